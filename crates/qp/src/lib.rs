@@ -1,1 +1,50 @@
-//! Convex quadratic programming.
+//! A convex quadratic programming solver that checks every verdict.
+//!
+//! ```text
+//! minimise ½xᵀPx + qᵀx + c    subject to    l ≤ Ax ≤ u,    lb ≤ x ≤ ub
+//! ```
+//!
+//! ```
+//! use qp::{Problem, Settings, Status};
+//!
+//! let problem = Problem::builder([[4.0_f64, 1.0], [1.0, 2.0]], &[1.0, 1.0])
+//!     .equalities([[1.0, 1.0]], &[1.0])
+//!     .bounds(&[0.0, 0.0], &[0.7, 0.7])
+//!     .build()?;
+//! let solution = problem.solve(&Settings::default())?;
+//!
+//! assert_eq!(solution.status, Status::Optimal);
+//! assert!((solution.x[0] - 0.3).abs() < 1e-9 && solution.x[1] == 0.7);
+//! # Ok::<(), qp::Error>(())
+//! ```
+//!
+//! Bad input is an [`Error`]; every outcome is a [`Status`]. Whichever [`Backend`] runs, one
+//! verifier judges its answer on the caller's own data. For a sequence of related problems, use a
+//! [`Solver`].
+#![allow(dead_code)]
+
+mod decomposition;
+mod engine;
+mod error;
+mod hessian;
+mod matrix;
+mod monitor;
+mod operator;
+mod problem;
+mod scalar;
+mod settings;
+mod solution;
+mod solver;
+mod start;
+mod tolerance;
+
+pub use error::Error;
+pub use hessian::Hessian;
+pub use matrix::Matrix;
+pub use monitor::Progress;
+pub use operator::Operator;
+pub use problem::{Problem, ProblemBuilder};
+pub use scalar::Scalar;
+pub use settings::{Backend, Settings};
+pub use solution::{Activity, Criterion, Residuals, Solution, Status};
+pub use solver::Solver;

@@ -1,0 +1,95 @@
+//! Faults in the input. Outcomes such as infeasibility are a [`Status`](crate::Status) instead.
+
+use crate::settings::Backend;
+
+/// Why a problem could not be built, updated or solved. Indices start at zero.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Two parts of the problem disagree in size.
+    #[error("{what} is {found}, but must be {expected}")]
+    WrongSize {
+        /// The size at fault, such as "the length of q".
+        what: &'static str,
+        /// The size that the rest of the problem implies.
+        expected: usize,
+        /// The size given.
+        found: usize,
+    },
+    /// An entry is NaN, or infinite where that has no meaning.
+    #[error("{what}{index:?} is {value}, which is not allowed")]
+    InvalidEntry {
+        /// The vector or matrix, such as "q" or "A".
+        what: &'static str,
+        /// The position in a vector, or the row and column in a matrix.
+        index: Vec<usize>,
+        /// The entry.
+        value: f64,
+    },
+    /// The arrays that describe a matrix contradict each other.
+    #[error("invalid matrix: {0}")]
+    InvalidMatrix(String),
+    /// P differs from its transpose by more than rounding.
+    #[error(
+        "P is not symmetric: P[{row}, {column}] differs from P[{column}, {row}]; \
+         to give one triangle, use Hessian::from_lower or Hessian::from_upper"
+    )]
+    NotSymmetric {
+        /// The row of an entry that differs from its mirror image.
+        row: usize,
+        /// Its column.
+        column: usize,
+    },
+    /// P has a negative eigenvalue beyond rounding.
+    #[error("P is not convex: it curves downwards in a direction that moves variable {variable}")]
+    NotConvex {
+        /// The variable at which the factorisation of P broke down.
+        variable: usize,
+    },
+    /// A setting or an argument is out of range.
+    #[error("{name} must be {requirement}")]
+    InvalidSetting {
+        /// The setting.
+        name: &'static str,
+        /// What it must satisfy.
+        requirement: &'static str,
+    },
+    /// The back end that the caller named cannot take this kind of problem.
+    #[error("the {backend} back end cannot take this problem: {reason}")]
+    Unsupported {
+        /// The back end.
+        backend: Backend,
+        /// What it would need.
+        reason: &'static str,
+    },
+    /// The back end would need more than [`Settings::memory_limit`](crate::Settings::memory_limit).
+    #[error(
+        "the {backend} back end would need {:.1} GB for this problem, and the limit is {:.1} GB",
+        *needed as f64 / 1e9,
+        *limit as f64 / 1e9
+    )]
+    TooLarge {
+        /// The back end.
+        backend: Backend,
+        /// The bytes that it would need.
+        needed: u64,
+        /// The bytes allowed.
+        limit: u64,
+    },
+}
+
+pub(crate) fn check_size(what: &'static str, expected: usize, found: usize) -> Result<(), Error> {
+    if expected == found { Ok(()) } else { Err(Error::WrongSize { what, expected, found }) }
+}
+
+/// Names the first entry that is not `allowed`.
+pub(crate) fn check_entries<T: crate::Scalar>(
+    what: &'static str,
+    values: &[T],
+    allowed: impl Fn(T) -> bool,
+) -> Result<(), Error> {
+    match values.iter().position(|&value| !allowed(value)) {
+        Some(i) => Err(Error::InvalidEntry { what, index: vec![i], value: values[i].as_f64() }),
+        None => Ok(()),
+    }
+}
