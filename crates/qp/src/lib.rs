@@ -27,6 +27,8 @@ mod decomposition;
 mod engine;
 mod error;
 mod hessian;
+#[cfg(feature = "io")]
+pub mod io;
 mod matrix;
 mod monitor;
 mod operator;

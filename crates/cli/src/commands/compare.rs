@@ -1,0 +1,230 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use qp::{Backend, Status};
+use serde::Serialize;
+
+use super::solve::{self, Residuals, Summary};
+use crate::console::{Exit, Report};
+use crate::interrupt::Interrupt;
+use crate::layout::{Grid, duration, significant};
+use crate::options::{self, Solving};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// QPS, MPS or JSON files, gzipped or not
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The back ends to run, separated by commas
+    #[arg(long, alias = "backend", value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    #[arg(default_value = "auto,interior-point,active-set", value_parser = options::backend())]
+    backends: Vec<Backend>,
+    #[command(flatten)]
+    solving: Solving,
+}
+
+#[derive(Serialize)]
+pub struct Comparison {
+    status: &'static str,
+    /// The first file that could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    problems: Vec<Race>,
+    totals: Vec<Total>,
+}
+
+#[derive(Serialize)]
+struct Race {
+    file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    runs: Vec<Run>,
+}
+
+#[derive(Serialize)]
+struct Run {
+    requested: Backend,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Outcome {
+    Ran(Summary),
+    Refused { status: &'static str, error: String },
+}
+
+#[derive(Serialize)]
+struct Total {
+    backend: Backend,
+    solved: usize,
+    /// The geometric mean, over what it solved, of its time over the fastest back end's.
+    time_ratio: Option<f64>,
+}
+
+pub fn run(args: &Args) -> Result<Comparison> {
+    let interrupt = Interrupt::catch()?;
+    let bar = ProgressBar::new(args.files.len() as u64);
+    let files = bar.wrap_iter(args.files.iter()).take_while(|_| interrupt.flow().is_continue());
+    let problems: Vec<_> = files.map(|path| Race::run(path, args, &interrupt)).collect();
+    bar.finish_and_clear();
+    let totals = args
+        .backends
+        .iter()
+        .enumerate()
+        .map(|(at, &backend)| Total::new(backend, at, &problems))
+        .collect();
+    let error = problems.iter().find_map(|race| race.error.clone());
+    let status = match error {
+        Some(_) => "error",
+        None if interrupt.flow().is_break() => "interrupted",
+        None => "compared",
+    };
+    Ok(Comparison { status, error, problems, totals })
+}
+
+impl Race {
+    fn run(path: &Path, args: &Args, interrupt: &Interrupt) -> Self {
+        let name = path.display().to_string();
+        let file = match solve::load(path) {
+            Ok(file) => file,
+            Err(error) => {
+                return Self { file: name, error: Some(error.to_string()), runs: Vec::new() };
+            }
+        };
+        let run = |&requested: &Backend| {
+            let settings = args.solving.settings(requested);
+            let outcome =
+                match solve::timed(&file, &settings, args.solving.repeat, interrupt, |_| ()) {
+                    Ok((solution, seconds)) => {
+                        Outcome::Ran(Summary::new(&file, &solution, seconds))
+                    }
+                    Err(error) => {
+                        let status = if matches!(error, qp::Error::NotConvex { .. }) {
+                            "not-convex"
+                        } else {
+                            "error"
+                        };
+                        Outcome::Refused { status, error: error.to_string() }
+                    }
+                };
+            Run { requested, outcome }
+        };
+        Self { file: name, error: None, runs: args.backends.iter().map(run).collect() }
+    }
+}
+
+impl Run {
+    /// The time that it took to reach a verdict, if it did.
+    fn seconds(&self) -> Option<f64> {
+        let Outcome::Ran(summary) = &self.outcome else { return None };
+        matches!(summary.status, Status::Optimal | Status::Infeasible | Status::Unbounded)
+            .then_some(summary.seconds)
+    }
+
+    fn cells(&self) -> Vec<String> {
+        match &self.outcome {
+            Outcome::Refused { status, error } => {
+                vec![self.requested.to_string(), (*status).into(), error.clone()]
+            }
+            Outcome::Ran(Summary {
+                status,
+                backend,
+                objective,
+                iterations,
+                seconds,
+                residuals,
+            }) => {
+                let Residuals { primal, dual, gap } = residuals;
+                let name = if self.requested == *backend {
+                    backend.to_string()
+                } else {
+                    format!("auto: {backend}")
+                };
+                let facts = [
+                    name,
+                    status.to_string(),
+                    significant(*objective, 10),
+                    iterations.to_string(),
+                    duration(*seconds),
+                ];
+                facts
+                    .into_iter()
+                    .chain([primal, dual, gap].map(|residual| format!("{residual:.1e}")))
+                    .collect()
+            }
+        }
+    }
+}
+
+impl Total {
+    fn new(backend: Backend, at: usize, problems: &[Race]) -> Self {
+        let log_ratio = |race: &Race| {
+            let fastest = race.runs.iter().filter_map(Run::seconds).reduce(f64::min)?;
+            Some((race.runs[at].seconds()? / fastest).ln())
+        };
+        let logs: Vec<_> = problems.iter().filter_map(log_ratio).collect();
+        let time_ratio =
+            (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp());
+        Self { backend, solved: logs.len(), time_ratio }
+    }
+}
+
+impl Report for Comparison {
+    fn exit(&self) -> Exit {
+        let has_optimum = |run: &Run| {
+            matches!(run.outcome, Outcome::Ran(Summary { status: Status::Optimal, .. }))
+        };
+        match self.status {
+            "error" => Exit::BadInput,
+            "compared" if self.problems.iter().all(|race| race.runs.iter().any(has_optimum)) => {
+                Exit::Solution
+            }
+            _ => Exit::NoSolution,
+        }
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut runs = Grid::default();
+        runs.row([
+            "",
+            "back end",
+            "status",
+            "objective",
+            "iterations",
+            "time",
+            "primal",
+            "dual",
+            "gap",
+        ]);
+        for race in &self.problems {
+            runs.row([race
+                .error
+                .as_ref()
+                .map_or(race.file.clone(), |error| format!("error: {error}"))]);
+            for run in &race.runs {
+                runs.row([String::new()].into_iter().chain(run.cells()));
+            }
+        }
+        runs.fmt(f)?;
+        if self.problems.len() > 1 {
+            let mut totals = Grid::default();
+            totals.row(["back end", "solved", "time over the fastest (geometric mean)"]);
+            for Total { backend, solved, time_ratio } in &self.totals {
+                let ratio = time_ratio.map_or("-".into(), |ratio| format!("{ratio:.2}×"));
+                totals.row([
+                    backend.to_string(),
+                    format!("{solved}/{}", self.problems.len()),
+                    ratio,
+                ]);
+            }
+            write!(f, "\n{totals}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,338 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use qp::io::ProblemFile;
+use qp::io::text::{self, Exact, Quoted};
+use qp::{Activity, Backend, Criterion, Progress, Settings, Solution, Status};
+use serde::Serialize;
+
+use crate::console::{self, Exit, Report};
+use crate::interrupt::Interrupt;
+use crate::layout::{Grid, count, duration, significant};
+use crate::options::{self, Solving};
+use crate::sheet;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A QPS, MPS or JSON file, gzipped or not; - is standard input
+    file: PathBuf,
+    /// The algorithm
+    #[arg(long, default_value = "auto", ignore_case = true, value_parser = options::backend())]
+    backend: Backend,
+    #[command(flatten)]
+    solving: Solving,
+    /// Show each iteration on standard error
+    #[arg(long)]
+    log: bool,
+    /// Save the solution with its names: as JSON if named *.json, and otherwise as a table
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<Solved> {
+    let file = load(&args.file)?;
+    args.output.as_deref().map(text::check_writable).transpose()?;
+    let settings = args.solving.settings(args.backend);
+    if args.log {
+        console::note(
+            "iteration  back end               objective    primal      dual       gap  time",
+        );
+    }
+    let observe = |progress: &Progress| {
+        if args.log {
+            log(progress, file.sense.sign())
+        }
+    };
+    let (solution, seconds) =
+        timed(&file, &settings, args.solving.repeat, &Interrupt::catch()?, observe)
+            .map_err(|error| explain(error, &file).context(args.file.display().to_string()))?;
+    let solved = Solved::new(file, solution, seconds);
+    match &args.output {
+        Some(path)
+            if matches!(
+                solved.summary.status,
+                Status::Optimal | Status::Infeasible | Status::Unbounded
+            ) =>
+        {
+            solved.save(path)?
+        }
+        Some(path) => console::warn(format_args!(
+            "there is no verdict, so {} was not written",
+            path.display()
+        )),
+        None => {}
+    }
+    Ok(solved)
+}
+
+/// Reads a problem and passes on its warnings.
+pub fn load(path: &Path) -> Result<ProblemFile> {
+    let file = ProblemFile::load(path)?;
+    file.warnings
+        .iter()
+        .for_each(|warning| console::warn(format_args!("{}: {warning}", path.display())));
+    Ok(file)
+}
+
+/// The solution, and the least time of `repeat` solves from scratch. Only the first is observed.
+pub fn timed(
+    file: &ProblemFile,
+    settings: &Settings,
+    repeat: u32,
+    interrupt: &Interrupt,
+    observe: impl Fn(&Progress),
+) -> Result<(Solution, f64), qp::Error> {
+    let start = Instant::now();
+    let solution = file.problem.solve_with(settings, |progress| {
+        observe(progress);
+        interrupt.flow()
+    })?;
+    let mut fastest = start.elapsed();
+    for _ in (1..repeat).take_while(|_| interrupt.flow().is_continue()) {
+        let start = Instant::now();
+        if file.problem.solve(settings)?.status == solution.status {
+            fastest = fastest.min(start.elapsed());
+        }
+    }
+    Ok((solution, fastest.as_secs_f64()))
+}
+
+fn explain(error: qp::Error, file: &ProblemFile) -> anyhow::Error {
+    let qp::Error::NotConvex { variable } = error else { return error.into() };
+    let name = Quoted(&file.variables[variable]);
+    anyhow::Error::new(error)
+        .context(format!("at {name} (--assume-convex would look for a KKT point)"))
+}
+
+fn log(progress: &Progress, sign: f64) {
+    let Progress { iteration, backend, objective, residuals, elapsed, .. } = progress;
+    let objective = significant(sign * objective, 10);
+    let (primal, dual, gap, time) =
+        (residuals.primal, residuals.dual, residuals.gap, duration(elapsed.as_secs_f64()));
+    console::note(format_args!(
+        "{iteration:9}  {backend:14} {objective:>17} {primal:9.1e} {dual:9.1e} {gap:9.1e}  {time}"
+    ));
+}
+
+/// A solve without its vectors.
+#[derive(Serialize)]
+pub struct Summary {
+    pub status: Status,
+    pub backend: Backend,
+    pub objective: f64,
+    pub iterations: usize,
+    pub seconds: f64,
+    pub residuals: Residuals,
+}
+
+#[derive(Serialize)]
+pub struct Residuals {
+    pub primal: f64,
+    pub dual: f64,
+    pub gap: f64,
+}
+
+impl Summary {
+    pub fn new(file: &ProblemFile, solution: &Solution, seconds: f64) -> Self {
+        let &Solution { status, backend, objective, iterations, residuals, .. } = solution;
+        let residuals =
+            Residuals { primal: residuals.primal, dual: residuals.dual, gap: residuals.gap };
+        Self {
+            status,
+            backend,
+            objective: file.sense.sign() * objective,
+            iterations,
+            seconds,
+            residuals,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Solved {
+    #[serde(flatten)]
+    summary: Summary,
+    criterion: Criterion,
+    convexity_checked: bool,
+    x: Vec<f64>,
+    y: Vec<f64>,
+    z: Vec<f64>,
+    name: String,
+    variables: Vec<String>,
+    rows: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    conflict: Vec<Limit>,
+    warnings: Vec<String>,
+}
+
+/// A row or a variable whose limit has a part in a proof of infeasibility.
+#[derive(Serialize)]
+struct Limit {
+    kind: &'static str,
+    name: String,
+    side: Activity,
+    lower: f64,
+    upper: f64,
+    multiplier: f64,
+}
+
+impl Solved {
+    fn new(file: ProblemFile, solution: Solution, seconds: f64) -> Self {
+        let summary = Summary::new(&file, &solution, seconds);
+        let conflict = if solution.status == Status::Infeasible {
+            conflict(&file, &solution)
+        } else {
+            Vec::new()
+        };
+        let Solution { criterion, convexity_checked, x, y, z, .. } = solution;
+        let ProblemFile { name, variables, rows, warnings, .. } = file;
+        Self {
+            summary,
+            criterion,
+            convexity_checked,
+            x,
+            y,
+            z,
+            name,
+            variables,
+            rows,
+            conflict,
+            warnings,
+        }
+    }
+
+    fn save(&self, path: &Path) -> Result<(), qp::io::Error> {
+        if text::extension(path) == "json" {
+            return text::save(path, |out| Ok(serde_json::to_writer(out, self)?));
+        }
+        // Of a certificate, only its own vectors have a meaning.
+        let cell = |values: &[f64], at: usize, meaningless: Status| {
+            if self.summary.status == meaningless {
+                String::new()
+            } else {
+                Exact(values[at] + 0.0).to_string()
+            }
+        };
+        let variables = self.variables.iter().enumerate().map(|(j, name)| {
+            [
+                "variable".into(),
+                name.clone(),
+                cell(&self.x, j, Status::Infeasible),
+                cell(&self.z, j, Status::Unbounded),
+            ]
+        });
+        let rows = self.rows.iter().enumerate();
+        let rows = rows.map(|(i, name)| {
+            ["row".into(), name.clone(), String::new(), cell(&self.y, i, Status::Unbounded)]
+        });
+        sheet::save(
+            path,
+            &["kind", "name", "value", "multiplier"].map(String::from),
+            variables.chain(rows),
+        )
+    }
+}
+
+fn conflict(file: &ProblemFile, solution: &Solution) -> Vec<Limit> {
+    let rows = ("row", &file.rows, &solution.active_rows, file.problem.row_limits(), &solution.y);
+    let bounds =
+        ("bound", &file.variables, &solution.active_bounds, file.problem.bounds(), &solution.z);
+    let mut conflict = Vec::new();
+    for (kind, names, sides, (lower, upper), multipliers) in [rows, bounds] {
+        for (at, &side) in sides.iter().enumerate() {
+            let (lower, upper, multiplier) = (lower[at], upper[at], multipliers[at]);
+            if multiplier != 0.0 || lower > upper {
+                conflict.push(Limit {
+                    kind,
+                    name: names[at].clone(),
+                    side,
+                    lower,
+                    upper,
+                    multiplier,
+                });
+            }
+        }
+    }
+    conflict.sort_by(|a, b| b.multiplier.abs().total_cmp(&a.multiplier.abs()));
+    conflict
+}
+
+impl Limit {
+    fn cells(&self) -> [String; 4] {
+        let (lower, upper) = (Exact(self.lower), Exact(self.upper));
+        let limit = match self.multiplier {
+            _ if self.lower == self.upper => format!("= {lower}"),
+            _ if self.lower > self.upper => format!("≥ {lower} and ≤ {upper}"),
+            ..0.0 => format!("≥ {lower}"),
+            _ => format!("≤ {upper}"),
+        };
+        [self.kind.into(), self.name.clone(), limit, significant(self.multiplier, 6)]
+    }
+}
+
+impl Report for Solved {
+    fn exit(&self) -> Exit {
+        if self.summary.status == Status::Optimal { Exit::Solution } else { Exit::NoSolution }
+    }
+}
+
+impl fmt::Display for Solved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Summary { status, backend, objective, iterations, seconds, ref residuals } =
+            self.summary;
+        let Residuals { primal, dual, gap } = residuals;
+        let size = format!(
+            "{}, {}",
+            count(self.variables.len(), "variable"),
+            count(self.rows.len(), "row")
+        );
+        let mut facts = Grid::default();
+        facts.pair(
+            "problem",
+            if self.name.is_empty() { size } else { format!("{}: {size}", self.name) },
+        );
+        let unchecked = status == Status::Optimal && !self.convexity_checked;
+        facts.pair(
+            "status",
+            format!(
+                "{status}{}",
+                if unchecked { " (a KKT point; convexity was not checked)" } else { "" }
+            ),
+        );
+        if objective.is_finite() {
+            facts.pair("objective", significant(objective, 10));
+            facts.pair("residuals", format!("primal {primal:.1e}, dual {dual:.1e}, gap {gap:.1e}"));
+        }
+        facts.pair(
+            "back end",
+            format!("{backend}, {} in {}", count(iterations, "iteration"), duration(seconds)),
+        );
+        writeln!(f, "{facts}")?;
+
+        let values = self.variables.iter().zip(self.x.iter().zip(&self.z));
+        let mut details = Grid::default();
+        match status {
+            Status::Infeasible => {
+                writeln!(f, "These limits cannot all hold:")?;
+                details
+                    .row(["kind", "name", "limit", "multiplier"])
+                    .some_rows(self.conflict.iter().map(Limit::cells))
+            }
+            Status::Unbounded => {
+                writeln!(f, "The objective improves for ever along this ray:")?;
+                let moved = values.filter(|(_, (x, _))| **x != 0.0);
+                details
+                    .row(["variable", "direction"])
+                    .some_rows(moved.map(|(name, (&x, _))| [name.clone(), significant(x, 6)]))
+            }
+            _ => {
+                let cells = values
+                    .map(|(name, (&x, &z))| [name.clone(), significant(x, 10), significant(z, 6)]);
+                details.row(["variable", "value", "multiplier"]).some_rows(cells)
+            }
+        }
+        .fmt(f)
+    }
+}

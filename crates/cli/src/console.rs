@@ -1,0 +1,72 @@
+//! Standard output, standard error and the exit status.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+/// How a command ended, as its exit status.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Solution = 0,
+    NoSolution = 1,
+    BadInput = 2,
+}
+
+/// What a command found: displayed for a reader, or serialised for `--json`.
+pub trait Report: Display + Serialize {
+    fn exit(&self) -> Exit {
+        Exit::Solution
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Console {
+    pub json: bool,
+}
+
+impl Console {
+    pub fn report(self, report: &impl Report) -> Result<ExitCode> {
+        let text =
+            if self.json { serde_json::to_string(report)? + "\n" } else { report.to_string() };
+        print(&text).context("standard output")?;
+        Ok(ExitCode::from(report.exit() as u8))
+    }
+
+    pub fn fail(self, error: &anyhow::Error) -> ExitCode {
+        if error
+            .downcast_ref::<qp::io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        let not_convex = matches!(error.downcast_ref(), Some(qp::Error::NotConvex { .. }));
+        let status = if not_convex { "not-convex" } else { "error" };
+        let message = format!("{error:#}");
+        let object = serde_json::json!({ "status": status, "error": message });
+        if !self.json || print(&format!("{object}\n")).is_err() {
+            note(format_args!("error: {message}"));
+        }
+        ExitCode::from(Exit::BadInput as u8)
+    }
+}
+
+/// A reader that has gone, as `head` does, is no fault.
+fn print(text: &str) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn warn(warning: impl Display) {
+    note(format_args!("warning: {warning}"));
+}

@@ -1,0 +1,100 @@
+//! Numbers, times and tables as a reader wants them.
+
+use std::fmt;
+
+use unicode_width::UnicodeWidthStr;
+
+/// The longest list that a readable report prints in full.
+pub const LISTED: usize = 20;
+
+/// A number to so many significant digits, as C's `%g` prints it.
+pub fn significant(value: f64, digits: usize) -> String {
+    // Adding zero turns −0 into 0.
+    let value = value + 0.0;
+    let scientific = format!("{value:.*e}", digits - 1);
+    let Some((mantissa, exponent)) = scientific.split_once('e') else {
+        return scientific.to_lowercase();
+    };
+    let exponent: i32 = exponent.parse().unwrap_or_default();
+    let trim = |text: &str| {
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+            .to_owned()
+    };
+    if (-4..digits as i32).contains(&exponent) {
+        trim(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
+    } else {
+        format!("{}e{exponent:+03}", trim(mantissa))
+    }
+}
+
+pub fn number(value: f64) -> String {
+    significant(value, 6)
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..0.000_999_5 => format!("{} µs", significant(seconds * 1e6, 3)),
+        ..0.9995 => format!("{} ms", significant(seconds * 1e3, 3)),
+        _ => format!("{seconds:.2} s"),
+    }
+}
+
+/// "1 row" or "2 rows".
+pub fn count(count: usize, noun: &str) -> String {
+    let ending = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { ending })
+}
+
+/// Rows of cells, displayed in aligned columns.
+#[derive(Default)]
+pub struct Grid {
+    rows: Vec<Vec<String>>,
+    omitted: usize,
+}
+
+impl Grid {
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl ToString>) -> &mut Self {
+        self.rows.push(
+            cells.into_iter().map(|cell| cell.to_string().replace(char::is_control, " ")).collect(),
+        );
+        self
+    }
+
+    pub fn pair(&mut self, name: &str, value: impl ToString) -> &mut Self {
+        self.row([name, &value.to_string()])
+    }
+
+    /// Adds the first few of `rows`, and says how many more there are.
+    pub fn some_rows<R: IntoIterator<Item = String>>(
+        &mut self,
+        rows: impl IntoIterator<Item = R>,
+    ) -> &mut Self {
+        let mut rows = rows.into_iter();
+        for row in rows.by_ref().take(LISTED) {
+            self.row(row);
+        }
+        self.omitted = rows.count();
+        self
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
+        // A row's last cell may run on, so that a long remark does not widen its column.
+        let width = |at: usize| {
+            self.rows.iter().filter(|row| at + 1 < row.len()).map(|row| row[at].width()).max()
+        };
+        let widths: Vec<_> = (0..columns).map(|at| width(at).unwrap_or(0)).collect();
+        for row in &self.rows {
+            let pad = |(cell, width): (&String, &usize)| {
+                cell.clone() + &" ".repeat(width.saturating_sub(cell.width()) + 2)
+            };
+            writeln!(f, "{}", row.iter().zip(&widths).map(pad).collect::<String>().trim_end())?;
+        }
+        if self.omitted > 0 {
+            writeln!(f, "… and {} more, which --json lists", self.omitted)?;
+        }
+        Ok(())
+    }
+}

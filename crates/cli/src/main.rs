@@ -1,0 +1,67 @@
+//! The `karush` command: arguments, progress, reports and plots.
+
+mod commands;
+mod console;
+mod interrupt;
+mod layout;
+mod options;
+mod sheet;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::{Parser, Subcommand};
+
+use crate::commands::{compare, convert, solve};
+use crate::console::Console;
+
+/// Solves convex quadratic programs and trains support vector machines.
+#[derive(Parser)]
+#[command(version, args_override_self = true, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object, whatever the outcome
+    #[arg(long, global = true, help_heading = "General")]
+    json: bool,
+    /// Use at most this many threads [default: all cores]
+    #[arg(long, global = true, help_heading = "General", value_name = "N", value_parser = clap::value_parser!(u16).range(..=1024))]
+    threads: Option<u16>,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 with a solution, 1 without one, 2 for bad input.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Solve a QP from a QPS, MPS or JSON file
+    Solve(solve::Args),
+    /// Solve QPs with each back end, side by side
+    Compare(compare::Args),
+    /// Write a QP in another format
+    Convert(convert::Args),
+}
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    let console = Console { json: args.iter().any(|arg| arg == "--json") };
+    let outcome = match Cli::try_parse_from(args) {
+        Ok(cli) => run(cli, console),
+        Err(usage) if console.json && usage.use_stderr() => {
+            Err(anyhow!("{}", usage.to_string().trim_start_matches("error: ").trim_end()))
+        }
+        Err(usage) => usage.exit(),
+    };
+    outcome.unwrap_or_else(|error| console.fail(&error))
+}
+
+fn run(cli: Cli, console: Console) -> Result<ExitCode> {
+    if let Some(threads) = cli.threads {
+        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
+    }
+    match cli.command {
+        Command::Solve(args) => console.report(&solve::run(&args)?),
+        Command::Compare(args) => console.report(&compare::run(&args)?),
+        Command::Convert(args) => console.report(&convert::run(&args)?),
+    }
+}

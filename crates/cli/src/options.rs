@@ -1,0 +1,74 @@
+//! Options and parsers of values that several commands share.
+
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use qp::{Backend, Settings};
+
+/// How to solve a QP.
+#[derive(clap::Args)]
+pub struct Solving {
+    /// Absolute tolerance on the residuals and the gap [default: a test that ignores units]
+    #[arg(long, value_name = "E")]
+    eps_abs: Option<f64>,
+    /// Relative tolerance on the residuals and the gap
+    #[arg(long, value_name = "E")]
+    eps_rel: Option<f64>,
+    /// Skip the convexity check; optimal then means a KKT point
+    #[arg(long)]
+    assume_convex: bool,
+    /// Stop a solve after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    /// Stop a solve after this many iterations
+    #[arg(long, value_name = "N")]
+    max_iterations: Option<usize>,
+    /// Refuse a factorisation that needs more megabytes than this [default: 8000]
+    #[arg(long, value_name = "MB")]
+    memory_limit: Option<u32>,
+    /// Solve K times from scratch and report the fastest
+    #[arg(long, value_name = "K", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeat: u32,
+}
+
+impl Solving {
+    pub fn settings(&self, backend: Backend) -> Settings {
+        Settings::default()
+            .backend(backend)
+            .assume_convex(self.assume_convex)
+            .with(self.eps_abs, Settings::eps_abs)
+            .with(self.eps_rel, Settings::eps_rel)
+            .with(self.time_limit, Settings::time_limit)
+            .with(self.max_iterations, Settings::max_iterations)
+            .with(
+                self.memory_limit.map(|megabytes| u64::from(megabytes) * 1_000_000),
+                Settings::memory_limit,
+            )
+    }
+}
+
+/// Passes an option on to a builder if it was given.
+pub trait With: Sized {
+    fn with<T>(self, value: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
+        match value {
+            Some(value) => set(self, value),
+            None => self,
+        }
+    }
+}
+
+impl<Builder> With for Builder {}
+
+pub fn backend() -> impl TypedValueParser<Value = Backend> {
+    PossibleValuesParser::new(Backend::ALL.iter().map(|backend| backend.name()))
+        .try_map(|name| name.parse())
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => {
+            Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+        }
+        _ => Err("expected a number of seconds that is not negative"),
+    }
+}

@@ -1,0 +1,184 @@
+//! Problems as JSON objects, in which `null` is an absent bound.
+
+use std::fmt;
+use std::io::Write;
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{Error, ProblemFile, Sense};
+use crate::{Matrix, Problem};
+
+type Triplets = Vec<(usize, usize, f64)>;
+type Limits = Option<Vec<Option<f64>>>;
+
+// An unknown field is refused because it is most likely a misspelt constraint.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with the fields P, q, A, l, u, lb and ub")]
+struct Document {
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    sense: Sense,
+    #[serde(rename = "P")]
+    hessian: Option<Table>,
+    q: Vec<f64>,
+    #[serde(default)]
+    c: f64,
+    #[serde(rename = "A")]
+    constraints: Option<Table>,
+    l: Limits,
+    u: Limits,
+    lb: Limits,
+    ub: Limits,
+    variables: Option<Vec<String>>,
+    rows: Option<Vec<String>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Table {
+    Dense(Vec<Vec<f64>>),
+    Sparse(Sparse),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sparse {
+    entries: Triplets,
+}
+
+pub(super) fn read(text: &str) -> Result<ProblemFile, Error> {
+    let Document { name, sense, hessian, q, c, constraints, l, u, lb, ub, variables, rows } =
+        serde_json::from_str(text)?;
+    let n = q.len();
+    let m = match &constraints {
+        Some(Table::Dense(rows)) => rows.len(),
+        Some(Table::Sparse(_)) => l.as_ref().or(u.as_ref()).map_or(0, Vec::len),
+        None => 0,
+    };
+    let sign = sense.sign();
+    let mut hessian = triplets("P", hessian, n, n)?;
+    hessian.iter_mut().for_each(|(_, _, value)| *value *= sign);
+    let q: Vec<_> = q.iter().map(|value| sign * value).collect();
+    let constraints = Matrix::from_triplets(m, n, triplets("A", constraints, m, n)?)?;
+    let problem = Problem::builder(Matrix::from_triplets(n, n, hessian)?, &q)
+        .constant(sign * c)
+        .rows(
+            constraints,
+            &limits("l", l, m, f64::NEG_INFINITY)?,
+            &limits("u", u, m, f64::INFINITY)?,
+        )
+        .bounds(&limits("lb", lb, n, f64::NEG_INFINITY)?, &limits("ub", ub, n, f64::INFINITY)?)
+        .build()?;
+
+    let mut file = ProblemFile { name, sense, ..ProblemFile::new(problem) };
+    file.variables = variables.unwrap_or(file.variables);
+    file.rows = rows.unwrap_or(file.rows);
+    file.check_name_counts()?;
+    Ok(file)
+}
+
+pub(super) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {
+    let problem = &file.problem;
+    let (m, n, sign) = (file.rows.len(), file.variables.len(), file.sense.sign());
+    let hessian =
+        file.stored_hessian()?.entries().map(|(i, j, value)| (i, j, sign * value)).collect();
+    let limits = |limits: &[f64]| {
+        Some(limits.iter().map(|&limit| Some(limit).filter(|limit| limit.is_finite())).collect())
+    };
+    let document = Document {
+        name: file.name.clone(),
+        sense: file.sense,
+        hessian: Some(Table::new(n, n, hessian)),
+        q: problem.linear_cost().iter().map(|value| sign * value).collect(),
+        c: sign * problem.constant(),
+        constraints: Some(Table::new(m, n, problem.rows().entries().collect())),
+        l: limits(problem.row_limits().0),
+        u: limits(problem.row_limits().1),
+        lb: limits(problem.bounds().0),
+        ub: limits(problem.bounds().1),
+        variables: Some(file.variables.clone()),
+        rows: Some(file.rows.clone()),
+    };
+    serde_json::to_writer(&mut *out, &document)?;
+    Ok(writeln!(out)?)
+}
+
+fn triplets(field: &str, table: Option<Table>, m: usize, n: usize) -> Result<Triplets, Error> {
+    let mut entries = Vec::new();
+    match table {
+        Some(Table::Dense(rows)) if !rows.is_empty() => {
+            check_length(field, rows.len(), m)?;
+            for (i, row) in rows.iter().enumerate() {
+                check_length(format_args!("{field}[{i}]"), row.len(), n)?;
+                entries.extend(
+                    row.iter()
+                        .enumerate()
+                        .filter(|(_, value)| **value != 0.0)
+                        .map(|(j, &value)| (i, j, value)),
+                );
+            }
+        }
+        Some(Table::Sparse(sparse)) => entries = sparse.entries,
+        _ => {}
+    }
+    match entries.iter().find(|&&(i, j, _)| i >= m || j >= n) {
+        Some((i, j, _)) => {
+            Err(Error::invalid(format!("{field} is {m} by {n}, so it has no entry [{i}, {j}]")))
+        }
+        None => Ok(entries),
+    }
+}
+
+fn limits(field: &str, given: Limits, length: usize, absent: f64) -> Result<Vec<f64>, Error> {
+    let Some(given) = given else { return Ok(vec![absent; length]) };
+    check_length(field, given.len(), length)?;
+    Ok(given.iter().map(|limit| limit.unwrap_or(absent)).collect())
+}
+
+fn check_length(field: impl fmt::Display, found: usize, expected: usize) -> Result<(), Error> {
+    if found == expected {
+        Ok(())
+    } else {
+        Err(Error::invalid(format!("{field} has length {found}, not {expected}")))
+    }
+}
+
+impl Table {
+    /// Takes whichever form is shorter.
+    fn new(m: usize, n: usize, entries: Triplets) -> Self {
+        if entries.len() * 3 < m.saturating_mul(n) {
+            return Self::Sparse(Sparse { entries });
+        }
+        let mut rows = vec![vec![0.0; n]; m];
+        entries.into_iter().for_each(|(i, j, value)| rows[i][j] = value);
+        Self::Dense(rows)
+    }
+}
+
+// Deriving this as untagged would lose the line and the cause of any fault inside a matrix.
+impl<'de> Deserialize<'de> for Table {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct EitherForm;
+
+        impl<'de> Visitor<'de> for EitherForm {
+            type Value = Table;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(r#"a list of rows, or {"entries": [[row, column, value], ...]}"#)
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, rows: A) -> Result<Table, A::Error> {
+                Deserialize::deserialize(SeqAccessDeserializer::new(rows)).map(Table::Dense)
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Table, A::Error> {
+                Deserialize::deserialize(MapAccessDeserializer::new(fields)).map(Table::Sparse)
+            }
+        }
+
+        deserializer.deserialize_any(EitherForm)
+    }
+}

@@ -1,0 +1,166 @@
+//! Problems in files: QPS and MPS in the fixed or the free layout, and JSON, gzipped or not.
+//!
+//! ```
+//! use qp::Settings;
+//! use qp::io::{Format, ProblemFile};
+//!
+//! let text = r#"{"P": [[2]], "q": [-6], "ub": [1], "variables": ["thrust"]}"#;
+//! let file = ProblemFile::parse(text, Format::Json)?;
+//! let solution = file.problem.solve(&Settings::default())?;
+//! assert_eq!(file.variables[0], "thrust");
+//! assert!((solution.x[0] - 1.0).abs() < 1e-8);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod error;
+mod json;
+mod qps;
+pub mod text;
+
+use std::io::Write;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::error::Error;
+use self::text::Input;
+use crate::{Matrix, Problem};
+
+/// A format for problems.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// MPS, with or without a quadratic objective.
+    Qps,
+    /// An object with the fields `P`, `q`, `A`, `l`, `u`, `lb` and `ub`.
+    Json,
+}
+
+impl Format {
+    /// JSON for a name that ends in `.json` or `.json.gz`, in any letter case, and QPS for any other.
+    pub fn of(path: &Path) -> Self {
+        if text::extension(path) == "json" { Self::Json } else { Self::Qps }
+    }
+}
+
+/// Which way a file wants its objective to go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sense {
+    /// The objective is the problem's.
+    #[default]
+    #[serde(alias = "min", alias = "minimize")]
+    Minimise,
+    /// The objective is the problem's, negated.
+    #[serde(alias = "max", alias = "maximize")]
+    Maximise,
+}
+
+impl Sense {
+    /// The factor, 1 or −1, that turns the problem's objective into the file's.
+    pub fn sign(self) -> f64 {
+        if self == Self::Minimise { 1.0 } else { -1.0 }
+    }
+}
+
+/// A problem with what a file says about it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProblemFile {
+    /// The problem, always as a minimisation.
+    pub problem: Problem,
+    /// The problem's name, which may be empty.
+    pub name: String,
+    /// Whether the file minimises or maximises.
+    pub sense: Sense,
+    /// The name of each variable.
+    pub variables: Vec<String>,
+    /// The name of each constraint row.
+    pub rows: Vec<String>,
+    /// Points in the file that other readers take differently, each with its line.
+    pub warnings: Vec<String>,
+}
+
+impl ProblemFile {
+    /// Names the variables `x0`, `x1`, … and the rows `r0`, `r1`, …
+    pub fn new(problem: Problem) -> Self {
+        let variables = (0..problem.num_variables()).map(|j| format!("x{j}")).collect();
+        let rows = (0..problem.num_rows()).map(|i| format!("r{i}")).collect();
+        Self {
+            problem,
+            name: String::new(),
+            sense: Sense::Minimise,
+            variables,
+            rows,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Reads a file in the format that its name gives, or standard input for `-`.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or as for [`parse`](Self::parse).
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Input::read_file(path, |input| {
+            let text = input.into_string()?;
+            // A pipe has no name to go by, and no QPS file starts with a brace.
+            Self::parse(
+                &text,
+                if text.trim_start().starts_with('{') { Format::Json } else { Format::of(path) },
+            )
+        })
+    }
+
+    /// Reads a problem from text.
+    ///
+    /// # Errors
+    /// If the text is malformed, truncated or ambiguous, or holds more than a QP: integer variables, cones or
+    /// quadratic constraints.
+    pub fn parse(text: &str, format: Format) -> Result<Self, Error> {
+        match format {
+            Format::Qps => qps::read(text),
+            Format::Json => json::read(text),
+        }
+    }
+
+    /// Replaces a file atomically, in the format that its name gives.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write). An existing file is then left as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        text::save(path.as_ref(), |out| self.write(out, Format::of(path.as_ref())))
+    }
+
+    /// Writes the problem so that it reads back to the same bits. The one exception is in QPS, which stores a
+    /// two-sided row as one limit and a range: the limit of larger magnitude may come back rounded.
+    ///
+    /// # Errors
+    /// If writing fails, the Hessian is not stored as a matrix, or the format cannot hold the names.
+    pub fn write(&self, mut out: impl Write, format: Format) -> Result<(), Error> {
+        self.check_name_counts()?;
+        match format {
+            Format::Qps => qps::write(self, &mut out),
+            Format::Json => json::write(self, &mut out),
+        }
+    }
+
+    fn stored_hessian(&self) -> Result<&Matrix, Error> {
+        let stored = self.problem.hessian().as_matrix();
+        stored
+            .ok_or_else(|| Error::invalid("a file cannot hold a P that is low-rank or an operator"))
+    }
+
+    fn check_name_counts(&self) -> Result<(), Error> {
+        let (n, m) = (self.problem.num_variables(), self.problem.num_rows());
+        for (what, names, count) in [("variables", &self.variables, n), ("rows", &self.rows, m)] {
+            if names.len() != count {
+                return Err(Error::invalid(format!(
+                    "there are {} names for {count} {what}",
+                    names.len()
+                )));
+            }
+        }
+        Ok(())
+    }
+}

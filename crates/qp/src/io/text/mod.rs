@@ -1,0 +1,56 @@
+//! What every text format needs: bounded reading, atomic writing and exact numbers.
+//!
+//! Crates that add formats of their own, such as `karush-svm`, build on this module.
+
+mod input;
+mod output;
+
+use std::fmt;
+use std::path::Path;
+
+pub use input::{Input, MAX_LINE_BYTES, MAX_STREAM_BYTES, MAX_TEXT_BYTES};
+pub use output::{check_writable, save};
+
+/// The extension of a file's name in lower case, looking past a final `.gz`.
+///
+/// ```
+/// assert_eq!(qp::io::text::extension("AFIRO.MPS.gz".as_ref()), "mps");
+/// ```
+pub fn extension(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    name.rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
+}
+
+/// Displays a number in the fewest digits that read back to the same bits.
+///
+/// ```
+/// use qp::io::text::Exact;
+///
+/// assert_eq!(format!("{} {} {}", Exact(3.0), Exact(0.1), Exact(1e-30)), "3 0.1 1e-30");
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Exact(pub f64);
+
+impl fmt::Display for Exact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 == 0.0 || (1e-5..1e16).contains(&self.0.abs()) {
+            fmt::Display::fmt(&self.0, f)
+        } else {
+            fmt::LowerExp::fmt(&self.0, f)
+        }
+    }
+}
+
+/// Displays text from a file in a message: quoted, escaped and cut to a readable length.
+#[derive(Clone, Copy, Debug)]
+pub struct Quoted<'a>(pub &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.char_indices().nth(60) {
+            Some((end, _)) => write!(f, "{:?}…", &self.0[..end]),
+            None => write!(f, "{:?}", self.0),
+        }
+    }
+}
