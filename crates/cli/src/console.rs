@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -35,6 +36,15 @@ impl Console {
         Ok(ExitCode::from(report.exit() as u8))
     }
 
+    /// As [`report`](Self::report), but if `quiet`, a solution is not displayed.
+    pub fn report_unless(self, quiet: bool, report: &impl Report) -> Result<ExitCode> {
+        if quiet && !self.json {
+            Ok(ExitCode::from(report.exit() as u8))
+        } else {
+            self.report(report)
+        }
+    }
+
     pub fn fail(self, error: &anyhow::Error) -> ExitCode {
         if error
             .downcast_ref::<qp::io::Error>()
@@ -65,6 +75,10 @@ fn print(text: &str) -> io::Result<()> {
 /// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn warn_about(file: &Path, warnings: &[String]) {
+    warnings.iter().for_each(|warning| warn(format_args!("{}: {warning}", file.display())));
 }
 
 pub fn warn(warning: impl Display) {

@@ -45,6 +45,17 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { ending })
 }
 
+/// The first few items with commas between them, and how many more there are.
+pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut items = items.into_iter();
+    let shown =
+        items.by_ref().take(LISTED / 2).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 /// Rows of cells, displayed in aligned columns.
 #[derive(Default)]
 pub struct Grid {

@@ -2,18 +2,20 @@
 
 mod commands;
 mod console;
+mod description;
+mod destination;
 mod interrupt;
 mod layout;
 mod options;
+mod plot;
 mod sheet;
+mod training;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{compare, convert, solve};
 use crate::console::Console;
 
 /// Solves convex quadratic programs and trains support vector machines.
@@ -35,15 +37,27 @@ const EXIT_STATUS: &str = "Exit status: 0 with a solution, 1 without one, 2 for 
 #[derive(Subcommand)]
 enum Command {
     /// Solve a QP from a QPS, MPS or JSON file
-    Solve(solve::Args),
+    Solve(commands::solve::Args),
     /// Solve QPs with each back end, side by side
-    Compare(compare::Args),
+    Compare(commands::compare::Args),
     /// Write a QP in another format
-    Convert(convert::Args),
+    Convert(commands::convert::Args),
+    /// Train an SVM, as svm-train does
+    Train(commands::train::Args),
+    /// Predict with a model, as svm-predict does
+    Predict(commands::predict::Args),
+    /// Choose C and gamma by cross-validation, and save the best model
+    Tune(commands::tune::Args),
+    /// Scale features to a range, as svm-scale does
+    Scale(commands::scale::Args),
+    /// Describe a model, and its margins on data
+    Inspect(commands::inspect::Args),
+    /// Draw a model's boundary or its margins as SVG
+    Plot(commands::plot::Args),
 }
 
 fn main() -> ExitCode {
-    let args: Vec<OsString> = std::env::args_os().collect();
+    let args = options::respell_libsvm_flags(std::env::args_os());
     let console = Console { json: args.iter().any(|arg| arg == "--json") };
     let outcome = match Cli::try_parse_from(args) {
         Ok(cli) => run(cli, console),
@@ -60,8 +74,14 @@ fn run(cli: Cli, console: Console) -> Result<ExitCode> {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
     match cli.command {
-        Command::Solve(args) => console.report(&solve::run(&args)?),
-        Command::Compare(args) => console.report(&compare::run(&args)?),
-        Command::Convert(args) => console.report(&convert::run(&args)?),
+        Command::Solve(args) => console.report(&commands::solve::run(&args, console)?),
+        Command::Compare(args) => console.report(&commands::compare::run(&args)?),
+        Command::Convert(args) => console.report(&commands::convert::run(&args, console)?),
+        Command::Train(args) => commands::train::run(&args, console),
+        Command::Predict(args) => commands::predict::run(&args, console),
+        Command::Tune(args) => commands::tune::run(&args, console),
+        Command::Scale(args) => console.report(&commands::scale::run(&args, console)?),
+        Command::Inspect(args) => console.report(&commands::inspect::run(&args)?),
+        Command::Plot(args) => console.report(&commands::plot::run(&args, console)?),
     }
 }

@@ -8,13 +8,11 @@ use qp::io::{Error, text};
 /// Writes rows as CSV, or as TSV if the name says so.
 pub fn save<R: IntoIterator<Item = String>>(
     path: &Path,
-    header: &[String],
     rows: impl IntoIterator<Item = R>,
 ) -> Result<(), Error> {
     let delimiter = if text::extension(path) == "tsv" { b'\t' } else { b',' };
     text::save(path, |out: &mut dyn Write| {
         let mut sheet = csv::WriterBuilder::new().delimiter(delimiter).from_writer(out);
-        sheet.write_record(header.iter().cloned().map(inert)).map_err(cause)?;
         for row in rows {
             sheet.write_record(row.into_iter().map(inert)).map_err(cause)?;
         }

@@ -14,10 +14,13 @@
 //! # Ok::<(), svm::Error>(())
 //! ```
 
+mod confusion;
 mod dataset;
 mod error;
 mod features;
 mod formulation;
+#[cfg(feature = "io")]
+pub mod io;
 mod kernel;
 mod machine;
 mod margins;
@@ -28,6 +31,7 @@ pub mod score;
 mod trainer;
 mod validation;
 
+pub use confusion::Confusion;
 pub use dataset::Dataset;
 pub use error::{Error, Overlap};
 pub use features::{Features, Row};

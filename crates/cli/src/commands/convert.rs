@@ -5,7 +5,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::solve;
-use crate::console::Report;
+use crate::console::{Console, Report};
+use crate::destination;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +22,8 @@ pub struct Converted {
     warnings: Vec<String>,
 }
 
-pub fn run(args: &Args) -> Result<Converted> {
+pub fn run(args: &Args, console: Console) -> Result<Converted> {
+    destination::check(&args.output, &[&args.file], console)?;
     let file = solve::load(&args.file)?;
     file.save(&args.output)?;
     Ok(Converted { status: "converted", warnings: file.warnings })

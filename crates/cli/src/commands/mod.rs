@@ -2,4 +2,10 @@
 
 pub mod compare;
 pub mod convert;
+pub mod inspect;
+pub mod plot;
+pub mod predict;
+pub mod scale;
 pub mod solve;
+pub mod train;
+pub mod tune;

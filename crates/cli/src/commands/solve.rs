@@ -8,11 +8,11 @@ use qp::io::text::{self, Exact, Quoted};
 use qp::{Activity, Backend, Criterion, Progress, Settings, Solution, Status};
 use serde::Serialize;
 
-use crate::console::{self, Exit, Report};
+use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Grid, count, duration, significant};
 use crate::options::{self, Solving};
-use crate::sheet;
+use crate::{destination, sheet};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,9 +31,11 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Result<Solved> {
+pub fn run(args: &Args, console: Console) -> Result<Solved> {
     let file = load(&args.file)?;
-    args.output.as_deref().map(text::check_writable).transpose()?;
+    if let Some(output) = &args.output {
+        destination::check(output, &[&args.file], console)?;
+    }
     let settings = args.solving.settings(args.backend);
     if args.log {
         console::note(
@@ -70,9 +72,7 @@ pub fn run(args: &Args) -> Result<Solved> {
 /// Reads a problem and passes on its warnings.
 pub fn load(path: &Path) -> Result<ProblemFile> {
     let file = ProblemFile::load(path)?;
-    file.warnings
-        .iter()
-        .for_each(|warning| console::warn(format_args!("{}: {warning}", path.display())));
+    console::warn_about(path, &file.warnings);
     Ok(file)
 }
 
@@ -227,11 +227,8 @@ impl Solved {
         let rows = rows.map(|(i, name)| {
             ["row".into(), name.clone(), String::new(), cell(&self.y, i, Status::Unbounded)]
         });
-        sheet::save(
-            path,
-            &["kind", "name", "value", "multiplier"].map(String::from),
-            variables.chain(rows),
-        )
+        let header = ["kind", "name", "value", "multiplier"].map(String::from);
+        sheet::save(path, [header].into_iter().chain(variables).chain(rows))
     }
 }
 

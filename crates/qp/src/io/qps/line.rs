@@ -103,6 +103,8 @@ pub(super) fn limit(field: &str) -> Result<f64, Error> {
     value
         .ok()
         .filter(|value| !value.is_nan())
+        // Adding zero turns −0 into 0.
+        .map(|value| value + 0.0)
         .ok_or_else(|| Error::invalid(format!("{} is not a number", Quoted(field))))
 }
 

@@ -39,6 +39,11 @@ pub fn check_writable(path: &Path) -> Result<(), Error> {
     Destination::of(path).map(drop).map_err(|error| Error::from(error).in_file(path))
 }
 
+/// Whether [`save`] takes this name for standard output.
+pub fn is_standard_output(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdout")
+}
+
 enum Destination {
     StandardOutput,
     /// A pipe or a device, which must be written to and not replaced.
@@ -51,7 +56,7 @@ enum Destination {
 
 impl Destination {
     fn of(path: &Path) -> io::Result<Self> {
-        if path == Path::new("-") || path == Path::new("/dev/stdout") {
+        if is_standard_output(path) {
             return Ok(Self::StandardOutput);
         }
         let existing = fs::metadata(path).ok();

@@ -1,9 +1,8 @@
-//! Options and parsers of values that several commands share.
-
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use qp::{Backend, Settings};
+
+use super::{With, seconds};
 
 /// How to solve a QP.
 #[derive(clap::Args)]
@@ -44,31 +43,5 @@ impl Solving {
                 self.memory_limit.map(|megabytes| u64::from(megabytes) * 1_000_000),
                 Settings::memory_limit,
             )
-    }
-}
-
-/// Passes an option on to a builder if it was given.
-pub trait With: Sized {
-    fn with<T>(self, value: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
-        match value {
-            Some(value) => set(self, value),
-            None => self,
-        }
-    }
-}
-
-impl<Builder> With for Builder {}
-
-pub fn backend() -> impl TypedValueParser<Value = Backend> {
-    PossibleValuesParser::new(Backend::ALL.iter().map(|backend| backend.name()))
-        .try_map(|name| name.parse())
-}
-
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    match text.parse::<f64>() {
-        Ok(seconds) if seconds >= 0.0 => {
-            Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-        }
-        _ => Err("expected a number of seconds that is not negative"),
     }
 }

@@ -1,0 +1,72 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use qp::io::text;
+use serde::Serialize;
+use svm::io::ModelFile;
+
+use super::{inspect, predict};
+use crate::console::{Console, Report};
+use crate::destination;
+use crate::options::Reading;
+use crate::plot::{boundary, histogram};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A model in Karush's format (*.json) or LIBSVM's
+    model: PathBuf,
+    /// The data to draw
+    data: PathBuf,
+    /// The SVG file to write; - is standard output [default: MODEL.svg]
+    output: Option<PathBuf>,
+    /// Draw the distribution of margins even if there are two features and so a boundary to draw
+    #[arg(long)]
+    margins: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Serialize)]
+pub struct Plotted {
+    status: &'static str,
+    seconds: f64,
+    picture: &'static str,
+    output: String,
+}
+
+pub fn run(args: &Args, console: Console) -> Result<Plotted> {
+    let default = || format!("{}.svg", args.model.file_name().unwrap_or_default().display()).into();
+    let output: PathBuf = args.output.clone().unwrap_or_else(default);
+    ensure!(
+        text::extension(&output) == "svg" || text::is_standard_output(&output),
+        "the picture is SVG, so name it *.svg"
+    );
+    destination::check(&output, &[&args.model, &args.data], console)?;
+    let file = ModelFile::load(&args.model)?;
+    let data = predict::load_data(&file, &args.data, &args.reading.options())?;
+
+    let start = Instant::now();
+    let (picture, svg) = match !args.margins && boundary::suits(&file.model, &data) {
+        true => ("boundary", boundary::draw(&file, &data)?),
+        false => {
+            ("margins", histogram::draw(&file.model, &inspect::measure(&file, &data, &args.data)?)?)
+        }
+    };
+    let seconds = start.elapsed().as_secs_f64();
+    text::save(&output, |out| Ok(out.write_all(svg.as_bytes())?))?;
+    Ok(Plotted { status: "plotted", seconds, picture, output: output.display().to_string() })
+}
+
+impl Report for Plotted {}
+
+impl fmt::Display for Plotted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if text::is_standard_output(self.output.as_ref()) {
+            Ok(())
+        } else {
+            writeln!(f, "Drew the {} in {}", self.picture, self.output)
+        }
+    }
+}

@@ -1,0 +1,120 @@
+use std::fmt;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use svm::{Kernel, Kind, score};
+
+use crate::console::{Console, Report};
+use crate::layout::number;
+use crate::options::{self, Gamma, Learning, Reading};
+use crate::training::{Files, Job, conclude};
+
+#[derive(clap::Args)]
+#[command(disable_help_flag = true, allow_negative_numbers = true)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// C: the cost of a row inside the margin or outside the tube
+    #[arg(short, long, value_name = "C", default_value_t = 1.0)]
+    cost: f64,
+    /// Allow no row inside the margin, or show that this is impossible
+    #[arg(long, conflicts_with = "cost")]
+    hard_margin: bool,
+    /// The kernel's gamma: a number, auto (1/features) or scale (from the data's variance)
+    #[arg(short, long, default_value = "auto")]
+    gamma: Gamma,
+    /// The Gaussian kernel's width, in place of gamma
+    #[arg(long, conflicts_with = "gamma", value_parser = options::positive)]
+    sigma: Option<f64>,
+    /// Cross-validate in this many folds, and write no model
+    #[arg(short = 'v', long)]
+    folds: Option<usize>,
+    #[command(flatten)]
+    learning: Learning,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn run(args: &Args, console: Console) -> Result<ExitCode> {
+    let c = if args.hard_margin { f64::INFINITY } else { args.cost };
+    let kind = args.learning.formulation(c).kind();
+    ensure!(kind == Kind::CSvc || !args.hard_margin, "--hard-margin is for C-SVC (-s 0)");
+    let is_gaussian = matches!(args.learning.kernel(1.0), Kernel::Gaussian { .. });
+    ensure!(is_gaussian || args.sigma.is_none(), "--sigma is for the Gaussian kernel (-t 2)");
+
+    let mut job = Job::open(
+        &args.files,
+        &args.learning,
+        &args.reading,
+        args.folds.is_none().then_some(console),
+    )?;
+    let kernel = args.sigma.map_or_else(
+        || args.learning.kernel(args.gamma.value(&job.file)),
+        Kernel::gaussian_with_sigma,
+    );
+    let Some(folds) = args.folds else {
+        let outcome = job.run(c, kernel, |trainer, data| trainer.train(data))?;
+        return conclude(outcome, console, |model| {
+            console.report_unless(args.learning.quiet, &job.save(model)?)
+        });
+    };
+    let outcome = job.run(c, kernel, |trainer, data| trainer.cross_validate(data, folds))?;
+    conclude(outcome, console, |validation| {
+        let squared_correlation =
+            score::squared_correlation(job.file.data.labels(), &validation.predictions);
+        let score = match kind.is_regression() {
+            true => Score::Regression { mean_squared_error: validation.score, squared_correlation },
+            false => Score::Classification { accuracy: validation.score },
+        };
+        console.report(&Validated {
+            status: "validated",
+            seconds: job.seconds(),
+            folds,
+            score,
+            warnings: job.file.warnings,
+        })
+    })
+}
+
+#[derive(Serialize)]
+struct Validated {
+    status: &'static str,
+    seconds: f64,
+    folds: usize,
+    #[serde(flatten)]
+    score: Score,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Score {
+    Classification { accuracy: f64 },
+    Regression { mean_squared_error: f64, squared_correlation: f64 },
+}
+
+impl Report for Validated {}
+
+/// Scripts parse these lines, so they are exactly LIBSVM's.
+impl fmt::Display for Validated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.score {
+            Score::Classification { accuracy } => {
+                writeln!(f, "Cross Validation Accuracy = {}%", number(100.0 * accuracy))
+            }
+            Score::Regression { mean_squared_error, squared_correlation } => {
+                writeln!(
+                    f,
+                    "Cross Validation Mean squared error = {}",
+                    number(mean_squared_error)
+                )?;
+                writeln!(
+                    f,
+                    "Cross Validation Squared correlation coefficient = {}",
+                    number(squared_correlation)
+                )
+            }
+        }
+    }
+}

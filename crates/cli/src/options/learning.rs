@@ -1,0 +1,214 @@
+use std::ffi::OsString;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::{ArgAction, ValueEnum};
+use svm::io::DataFile;
+use svm::{Backend, Formulation, Kernel, Trainer};
+
+use super::{With, backend, seconds, switch};
+
+/// What to train and how, in LIBSVM's flags. C and gamma belong to each command.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Machine")]
+pub struct Learning {
+    /// The type of SVM, by name or by its number from 0 to 4
+    #[arg(
+        short = 's',
+        long = "type",
+        value_name = "TYPE",
+        default_value = "c-svc",
+        ignore_case = true
+    )]
+    svm_type: Type,
+    /// The kernel, by name or by its number from 0 to 4
+    #[arg(short = 't', long, default_value = "gaussian", ignore_case = true)]
+    kernel: KernelType,
+    /// The polynomial kernel's degree
+    #[arg(short, long, default_value_t = 3)]
+    degree: u32,
+    /// The constant in the polynomial and sigmoid kernels
+    #[arg(short = 'r', long, default_value_t = 0.0, allow_hyphen_values = true)]
+    coef0: f64,
+    /// Nu, for nu-SVC, one-class and nu-SVR
+    #[arg(short, long, default_value_t = 0.5)]
+    nu: f64,
+    /// The half-width of epsilon-SVR's tube
+    #[arg(short = 'p', long, default_value_t = 0.1)]
+    epsilon: f64,
+    /// Multiply C by W for one class; also written -wLABEL W, as in -w-1 5
+    #[arg(long, value_name = "LABEL=W", allow_hyphen_values = true, value_parser = class_weight)]
+    pub class_weight: Vec<(String, f64)>,
+    /// Give every class the same total weight
+    #[arg(long, conflicts_with = "class_weight")]
+    pub balanced: bool,
+    /// Fit probabilities too
+    #[arg(short = 'b', long, value_name = "0|1", default_value = "0", action = ArgAction::Set, value_parser = switch(), hide_possible_values = true)]
+    probabilities: bool,
+    /// Standardise the features, and store that in the model
+    #[arg(long)]
+    pub scale: bool,
+
+    /// The algorithm
+    #[arg(long, help_heading = "Solver", default_value = "auto", ignore_case = true, value_parser = backend())]
+    backend: Backend,
+    /// The largest KKT violation to accept
+    #[arg(short = 'e', long, help_heading = "Solver", default_value_t = Trainer::DEFAULT_TOLERANCE)]
+    tolerance: f64,
+    /// Megabytes for stored kernel values
+    #[arg(short = 'm', long, help_heading = "Solver", value_name = "MB", default_value_t = Trainer::DEFAULT_CACHE_BYTES as f64 / MEGABYTE, value_parser = positive)]
+    cache: f64,
+    /// Set aside rows that seem settled
+    #[arg(short = 'h', long, help_heading = "Solver", value_name = "0|1", default_value = "1", action = ArgAction::Set, value_parser = switch(), hide_possible_values = true)]
+    shrinking: bool,
+    /// Seeds the shuffle that assigns rows to folds
+    #[arg(long, help_heading = "Solver", default_value_t = 0)]
+    seed: u64,
+    /// Stop after this many seconds, without a model
+    #[arg(long, help_heading = "Solver", value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+
+    /// Show no progress and no report
+    #[arg(short, long, help_heading = "General")]
+    pub quiet: bool,
+    /// Print help
+    #[arg(long, help_heading = "General", action = ArgAction::Help)]
+    help: Option<bool>,
+}
+
+const MEGABYTE: f64 = (1 << 20) as f64;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Type {
+    #[value(alias = "0", alias = "c_svc")]
+    CSvc,
+    #[value(alias = "1", alias = "nu_svc")]
+    NuSvc,
+    #[value(alias = "2", alias = "one_class")]
+    OneClass,
+    #[value(alias = "3", alias = "epsilon_svr")]
+    EpsilonSvr,
+    #[value(alias = "4", alias = "nu_svr")]
+    NuSvr,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum KernelType {
+    #[value(alias = "0")]
+    Linear,
+    #[value(alias = "1", alias = "poly")]
+    Polynomial,
+    #[value(alias = "2", alias = "rbf")]
+    Gaussian,
+    #[value(alias = "3")]
+    Sigmoid,
+    #[value(alias = "4")]
+    Precomputed,
+}
+
+impl Learning {
+    pub fn is_precomputed(&self) -> bool {
+        self.kernel == KernelType::Precomputed
+    }
+
+    pub fn formulation(&self, c: f64) -> Formulation {
+        let &Self { nu, epsilon, .. } = self;
+        match self.svm_type {
+            Type::CSvc => Formulation::CSvc { c },
+            Type::NuSvc => Formulation::NuSvc { nu },
+            Type::OneClass => Formulation::OneClass { nu },
+            Type::EpsilonSvr => Formulation::EpsilonSvr { c, epsilon },
+            Type::NuSvr => Formulation::NuSvr { c, nu },
+        }
+    }
+
+    pub fn kernel(&self, gamma: f64) -> Kernel {
+        let &Self { coef0, degree, .. } = self;
+        match self.kernel {
+            KernelType::Linear => Kernel::Linear,
+            KernelType::Polynomial => Kernel::Polynomial { gamma, coef0, degree },
+            KernelType::Gaussian => Kernel::Gaussian { gamma },
+            KernelType::Sigmoid => Kernel::Sigmoid { gamma, coef0 },
+            KernelType::Precomputed => Kernel::Precomputed,
+        }
+    }
+
+    /// A trainer with every option that does not depend on the data.
+    pub fn trainer(&self, c: f64, kernel: Kernel) -> Trainer {
+        Trainer::new(self.formulation(c), kernel)
+            .probabilities(self.probabilities)
+            .backend(self.backend)
+            .tolerance(self.tolerance)
+            .cache_bytes((self.cache * MEGABYTE) as usize)
+            .shrinking(self.shrinking)
+            .seed(self.seed)
+            .with(self.time_limit, Trainer::time_limit)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Gamma {
+    /// One over the number of features, which LIBSVM writes as 0.
+    Auto,
+    /// From the data's variance.
+    Scale,
+    Given(f64),
+}
+
+impl Gamma {
+    pub fn value(self, file: &DataFile) -> f64 {
+        match self {
+            Self::Auto => file.default_gamma(),
+            Self::Scale => file.data.gamma_from_variance(),
+            Self::Given(gamma) => gamma,
+        }
+    }
+}
+
+impl FromStr for Gamma {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text.to_ascii_lowercase().as_str(), text.parse()) {
+            ("auto", _) | (_, Ok(0.0)) => Ok(Self::Auto),
+            ("scale", _) => Ok(Self::Scale),
+            (_, Ok(gamma)) => Ok(Self::Given(gamma)),
+            _ => Err("expected a number, auto or scale"),
+        }
+    }
+}
+
+fn class_weight(text: &str) -> Result<(String, f64), &'static str> {
+    let parsed = text
+        .rsplit_once('=')
+        .and_then(|(label, weight)| Some((label.to_owned(), weight.parse().ok()?)));
+    parsed.ok_or("expected a label and a number, as in --class-weight spam=2 or -w1 2")
+}
+
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&value| value > 0.0).ok_or("expected a positive number")
+}
+
+/// Rewrites the two flags that no usual parser reads: `-wLABEL W`, and `-h`, which is help only without a value.
+pub fn respell_libsvm_flags(args: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut args = args.peekable();
+    let mut respelt: Vec<OsString> = Vec::new();
+    while let Some(arg) = args.next_if(|arg| arg != "--") {
+        let learning =
+            respelt.iter().skip(1).any(|earlier| earlier == "train" || earlier == "tune");
+        respelt.push(match arg.to_str().filter(|_| learning) {
+            Some("-h") if args.peek().is_none_or(|value| value != "0" && value != "1") => {
+                "--help".into()
+            }
+            Some(flag) if flag.len() > 2 && flag.starts_with("-w") => format!(
+                "--class-weight={}={}",
+                &flag[2..],
+                args.next().unwrap_or_default().display()
+            )
+            .into(),
+            _ => arg,
+        });
+    }
+    respelt.extend(args);
+    respelt
+}

@@ -1,0 +1,6 @@
+//! Pictures of a model, as SVG.
+
+pub mod boundary;
+mod chart;
+mod contour;
+pub mod histogram;

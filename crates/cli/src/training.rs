@@ -1,0 +1,343 @@
+//! What `train` and `tune` share: their files, the run with its progress bar, and how it can end.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use qp::io::text::Quoted;
+use serde::Serialize;
+use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, Role};
+use svm::{Backend, ClassOrder, ClassWeights, Kernel, Kind, Model, Status, Trainer};
+
+use crate::console::{self, Console, Exit, Report};
+use crate::description::{Description, Label};
+use crate::destination;
+use crate::interrupt::Interrupt;
+use crate::layout::{count, duration, list};
+use crate::options::{Learning, Reading};
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// A table (*.csv, *.tsv) or data in LIBSVM's format, gzipped or not; - is standard input
+    data: PathBuf,
+    /// The model to write: Karush's format if named *.json, and otherwise LIBSVM's
+    /// [default: DATA.model, or DATA.model.json for a table or with --scale]
+    model: Option<PathBuf>,
+}
+
+/// Training data that has been read and found fit for its machine and its model file.
+pub struct Job<'a> {
+    pub file: DataFile,
+    data_path: &'a Path,
+    model_path: PathBuf,
+    learning: &'a Learning,
+    started: Instant,
+}
+
+impl<'a> Job<'a> {
+    /// `console` is given only if a model will be saved.
+    pub fn open(
+        files: &'a Files,
+        learning: &'a Learning,
+        reading: &Reading,
+        console: Option<Console>,
+    ) -> Result<Self> {
+        ensure!(
+            !(learning.scale && learning.is_precomputed()),
+            "a precomputed kernel cannot be scaled"
+        );
+        let mut file =
+            DataFile::load(&files.data, &reading.options().precomputed(learning.is_precomputed()))?;
+        console::warn_about(&files.data, &file.warnings);
+        let kind = learning.formulation(1.0).kind();
+        fit_labels_to(kind, &mut file)?;
+
+        let model_path = files.model.clone().unwrap_or_else(|| {
+            let name =
+                files.data.file_name().filter(|&name| name != "-").unwrap_or("stdin".as_ref());
+            let own_format = learning.scale || !file.schema.columns.is_empty();
+            format!("{}.model{}", name.display(), if own_format { ".json" } else { "" }).into()
+        });
+        if let Some(console) = console {
+            ensure!(
+                DataFormat::of(&model_path) != DataFormat::Table,
+                "{} is named as a table, and will not be overwritten by a model",
+                model_path.display()
+            );
+            destination::check(&model_path, &[&files.data], console)?;
+        }
+        let started = Instant::now();
+        if learning.scale {
+            file.standardise()?;
+        }
+        if console.is_some() {
+            let classes = if kind.is_classification() { file.data.labels() } else { &[] };
+            ModelFormat::of(&model_path).check(&file.schema, classes)?;
+        }
+        Ok(Self { file, data_path: &files.data, model_path, learning, started })
+    }
+
+    /// Runs `work` under a progress bar and Ctrl-C. Bad input is the outer error, and no model is the inner.
+    pub fn run<T>(
+        &mut self,
+        c: f64,
+        kernel: Kernel,
+        work: impl FnOnce(&Trainer, &svm::Dataset) -> Result<T, svm::Error>,
+    ) -> Result<Result<T, Unsolved>> {
+        if matches!(kernel, Kernel::Gaussian { .. }) && !self.learning.scale {
+            self.check_scales();
+        }
+        let order = match ModelFormat::of(&self.model_path) {
+            ModelFormat::Libsvm => ClassOrder::FirstSeen,
+            _ => ClassOrder::Ascending,
+        };
+        let (interrupt, bar) = (Interrupt::catch()?, progress_bar(self.learning.quiet)?);
+        let shown = bar.clone();
+        let trainer = self
+            .learning
+            .trainer(c, kernel)
+            .class_order(order)
+            .class_weights(self.class_weights())
+            .on_progress(move |progress| {
+                if progress.elapsed.as_secs_f64() > 0.5 {
+                    let violation = if progress.violation.is_finite() {
+                        format!(", KKT violation {:.1e}", progress.violation)
+                    } else {
+                        String::new()
+                    };
+                    shown.set_message(format!(
+                        "{}/{} solved{violation}",
+                        progress.solved, progress.total
+                    ));
+                    shown.set_position((progress.fraction * 1000.0) as u64);
+                }
+                interrupt.flow()
+            });
+        let outcome = work(&trainer, &self.file.data);
+        bar.finish_and_clear();
+        outcome.map(Ok).or_else(|error| self.unsolved(error).map(Err))
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+
+    pub fn save(self, model: Model) -> Result<Trained> {
+        let seconds = self.seconds();
+        let file = ModelFile::new(model, self.file.schema);
+        file.save(&self.model_path)?;
+        let description = Description::new(&file, false);
+        let runs = || description.machines.iter().filter_map(|machine| machine.training.as_ref());
+        let mut warnings = self.file.warnings;
+        let mut warn = |warning: &str| {
+            console::warn(warning);
+            warnings.push(warning.into());
+        };
+        if runs().any(|run| !run.convex) {
+            warn(
+                "this kernel need not be convex, so the model is a stationary point and may not be the optimum",
+            );
+        }
+        let is_plain = |column: &svm::io::Column| column.role == Role::Number;
+        if ModelFormat::of(&self.model_path) == ModelFormat::Libsvm
+            && !file.schema.columns.iter().rev().skip(1).all(is_plain)
+        {
+            warn(
+                "LIBSVM's format holds no columns, so predict will need the same --label, --weight and --ignore",
+            );
+        }
+        Ok(Trained {
+            status: "trained",
+            backend: runs().max_by_key(|run| run.iterations).map(|run| run.backend),
+            seconds,
+            iterations: runs().map(|run| run.iterations).sum(),
+            objective: runs().map(|run| run.objective).sum(),
+            model: self.model_path.display().to_string(),
+            rows: self.file.data.rows(),
+            description,
+            warnings,
+        })
+    }
+
+    fn warn(&mut self, warning: String) {
+        console::warn(&warning);
+        self.file.warnings.push(warning);
+    }
+
+    fn check_scales(&mut self) {
+        if let Some((wide, narrow, ratio)) = self.file.unequal_scales() {
+            let name = self.file.schema.feature_names();
+            self.warn(format!(
+                "feature {} spans {ratio:.0} times the range of feature {}, and will swamp it in a Gaussian kernel; try --scale",
+                Quoted(&name(wide)),
+                Quoted(&name(narrow))
+            ));
+        }
+    }
+
+    fn class_weights(&mut self) -> ClassWeights {
+        let mut given = Vec::new();
+        for (name, weight) in &self.learning.class_weight {
+            match self
+                .file
+                .schema
+                .label_named(name)
+                .filter(|label| self.file.data.labels().contains(label))
+            {
+                Some(label) => given.push((label, *weight)),
+                None => self.warn(format!(
+                    "no row has the label {}, so its weight is not used",
+                    Quoted(name)
+                )),
+            }
+        }
+        match self.learning.balanced {
+            true => ClassWeights::Balanced,
+            false if given.is_empty() => ClassWeights::Equal,
+            false => ClassWeights::Given(given),
+        }
+    }
+
+    /// Restates an error in the file's own lines and labels.
+    fn unsolved(&self, error: svm::Error) -> Result<Unsolved> {
+        let DataFile { schema, lines, .. } = &self.file;
+        let at = |row: usize, cause: &dyn fmt::Display| {
+            svm::io::Error::invalid(cause).at_line(lines[row]).in_file(self.data_path)
+        };
+        let cause = match error {
+            svm::Error::NotSeparable(overlap) => Cause::NotSeparable {
+                status: "not-separable",
+                classes: overlap.labels.map(|label| Label::new(label, schema)),
+                lines: overlap.rows.iter().map(|&row| lines[row]).collect(),
+                rows: overlap.rows,
+                hull_weights: overlap.weights,
+            },
+            svm::Error::Stopped { status, violation } => Cause::Stopped { status, violation },
+            svm::Error::Value { row, cause } => bail!(at(row, &cause)),
+            svm::Error::FractionalLabel { row, .. } => {
+                bail!(at(row, &format_args!("{error}: -s 3 or -s 4")))
+            }
+            svm::Error::InfeasibleNu { labels, .. } | svm::Error::NoMargin { labels }
+                if !schema.class_names.is_empty() =>
+            {
+                let [first, second] =
+                    labels.map(|label| format!("{label} is {}", Quoted(&schema.label_name(label))));
+                bail!("{error} (class {first} and class {second})")
+            }
+            error => return Err(anyhow!("{error}")),
+        };
+        Ok(Unsolved { cause, seconds: self.seconds() })
+    }
+}
+
+fn fit_labels_to(kind: Kind, file: &mut DataFile) -> Result<()> {
+    if kind == Kind::OneClass {
+        // It predicts +1 and −1, whatever the labels were.
+        let has_text = !std::mem::take(&mut file.schema.class_names).is_empty();
+        file.schema
+            .columns
+            .iter_mut()
+            .filter(|column| has_text && column.role == Role::Label)
+            .for_each(|column| column.role = Role::Ignored);
+        return Ok(());
+    }
+    ensure!(file.labelled, "only a one-class SVM (-s 2) trains without labels");
+    ensure!(
+        kind.is_classification() || file.schema.class_names.is_empty(),
+        "regression needs labels that are numbers, but these are text; --label chooses the column"
+    );
+    Ok(())
+}
+
+/// It draws only on a terminal.
+fn progress_bar(quiet: bool) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {elapsed}  {msg}")?;
+    Ok(if quiet { ProgressBar::hidden() } else { ProgressBar::new(1000).with_style(style) })
+}
+
+#[derive(Serialize)]
+pub struct Trained {
+    status: &'static str,
+    /// The back end of the machine that took the most iterations.
+    backend: Option<Backend>,
+    seconds: f64,
+    iterations: usize,
+    objective: f64,
+    model: String,
+    rows: usize,
+    #[serde(flatten)]
+    description: Description,
+    warnings: Vec<String>,
+}
+
+impl Report for Trained {}
+
+impl fmt::Display for Trained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let backend = self.backend.map_or(String::new(), |backend| format!(" by {backend}"));
+        let run = format!("{} in {}{backend}", count(self.rows, "row"), duration(self.seconds));
+        self.description.overview().pair("trained", run).pair("saved", &self.model).fmt(f)?;
+        self.description.write_machines(f)
+    }
+}
+
+#[derive(Serialize)]
+pub struct Unsolved {
+    #[serde(flatten)]
+    cause: Cause,
+    seconds: f64,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Cause {
+    NotSeparable {
+        status: &'static str,
+        classes: [Label; 2],
+        rows: Vec<usize>,
+        lines: Vec<usize>,
+        hull_weights: Vec<f64>,
+    },
+    Stopped {
+        status: Status,
+        violation: f64,
+    },
+}
+
+/// Reports a run's result, or why there is none. Even `-q` shows the latter.
+pub fn conclude<T>(
+    outcome: Result<T, Unsolved>,
+    console: Console,
+    report: impl FnOnce(T) -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    outcome.map_or_else(|unsolved| console.report(&unsolved), report)
+}
+
+impl Report for Unsolved {
+    fn exit(&self) -> Exit {
+        Exit::NoSolution
+    }
+}
+
+impl fmt::Display for Unsolved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cause {
+            Cause::NotSeparable { classes: [first, second], lines, .. } => {
+                writeln!(f, "Not separable: no hard margin parts {first} from {second}.")?;
+                writeln!(f, "Their convex hulls meet, through the rows on lines {}.", list(lines))?;
+                writeln!(f, "Use a soft margin (-c 1) or another kernel (-t).")?;
+            }
+            Cause::Stopped { status, violation } => {
+                write!(f, "Stopped ({status}) after {}", duration(self.seconds))?;
+                match violation.is_finite() {
+                    true => writeln!(f, ", with a KKT violation of {violation:.1e} left.")?,
+                    false => writeln!(f, ", before the first measure of the KKT violation.")?,
+                }
+            }
+        }
+        writeln!(f, "No model was written.")
+    }
+}

@@ -1,0 +1,105 @@
+use std::path::Path;
+
+use super::statistics::{Extent, extents};
+use super::{DataFormat, Error, Input, ReadOptions, Schema, Standardisation, libsvm, table};
+use crate::{Dataset, Model};
+
+/// Data read from a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DataFile {
+    /// The rows, in the file's order.
+    pub data: Dataset,
+    /// Whether the file had labels. If not, every label is 1.
+    pub labelled: bool,
+    /// The line of the file on which each row starts, counted from 1.
+    pub lines: Vec<usize>,
+    /// How the file became `data`.
+    pub schema: Schema,
+    /// What the reader skipped or assumed.
+    pub warnings: Vec<String>,
+}
+
+/// A trained model that data is being read for, with its schema.
+pub(super) type Target<'a> = Option<(&'a Model, &'a Schema)>;
+
+impl DataFile {
+    /// Reads training data from a file, gzipped or not, or from standard input for `-`.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or as for [`read`](Self::read).
+    pub fn load(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self, Error> {
+        Input::read_file(path.as_ref(), |input| Self::read(input, &options.for_path(path.as_ref())))
+    }
+
+    /// Reads training data. To read data for a trained model, use [`ModelFile::read_data`](super::ModelFile::read_data).
+    ///
+    /// # Errors
+    /// If the text is malformed or ambiguous, has no rows, or lacks a column that the options name.
+    pub fn read(input: Input, options: &ReadOptions) -> Result<Self, Error> {
+        Self::read_for(None, input, options)
+    }
+
+    pub(super) fn read_for(
+        target: Target,
+        input: Input,
+        options: &ReadOptions,
+    ) -> Result<Self, Error> {
+        match options.format.unwrap_or(DataFormat::Libsvm) {
+            DataFormat::Table => table::read(input, options, target),
+            DataFormat::Libsvm if options.names_columns() => Err(Error::invalid(
+                "only a table (*.csv or *.tsv) has columns that an option can name",
+            )),
+            DataFormat::Libsvm => libsvm::data::read(input, options, target),
+        }
+    }
+
+    /// Standardises the features and records that in the schema. A table's indicator features stay 0 or 1.
+    ///
+    /// # Errors
+    /// If the data is standardised already, or as for [`Standardisation::apply`].
+    pub fn standardise(&mut self) -> Result<(), Error> {
+        if self.schema.standardisation.is_some() {
+            return Err(Error::invalid("the data is already standardised"));
+        }
+        let numeric = self.schema.numeric_features();
+        self.apply(Standardisation::fit_where(&self.data, |feature| {
+            numeric.get(feature).is_none_or(|&numeric| numeric)
+        }))
+    }
+
+    pub(super) fn apply(&mut self, standardisation: Standardisation) -> Result<(), Error> {
+        let data = Dataset::new(
+            standardisation.apply(self.data.features())?,
+            self.data.labels().to_vec(),
+        )?;
+        self.data = match self.data.weights() {
+            Some(weights) => data.with_weights(weights.to_vec())?,
+            None => data,
+        };
+        self.schema.standardisation = Some(standardisation);
+        Ok(())
+    }
+
+    /// LIBSVM's default γ: one over the largest feature index.
+    pub fn default_gamma(&self) -> f64 {
+        let largest_index =
+            (self.data.features().columns() + self.schema.first_index()).saturating_sub(1);
+        1.0 / largest_index.max(1) as f64
+    }
+
+    /// If one feature's range is over a hundred times that of a quarter of them, so that a Gaussian kernel would
+    /// see little else: the wide feature, a narrow one, and the ratio of their ranges. It looks at a sample of rows.
+    pub fn unequal_scales(&self) -> Option<(usize, usize, f64)> {
+        let rows = (0..self.data.rows()).step_by(self.data.rows().div_ceil(500).max(1));
+        let rows: Vec<_> =
+            rows.filter(|&row| self.data.weight(row) > 0.0).map(|row| (row, 1.0)).collect();
+        let range = |extent: &Extent| extent.max - extent.min;
+        let mut extents = extents(self.data.features(), &rows);
+        extents.retain(|extent| range(extent) > 0.0);
+        extents.sort_by(|a, b| range(a).total_cmp(&range(b)));
+        let (wide, narrow) = (extents.last()?, &extents[(extents.len() - 1) / 4]);
+        Some((wide.feature, narrow.feature, range(wide) / range(narrow)))
+            .filter(|found| found.2 > 100.0)
+    }
+}

@@ -1,0 +1,272 @@
+//! Karush's own model format. These types are that format, and change only with its version.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Column, Error, ModelFile, Schema};
+use crate::{Calibration, Features, Kernel, Kind, Machine, Model, Penalty, Row};
+
+const FORMAT: &str = "karush-svm-model";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Document<'a> {
+    format: Cow<'a, str>,
+    version: u32,
+    #[serde(with = "KindForm")]
+    kind: Kind,
+    kernel: KernelForm,
+    classes: Cow<'a, [f64]>,
+    features: usize,
+    schema: Cow<'a, Schema>,
+    machines: Vec<MachineForm<'a>>,
+    support_rows: Option<Cow<'a, [usize]>>,
+    support_vectors: Vectors,
+}
+
+/// What is read first, since the rest of a later version may differ.
+#[derive(Deserialize)]
+#[serde(expecting = "a model")]
+struct Signature {
+    format: Option<String>,
+    version: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Kind", rename_all = "kebab-case")]
+enum KindForm {
+    CSvc,
+    NuSvc,
+    OneClass,
+    EpsilonSvr,
+    NuSvr,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+enum KernelForm {
+    Linear,
+    Polynomial { gamma: f64, coef0: f64, degree: u32 },
+    Gaussian { gamma: f64 },
+    Sigmoid { gamma: f64, coef0: f64 },
+    Precomputed,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MachineForm<'a> {
+    classes: Option<[usize; 2]>,
+    bias: f64,
+    weights: Option<SparseVector>,
+    penalty: Option<PenaltyForm>,
+    calibration: Option<CalibrationForm>,
+    support: Cow<'a, [usize]>,
+    coefficients: Cow<'a, [f64]>,
+}
+
+/// JSON has no infinity, so a hard margin's bounds are null.
+#[derive(Serialize, Deserialize)]
+struct PenaltyForm {
+    positive: Option<f64>,
+    negative: Option<f64>,
+    tube: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CalibrationForm(#[serde(with = "CalibrationFields")] Calibration);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Calibration", tag = "type", rename_all = "kebab-case")]
+enum CalibrationFields {
+    Sigmoid { a: f64, b: f64 },
+    Laplace { scale: f64 },
+    Density { marks: [f64; 10] },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Vectors {
+    Dense(Vec<Vec<f64>>),
+    Sparse(Vec<SparseVector>),
+}
+
+#[derive(Serialize, Deserialize)]
+struct SparseVector {
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+pub(super) fn read(text: &str) -> Result<ModelFile, Error> {
+    match serde_json::from_str(text)? {
+        Signature { format: Some(format), version: Some(version) } if format == FORMAT => {
+            if version != VERSION {
+                return Err(Error::invalid(format!(
+                    "the model is of version {version}, and this Karush reads version {VERSION}"
+                )));
+            }
+        }
+        _ => {
+            return Err(Error::invalid(format!(
+                "this is not a Karush model: its format is not \"{FORMAT}\""
+            )));
+        }
+    }
+    let document: Document = serde_json::from_str(text)?;
+    let columns = document.features;
+    let support_vectors = match document.support_vectors {
+        Vectors::Dense(rows) if rows.iter().all(|row| row.len() == columns) => {
+            Features::dense(rows.len(), columns, rows.concat())?
+        }
+        Vectors::Dense(_) => {
+            return Err(Error::invalid(format!(
+                "a support vector does not have {columns} features"
+            )));
+        }
+        Vectors::Sparse(rows) => sparse_features(columns, rows)?,
+    };
+    let mut model = Model::builder(document.kind, document.kernel.into(), support_vectors)
+        .classes(document.classes.into_owned());
+    if let Some(rows) = document.support_rows {
+        model = model.support_rows(rows.into_owned());
+    }
+    for machine in document.machines {
+        model = model.machine(machine.into_machine(columns)?);
+    }
+    let file = ModelFile::new(model.build()?, document.schema.into_owned());
+    check_schema(&file)?;
+    Ok(file)
+}
+
+pub(super) fn write(file: &ModelFile, out: &mut dyn Write) -> Result<(), Error> {
+    check_schema(file)?;
+    let (model, vectors) = (&file.model, file.model.support_vectors());
+    let document = Document {
+        format: FORMAT.into(),
+        version: VERSION,
+        kind: model.kind(),
+        kernel: model.kernel().try_into()?,
+        classes: model.classes().into(),
+        features: vectors.columns(),
+        schema: Cow::Borrowed(&file.schema),
+        machines: model.machines().iter().map(MachineForm::from).collect(),
+        support_rows: model.support_rows().map(Cow::Borrowed),
+        support_vectors: match vectors.is_sparse() {
+            true => Vectors::Sparse(vectors.iter().map(SparseVector::from).collect()),
+            false => {
+                Vectors::Dense(vectors.iter().map(|row| row.to_dense(vectors.columns())).collect())
+            }
+        },
+    };
+    serde_json::to_writer(&mut *out, &document)?;
+    Ok(writeln!(out)?)
+}
+
+fn check_schema(ModelFile { model, schema }: &ModelFile) -> Result<(), Error> {
+    let features = model.support_vectors().columns();
+    let encoded: usize = schema.columns.iter().map(Column::features).sum();
+    let fault = if !schema.columns.is_empty() && encoded != features {
+        format!("the schema's columns give {encoded} features, but the model has {features}")
+    } else if schema.standardisation.as_ref().is_some_and(|scaling| scaling.features() > features) {
+        format!("the schema standardises more than the model's {features} features")
+    } else if !schema.class_names.is_empty()
+        && model.classes().iter().any(|&label| schema.class_name(label).is_none())
+    {
+        "the schema does not name every class".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(fault))
+}
+
+fn sparse_features(columns: usize, rows: Vec<SparseVector>) -> Result<Features, Error> {
+    let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for row in rows {
+        if row.indices.len() != row.values.len() {
+            return Err(Error::invalid("a sparse vector does not have one index for each value"));
+        }
+        indices.extend(row.indices);
+        values.extend(row.values);
+        starts.push(values.len());
+    }
+    Ok(Features::sparse(columns, starts, indices, values)?)
+}
+
+impl From<Row<'_>> for SparseVector {
+    fn from(row: Row<'_>) -> Self {
+        let (indices, values) = row.nonzeros().map(|(index, value)| (index as u32, value)).unzip();
+        Self { indices, values }
+    }
+}
+
+impl<'a> From<&'a Machine> for MachineForm<'a> {
+    fn from(machine: &'a Machine) -> Self {
+        let finite = |bound: f64| bound.is_finite().then_some(bound);
+        let penalty = |Penalty { positive, negative, tube }| PenaltyForm {
+            positive: finite(positive),
+            negative: finite(negative),
+            tube,
+        };
+        Self {
+            classes: machine.classes(),
+            bias: machine.bias(),
+            weights: machine.weights().map(SparseVector::from),
+            penalty: machine.penalty().map(penalty),
+            calibration: machine.calibration().map(CalibrationForm),
+            support: machine.support().into(),
+            coefficients: machine.coefficients().into(),
+        }
+    }
+}
+
+impl MachineForm<'_> {
+    fn into_machine(self, columns: usize) -> Result<Machine, Error> {
+        let bound = |bound: Option<f64>| bound.unwrap_or(f64::INFINITY);
+        let penalty = |PenaltyForm { positive, negative, tube }| Penalty {
+            positive: bound(positive),
+            negative: bound(negative),
+            tube,
+        };
+        Ok(Machine {
+            classes: self.classes,
+            weights: self
+                .weights
+                .map(|weights| sparse_features(columns, vec![weights]))
+                .transpose()?,
+            penalty: self.penalty.map(penalty),
+            calibration: self.calibration.map(|form| form.0),
+            ..Machine::new(self.support.into_owned(), self.coefficients.into_owned(), self.bias)
+        })
+    }
+}
+
+impl From<KernelForm> for Kernel {
+    fn from(form: KernelForm) -> Self {
+        match form {
+            KernelForm::Linear => Self::Linear,
+            KernelForm::Polynomial { gamma, coef0, degree } => {
+                Self::Polynomial { gamma, coef0, degree }
+            }
+            KernelForm::Gaussian { gamma } => Self::Gaussian { gamma },
+            KernelForm::Sigmoid { gamma, coef0 } => Self::Sigmoid { gamma, coef0 },
+            KernelForm::Precomputed => Self::Precomputed,
+        }
+    }
+}
+
+impl TryFrom<&Kernel> for KernelForm {
+    type Error = Error;
+
+    fn try_from(kernel: &Kernel) -> Result<Self, Error> {
+        Ok(match *kernel {
+            Kernel::Linear => Self::Linear,
+            Kernel::Polynomial { gamma, coef0, degree } => {
+                Self::Polynomial { gamma, coef0, degree }
+            }
+            Kernel::Gaussian { gamma } => Self::Gaussian { gamma },
+            Kernel::Sigmoid { gamma, coef0 } => Self::Sigmoid { gamma, coef0 },
+            Kernel::Precomputed => Self::Precomputed,
+            Kernel::Custom(_) => return Err(super::model_file::custom_kernel()),
+        })
+    }
+}

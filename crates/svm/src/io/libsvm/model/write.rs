@@ -1,0 +1,125 @@
+use std::io::{self, Write};
+
+use qp::io::text::Exact;
+
+use super::{KINDS, machine_of};
+use crate::io::libsvm::words;
+use crate::io::model_file::custom_kernel;
+use crate::io::{Error, ModelFile};
+use crate::{Calibration, Kernel, Machine, Model};
+
+pub(in crate::io) fn write(
+    ModelFile { model, schema }: &ModelFile,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    let earlier_class_positive = |machine: &Machine| match machine.classes() {
+        Some([positive, negative]) if positive > negative => machine.clone().reversed(),
+        _ => machine.clone(),
+    };
+    let machines: Vec<_> = model.machines().iter().map(earlier_class_positive).collect();
+    let vectors = model.support_vectors();
+    let class_of = model.support_classes().unwrap_or_else(|| vec![0; vectors.rows()]);
+    write_header(model, &machines, &class_of, out)?;
+
+    let classes = class_count(model);
+    let mut order: Vec<_> = (0..vectors.rows()).collect();
+    order.sort_by_key(|&vector| class_of[vector]);
+    let mut unwritten: usize =
+        machines.iter().map(|m| m.coefficients().iter().filter(|&&c| c != 0.0).count()).sum();
+    for (place, &vector) in order.iter().enumerate() {
+        for column in 0..classes - 1 {
+            let machine = &machines[machine_of(classes, class_of[vector], column)];
+            let coefficient = machine
+                .support()
+                .binary_search(&vector)
+                .map_or(0.0, |at| machine.coefficients()[at]);
+            unwritten -= usize::from(coefficient != 0.0);
+            write!(out, "{} ", Exact(coefficient))?;
+        }
+        let row = vectors.row(vector);
+        if matches!(model.kernel(), Kernel::Precomputed) {
+            words::write_pairs(out, row.nonzeros().map(|(column, _)| (0, column as f64 + 1.0)))?;
+        } else {
+            // The format has no count of features, which a table needs, so the first vector spells out its last.
+            let last = vectors
+                .columns()
+                .checked_sub(1)
+                .filter(|&last| place == 0 && !schema.columns.is_empty() && row.get(last) == 0.0);
+            let entries = row.nonzeros().chain(last.map(|column| (column, 0.0)));
+            words::write_pairs(
+                out,
+                entries.map(|(column, value)| (column + schema.first_index(), value)),
+            )?;
+        }
+    }
+    match unwritten {
+        0 => Ok(()),
+        _ => Err(Error::invalid(
+            "LIBSVM's model format cannot hold a support vector of several classes; name the model *.json",
+        )),
+    }
+}
+
+/// The format counts two classes for a model that has none.
+fn class_count(model: &Model) -> usize {
+    if model.kind().is_classification() { model.classes().len() } else { 2 }
+}
+
+fn write_header(
+    model: &Model,
+    machines: &[Machine],
+    class_of: &[usize],
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    for (name, _) in KINDS.iter().filter(|kind| kind.1 == model.kind()) {
+        writeln!(out, "svm_type {name}")?;
+    }
+    let (kernel, degree, coef0) = match *model.kernel() {
+        Kernel::Linear => ("linear", None, None),
+        Kernel::Polynomial { degree, coef0, .. } => {
+            ("polynomial", Some(f64::from(degree)), Some(coef0))
+        }
+        Kernel::Gaussian { .. } => ("rbf", None, None),
+        Kernel::Sigmoid { coef0, .. } => ("sigmoid", None, Some(coef0)),
+        Kernel::Precomputed => ("precomputed", None, None),
+        Kernel::Custom(_) => return Err(custom_kernel()),
+    };
+    writeln!(out, "kernel_type {kernel}")?;
+    list(out, "degree", degree)?;
+    list(out, "gamma", model.kernel().gamma())?;
+    list(out, "coef0", coef0)?;
+    write!(out, "nr_class {}\ntotal_sv {}\nrho", class_count(model), class_of.len())?;
+    machines.iter().try_for_each(|machine| write!(out, " {}", Exact(-machine.bias())))?;
+    writeln!(out)?;
+    list(out, "label", model.classes().iter().copied())?;
+
+    let (mut slopes, mut offsets, mut density) = (Vec::new(), Vec::new(), Vec::new());
+    for calibration in
+        machines.iter().filter_map(Machine::calibration).filter(|_| model.is_calibrated())
+    {
+        match calibration {
+            Calibration::Sigmoid { a, b } => {
+                slopes.push(a);
+                offsets.push(b);
+            }
+            Calibration::Laplace { scale } => slopes.push(scale),
+            Calibration::Density { marks } => density.extend(marks),
+        }
+    }
+    list(out, "probA", slopes)?;
+    list(out, "probB", offsets)?;
+    list(out, "prob_density_marks", density)?;
+    let size = |class: usize| class_of.iter().filter(|&&of| of == class).count() as f64;
+    list(out, "nr_sv", (0..model.classes().len()).map(size))?;
+    Ok(writeln!(out, "SV")?)
+}
+
+/// Writes a keyword's line, unless it has no values.
+fn list(
+    out: &mut dyn Write,
+    keyword: &str,
+    values: impl IntoIterator<Item = f64>,
+) -> io::Result<()> {
+    let values: Vec<_> = values.into_iter().map(|value| Exact(value).to_string()).collect();
+    if values.is_empty() { Ok(()) } else { writeln!(out, "{keyword} {}", values.join(" ")) }
+}

@@ -1,0 +1,182 @@
+//! The scaling of `svm-scale`, and its range files.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use qp::io::text::{self, Exact};
+
+use super::words;
+use crate::io::statistics::{extents, merged};
+use crate::io::{DataFile, Error, Input};
+
+type Interval = [f64; 2];
+
+/// Maps each feature, and the labels if asked, linearly from its range to set limits, as `svm-scale` does.
+///
+/// ```
+/// use svm::io::{DataFile, Input, Ranges, ReadOptions};
+///
+/// let data = DataFile::read(Input::new("1 1:10\n-1 1:30\n1 1:25\n".as_bytes()), &ReadOptions::default())?;
+/// let mut scaled = Vec::new();
+/// Ranges::fit(&data, [0.0, 1.0], None)?.write_scaled(&data, &mut scaled)?;
+/// assert_eq!(scaled, b"1 \n-1 1:1 \n1 1:0.75 \n");
+/// # Ok::<(), svm::io::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ranges {
+    limits: Interval,
+    /// The range of each feature that varies, by its index in the file.
+    features: BTreeMap<usize, Interval>,
+    /// The labels' limits and range.
+    labels: Option<(Interval, Interval)>,
+}
+
+impl Ranges {
+    /// Measures the data. An absent entry counts as zero.
+    ///
+    /// # Errors
+    /// Unless each pair of limits is finite and ascends.
+    pub fn fit(
+        file: &DataFile,
+        limits: [f64; 2],
+        label_limits: Option<[f64; 2]>,
+    ) -> Result<Self, Error> {
+        let rows: Vec<_> = (0..file.data.rows()).map(|row| (row, 1.0)).collect();
+        let varying = extents(file.data.features(), &rows)
+            .into_iter()
+            .filter(|extent| extent.min < extent.max);
+        let features = varying
+            .map(|extent| (extent.feature + file.schema.first_index(), [extent.min, extent.max]));
+        let widen = |[min, max]: Interval, &label: &f64| [min.min(label), max.max(label)];
+        let range = file.data.labels().iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen);
+        let labels = label_limits.map(ascending).transpose()?.map(|limits| (limits, range));
+        Ok(Self { limits: ascending(limits)?, features: features.collect(), labels })
+    }
+
+    /// Reads a range file.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or as for [`read`](Self::read).
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Input::read_file(path.as_ref(), Self::read)
+    }
+
+    /// Reads the text of a range file.
+    ///
+    /// # Errors
+    /// If it is malformed or truncated.
+    pub fn read(input: Input) -> Result<Self, Error> {
+        let (mut section, mut label_lines, mut limits, mut features) =
+            (None, Vec::new(), None, BTreeMap::new());
+        input.for_each_line(|_, text| {
+            let interval = |low, high| Ok::<_, Error>([words::number(low)?, words::number(high)?]);
+            match (section, &words::split(text).take(4).collect::<Vec<_>>()[..]) {
+                (_, []) => {}
+                (None, ["y" | "Y"]) => section = Some('y'),
+                (None, ["x" | "X"]) => section = Some('x'),
+                (Some('y'), ["x" | "X"]) if label_lines.len() == 2 => section = Some('x'),
+                (Some('y'), [low, high]) if label_lines.is_empty() => label_lines.push(ascending(interval(low, high)?)?),
+                (Some('y'), [min, max]) if label_lines.len() == 1 => label_lines.push(interval(min, max)?),
+                (Some('x'), [low, high]) if limits.is_none() => limits = Some(ascending(interval(low, high)?)?),
+                (Some('x'), [index, min, max]) if limits.is_some() => {
+                    let (index, range) = (words::whole::<u32>(index)? as usize, interval(min, max)?);
+                    if range[0] != range[1] && features.insert(index, ascending(range)?).is_some() {
+                        return Err(Error::invalid(format!("the index {index} appears twice")));
+                    }
+                }
+                _ => return Err(Error::invalid("expected \"x\", then the two limits, then lines of an index, a minimum and a maximum")),
+            }
+            Ok(())
+        })?;
+        let limits = limits
+            .ok_or_else(|| Error::invalid("the range file is truncated: it has no limits for x"))?;
+        Ok(Self {
+            limits,
+            features,
+            labels: label_lines.first().copied().zip(label_lines.last().copied()),
+        })
+    }
+
+    /// Replaces a range file atomically.
+    ///
+    /// # Errors
+    /// If writing fails. An existing file is then left as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let both = |[low, high]: Interval| format!("{} {}", Exact(low), Exact(high));
+        text::save(path.as_ref(), |out| {
+            if let Some((limits, range)) = self.labels {
+                writeln!(out, "y\n{}\n{}", both(limits), both(range))?;
+            }
+            writeln!(out, "x\n{}", both(self.limits))?;
+            Ok(self
+                .features
+                .iter()
+                .try_for_each(|(index, &range)| writeln!(out, "{index} {}", both(range)))?)
+        })
+    }
+
+    /// Takes the labels' scaling from `other` if this has none, as `svm-scale -r` does with `-y`.
+    #[must_use]
+    pub fn or_labels_of(self, other: &Self) -> Self {
+        Self { labels: self.labels.or(other.labels), ..self }
+    }
+
+    /// The indices that have a range in `other` but not here. Scaling drops them.
+    pub fn missing_from(&self, other: &Self) -> Vec<usize> {
+        other.features.keys().copied().filter(|index| !self.features.contains_key(index)).collect()
+    }
+
+    /// Writes the scaled data in LIBSVM's format, and returns the number of feature values written. Values outside
+    /// their range are not clipped.
+    ///
+    /// # Errors
+    /// If writing fails.
+    pub fn write_scaled(&self, file: &DataFile, mut out: impl Write) -> Result<usize, Error> {
+        let first = file.schema.first_index();
+        // Only features whose zero moves need a visit in rows that lack them.
+        let moved = |(&index, &range): (&usize, &Interval)| {
+            Some((index, map(0.0, range, self.limits))).filter(|zero| zero.1 != 0.0)
+        };
+        let (before, zeros): (Vec<_>, Vec<_>) =
+            self.features.iter().filter_map(moved).partition(|zero| zero.0 < first);
+        let mut written = 0;
+        for (row, &label) in file.data.features().iter().zip(file.data.labels()) {
+            write!(
+                out,
+                "{} ",
+                Exact(self.labels.map_or(label, |(limits, range)| map(label, range, limits)))
+            )?;
+            let scaled = merged(row, zeros.iter().map(|&(index, _)| (index - first, ())))
+                .filter_map(|(feature, value, _)| {
+                    Some((
+                        feature + first,
+                        map(value, *self.features.get(&(feature + first))?, self.limits),
+                    ))
+                });
+            let nonzeros = before.iter().copied().chain(scaled).filter(|entry| entry.1 != 0.0);
+            words::write_pairs(&mut out, nonzeros.inspect(|_| written += 1))?;
+        }
+        Ok(written)
+    }
+}
+
+fn map(value: f64, [min, max]: Interval, [lower, upper]: Interval) -> f64 {
+    match value {
+        _ if value == min || min == max => lower,
+        _ if value == max => upper,
+        // Halves cannot overflow when subtracted.
+        _ => lower + (upper - lower) * ((value / 2.0 - min / 2.0) / (max / 2.0 - min / 2.0)),
+    }
+}
+
+fn ascending([lower, upper]: Interval) -> Result<Interval, Error> {
+    match lower < upper && lower.is_finite() && upper.is_finite() {
+        true => Ok([lower, upper]),
+        false => Err(Error::invalid(format!(
+            "the lower limit {} must be finite and under the upper limit {}",
+            Exact(lower),
+            Exact(upper)
+        ))),
+    }
+}

@@ -1,0 +1,115 @@
+use std::path::Path;
+
+use qp::io::text;
+
+/// A format for data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DataFormat {
+    /// A label and `index:value` pairs on each line.
+    Libsvm,
+    /// Cells separated by commas, semicolons, tabs or bars.
+    Table,
+}
+
+impl DataFormat {
+    /// A table for a name that ends in `.csv` or `.tsv`, gzipped or not, and LIBSVM's format for any other.
+    pub fn of(path: &Path) -> Self {
+        if matches!(text::extension(path).as_str(), "csv" | "tsv") {
+            Self::Table
+        } else {
+            Self::Libsvm
+        }
+    }
+}
+
+/// What separates a number's whole part from its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// As in 1,234.5
+    Point,
+    /// As in 1.234,5
+    Comma,
+}
+
+/// How to read data. A table's column is given by its name, or by its number counted from 1.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ReadOptions {
+    pub(super) format: Option<DataFormat>,
+    pub(super) precomputed: bool,
+    pub(super) label: Label,
+    pub(super) weight: Option<String>,
+    pub(super) ignored: Vec<String>,
+    pub(super) text: Vec<String>,
+    pub(super) header: Option<bool>,
+    pub(super) decimal_mark: Option<DecimalMark>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) enum Label {
+    #[default]
+    Last,
+    Column(String),
+    Absent,
+}
+
+impl ReadOptions {
+    /// Sets the format. By default a file's name gives it, and input without a name is in LIBSVM's.
+    pub fn format(self, format: DataFormat) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Reads training data in LIBSVM's format as kernel values, with each row's serial number at index 0.
+    pub fn precomputed(self, precomputed: bool) -> Self {
+        Self { precomputed, ..self }
+    }
+
+    /// Takes labels from this column, and not from the last one that has no other use.
+    pub fn label(self, column: impl Into<String>) -> Self {
+        Self { label: Label::Column(column.into()), ..self }
+    }
+
+    /// Says that a table has no labels.
+    pub fn unlabelled(self) -> Self {
+        Self { label: Label::Absent, ..self }
+    }
+
+    /// Takes the rows' weights from this column.
+    pub fn weight(self, column: impl Into<String>) -> Self {
+        Self { weight: Some(column.into()), ..self }
+    }
+
+    /// Leaves this column out.
+    pub fn ignore(mut self, column: impl Into<String>) -> Self {
+        self.ignored.push(column.into());
+        self
+    }
+
+    /// Reads this column as categories even though it holds numbers.
+    pub fn text(mut self, column: impl Into<String>) -> Self {
+        self.text.push(column.into());
+        self
+    }
+
+    /// Says whether a table starts with its columns' names. By default the cells show it.
+    pub fn header(self, header: bool) -> Self {
+        Self { header: Some(header), ..self }
+    }
+
+    /// Sets a table's decimal mark. By default the numbers show it.
+    pub fn decimal_mark(self, mark: DecimalMark) -> Self {
+        Self { decimal_mark: Some(mark), ..self }
+    }
+
+    pub(super) fn for_path(&self, path: &Path) -> Self {
+        self.clone().format(self.format.unwrap_or(DataFormat::of(path)))
+    }
+
+    pub(super) fn names_columns(&self) -> bool {
+        self.label != Label::Last
+            || self.weight.is_some()
+            || !self.ignored.is_empty()
+            || !self.text.is_empty()
+    }
+}

@@ -1,0 +1,92 @@
+//! The extent of each feature, and a walk over a row that pairs its values with such facts.
+
+use crate::{Features, Row};
+
+/// One feature over a set of rows, in which an absent entry counts as zero.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub feature: usize,
+    pub min: f64,
+    pub max: f64,
+    pub mean: f64,
+    pub deviation: f64,
+}
+
+/// The extents of the features that are nonzero in any of these weighted rows, in ascending order.
+pub(super) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent> {
+    let entries = || {
+        rows.iter().flat_map(|&(row, weight)| {
+            features.row(row).nonzeros().map(move |(j, x)| (j, x, weight))
+        })
+    };
+    // A huge index must cost no memory, so very wide data gets a slot only for each feature in use.
+    let wide = features.columns() > 1 << 16;
+    let mut used: Vec<usize> = if wide {
+        entries().map(|entry| entry.0).collect()
+    } else {
+        (0..features.columns()).collect()
+    };
+    used.sort_unstable();
+    used.dedup();
+    let slot = |feature: usize| if wide { used.partition_point(|&j| j < feature) } else { feature };
+
+    let empty = |&feature| Extent {
+        feature,
+        min: f64::INFINITY,
+        max: f64::NEG_INFINITY,
+        mean: 0.0,
+        deviation: 0.0,
+    };
+    let mut extents: Vec<_> = used.iter().map(empty).collect();
+    let mut present = vec![(0, 0.0); used.len()];
+    let total: f64 = rows.iter().map(|row| row.1).sum();
+    for (feature, value, weight) in entries() {
+        let at = slot(feature);
+        let extent = &mut extents[at];
+        (extent.min, extent.max) = (extent.min.min(value), extent.max.max(value));
+        extent.mean += weight / total * value;
+        present[at] = (present[at].0 + 1, present[at].1 + weight);
+    }
+    for (extent, _) in
+        extents.iter_mut().zip(&present).filter(|(_, present)| present.0 < rows.len())
+    {
+        (extent.min, extent.max) = (extent.min.min(0.0), extent.max.max(0.0));
+    }
+
+    // Squares are taken in units of the largest value, so that they neither overflow nor vanish.
+    let unit = |extent: &Extent| extent.max.abs().max(extent.min.abs());
+    let square =
+        |extent: &Extent, value: f64| (value / unit(extent) - extent.mean / unit(extent)).powi(2);
+    let mut squares = vec![0.0; used.len()];
+    for (feature, value, weight) in entries() {
+        let at = slot(feature);
+        squares[at] += weight * square(&extents[at], value);
+    }
+    for ((extent, squares), (_, weight)) in extents.iter_mut().zip(squares).zip(present) {
+        extent.deviation =
+            unit(extent) * ((squares + (total - weight) * square(extent, 0.0)) / total).sqrt();
+    }
+    extents.retain(|extent| extent.min != 0.0 || extent.max != 0.0);
+    extents
+}
+
+/// Each feature that is nonzero in `row` or listed in `facts`, with its value and its fact if it has one.
+pub(super) fn merged<'a, T>(
+    row: Row<'a>,
+    facts: impl Iterator<Item = (usize, T)> + 'a,
+) -> impl Iterator<Item = (usize, f64, Option<T>)> + 'a
+where
+    T: 'a,
+{
+    let (mut entries, mut facts) = (row.nonzeros().peekable(), facts.peekable());
+    std::iter::from_fn(move || {
+        let feature = entries
+            .peek()
+            .map(|entry| entry.0)
+            .into_iter()
+            .chain(facts.peek().map(|fact| fact.0))
+            .min()?;
+        let value = entries.next_if(|entry| entry.0 == feature).map_or(0.0, |entry| entry.1);
+        Some((feature, value, facts.next_if(|fact| fact.0 == feature).map(|fact| fact.1)))
+    })
+}

@@ -1,0 +1,216 @@
+//! A table's cells, without the empty rows, empty columns and titles around them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use qp::io::text::{MAX_LINE_BYTES, Quoted};
+
+use super::number::Shape;
+use crate::io::Error;
+use crate::io::rows::try_push;
+
+const MAX_COLUMNS: usize = 1_000_000;
+/// In a tie the later wins: decimal commas can be as regular as the separator itself.
+const SEPARATORS: [u8; 4] = *b"|,;\t";
+/// How many rows show the separator and the width.
+const SAMPLE: usize = 100;
+
+pub(super) struct Grid {
+    pub separator: u8,
+    /// The lines above the table that were skipped.
+    pub titles: Vec<usize>,
+    /// Where each column that holds anything stands in the file, counted from 0.
+    pub places: Vec<usize>,
+    /// All cells end to end, which takes far less memory than a string for each.
+    text: String,
+    ends: Vec<u32>,
+    /// Each row's line, and its cells' positions in `ends`.
+    rows: Vec<(usize, Range<usize>)>,
+}
+
+impl Grid {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        if let Some(at) = text
+            .split('\n')
+            .position(|line| line.split('\r').any(|line| line.len() > MAX_LINE_BYTES / 4))
+        {
+            return Err(Error::invalid(format!(
+                "the line is longer than the limit of {} MiB",
+                MAX_LINE_BYTES >> 22
+            ))
+            .at_line(at + 1));
+        }
+        let regularity = |&separator: &u8| {
+            let (width, rows) =
+                Self::split(text, separator, SAMPLE).map_or((0, 0), |sample| sample.usual_width());
+            if width > 1 { rows } else { 0 }
+        };
+        let (rows, separator) = SEPARATORS
+            .iter()
+            .map(|separator| (regularity(separator), *separator))
+            .max_by_key(|best| best.0)
+            .unwrap_or_default();
+        let mut grid = Self::split(text, if rows > 0 { separator } else { b'\t' }, usize::MAX)?;
+        let (width, _) = grid.usual_width();
+        let titles = (0..grid.rows.len().saturating_sub(1))
+            .take_while(|&row| grid.is_title(row, width))
+            .count();
+        grid.titles = grid.rows.drain(..titles).map(|row| row.0).collect();
+        grid.find_columns(width)?;
+        Ok(grid)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn line(&self, row: usize) -> usize {
+        self.rows[row].0
+    }
+
+    pub fn cell(&self, row: usize, column: usize) -> &str {
+        let cells = &self.rows[row].1;
+        let at = cells.start + self.places[column];
+        if at < cells.end { self.text_of(at) } else { "" }
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = &str> + Clone {
+        (0..self.columns()).map(move |column| self.cell(row, column))
+    }
+
+    pub fn column(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
+        (0..self.rows()).map(move |row| self.cell(row, column))
+    }
+
+    /// Removes the first row and returns it. Files joined end to end repeat it, so its copies go too.
+    pub fn take_header(&mut self) -> Vec<String> {
+        let names: Vec<String> = self.row(0).map(str::to_owned).collect();
+        let has_words = names.iter().any(|name| Shape::of(name) == Shape::Word);
+        let is_data: Vec<_> = (0..self.rows())
+            .map(|row| row > 0 && !(has_words && self.row(row).eq(&names)))
+            .collect();
+        let mut is_data = is_data.into_iter();
+        self.rows.retain(|_| is_data.next() == Some(true));
+        names
+    }
+
+    fn split(text: &str, separator: u8, most_rows: usize) -> Result<Self, Error> {
+        let (titles, places, rows) = Default::default();
+        let mut grid = Self { separator, titles, places, text: String::new(), ends: vec![0], rows };
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes());
+        let (mut record, mut lines) =
+            (csv::StringRecord::new(), LineCounter { text: text.as_bytes(), at: 0, line: 1 });
+        while grid.rows.len() < most_rows
+            && reader.read_record(&mut record).map_err(Error::invalid)?
+        {
+            let line = lines.line_of_record_at(
+                record.position().map_or(0, |position| position.byte() as usize),
+            );
+            if record.len() > MAX_COLUMNS {
+                return Err(Error::invalid(format!(
+                    "the row has more than the limit of {MAX_COLUMNS} cells"
+                ))
+                .at_line(line));
+            }
+            if record.iter().any(|cell| !cell.trim().is_empty()) {
+                let start = grid.ends.len();
+                grid.text.try_reserve(record.as_slice().len())?;
+                for cell in record.iter().map(str::trim) {
+                    // A blank before a quote hides the quote from the reader.
+                    grid.text.push_str(
+                        cell.strip_prefix('"')
+                            .and_then(|cell| cell.strip_suffix('"'))
+                            .unwrap_or(cell),
+                    );
+                    try_push(&mut grid.ends, grid.text.len() as u32)?;
+                }
+                try_push(&mut grid.rows, (line, start..grid.ends.len()))?;
+            }
+        }
+        Ok(grid)
+    }
+
+    fn text_of(&self, at: usize) -> &str {
+        &self.text[self.ends[at - 1] as usize..self.ends[at] as usize]
+    }
+
+    fn filled(&self, row: usize) -> impl Iterator<Item = &str> {
+        self.rows[row].1.clone().map(|at| self.text_of(at)).filter(|cell| !cell.is_empty())
+    }
+
+    /// The commonest number of cells in a row of the sample, and how many rows have it.
+    fn usual_width(&self) -> (usize, usize) {
+        let mut counts = BTreeMap::new();
+        self.rows.iter().take(SAMPLE).for_each(|row| *counts.entry(row.1.len()).or_insert(0) += 1);
+        counts.into_iter().max_by_key(|&(_, rows)| rows).unwrap_or_default()
+    }
+
+    /// Text that fills too little of its row to be the header. Before data, it must also be short of cells, since it
+    /// could be a row with values missing.
+    fn is_title(&self, row: usize, width: usize) -> bool {
+        let (filled, is_short) = (self.filled(row).count(), self.rows[row].1.len() < width);
+        let last_of_sample = self.rows().min(SAMPLE);
+        let usually_filled =
+            (row + 1..last_of_sample).map(|row| self.filled(row).count()).max().unwrap_or(0);
+        let is_words = |row| self.filled(row).all(|cell| Shape::of(cell) == Shape::Word);
+        let header_follows = (row + 1..last_of_sample)
+            .any(|row| self.filled(row).count() == usually_filled && is_words(row));
+        let starts_with_text =
+            self.filled(row).next().is_some_and(|cell| Shape::of(cell) != Shape::Number);
+        starts_with_text
+            && filled < usually_filled
+            && (filled == 1 && (is_short || usually_filled > 2)
+                || header_follows && (is_short || 2 * filled <= usually_filled))
+    }
+
+    fn find_columns(&mut self, usual_width: usize) -> Result<(), Error> {
+        let Some((first_line, first)) = self.rows.first() else {
+            return Err(Error::invalid("the file has no rows"));
+        };
+        let mut used = vec![false; first.len().max(usual_width)];
+        let last_name = first.clone().rposition(|at| !self.text_of(at).is_empty()).unwrap_or(0);
+        for (line, cells) in &self.rows {
+            let extent = cells.clone().rposition(|at| !self.text_of(at).is_empty()).unwrap_or(0);
+            if extent >= first.len() || cells.len() <= last_name {
+                let (found, separator) = (cells.len(), char::from(self.separator).to_string());
+                let cause = format!(
+                    "the row has {found} cells separated by {}, but line {first_line} has {}",
+                    Quoted(&separator),
+                    first.len()
+                );
+                return Err(Error::invalid(cause).at_line(*line));
+            }
+            used.iter_mut()
+                .zip(cells.clone())
+                .for_each(|(used, at)| *used |= !self.text_of(at).is_empty());
+        }
+        self.places = (0..used.len()).filter(|&place| used[place]).collect();
+        Ok(())
+    }
+}
+
+/// The reader's own count misses CR and the empty lines before a record.
+struct LineCounter<'a> {
+    text: &'a [u8],
+    at: usize,
+    line: usize,
+}
+
+impl LineCounter<'_> {
+    fn line_of_record_at(&mut self, start: usize) -> usize {
+        while self.text.get(self.at).is_some_and(|byte| self.at < start || b"\r\n".contains(byte)) {
+            let (byte, next) = (self.text[self.at], self.text.get(self.at + 1));
+            self.line += usize::from(byte == b'\n' || (byte == b'\r' && next != Some(&b'\n')));
+            self.at += 1;
+        }
+        self.line
+    }
+}

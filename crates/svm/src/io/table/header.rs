@@ -1,0 +1,153 @@
+//! Whether a table's first row names its columns, and which column a name or a number means.
+
+use std::collections::HashSet;
+
+use qp::io::text::Quoted;
+
+use super::grid::Grid;
+use super::number::{self, Shape};
+use crate::io::{Error, Role, Schema};
+
+/// The names of a grid's columns, which are all absent if it has no header.
+pub(super) struct Names(pub Vec<Option<String>>);
+
+impl Names {
+    /// Takes the header out of the grid, if it has one. `expected` holds names that only a header would.
+    pub fn take(grid: &mut Grid, given: Option<bool>, expected: &[&str]) -> Result<Self, Error> {
+        let is_name = |cell: &str| {
+            Shape::of(cell) != Shape::Number && expected.iter().any(|name| same(name, cell))
+        };
+        let has_header = match given {
+            Some(has_header) => has_header,
+            None => grid.row(0).take(1000).any(is_name) || looks_like_header(grid)?,
+        };
+        let names = if has_header {
+            grid.take_header().into_iter().map(Some).collect()
+        } else {
+            vec![None; grid.columns()]
+        };
+        if grid.rows() == 0 {
+            Err(Error::invalid("the table has a header but no rows"))
+        } else {
+            Ok(Self(names))
+        }
+    }
+
+    pub fn exist(&self) -> bool {
+        self.0.iter().any(Option::is_some)
+    }
+
+    /// The column with exactly this name, or else with this name in another spelling.
+    pub fn find(&self, name: &str) -> Result<Option<usize>, Error> {
+        for matches in [|a: &str, b: &str| a == b, same] {
+            let mut found = (0..self.0.len())
+                .filter(|&at| self.0[at].as_deref().is_some_and(|known| matches(known, name)));
+            match (found.next(), found.next()) {
+                (Some(_), Some(_)) => {
+                    return Err(Error::invalid(format!("two columns are named {}", Quoted(name))));
+                }
+                (Some(column), None) => return Ok(Some(column)),
+                (None, _) => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// The column that an option means by a name, or by a number counted from 1.
+    pub fn resolve(&self, grid: &Grid, column: &str) -> Result<usize, Error> {
+        let numbered = || {
+            column
+                .parse()
+                .ok()
+                .and_then(|number: usize| grid.places.iter().position(|place| place + 1 == number))
+        };
+        self.find(column.trim())?.or_else(numbered).ok_or_else(|| self.absent(column))
+    }
+
+    pub fn absent(&self, column: &str) -> Error {
+        let known: Vec<_> =
+            self.0.iter().flatten().take(30).map(|name| Quoted(name).to_string()).collect();
+        let more = if self.0.len() > known.len() { ", …" } else { "" };
+        Error::invalid(match self.exist() {
+            true => format!(
+                "there is no column {}; the header has {}{more}",
+                Quoted(column),
+                known.join(", ")
+            ),
+            false => format!(
+                "there is no column {}; the table has {} columns and no header",
+                Quoted(column),
+                self.0.len()
+            ),
+        })
+    }
+
+    /// A column as a message calls it.
+    pub fn describe(&self, grid: &Grid, column: usize) -> String {
+        let number = grid.places[column] + 1;
+        self.0[column].as_ref().map_or(format!("column {number}"), |name| {
+            format!("column {number} ({})", Quoted(name))
+        })
+    }
+}
+
+/// Whether the first row holds a category that a model knows. In a short table, nothing else may show that it is data.
+pub(super) fn is_ruled_out(grid: &Grid, schema: &Schema) -> bool {
+    let first: HashSet<_> = grid.row(0).filter(|cell| Shape::of(cell) == Shape::Word).collect();
+    let has = |text: &String| first.contains(text.as_str());
+    let has_category =
+        |role: &Role| matches!(role, Role::Text { categories } if categories.iter().any(has));
+    schema.columns.iter().any(|column| has_category(&column.role))
+        && !schema.columns.iter().flat_map(|column| &column.name).any(has)
+}
+
+/// Whether two names differ only in letter case and in how words are joined.
+fn same(a: &str, b: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars()
+            .filter(|&c| !(c.is_whitespace() || c == '_' || c == '-'))
+            .flat_map(char::to_lowercase)
+    }
+    letters(a).eq(letters(b))
+}
+
+fn looks_like_header(grid: &Grid) -> Result<bool, Error> {
+    let (mut numbers, mut word_over_numbers, mut recurs) = (Vec::new(), None, false);
+    let is_copy: Vec<_> = (0..grid.rows()).map(|row| grid.row(row).eq(grid.row(0))).collect();
+    for (column, cell) in grid.row(0).enumerate().filter(|(_, cell)| !cell.is_empty()) {
+        let mut below = grid
+            .column(column)
+            .zip(&is_copy)
+            .filter(|(_, is_copy)| !**is_copy)
+            .map(|(cell, _)| cell)
+            .peekable();
+        match Shape::of(cell) {
+            Shape::Number => numbers.push(cell),
+            _ if below.peek().is_some()
+                && number::is_numeric(below.clone().take(1000))
+                && !below.clone().any(|other| other == cell) =>
+            {
+                word_over_numbers = word_over_numbers.or(Some((column, cell)));
+            }
+            _ => recurs |= below.any(|other| other == cell),
+        }
+    }
+    let counts_up = numbers.len() >= 3
+        && numbers.iter().enumerate().all(|(at, number)| number.parse() == Ok(at));
+    let doubt = match word_over_numbers {
+        _ if numbers.is_empty() => return Ok(word_over_numbers.is_some() || !recurs),
+        Some((column, cell)) => format!(
+            "column {} holds numbers, but {} is not one",
+            grid.places[column] + 1,
+            Quoted(cell)
+        ),
+        None if counts_up && !recurs => {
+            "the row counts 0, 1, 2 as a header of column numbers would".into()
+        }
+        None => return Ok(false),
+    };
+    Err(Error::invalid(format!(
+        "{doubt}; give --header if this line names the columns, and --no-header if not"
+    ))
+    .at_line(grid.line(0)))
+}

@@ -1,0 +1,112 @@
+//! Numbers as spreadsheets write them.
+
+use qp::io::text::Quoted;
+
+use super::grid::Grid;
+use crate::io::{DecimalMark, Error};
+
+/// What a cell looks like, before the decimal mark is known.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Number,
+    /// Digits without letters that are not a number, such as a date or "12 %".
+    Digits,
+    /// Nothing, or a usual way to say so.
+    Missing,
+    Word,
+}
+
+impl Shape {
+    pub fn of(cell: &str) -> Self {
+        const MISSING: [&str; 11] =
+            ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"];
+        if parse(cell, DecimalMark::Point).or_else(|| parse(cell, DecimalMark::Comma)).is_some() {
+            Self::Number
+        } else if MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell)) {
+            Self::Missing
+        } else if cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic) {
+            Self::Digits
+        } else {
+            Self::Word
+        }
+    }
+}
+
+/// Whether a column was meant to hold numbers: a few stray words do not make it text.
+pub(super) fn is_numeric<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let (mut numbers, mut words) = (0, 0);
+    for cell in cells {
+        match Shape::of(cell) {
+            Shape::Number | Shape::Digits => numbers += 1,
+            Shape::Word => words += 1,
+            Shape::Missing => {}
+        }
+    }
+    numbers >= words
+}
+
+/// A finite number, whose whole part may be in groups of three digits.
+pub(super) fn parse(cell: &str, mark: DecimalMark) -> Option<f64> {
+    let (mark, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
+    let finite = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());
+    if let Some(value) = finite(cell).filter(|_| mark == '.' || !cell.contains('.')) {
+        return Some(value);
+    }
+    let unsigned = cell.strip_prefix(['+', '-', '−']).unwrap_or(cell);
+    if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == mark) {
+        return None;
+    }
+    let (whole, fraction) = unsigned
+        .split_once(mark)
+        .map_or((unsigned, None), |(whole, fraction)| (whole, Some(fraction)));
+    let groups: Vec<_> = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let is_group =
+        |group: &&str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+    if groups.len() > 1
+        && (groups[0].len() > 3 || groups[0].starts_with('0') || !groups[1..].iter().all(is_group))
+    {
+        return None;
+    }
+    let magnitude = finite(
+        &fraction.map_or(groups.concat(), |fraction| format!("{}.{fraction}", groups.concat())),
+    )?;
+    Some(if cell.starts_with(['-', '−']) { -magnitude } else { magnitude })
+}
+
+/// The mark under which more of these columns' cells are numbers.
+pub(super) fn decimal_mark(grid: &Grid, columns: &[usize]) -> Result<DecimalMark, Error> {
+    /// A lead that the rest of a file cannot reasonably overturn.
+    const DECISIVE: i32 = 1000;
+    let (mut lead_of_point, mut ambiguous) = (0_i32, None);
+    for row in 0..grid.rows() {
+        for cell in columns
+            .iter()
+            .map(|&column| grid.cell(row, column))
+            .filter(|cell| cell.contains(['.', ',']))
+        {
+            match (parse(cell, DecimalMark::Point), parse(cell, DecimalMark::Comma)) {
+                (Some(_), None) => lead_of_point += 1,
+                (None, Some(_)) => lead_of_point -= 1,
+                // Without semicolons, 1.234 is taken at its word.
+                (Some(_), Some(_)) if grid.separator == b';' || cell.contains(',') => {
+                    ambiguous = ambiguous.or(Some((row, cell)))
+                }
+                _ => {}
+            }
+        }
+        if lead_of_point.abs() >= DECISIVE {
+            break;
+        }
+    }
+    match (lead_of_point, ambiguous) {
+        (..0, _) => Ok(DecimalMark::Comma),
+        (0, Some((row, cell))) => {
+            let cause = format!(
+                "{} may have a decimal mark or a thousands separator; give --decimal point or --decimal comma",
+                Quoted(cell)
+            );
+            Err(Error::invalid(cause).at_line(grid.line(row)))
+        }
+        _ => Ok(DecimalMark::Point),
+    }
+}
