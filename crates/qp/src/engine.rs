@@ -1,40 +1,48 @@
-//! Runs a solve from start to finish.
+//! Runs a solve from start to finish, and keeps what the next one can reuse.
 
-use crate::decomposition;
+use crate::active::ActiveSet;
+use crate::convexity::{Convexity, Shape};
 use crate::error::Error;
-use crate::hessian::Hessian;
+use crate::hessian::{Form, Hessian};
+use crate::interior::InteriorPoint;
+use crate::matrix::Matrix;
 use crate::monitor::{Callback, Monitor};
+use crate::operator::Operator;
+use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::settings::{Backend, Settings};
-use crate::solution::{Activity, Solution};
-use crate::start::Start;
+use crate::solution::{Activity, Criterion, Residuals, Solution, Status};
+use crate::start::{Origin, Start};
+use crate::task::Task;
+use crate::verify::{Check, Precision, Verifier};
+use crate::{auto, decomposition, linalg};
 
-pub(crate) enum Change {
-    Rows,
-}
-
+#[derive(Default)]
 pub(crate) struct Engine<T> {
     pub start: Start<T>,
+    role: Role,
+    convexity: Convexity<T>,
+    /// Examines a new P, so that the old one's factor survives a rejection.
+    candidate: Convexity<T>,
+    verifier: Verifier<T>,
+    point: Point<T>,
+    best: Point<T>,
+    interior: InteriorPoint<T>,
+    active: ActiveSet<T>,
+    active_has_room: bool,
 }
 
-impl<T: Scalar> Engine<T> {
-    pub fn for_one_solve() -> Self {
-        Self { start: Start::default() }
-    }
-    pub fn for_many_solves(problem: &Problem<T>) -> Self {
-        Self { start: Start::with_room_for(problem) }
-    }
-    pub fn note(&mut self, _: Change) {}
-    pub fn admit(&mut self, _: &Hessian<T>, _: &Settings) -> Result<(), Error> {
-        Ok(())
-    }
-    pub fn admit_dense(&mut self, _: &[T], _: &Settings) -> Result<(), Error> {
-        Ok(())
-    }
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Role {
+    #[default]
+    OneSolve,
+    ManySolves,
+    /// Solves an [auxiliary](crate::auxiliary) problem, and so poses none of its own.
+    Auxiliary,
 }
 
-/// One solve.
+/// The arguments of one solve.
 pub struct Job<'a, 'c, T> {
     pub(crate) engine: &'a mut Engine<T>,
     pub(crate) problem: &'a Problem<T>,
@@ -48,18 +56,199 @@ impl<T: Scalar> Job<'_, '_, T> {
         let Self { engine, problem, settings, callback, solution } = self;
         settings.validate()?;
         let mut monitor = Monitor::start(settings, callback);
-        let (n, m) = problem.shape();
-        solution.x = vec![T::zero(); n];
-        solution.z = vec![T::zero(); n];
-        solution.y = vec![T::zero(); m];
-        solution.w = vec![T::zero(); problem.hessian.rank()];
-        solution.active_bounds = vec![Activity::Inactive; n];
-        solution.active_rows = vec![Activity::Inactive; m];
-        monitor.backend = Backend::Decomposition;
-        decomposition::solve(problem, settings, engine.start.point(), &mut monitor, solution)?;
-        solution.backend = monitor.backend;
-        solution.iterations = monitor.iterations;
+        engine.solve(problem, settings, &mut monitor, solution)?;
+        if engine.role == Role::ManySolves && solution.status == Status::Optimal {
+            engine.start.set_solution(solution);
+        }
+        (solution.backend, solution.iterations) = (monitor.backend, monitor.iterations);
         solution.time = monitor.elapsed();
         Ok(())
     }
+}
+
+impl<T: Scalar> Engine<T> {
+    pub fn for_one_solve() -> Self {
+        Self::default()
+    }
+
+    pub fn for_many_solves(problem: &Problem<T>) -> Self {
+        Self { start: Start::with_room_for(problem), role: Role::ManySolves, ..Self::default() }
+    }
+
+    /// Solves `problem` with the back end that `monitor` says is running.
+    pub fn solve_auxiliary(
+        problem: &Problem<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+    ) -> (Status, Point<T>) {
+        let mut engine = Self { role: Role::Auxiliary, ..Self::default() };
+        engine.point.reset(problem);
+        let found = engine.convexity.examine(&problem.hessian, settings);
+        let found = found.and_then(|()| {
+            engine.run_backends(problem, settings, monitor, (monitor.backend, None))
+        });
+        (found.map_or(Status::Inaccurate, |(status, _)| status), engine.point)
+    }
+
+    pub fn note_new_rows(&mut self) {
+        self.verifier.units.forget();
+        self.interior.note_new_matrices();
+        self.active.note_new_matrices();
+    }
+
+    /// Accepts a new P if `examine` finds it convex, and otherwise changes nothing.
+    pub fn admit_hessian(
+        &mut self,
+        settings: &Settings,
+        examine: impl FnOnce(&mut Convexity<T>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.candidate.forget();
+        examine(&mut self.candidate)?;
+        self.candidate.require(settings)?;
+        std::mem::swap(&mut self.convexity, &mut self.candidate);
+        self.note_new_rows();
+        Ok(())
+    }
+
+    fn solve(
+        &mut self,
+        problem: &Problem<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+        solution: &mut Solution<T>,
+    ) -> Result<(), Error> {
+        let operator = match &problem.hessian.0 {
+            Form::Operator(operator) => Some(&**operator),
+            _ => None,
+        };
+        let decompose = settings.backend == Backend::Decomposition
+            || (settings.backend == Backend::Auto
+                && operator.is_some()
+                && decomposition::accepts(problem));
+        if let Some(operator) = operator.filter(|_| !decompose) {
+            let formed = Problem { hessian: form(operator, settings)?, ..problem.clone() };
+            return self.solve(&formed, &settings.clone().assume_convex(true), monitor, solution);
+        }
+
+        // The active set needs to know whether P is definite even if convexity is assumed.
+        let medium = problem.num_variables() <= auto::MEDIUM;
+        if !settings.assume_convex
+            || settings.backend == Backend::ActiveSet
+            || (settings.backend == Backend::Auto && medium)
+        {
+            self.convexity.examine(&problem.hessian, settings)?;
+        }
+        self.convexity.require(settings)?;
+        solution.convexity_checked =
+            !settings.assume_convex && self.convexity.shape != Shape::Unknown;
+        solution.criterion = Criterion::of::<T>(settings);
+        let backends = match settings.backend {
+            _ if decompose => (Backend::Decomposition, None),
+            Backend::Auto => {
+                auto::choose(problem, self.convexity.shape, self.start.origin != Origin::Cold)
+            }
+            named => (named, None),
+        };
+        monitor.backend = backends.0;
+        if self.role == Role::ManySolves {
+            self.reserve(problem, settings, backends.0);
+        }
+
+        self.point.exchange(solution);
+        self.point.reset(problem);
+        if let Some(k) = problem.crossed_limit() {
+            *self.point.activity(k) = Activity::Both;
+            (solution.status, solution.objective, solution.residuals) =
+                (Status::Infeasible, T::infinity(), Residuals::default());
+        } else if decompose {
+            self.point.exchange(solution);
+            decomposition::solve(problem, settings, self.start.point(), monitor, solution)?;
+            self.point.exchange(solution);
+            self.point.read_activity(problem, solution.status);
+        } else {
+            let (status, check) = self.run_backends(problem, settings, monitor, backends)?;
+            (solution.status, solution.objective, solution.residuals) =
+                (status, check.objective, check.residuals);
+        }
+        self.point.exchange(solution);
+        Ok(())
+    }
+
+    fn run_backends(
+        &mut self,
+        problem: &Problem<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+        (first, second): (Backend, Option<Backend>),
+    ) -> Result<(Status, Check<T>), Error> {
+        let original = self.role != Role::Auxiliary;
+        let mut task = Task {
+            problem,
+            settings,
+            criterion: Criterion::of::<T>(settings),
+            convexity: &self.convexity,
+            start: &self.start,
+            monitor,
+            verifier: &mut self.verifier,
+            point: &mut self.point,
+            best: &mut self.best,
+            best_check: None,
+            may_be_infeasible: original,
+            may_be_unbounded: original && self.convexity.shape != Shape::Definite,
+        };
+        let mut run = |task: &mut Task<T>, backend: Backend| {
+            task.monitor.backend = backend;
+            if backend == Backend::ActiveSet {
+                return self.active.solve(task);
+            }
+            self.active.note_new_matrices();
+            self.interior.solve(task)
+        };
+        let mut status = run(&mut task, first)?;
+        let own_cap = status == Status::IterationLimit && settings.max_iterations.is_none();
+        let handover;
+        if let Some(second) =
+            second.filter(|_| (status == Status::Inaccurate || own_cap) && !task.has_optimum())
+        {
+            task.fall_back(status);
+            handover = Start::from_point(task.point);
+            task.start = &handover;
+            (task.may_be_infeasible, task.may_be_unbounded) =
+                (true, self.convexity.shape != Shape::Definite);
+            status = run(&mut task, second).unwrap_or(status);
+        }
+        if !matches!(status, Status::Optimal | Status::Infeasible | Status::Unbounded) {
+            status = task.fall_back(status);
+        }
+        let check = task.best_check.unwrap_or_else(|| task.check(Precision::Working));
+        Ok((status, check))
+    }
+
+    /// Allocates now what only some later solve might need.
+    fn reserve(&mut self, problem: &Problem<T>, settings: &Settings, backend: Backend) {
+        if self.best.x.len() != problem.num_variables() {
+            linalg::dense::warm_up::<T>();
+            self.best.reset(problem);
+            self.verifier.reserve(problem);
+            if problem.hessian.as_matrix().is_some_and(|p| p.as_dense().is_some()) {
+                self.candidate.reserve(problem.num_variables());
+            }
+        }
+        let fits = || settings.check_memory::<T>(backend, ActiveSet::storage(problem)).is_ok();
+        if backend == Backend::ActiveSet && !self.active_has_room && fits() {
+            self.active.reserve(problem);
+            self.active_has_room = true;
+        }
+    }
+}
+
+/// The operator's whole matrix, for a back end that needs one.
+fn form<T: Scalar>(operator: &dyn Operator<T>, settings: &Settings) -> Result<Hessian<T>, Error> {
+    let n = operator.dim();
+    settings.check_memory::<T>(settings.backend, 2.0 * (n as f64).powi(2))?;
+    let (all, mut values): (Vec<usize>, _) = ((0..n).collect(), vec![T::zero(); n * n]);
+    operator.block(&all, &all, &mut values);
+    let mut hessian = Hessian::new(Matrix::dense(n, n, values));
+    hessian.validate(n)?;
+    Ok(hessian)
 }

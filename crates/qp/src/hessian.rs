@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{Error, check_entries, check_size};
+use crate::linalg::dot;
 use crate::matrix::Matrix;
 use crate::operator::Operator;
 use crate::scalar::Scalar;
@@ -44,6 +45,14 @@ pub(crate) struct LowRank<T> {
     /// V, with a row for each variable.
     pub factor: Matrix<T>,
     pub target: Vec<T>,
+}
+
+impl<T: Scalar> LowRank<T> {
+    /// w = Vᵀx − d.
+    pub fn write_w(&self, x: &[T], w: &mut [T]) {
+        w.iter_mut().zip(&self.target).for_each(|(w, &d)| *w = -d);
+        self.factor.add_transposed_times(x, w);
+    }
 }
 
 impl<T: Scalar> Hessian<T> {
@@ -114,6 +123,19 @@ impl<T: Scalar> Hessian<T> {
     /// The number of columns of V, or zero in the other forms.
     pub(crate) fn rank(&self) -> usize {
         self.as_low_rank().map_or(0, |(_, factor)| factor.ncols())
+    }
+
+    /// The diagonal of P. An operator's is left as zeros.
+    pub(crate) fn write_diagonal(&self, out: &mut Vec<T>) {
+        out.clear();
+        match &self.0 {
+            Form::Explicit(p) => out.extend((0..p.nrows()).map(|j| p.row(j).get(j))),
+            Form::LowRank(LowRank { diagonal, factor, .. }) => {
+                let squares = |j: usize| dot(factor.row(j).values(), factor.row(j).values());
+                out.extend(diagonal.iter().enumerate().map(|(j, &d)| d + squares(j)));
+            }
+            Form::Operator(operator) => out.resize(operator.dim(), T::zero()),
+        }
     }
 
     fn mirrored(triangle: &Matrix<T>, inside: fn(usize, usize) -> bool) -> Result<Self, Error> {

@@ -21,24 +21,35 @@
 //! Bad input is an [`Error`]; every outcome is a [`Status`]. Whichever [`Backend`] runs, one
 //! verifier judges its answer on the caller's own data. For a sequence of related problems, use a
 //! [`Solver`].
-#![allow(dead_code)]
 
+mod active;
+mod auto;
+mod auxiliary;
+mod convexity;
 mod decomposition;
 mod engine;
 mod error;
+mod finish;
 mod hessian;
+mod interior;
 #[cfg(feature = "io")]
 pub mod io;
+mod linalg;
 mod matrix;
 mod monitor;
 mod operator;
+mod point;
 mod problem;
 mod scalar;
 mod settings;
+mod soft;
 mod solution;
 mod solver;
 mod start;
+mod task;
 mod tolerance;
+mod units;
+mod verify;
 
 pub use error::Error;
 pub use hessian::Hessian;
@@ -48,5 +59,7 @@ pub use operator::Operator;
 pub use problem::{Problem, ProblemBuilder};
 pub use scalar::Scalar;
 pub use settings::{Backend, Settings};
+pub use soft::Penalty;
 pub use solution::{Activity, Criterion, Residuals, Solution, Status};
 pub use solver::Solver;
+pub use verify::Check;

@@ -83,12 +83,21 @@ impl<T: Scalar> Matrix<T> {
         entries: impl IntoIterator<Item = (usize, usize, T)>,
     ) -> Result<Self, Error> {
         check_dimensions(nrows, ncols)?;
-        let mut entries: Vec<_> = entries.into_iter().collect();
+        let entries: Vec<_> = entries.into_iter().collect();
         if let Some(&(i, j, _)) = entries.iter().find(|&&(i, j, _)| i >= nrows || j >= ncols) {
             return Err(Error::InvalidMatrix(format!(
                 "entry ({i}, {j}) lies outside {nrows} rows and {ncols} columns"
             )));
         }
+        Ok(Self::from_entries(nrows, ncols, entries))
+    }
+
+    /// As [`from_triplets`](Self::from_triplets), for entries that are known to lie inside.
+    pub(crate) fn from_entries(
+        nrows: usize,
+        ncols: usize,
+        mut entries: Vec<(usize, usize, T)>,
+    ) -> Self {
         entries.sort_by_key(|&(i, j, _)| (i, j));
         let mut starts = vec![0; nrows + 1];
         let mut columns = Vec::with_capacity(entries.len());
@@ -99,7 +108,7 @@ impl<T: Scalar> Matrix<T> {
             values.push(repeats.iter().map(|entry| entry.2).sum());
         }
         accumulate(&mut starts);
-        Ok(Self::compressed(ncols, starts, columns, values).in_best_storage())
+        Self::compressed(ncols, starts, columns, values).in_best_storage()
     }
 
     /// A matrix from compressed rows (CSR): row `i` holds `values[k]` in column `columns[k]`,
@@ -235,6 +244,17 @@ impl<T: Scalar> Matrix<T> {
         self.pattern = None;
         self.values.clear();
         self.values.extend_from_slice(values);
+    }
+
+    /// Becomes the transpose of `other`, reusing its memory if that is dense.
+    pub(crate) fn assign_transpose(&mut self, other: &Self) {
+        let Some(values) = other.as_dense() else { return *self = other.transposed() };
+        (self.nrows, self.ncols, self.pattern) = (other.ncols, other.nrows, None);
+        self.values.clear();
+        self.values.reserve(values.len());
+        for j in 0..other.ncols {
+            self.values.extend(values.iter().skip(j).step_by(other.ncols));
+        }
     }
 
     #[inline(always)]

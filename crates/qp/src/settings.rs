@@ -171,6 +171,12 @@ impl Settings {
         Ok(())
     }
 
+    /// Refuses a `backend` that would store this many numbers.
+    pub(crate) fn check_memory<T>(&self, backend: Backend, entries: f64) -> Result<(), Error> {
+        let (needed, limit) = ((entries * size_of::<T>() as f64) as u64, self.memory_limit);
+        if needed <= limit { Ok(()) } else { Err(Error::TooLarge { backend, needed, limit }) }
+    }
+
     /// How to run a piece of work of about `flops` operations.
     pub(crate) fn parallelism(&self, flops: f64) -> faer::Par {
         #[cfg(feature = "parallel")]

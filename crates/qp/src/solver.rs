@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::engine::{Change, Engine, Job};
+use crate::engine::{Engine, Job};
 use crate::error::{Error, check_entries, check_size};
 use crate::hessian::{Form, Hessian, average_triangles, check_dense_symmetry};
 use crate::matrix::Matrix;
@@ -155,7 +155,8 @@ impl<T: Scalar> Solver<T> {
                 low_rank.target.copy_from_slice(target);
             }
         }
-        self.engine.admit(&hessian, &self.settings)?;
+        self.engine
+            .admit_hessian(&self.settings, |check| check.examine(&hessian, &self.settings))?;
         self.problem.hessian = hessian;
         Ok(())
     }
@@ -176,7 +177,10 @@ impl<T: Scalar> Solver<T> {
         if let Form::Explicit(matrix) = &mut self.problem.hessian.0
             && matrix.values() != p
         {
-            self.engine.admit_dense(p, &self.settings)?;
+            self.engine.admit_hessian(&self.settings, |check| {
+                check.examine_dense(p, n, &self.settings);
+                Ok(())
+            })?;
             matrix.assign_row_major(p);
             average_triangles(matrix.values_mut(), n);
         }
@@ -194,7 +198,7 @@ impl<T: Scalar> Solver<T> {
         a.check_finite("A")?;
         if a != self.problem.a {
             self.problem.a = a;
-            self.engine.note(Change::Rows);
+            self.engine.note_new_rows();
         }
         Ok(())
     }
@@ -210,7 +214,7 @@ impl<T: Scalar> Solver<T> {
         check_dense_entries("A", a, n)?;
         if self.problem.a.as_dense() != Some(a) {
             self.problem.a.assign_row_major(a);
-            self.engine.note(Change::Rows);
+            self.engine.note_new_rows();
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The guess that a solve starts from.
 
+use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::solution::{Activity, Solution};
@@ -31,6 +32,12 @@ impl<T: Scalar> Start<T> {
         let (n, m) = problem.shape();
         let activity = vec![Activity::Inactive; n + m];
         Self { origin: Origin::Cold, x: vec![T::zero(); n], activity }
+    }
+
+    /// Where another back end left off.
+    pub fn from_point(point: &Point<T>) -> Self {
+        let activity = [&point.active_bounds[..], &point.active_rows].concat();
+        Self { origin: Origin::Point, x: point.x.clone(), activity }
     }
 
     pub fn point(&self) -> Option<&[T]> {

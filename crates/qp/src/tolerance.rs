@@ -24,3 +24,50 @@ pub(crate) fn asymmetry<T: Scalar>() -> T {
 pub(crate) fn optimality<T: Scalar>() -> T {
     by_precision(1e-9, 1e-4)
 }
+
+/// The relative error that rounding leaves in a sum of many products.
+pub(crate) fn rounding<T: Scalar>() -> T {
+    by_precision::<T>(32.0, 8.0) * T::epsilon()
+}
+
+/// The fraction of a problem's largest terms that may leak into entries that should be zero.
+pub(crate) fn noise<T: Scalar>() -> T {
+    by_precision(1e-14, 1e-6)
+}
+
+/// The largest share of the objective, or of a certificate's gain, that error may account for.
+pub(crate) fn most_excused<T: Scalar>() -> T {
+    by_precision(1e-4, 1e-2)
+}
+
+/// The relative error allowed in each equation of a certificate. It is tighter than `optimality`,
+/// because a problem whose optimum is merely far away has certificates that are nearly right.
+pub(crate) fn certificate<T: Scalar>() -> T {
+    by_precision(1e-11, 4e-6)
+}
+
+/// The least relative margin by which a certificate must win. Decimal data that is consistent as
+/// written can be inconsistent by less than this once rounded to binary.
+pub(crate) fn least_gain<T: Scalar>() -> T {
+    by_precision(1e-11, 2e-5)
+}
+
+/// Negative curvature, relative to the diagonal of P, that counts as rounding. Forming a singular
+/// Gram matrix and factoring it leave errors of up to some thousands of ε.
+pub(crate) fn negative_curvature<T: Scalar>() -> T {
+    by_precision(1e-10, 5e-5)
+}
+
+/// A Cholesky pivot above this fraction of its diagonal entry shows that P is safely definite.
+pub(crate) fn definite_pivot<T: Scalar>() -> T {
+    by_precision(1e-9, 1e-4)
+}
+
+pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
+    static VARS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
+            .collect()
+    });
+    VARS.iter().find(|v| v.0 == name).map_or(default, |v| v.1)
+}

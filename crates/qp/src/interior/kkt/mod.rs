@@ -1,0 +1,179 @@
+//! The seam between the interior-point method and its linear algebra: factor, then solve
+//!
+//! ```text
+//! ┌ P + Θ   Aᵀ   V ┐ ┌ dx ┐
+//! │   A    −Δ    0 │ │ dy │ = right side,
+//! └   Vᵀ    0   −I ┘ └ dw ┘
+//! ```
+//!
+//! for positive diagonals Θ and Δ. A low-rank Hessian puts D in the place of P; otherwise V has no
+//! columns. The matrix is quasi-definite, so LDLᵀ exists in any order, and each form picks one.
+
+mod dense;
+mod low_rank;
+mod sparse;
+
+use crate::error::Error;
+use crate::hessian::Form;
+use crate::linalg::{axpy, simd, worse, zeroed};
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+use crate::settings::Settings;
+
+/// Refinement that gains less than this factor in a step has reached its limit.
+const LEAST_GAIN: f64 = 2.0;
+const MAX_REFINEMENTS: usize = 8;
+
+/// How many times slower an operation is in a sparse factorisation than in a dense one, counting
+/// the ordering and the scattered solves.
+const SPARSE_SLOWDOWN: f64 = 8.0;
+
+trait Factorisation<T>: Send + Sync {
+    /// Factors the matrix whose Θ, Δ and I lie end to end in `diagonal`. `scale` holds the size
+    /// that each of those entries has when the problem is in balance.
+    fn factor(
+        &mut self,
+        problem: &Problem<T>,
+        diagonal: &[T],
+        scale: &[T],
+        settings: &Settings,
+    ) -> bool;
+
+    fn solve(&mut self, problem: &Problem<T>, x: &mut [T], settings: &Settings);
+
+    /// Takes new values of P and A, or returns false if it cannot.
+    fn reload(&mut self, problem: &Problem<T>) -> bool;
+
+    /// The time of a factorisation over that of a solve, roughly.
+    fn cost_in_solves(&self) -> f64;
+}
+
+pub(super) struct Kkt<T> {
+    form: Box<dyn Factorisation<T>>,
+    /// Θ, Δ and I, end to end.
+    pub diagonal: Vec<T>,
+    /// The entries of `diagonal` for a problem in balance.
+    pub scale: Vec<T>,
+    residual: Vec<T>,
+    trial: Vec<T>,
+}
+
+impl<T: Scalar> Kkt<T> {
+    /// Chooses the form that needs the least work.
+    pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
+        let dim = problem.lower.len() + problem.hessian.rank();
+        let dense = dense::Dense::flops(problem);
+        let low_rank = low_rank::LowRank::flops(problem);
+        let least = dense.min(low_rank);
+        let entries = sparse::count_entries(problem) as f64;
+        // The analysis alone costs hundreds of dense operations an entry.
+        let worth_analysis = least > crate::tolerance::tune("ANA", 150.0) * entries;
+        let sparse = if worth_analysis { sparse::Sparse::new(problem).ok() } else { None };
+        let form: Box<dyn Factorisation<T>> = match sparse {
+            Some(sparse) if sparse.is_cheaper_than(least / SPARSE_SLOWDOWN, least) => {
+                sparse.check_memory(settings)?;
+                Box::new(sparse)
+            }
+            _ if low_rank < dense => Box::new(low_rank::LowRank::new(problem, settings)?),
+            _ => Box::new(dense::Dense::new(problem, settings)?),
+        };
+        let ones = vec![T::one(); dim];
+        Ok(Self {
+            form,
+            diagonal: ones.clone(),
+            scale: ones.clone(),
+            residual: ones.clone(),
+            trial: ones,
+        })
+    }
+
+    pub fn reload(&mut self, problem: &Problem<T>) -> bool {
+        self.diagonal.len() == problem.lower.len() + problem.hessian.rank()
+            && self.form.reload(problem)
+    }
+
+    pub fn cost_in_solves(&self) -> f64 {
+        self.form.cost_in_solves()
+    }
+
+    pub fn factor(&mut self, problem: &Problem<T>, settings: &Settings) -> bool {
+        self.form.factor(problem, &self.diagonal, &self.scale, settings)
+    }
+
+    pub fn solve(&mut self, problem: &Problem<T>, settings: &Settings, x: &mut [T]) {
+        self.form.solve(problem, x, settings);
+    }
+
+    /// Improves the solution `x` until each entry of its residual is within `allowed`, or it stops
+    /// improving. Returns the residual over what is allowed, before and after.
+    pub fn refine(
+        &mut self,
+        problem: &Problem<T>,
+        settings: &Settings,
+        rhs: &[T],
+        allowed: &[T],
+        x: &mut [T],
+    ) -> [T; 2] {
+        let mut trial = std::mem::take(&mut self.trial);
+        let first = self.measure(problem, rhs, allowed, x);
+        let mut error = first;
+        for _ in 0..MAX_REFINEMENTS {
+            if !(error > T::one()) {
+                break;
+            }
+            trial.copy_from_slice(&self.residual);
+            self.form.solve(problem, &mut trial, settings);
+            axpy(T::one(), x, &mut trial);
+            let previous = error;
+            error = self.measure(problem, rhs, allowed, &trial).min(previous);
+            if error < previous {
+                x.copy_from_slice(&trial);
+            }
+            if error * T::of(LEAST_GAIN) > previous {
+                break;
+            }
+        }
+        self.trial = trial;
+        [first, error]
+    }
+
+    fn measure(&mut self, problem: &Problem<T>, rhs: &[T], allowed: &[T], x: &[T]) -> T {
+        let n = problem.num_variables();
+        multiply(problem, x, &mut self.residual);
+        let (residual, diagonal) = (&mut self.residual[..rhs.len()], &self.diagonal[..rhs.len()]);
+        let (x, allowed) = (&x[..rhs.len()], &allowed[..rhs.len()]);
+        simd! {
+            let mut error = T::zero();
+            for i in 0..rhs.len() {
+                let own = if i < n { diagonal[i] * x[i] } else { -diagonal[i] * x[i] };
+                residual[i] = rhs[i] - own - residual[i];
+                let rounding = crate::tolerance::rounding::<T>() * (rhs[i].abs() + own.abs());
+                error = worse(error, residual[i].abs() / (allowed[i] + rounding));
+            }
+            error
+        }
+    }
+}
+
+/// The product with the matrix above, leaving out Θ, Δ and I.
+pub(super) fn multiply<T: Scalar>(problem: &Problem<T>, vector: &[T], out: &mut Vec<T>) {
+    let (n, m) = problem.shape();
+    if out.len() != vector.len() {
+        zeroed(out, vector.len());
+    }
+    let (x, y, w) = (&vector[..n], &vector[n..n + m], &vector[n + m..]);
+    let (top, rest) = out.split_at_mut(n);
+    let (rows, lifted) = rest.split_at_mut(m);
+    match &problem.hessian.0 {
+        Form::Explicit(p) => p.times(x, top),
+        Form::LowRank(low_rank) => {
+            low_rank.factor.times(w, top);
+            (0..n).for_each(|j| top[j] += low_rank.diagonal[j] * x[j]);
+            lifted.fill(T::zero());
+            low_rank.factor.add_transposed_times(x, lifted);
+        }
+        Form::Operator(_) => unreachable!("the engine forms an operator for this back end"),
+    }
+    problem.a.add_transposed_times(y, top);
+    problem.a.times(x, rows);
+}

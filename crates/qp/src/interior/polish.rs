@@ -1,0 +1,76 @@
+//! Finishes an interior point on its active set, so that bounds hold and multipliers vanish exactly.
+//!
+//! The equations of the guessed face are solved by proximal steps from the interior point. Where the
+//! face has many solutions, this finds one near that point, which is well inside the other limits.
+
+use super::iterate::overwhelming;
+use super::kkt::Kkt;
+use crate::scalar::Scalar;
+use crate::solution::Activity;
+use crate::task::Task;
+use crate::tolerance::tune;
+use crate::verify::Precision;
+
+/// Returns whether the point passed. `task.point` holds the interior point and the guess.
+pub(super) fn polish<T: Scalar>(
+    task: &mut Task<T>,
+    kkt: &mut Kkt<T>,
+    step: &mut [T],
+    [rho, delta]: [T; 2],
+    precision: Precision,
+) -> bool {
+    let (problem, settings, n) = (task.problem, task.settings, task.problem.num_variables());
+    let mut changed = usize::MAX;
+    for _ in 0..tune("ROUNDS", 4.0) as usize {
+        for k in 0..problem.lower.len() {
+            let held = *task.point.activity(k) != Activity::Inactive;
+            let weight = match (k < n, held) {
+                (true, false) => rho,
+                (false, true) => delta,
+                _ => overwhelming(),
+            };
+            kkt.diagonal[k] = weight * kkt.scale[k];
+        }
+        if !kkt.factor(problem, settings) {
+            return false;
+        }
+        task.refine(precision, step, |rhs| kkt.solve(problem, settings, rhs));
+        let previous = changed;
+        changed = mend_guess(task);
+        let check = task.offer(precision);
+        if tune("LOG", 0.0) > 0.0 {
+            eprintln!(
+                "   polish changed {changed} {:.1e} {:.1e} {:.1e}",
+                check.excess.primal, check.excess.dual, check.excess.gap
+            );
+        }
+        if check.passed() {
+            return true;
+        }
+        if changed == 0 || changed > previous {
+            break;
+        }
+    }
+    false
+}
+
+/// Holds the limits that are violated and releases those whose multiplier has the wrong sign.
+fn mend_guess<T: Scalar>(task: &mut Task<T>) -> usize {
+    let (problem, point, found) = (task.problem, &mut *task.point, &task.verifier.last);
+    let (n, mut changed) = (problem.num_variables(), 0);
+    for k in 0..problem.lower.len() {
+        let beyond = |limit: T| if k < n { point.x[k] - limit } else { found.beyond(k - n, limit) };
+        let (below, above) =
+            (beyond(problem.lower[k]) < T::zero(), beyond(problem.upper[k]) > T::zero());
+        let held = *point.activity(k);
+        let mended = match held {
+            Activity::Inactive if below => Activity::Lower,
+            Activity::Inactive if above => Activity::Upper,
+            _ if held.sign::<T>() * *point.multiplier(k) < T::zero() => Activity::Inactive,
+            _ => continue,
+        };
+        (*point.activity(k), *point.multiplier(k)) = (mended, T::zero());
+        changed += 1;
+    }
+    changed
+}

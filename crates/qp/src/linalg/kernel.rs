@@ -1,0 +1,218 @@
+//! Vector kernels. They are written for the compiler to vectorise, and belong inside
+//! [`simd!`](super::simd). A "panel" is a run of vectors that start `stride` entries apart.
+
+use crate::matrix::Row;
+use crate::scalar::Scalar;
+
+/// One AVX-512 register of `f64`. A fixed width makes sums the same on every instruction set.
+pub(crate) const LANES: usize = 8;
+
+#[inline(always)]
+fn total<T: Scalar>(lanes: [T; LANES]) -> T {
+    let half: [T; 4] = std::array::from_fn(|i| lanes[i] + lanes[i + 4]);
+    (half[0] + half[2]) + (half[1] + half[3])
+}
+
+/// Σ `term(aᵢ, bᵢ)`, where `term` adds onto its third argument.
+#[inline(always)]
+pub(crate) fn sum_pairs<T: Scalar>(a: &[T], b: &[T], term: impl Fn(T, T, T) -> T) -> T {
+    let (a_chunks, a_rest) = a.as_chunks::<LANES>();
+    let (b_chunks, b_rest) = b[..a.len()].as_chunks::<LANES>();
+    let mut sum = T::zero();
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        sum = term(a, b, sum);
+    }
+    if a_chunks.is_empty() {
+        return sum;
+    }
+    // Two accumulators hide half the latency of the additions.
+    let (mut even, mut odd) = ([T::zero(); LANES], [T::zero(); LANES]);
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        (even, odd) = (odd, std::array::from_fn(|i| term(a[i], b[i], even[i])));
+    }
+    sum + total(std::array::from_fn(|i| even[i] + odd[i]))
+}
+
+#[inline(always)]
+pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
+    sum_pairs(a, b, T::mul_add)
+}
+
+/// yᵢ ← `update(xᵢ, yᵢ)`.
+#[inline(always)]
+pub(crate) fn update_pairs<T: Scalar>(x: &[T], y: &mut [T], update: impl Fn(T, T) -> T) {
+    let (x_chunks, x_rest) = x.as_chunks::<LANES>();
+    let (y_chunks, y_rest) = y[..x.len()].as_chunks_mut::<LANES>();
+    for (x, y) in x_chunks.iter().zip(y_chunks) {
+        *y = std::array::from_fn(|i| update(x[i], y[i]));
+    }
+    for (&x, y) in x_rest.iter().zip(y_rest) {
+        *y = update(x, *y);
+    }
+}
+
+/// y += αx.
+#[inline(always)]
+pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
+    update_pairs(x, y, |x, y| alpha.mul_add(x, y));
+}
+
+/// outᵢ = (vector i of the panel) · x.
+#[inline(always)]
+pub(crate) fn panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &mut [T]) {
+    for (i, out) in out.iter_mut().enumerate() {
+        *out = dot(&panel[i * stride..][..x.len()], x);
+    }
+}
+
+/// out += Σ weightᵢ · (vector i of the panel). Vectors of zero weight are not read.
+#[inline(always)]
+pub(crate) fn panel_combine<T: Scalar>(panel: &[T], stride: usize, weights: &[T], out: &mut [T]) {
+    let len = out.len();
+    let mut batch = [(T::zero(), &panel[..0]); 4];
+    let mut filled = 0;
+    for (i, &weight) in weights.iter().enumerate() {
+        if weight != T::zero() {
+            batch[filled] = (weight, &panel[i * stride..][..len]);
+            filled += 1;
+        }
+        // Four at a time, `out` is loaded and stored a quarter as often.
+        if filled == 4 {
+            let [(wa, a), (wb, b), (wc, c), (wd, d)] = batch;
+            let sum = |a: T, b: T, c: T, d: T, out: T| {
+                wd.mul_add(d, wc.mul_add(c, wb.mul_add(b, wa.mul_add(a, out))))
+            };
+            let (chunks, rest) = out.as_chunks_mut::<LANES>();
+            let [ac, bc, cc, dc] = [a, b, c, d].map(|v| &v.as_chunks::<LANES>().0[..chunks.len()]);
+            for (k, out) in chunks.iter_mut().enumerate() {
+                *out = std::array::from_fn(|i| sum(ac[k][i], bc[k][i], cc[k][i], dc[k][i], out[i]));
+            }
+            for (k, out) in (len - len % LANES..).zip(rest) {
+                *out = sum(a[k], b[k], c[k], d[k], *out);
+            }
+            filled = 0;
+        }
+    }
+    for &(weight, vector) in &batch[..filled] {
+        axpy(weight, vector, out);
+    }
+}
+
+/// Solves Lx = b in place, where vector j of the panel is column j of a lower triangle L.
+#[inline(always)]
+pub(crate) fn forward<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
+    let n = x.len();
+    for j in 0..n {
+        if x[j] != T::zero() {
+            let column = &panel[j * stride..][j..n];
+            x[j] = x[j] * column[0].recip();
+            axpy(-x[j], &column[1..], &mut x[j + 1..]);
+        }
+    }
+}
+
+/// Solves Lᵀx = b in place, with L as in [`forward`].
+#[inline(always)]
+pub(crate) fn backward<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
+    let n = x.len();
+    for j in (0..n).rev() {
+        let column = &panel[j * stride..][j..n];
+        x[j] = (x[j] - dot(&column[1..], &x[j + 1..])) * column[0].recip();
+    }
+}
+
+/// A plane rotation.
+#[derive(Clone, Copy)]
+pub(crate) struct Rotation<T> {
+    cos: T,
+    sin: T,
+}
+
+impl<T: Scalar> Rotation<T> {
+    /// The rotation that takes (a, b) to (r, 0).
+    #[inline(always)]
+    pub fn zeroing(a: T, b: T) -> Self {
+        let mut r = a.mul_add(a, b * b).sqrt();
+        if !(r > T::min_positive_value().sqrt() && r < T::infinity()) {
+            r = num_traits::Float::hypot(a, b);
+        }
+        if r == T::zero() {
+            Self { cos: T::one(), sin: r }
+        } else {
+            Self { cos: a / r, sin: b / r }
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(self, a: T, b: T) -> (T, T) {
+        (self.cos.mul_add(a, self.sin * b), self.cos.mul_add(b, -(self.sin * a)))
+    }
+
+    #[inline(always)]
+    pub fn apply(self, a: &mut [T], b: &mut [T]) {
+        let (b_chunks, b_rest) = b[..a.len()].as_chunks_mut::<LANES>();
+        let (a_chunks, a_rest) = a.as_chunks_mut::<LANES>();
+        for (a, b) in a_chunks.iter_mut().zip(b_chunks) {
+            let (old_a, old_b) = (*a, *b);
+            *a = std::array::from_fn(|i| self.of(old_a[i], old_b[i]).0);
+            *b = std::array::from_fn(|i| self.of(old_a[i], old_b[i]).1);
+        }
+        for (a, b) in a_rest.iter_mut().zip(b_rest) {
+            (*a, *b) = self.of(*a, *b);
+        }
+    }
+}
+
+/// Adds a·b to the unevaluated sum `high + low`, keeping the rounding errors of both operations
+/// in `low`. A sum built this way is as accurate as one in twice the precision.
+#[inline(always)]
+pub(crate) fn add_product_exactly<T: Scalar>(a: T, b: T, high: &mut T, low: &mut T) {
+    let product = a * b;
+    let sum = *high + product;
+    let absorbed = sum - *high;
+    let sum_error = (*high - (sum - absorbed)) + (product - absorbed);
+    *low = *low + (sum_error + a.mul_add(b, -product));
+    *high = sum;
+}
+
+impl<T: Scalar> Row<'_, T> {
+    /// Σ `term(aⱼ, xⱼ)` over the row's entries aⱼ, where `term` adds onto its third argument.
+    #[inline(always)]
+    pub(crate) fn sum_with(self, x: &[T], term: impl Fn(T, T, T) -> T) -> T {
+        match self {
+            Row::Dense(values) => sum_pairs(values, x, term),
+            Row::Sparse(columns, values) => {
+                let mut sum = T::zero();
+                for (&j, &a) in columns.iter().zip(values) {
+                    // Adding last keeps the chain of dependent operations short.
+                    sum += term(a, x[j as usize], -T::zero());
+                }
+                sum
+            }
+        }
+    }
+
+    /// outⱼ ← `update(aⱼ, outⱼ)` over the row's entries aⱼ.
+    #[inline(always)]
+    pub(crate) fn update(self, out: &mut [T], update: impl Fn(T, T) -> T) {
+        match self {
+            Row::Dense(values) => update_pairs(values, out, update),
+            Row::Sparse(columns, values) => {
+                for (&j, &a) in columns.iter().zip(values) {
+                    out[j as usize] = update(a, out[j as usize]);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn dot_with(self, x: &[T]) -> T {
+        self.sum_with(x, T::mul_add)
+    }
+
+    /// out += weight · row.
+    #[inline(always)]
+    pub(crate) fn add_to(self, weight: T, out: &mut [T]) {
+        self.update(out, |a, out| weight.mul_add(a, out));
+    }
+}

@@ -1,0 +1,97 @@
+//! The linear algebra under the back ends: faer for factorisations and matrix products, and small
+//! vector kernels where faer's dispatch would cost more than the work.
+
+pub(crate) mod dense;
+pub(crate) mod kernel;
+mod products;
+pub(crate) mod sparse;
+
+use crate::scalar::Scalar;
+
+/// Compiles its body once for each instruction set, and runs the best that this processor has.
+/// Whatever the body calls must be `#[inline(always)]` to benefit.
+macro_rules! simd {
+    ($($body:tt)*) => {
+        pulp::Arch::new().dispatch(#[inline(always)] || { $($body)* })
+    };
+}
+pub(crate) use simd;
+
+pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
+    simd!(kernel::dot(a, b))
+}
+
+/// y += αx.
+pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
+    simd!(kernel::axpy(alpha, x, y));
+}
+
+/// The larger of two numbers, or NaN if either is. `Float::max` would drop the NaN.
+#[inline(always)]
+pub(crate) fn worse<T: Scalar>(a: T, b: T) -> T {
+    if b > a || b.is_nan() { b } else { a }
+}
+
+/// The largest magnitude, or NaN if there is one.
+#[inline(always)]
+pub(crate) fn largest<T: Scalar>(values: impl IntoIterator<Item = T>) -> T {
+    let (mut most, mut nan) = (T::zero(), false);
+    for value in values {
+        most = if value.abs() > most { value.abs() } else { most };
+        nan |= value.is_nan();
+    }
+    if nan { T::nan() } else { most }
+}
+
+/// Makes `vector` hold `len` zeros, reusing its memory.
+#[inline]
+pub(crate) fn zeroed<T: Default + Clone>(vector: &mut Vec<T>, len: usize) {
+    vector.clear();
+    vector.resize(len, T::default());
+}
+
+/// Makes `buffer` hold at least `len` entries of no particular value. Fresh memory comes from the
+/// system untouched, so the part that is never used costs nothing.
+#[inline]
+pub(crate) fn make_room<T: Scalar>(buffer: &mut Vec<T>, len: usize) {
+    if buffer.len() < len {
+        *buffer = vec![T::zero(); len];
+    }
+}
+
+/// The largest of −change/value, or zero. The values are positive.
+pub(crate) fn steepest_fall<T: Scalar>(values: &[T], changes: &[T]) -> T {
+    let larger = |a: T, b: T| if b > a { b } else { a };
+    simd! {
+        let (value_chunks, value_rest) = values.as_chunks::<{ kernel::LANES }>();
+        let (change_chunks, change_rest) = changes.as_chunks::<{ kernel::LANES }>();
+        let mut most = [T::zero(); kernel::LANES];
+        for (values, changes) in value_chunks.iter().zip(change_chunks) {
+            most = std::array::from_fn(|i| larger(most[i], -changes[i] / values[i]));
+        }
+        let rest = value_rest.iter().zip(change_rest).map(|(&value, &change)| -change / value);
+        rest.chain(most).fold(T::zero(), larger)
+    }
+}
+
+/// Cuts `data` into runs of `len` entries, and calls `work` on each with its first index and its
+/// own entry of `shares`, on as many threads as `par` allows.
+pub(crate) fn for_each_share<S: Send, T: Send>(
+    par: faer::Par,
+    shares: &mut [S],
+    data: &mut [T],
+    len: usize,
+    work: impl Fn(usize, &mut S, &mut [T]) + Sync,
+) {
+    #[cfg(feature = "parallel")]
+    if par.degree() > 1 {
+        use rayon::prelude::*;
+        let per_thread = shares.len().div_ceil(par.degree());
+        let runs = shares.par_iter_mut().zip(data.par_chunks_mut(len)).with_min_len(per_thread);
+        return runs.enumerate().for_each(|(i, (share, run))| work(i * len, share, run));
+    }
+    let _ = par;
+    for (i, (share, run)) in shares.iter_mut().zip(data.chunks_mut(len)).enumerate() {
+        work(i * len, share, run);
+    }
+}

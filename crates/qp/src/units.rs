@@ -1,0 +1,122 @@
+//! The natural size of each variable and row, so that no choice of units changes a solve.
+//!
+//! The data is never rescaled. Factorisations without pivoting do not care about diagonal scaling,
+//! so it is enough to measure norms, starting points and regularisation in these units.
+//!
+//! The sizes make the nonzero entries of each row and column of the scaled A have a mean square of
+//! one. Unlike scaling by the largest entry, this has one solution whatever the original units, and
+//! unlike scaling by geometric means it ignores entries that are rounding noise. The diagonal of P,
+//! which bounds the rest of P, joins in as one more entry of each column.
+
+use crate::linalg::{simd, zeroed};
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+
+/// Alternating passes converge linearly, and a factor of two or so is close enough.
+const MAX_PASSES: usize = 20;
+const SETTLED: f64 = 1.3;
+
+#[derive(Default)]
+pub(crate) struct Units<T> {
+    /// The size of each variable, then of each row's value. Only their ratios mean anything.
+    pub size: Vec<T>,
+    /// The diagonal of P.
+    pub curvature: Vec<T>,
+    current: bool,
+    counts: Vec<T>,
+    sums: Vec<T>,
+}
+
+/// How large x and the gradient are likely to be, in [`Units`], judging by the data alone.
+#[derive(Clone, Copy)]
+pub(crate) struct Magnitudes<T> {
+    pub primal: T,
+    pub dual: T,
+}
+
+impl<T: Scalar> Units<T> {
+    pub fn forget(&mut self) {
+        self.current = false;
+    }
+
+    /// Computes the units unless they are current.
+    pub fn of(&mut self, problem: &Problem<T>) -> &Self {
+        if !self.current {
+            problem.hessian.write_diagonal(&mut self.curvature);
+            simd!(self.equilibrate(problem));
+            self.current = true;
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn equilibrate(&mut self, problem: &Problem<T>) {
+        let ((n, m), a) = (problem.shape(), &problem.a);
+        let is_entry = |value: T| if value != T::zero() { T::one() } else { T::zero() };
+        zeroed(&mut self.size, n + m);
+        zeroed(&mut self.counts, n + m);
+        zeroed(&mut self.sums, n);
+        let (columns, rows) = self.size.split_at_mut(n);
+        columns.fill(T::one());
+        for i in 0..m {
+            self.counts[n + i] = a.row(i).sum_with(columns, |a, _, count| count + is_entry(a));
+            a.row(i).update(&mut self.counts, |a, count| count + is_entry(a));
+        }
+        let curvature = |j: usize| self.curvature[j].abs();
+        let curved: T = (0..n).map(|j| is_entry(curvature(j))).sum();
+        let root_mean = |sum: T, count: T| {
+            let root = (sum / count).sqrt();
+            if root.is_normal() { root } else { T::one() }
+        };
+        let row_size = |i: usize, columns: &[T]| {
+            let squares =
+                a.row(i).sum_with(columns, |a, size, sum| (a * size).mul_add(a * size, sum));
+            root_mean(squares, self.counts[n + i])
+        };
+
+        for _ in 0..crate::tolerance::tune("PASSES", MAX_PASSES as f64) as usize {
+            let cost =
+                root_mean((0..n).map(|j| curvature(j) * columns[j] * columns[j]).sum(), curved);
+            let weight = (cost * cost).recip();
+            (0..n).for_each(|j| self.sums[j] = curvature(j) * weight);
+            for i in 0..m {
+                let weight = row_size(i, columns).recip();
+                a.row(i).update(&mut self.sums, |a, sum| (a * weight).mul_add(a * weight, sum));
+            }
+            let mut settled = true;
+            for j in 0..n {
+                let size = root_mean(self.counts[j] + is_entry(curvature(j)), self.sums[j]);
+                settled &= size < T::of(SETTLED) * columns[j] && columns[j] < T::of(SETTLED) * size;
+                columns[j] = size;
+            }
+            if settled {
+                break;
+            }
+        }
+        for i in 0..m {
+            rows[i] = row_size(i, columns);
+        }
+    }
+
+    pub fn magnitudes(&self, problem: &Problem<T>) -> Magnitudes<T> {
+        let n = problem.num_variables();
+        let sides =
+            problem.lower.iter().zip(&self.size).chain(problem.upper.iter().zip(&self.size));
+        let limit = typical(sides.map(|(&limit, &size)| limit / size));
+        let slope = typical(problem.q.iter().zip(&self.size).map(|(&q, &size)| q * size));
+        let curvature = typical((0..n).map(|j| self.curvature[j] * self.size[j] * self.size[j]));
+        let target = typical(problem.target().iter().copied());
+        let unconstrained =
+            curvature.and_then(|c| slope.map(|s| s / c).or(target.map(|d| d / c.sqrt())));
+        let primal = limit.or(unconstrained).unwrap_or(T::one());
+        let dual = slope.or(curvature.map(|c| c * primal)).unwrap_or(T::one());
+        Magnitudes { primal, dual }
+    }
+}
+
+/// The geometric mean, to within a factor of two, of the magnitudes that are not zero or infinite.
+fn typical<T: Scalar>(values: impl Iterator<Item = T>) -> Option<T> {
+    let exponents = values.filter(|v| v.is_normal()).map(|v| v.as_f64().abs().to_bits() >> 52);
+    let (sum, count) = exponents.fold((0, 0), |(sum, count), exponent| (sum + exponent, count + 1));
+    sum.checked_div(count).map(|mean: u64| T::of(f64::from_bits(mean << 52)))
+}

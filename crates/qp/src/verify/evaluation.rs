@@ -1,0 +1,263 @@
+//! The residuals of a point, each beside the total magnitude of the terms that it is the sum of.
+
+use crate::hessian::Form;
+use crate::linalg::kernel::add_product_exactly;
+use crate::linalg::{dot, largest, simd, worse, zeroed};
+use crate::point::Point;
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+use crate::solution::Residuals;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Precision {
+    Working,
+    /// Sums are as accurate as in twice the working precision.
+    Doubled,
+}
+
+#[derive(Default)]
+pub(crate) struct Evaluation<T> {
+    /// Ax is `row_value + row_low`.
+    row_value: Vec<T>,
+    row_low: Vec<T>,
+    /// |A||x|.
+    pub row_terms: Vec<T>,
+    /// Vᵀx − d − w, and the magnitude of its terms.
+    pub lift_error: Vec<T>,
+    pub lift_terms: Vec<T>,
+    /// Px, or Dx + Vw.
+    px: Vec<T>,
+    /// |P||x|, or |D||x| + |V||w|.
+    pub hessian_terms: Vec<T>,
+    /// Px + q + Aᵀy + z.
+    pub dual: Vec<T>,
+    /// |Px| + |q| + |A|ᵀ|y| + |z|.
+    pub dual_terms: Vec<T>,
+    low: Vec<T>,
+    /// The largest multiplier of a limit that is infinite.
+    pub stray_multiplier: T,
+    pub signed_gap: T,
+    pub gap_without_cancellation: T,
+    /// The magnitude of all the products in the gap.
+    pub gap_terms: T,
+    pub objective: T,
+    pub objective_terms: T,
+    pub residuals: Residuals<T>,
+}
+
+impl<T: Scalar> Evaluation<T> {
+    pub(super) fn reserve(&mut self, problem: &Problem<T>) {
+        let Self {
+            row_value,
+            row_low,
+            row_terms,
+            lift_error,
+            lift_terms,
+            px,
+            hessian_terms,
+            dual,
+            dual_terms,
+            low,
+            ..
+        } = self;
+        let (n, m, k) = (problem.num_variables(), problem.num_rows(), problem.hessian.rank());
+        [px, hessian_terms, dual, dual_terms, low]
+            .into_iter()
+            .for_each(|vector| vector.reserve(n + k));
+        [row_value, row_low, row_terms].into_iter().for_each(|vector| vector.reserve(m));
+        [lift_error, lift_terms].into_iter().for_each(|vector| vector.reserve(k));
+    }
+
+    pub fn compute(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {
+        let Point { x, y, z, w, .. } = point;
+        self.compute_primal(problem, x, w);
+        zeroed(&mut self.dual, x.len());
+        zeroed(&mut self.dual_terms, x.len());
+        problem.a.add_transposed_times_with_size(y, &mut self.dual, &mut self.dual_terms);
+        for j in 0..x.len() {
+            self.dual[j] += self.px[j] + problem.q[j] + z[j];
+            self.dual_terms[j] += self.px[j].abs() + problem.q[j].abs() + z[j].abs();
+        }
+        if precision == Precision::Doubled {
+            self.sharpen(problem, point);
+        }
+        self.summarise(problem, point);
+    }
+
+    /// The products with x and w.
+    pub(super) fn compute_primal(&mut self, problem: &Problem<T>, x: &[T], w: &[T]) {
+        let (n, m) = problem.shape();
+        for rows in [&mut self.row_value, &mut self.row_low, &mut self.row_terms] {
+            zeroed(rows, m);
+        }
+        problem.a.add_times_with_size(x, &mut self.row_value, &mut self.row_terms);
+        zeroed(&mut self.px, n);
+        zeroed(&mut self.hessian_terms, n);
+        zeroed(&mut self.lift_error, w.len());
+        zeroed(&mut self.lift_terms, w.len());
+        match &problem.hessian.0 {
+            Form::Explicit(p) => {
+                p.add_transposed_times_with_size(x, &mut self.px, &mut self.hessian_terms)
+            }
+            Form::LowRank(low_rank) => {
+                for j in 0..n {
+                    self.px[j] = low_rank.diagonal[j] * x[j];
+                    self.hessian_terms[j] = self.px[j].abs();
+                }
+                for (c, &d) in low_rank.target.iter().enumerate() {
+                    self.lift_error[c] = -(d + w[c]);
+                    self.lift_terms[c] = d.abs() + w[c].abs();
+                }
+                low_rank.factor.add_times_with_size(w, &mut self.px, &mut self.hessian_terms);
+                low_rank.factor.add_transposed_times_with_size(
+                    x,
+                    &mut self.lift_error,
+                    &mut self.lift_terms,
+                );
+            }
+            Form::Operator(operator) => {
+                let (all, mut row): (Vec<usize>, _) = ((0..n).collect(), vec![T::zero(); n]);
+                for i in (0..n).filter(|&i| x[i] != T::zero()) {
+                    operator.block(&[i], &all, &mut row);
+                    for j in 0..n {
+                        self.px[j] += row[j] * x[i];
+                        self.hessian_terms[j] += (row[j] * x[i]).abs();
+                    }
+                }
+            }
+        }
+    }
+
+    /// Recomputes the three residual vectors in doubled precision.
+    fn sharpen(&mut self, problem: &Problem<T>, point: &Point<T>) {
+        let Point { x, y, z, w, .. } = point;
+        let add = |a: &[T], b: Option<&[T]>, high: &mut [T], low: &mut [T]| {
+            simd! {
+                for j in 0..a.len() {
+                    add_product_exactly(a[j], b.map_or(T::one(), |b| b[j]), &mut high[j], &mut low[j]);
+                }
+            }
+        };
+        let round =
+            |high: &mut [T], low: &[T]| high.iter_mut().zip(low).for_each(|(h, &l)| *h += l);
+
+        self.row_value.fill(T::zero());
+        problem.a.add_times_exactly(x, &mut self.row_value, &mut self.row_low);
+
+        zeroed(&mut self.low, x.len() + w.len());
+        let (low, lift_low) = self.low.split_at_mut(x.len());
+        self.dual.copy_from_slice(&problem.q);
+        add(z, None, &mut self.dual, low);
+        problem.a.add_transposed_times_exactly(y, &mut self.dual, low);
+        match &problem.hessian.0 {
+            Form::Explicit(p) => p.add_transposed_times_exactly(x, &mut self.dual, low),
+            Form::Operator(_) => add(&self.px, None, &mut self.dual, low),
+            Form::LowRank(low_rank) => {
+                add(&low_rank.diagonal, Some(x), &mut self.dual, low);
+                low_rank.factor.add_times_exactly(w, &mut self.dual, low);
+                for c in 0..w.len() {
+                    self.lift_error[c] = -w[c];
+                    add_product_exactly(
+                        low_rank.target[c],
+                        -T::one(),
+                        &mut self.lift_error[c],
+                        &mut lift_low[c],
+                    );
+                }
+                low_rank.factor.add_transposed_times_exactly(x, &mut self.lift_error, lift_low);
+                round(&mut self.lift_error, lift_low);
+            }
+        }
+        round(&mut self.dual, low);
+    }
+
+    fn summarise(&mut self, problem: &Problem<T>, point: &Point<T>) {
+        let Point { x, y, z, w, .. } = point;
+        let (n, zero) = (x.len(), T::zero());
+        let (mut signed, mut unsigned, mut terms, mut stray) = (zero, zero, zero, zero);
+        let mut add = |weight: T, error: T, size: T| {
+            signed += weight * error;
+            unsigned += (weight * error).abs();
+            terms += weight.abs() * size;
+        };
+        let mut limit_of = |k: usize, multiplier: T| {
+            let limit = if multiplier > zero { problem.upper[k] } else { problem.lower[k] };
+            if limit.is_finite() {
+                return limit;
+            }
+            stray = worse(stray, multiplier.abs());
+            zero
+        };
+        let (mut outside, mut quadratic, mut objective_terms) = (zero, zero, zero);
+        for j in 0..n {
+            add(x[j], self.dual[j], self.dual_terms[j] + self.hessian_terms[j]);
+            add(z[j], limit_of(j, z[j]) - x[j], zero);
+            outside = worse(outside, worse(problem.lower[j] - x[j], x[j] - problem.upper[j]));
+            quadratic += x[j] * self.px[j];
+            objective_terms += (x[j] * problem.q[j]).abs();
+        }
+        for (i, &y) in y.iter().enumerate() {
+            add(y, -self.beyond(i, limit_of(n + i, y)), self.row_terms[i]);
+            outside = worse(outside, self.violation(problem, i));
+        }
+        for c in 0..w.len() {
+            add(w[c], -self.lift_error[c], self.lift_terms[c]);
+        }
+        if let Form::LowRank(low_rank) = &problem.hessian.0 {
+            quadratic = dot(w, w) + (0..n).map(|j| low_rank.diagonal[j] * x[j] * x[j]).sum::<T>();
+        }
+
+        (self.signed_gap, self.gap_without_cancellation, self.gap_terms) =
+            (signed, unsigned, terms);
+        self.stray_multiplier = stray;
+        self.objective = T::of(0.5) * quadratic + dot(x, &problem.q) + problem.constant;
+        self.objective_terms = objective_terms + quadratic.abs();
+        self.residuals = Residuals {
+            primal: worse(outside, largest(self.lift_error.iter().copied())),
+            dual: worse(stray, largest(self.dual.iter().copied())),
+            gap: signed.abs(),
+        };
+    }
+
+    /// The value of row `i` minus `limit`.
+    #[inline(always)]
+    pub fn beyond(&self, i: usize, limit: T) -> T {
+        (self.row_value[i] - limit) + self.row_low[i]
+    }
+
+    /// How far row `i` lies outside its limits.
+    #[inline(always)]
+    pub fn violation(&self, problem: &Problem<T>, i: usize) -> T {
+        let k = problem.num_variables() + i;
+        worse(T::zero(), worse(-self.beyond(i, problem.lower[k]), self.beyond(i, problem.upper[k])))
+    }
+
+    /// Whether residuals laid out as (dual, rows, lifted rows) are no more than rounding.
+    pub fn within_rounding(&self, residuals: &[T]) -> bool {
+        let dual = self.dual_terms.iter().zip(&self.hessian_terms).map(|(&a, &b)| a + b);
+        let terms = dual.chain(self.row_terms.iter().chain(&self.lift_terms).copied());
+        residuals.iter().zip(terms).all(|(r, terms)| r.abs() <= T::of(4.0) * T::epsilon() * terms)
+    }
+
+    pub(super) fn px(&self) -> &[T] {
+        &self.px
+    }
+
+    /// What a relative tolerance multiplies, for the primal residual, dual residual and gap.
+    pub(super) fn scales(&self, problem: &Problem<T>, point: &Point<T>) -> [T; 3] {
+        let most = |values: &[T]| largest(values.iter().copied());
+        let primal = largest([most(&self.row_value), most(&point.x), most(&point.w)]);
+        let forces = (0..point.x.len()).map(|j| self.dual[j] - self.px[j] - problem.q[j]);
+        let dual = largest([most(&self.px), most(&problem.q), largest(forces)]);
+        [primal, dual, self.objective_terms]
+    }
+
+    /// Bounds on the errors of the three residuals in working precision.
+    pub(super) fn rounding_bound(&self, problem: &Problem<T>, point: &Point<T>) -> [T; 3] {
+        let (n, m) = problem.shape();
+        let unit = T::of((n + m + point.w.len() + 4) as f64 / 2.0) * T::epsilon();
+        let primal = largest(self.row_terms.iter().chain(&self.lift_terms).copied());
+        let dual = largest((0..n).map(|j| self.dual_terms[j] + self.hessian_terms[j]));
+        [primal, dual, self.gap_terms].map(|terms| unit * terms)
+    }
+}
