@@ -91,6 +91,11 @@ impl Lines {
         input.for_each_line(|line, text| {
             let mut words = words::split(text);
             let Some(label) = words.next() else { return Ok(()) };
+            if read.labels.is_empty() && is_table_row(text) {
+                return Err(Error::invalid(
+                    "expected index:value pairs; a table must be named *.csv or *.tsv, or read with --format table",
+                ));
+            }
             if label.contains(':') {
                 return Err(Error::invalid(
                     "the line must start with a label; any number will do if it is unknown",
@@ -111,4 +116,10 @@ impl Lines {
         })?;
         if read.labels.is_empty() { Err(Error::invalid("the file has no rows")) } else { Ok(read) }
     }
+}
+
+/// Whether a line has several cells and no pair.
+fn is_table_row(line: &str) -> bool {
+    let cells = words::split(line).flat_map(|word| word.split([',', ';']));
+    !line.contains(':') && cells.count() > 1
 }

@@ -12,6 +12,9 @@ use crate::io::{DataFile, Error, Input};
 
 type Interval = [f64; 2];
 
+const LAYOUT: &str =
+    "expected \"x\", then the two limits, then lines of an index, a minimum and a maximum";
+
 /// Maps each feature, and the labels if asked, linearly from its range to set limits, as `svm-scale` does.
 ///
 /// ```
@@ -67,35 +70,48 @@ impl Ranges {
     /// # Errors
     /// If it is malformed or truncated.
     pub fn read(input: Input) -> Result<Self, Error> {
-        let (mut section, mut label_lines, mut limits, mut features) =
-            (None, Vec::new(), None, BTreeMap::new());
+        /// What the next line holds.
+        #[derive(Clone, Copy)]
+        enum Next {
+            Section,
+            LabelLimits,
+            LabelRange(Interval),
+            Limits,
+            Feature(Interval),
+        }
+        let interval = |low: &str, high: &str| -> Result<Interval, Error> {
+            Ok([words::number(low)?, words::number(high)?])
+        };
+        let (mut next, mut labels, mut features) = (Next::Section, None, BTreeMap::new());
         input.for_each_line(|_, text| {
-            let interval = |low, high| Ok::<_, Error>([words::number(low)?, words::number(high)?]);
-            match (section, &words::split(text).take(4).collect::<Vec<_>>()[..]) {
-                (_, []) => {}
-                (None, ["y" | "Y"]) => section = Some('y'),
-                (None, ["x" | "X"]) => section = Some('x'),
-                (Some('y'), ["x" | "X"]) if label_lines.len() == 2 => section = Some('x'),
-                (Some('y'), [low, high]) if label_lines.is_empty() => label_lines.push(ascending(interval(low, high)?)?),
-                (Some('y'), [min, max]) if label_lines.len() == 1 => label_lines.push(interval(min, max)?),
-                (Some('x'), [low, high]) if limits.is_none() => limits = Some(ascending(interval(low, high)?)?),
-                (Some('x'), [index, min, max]) if limits.is_some() => {
-                    let (index, range) = (words::whole::<u32>(index)? as usize, interval(min, max)?);
+            next = match (next, &words::split(text).take(4).collect::<Vec<_>>()[..]) {
+                (_, []) => next,
+                (Next::Section, ["y" | "Y"]) if labels.is_none() => Next::LabelLimits,
+                (Next::Section, ["x" | "X"]) => Next::Limits,
+                (Next::LabelLimits, [low, high]) => {
+                    Next::LabelRange(ascending(interval(low, high)?)?)
+                }
+                (Next::LabelRange(limits), [min, max]) => {
+                    labels = Some((limits, interval(min, max)?));
+                    Next::Section
+                }
+                (Next::Limits, [low, high]) => Next::Feature(ascending(interval(low, high)?)?),
+                (Next::Feature(_), [index, min, max]) => {
+                    let (index, range) =
+                        (words::whole::<u32>(index)? as usize, interval(min, max)?);
                     if range[0] != range[1] && features.insert(index, ascending(range)?).is_some() {
                         return Err(Error::invalid(format!("the index {index} appears twice")));
                     }
+                    next
                 }
-                _ => return Err(Error::invalid("expected \"x\", then the two limits, then lines of an index, a minimum and a maximum")),
-            }
+                _ => return Err(Error::invalid(LAYOUT)),
+            };
             Ok(())
         })?;
-        let limits = limits
-            .ok_or_else(|| Error::invalid("the range file is truncated: it has no limits for x"))?;
-        Ok(Self {
-            limits,
-            features,
-            labels: label_lines.first().copied().zip(label_lines.last().copied()),
-        })
+        match next {
+            Next::Feature(limits) => Ok(Self { limits, features, labels }),
+            _ => Err(Error::invalid("the range file is truncated: it has no limits for x")),
+        }
     }
 
     /// Replaces a range file atomically.
@@ -131,7 +147,7 @@ impl Ranges {
     /// their range are not clipped.
     ///
     /// # Errors
-    /// If writing fails.
+    /// If writing fails, or a scaled value overflows.
     pub fn write_scaled(&self, file: &DataFile, mut out: impl Write) -> Result<usize, Error> {
         let first = file.schema.first_index();
         // Only features whose zero moves need a visit in rows that lack them.
@@ -140,22 +156,27 @@ impl Ranges {
         };
         let (before, zeros): (Vec<_>, Vec<_>) =
             self.features.iter().filter_map(moved).partition(|zero| zero.0 < first);
-        let mut written = 0;
-        for (row, &label) in file.data.features().iter().zip(file.data.labels()) {
-            write!(
-                out,
-                "{} ",
-                Exact(self.labels.map_or(label, |(limits, range)| map(label, range, limits)))
-            )?;
-            let scaled = merged(row, zeros.iter().map(|&(index, _)| (index - first, ())))
-                .filter_map(|(feature, value, _)| {
-                    Some((
-                        feature + first,
-                        map(value, *self.features.get(&(feature + first))?, self.limits),
-                    ))
-                });
-            let nonzeros = before.iter().copied().chain(scaled).filter(|entry| entry.1 != 0.0);
-            words::write_pairs(&mut out, nonzeros.inspect(|_| written += 1))?;
+        let scale = |(feature, value, _): (usize, f64, Option<()>)| {
+            let index = feature + first;
+            Some((index, map(value, *self.features.get(&index)?, self.limits)))
+        };
+        let (mut written, mut entries) = (0, Vec::new());
+        for (at, row) in file.data.features().iter().enumerate() {
+            let label = file.data.labels()[at];
+            let label = self.labels.map_or(label, |(limits, range)| map(label, range, limits));
+            let visited = merged(row, zeros.iter().map(|&(index, _)| (index - first, ())));
+            entries.clear();
+            entries.extend(before.iter().copied().chain(visited.filter_map(scale)));
+            entries.retain(|entry| entry.1 != 0.0);
+            if !(label.is_finite() && entries.iter().all(|entry| entry.1.is_finite())) {
+                let line = file.lines[at];
+                return Err(Error::invalid(format!(
+                    "line {line} of the data overflows when scaled"
+                )));
+            }
+            write!(out, "{} ", Exact(label))?;
+            words::write_pairs(&mut out, entries.iter().copied())?;
+            written += entries.len();
         }
         Ok(written)
     }

@@ -23,11 +23,7 @@ pub(super) fn number(word: &str) -> Result<f64, Error> {
 
 #[cold]
 fn not_a_number(word: &str) -> Error {
-    let hint = if word.contains([',', ';']) {
-        "; numbers take a decimal point, and a table must be named *.csv"
-    } else {
-        ""
-    };
+    let hint = if word.contains(',') { " with a decimal point" } else { "" };
     Error::invalid(format!("{} is not a finite number{hint}", Quoted(word)))
 }
 

@@ -135,13 +135,16 @@ impl Table {
 
     fn number(&self, row: usize, column: usize, mark: DecimalMark) -> Result<f64, Error> {
         let cell = self.grid.cell(row, column);
-        number::parse(cell, mark).ok_or_else(|| match cell {
-            "" => self.fault(row, column, "is empty, but needs a number; fill the cell, remove the row or --ignore the column"),
-            _ => {
-                let style = if mark == DecimalMark::Comma { " with a decimal comma" } else { "" };
-                let advice = "mend the cell, or train with --text or --ignore for the column";
-                self.fault(row, column, &format!("holds {}, which is not a number{style}; {advice}", Quoted(cell)))
-            }
+        number::parse(cell, mark).ok_or_else(|| {
+            let style = if mark == DecimalMark::Comma { " with a decimal comma" } else { "" };
+            let (fault, advice) = match cell {
+                "" => ("is empty, but needs a number".into(), "fill the cell, remove the row"),
+                _ => (
+                    format!("holds {}, which is not a number{style}", Quoted(cell)),
+                    "mend the cell, train with --text for the column",
+                ),
+            };
+            self.fault(row, column, &format!("{fault}; {advice}, or --ignore the column"))
         })
     }
 
