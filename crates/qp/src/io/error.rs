@@ -16,10 +16,10 @@ impl Error {
         io::Error::new(io::ErrorKind::InvalidData, cause.to_string()).into()
     }
 
-    /// Names the line, counted from 1.
+    /// Names the line, counted from 1, unless one is named already.
     #[must_use]
     pub fn at_line(self, line: usize) -> Self {
-        Self { line: Some(line), ..self }
+        Self { line: self.line.or(Some(line)), ..self }
     }
 
     /// Names the file.

@@ -51,7 +51,7 @@ struct Sparse {
 
 pub(super) fn read(text: &str) -> Result<ProblemFile, Error> {
     let Document { name, sense, hessian, q, c, constraints, l, u, lb, ub, variables, rows } =
-        serde_json::from_str(text)?;
+        serde_json::from_str(text).map_err(|error| explain(error, text))?;
     let n = q.len();
     let m = match &constraints {
         Some(Table::Dense(rows)) => rows.len(),
@@ -78,6 +78,18 @@ pub(super) fn read(text: &str) -> Result<ProblemFile, Error> {
     file.rows = rows.unwrap_or(file.rows);
     file.check_name_counts()?;
     Ok(file)
+}
+
+/// Python writes infinity as a word that JSON does not have.
+fn explain(error: serde_json::Error, text: &str) -> Error {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    match line.get(error.column().saturating_sub(1)..) {
+        Some(rest) if rest.starts_with("Infinity") || rest.starts_with("NaN") => {
+            Error::invalid("JSON has no Infinity or NaN; write null for an absent bound")
+                .at_line(error.line())
+        }
+        _ => error.into(),
+    }
 }
 
 pub(super) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {

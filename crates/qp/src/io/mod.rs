@@ -23,7 +23,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use self::error::Error;
-use self::text::Input;
+use self::text::{Input, Quoted};
 use crate::{Matrix, Problem};
 
 /// A format for problems.
@@ -45,14 +45,12 @@ impl Format {
 
 /// Which way a file wants its objective to go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Sense {
     /// The objective is the problem's.
     #[default]
-    #[serde(alias = "min", alias = "minimize")]
     Minimise,
     /// The objective is the problem's, negated.
-    #[serde(alias = "max", alias = "maximize")]
     Maximise,
 }
 
@@ -60,6 +58,19 @@ impl Sense {
     /// The factor, 1 or −1, that turns the problem's objective into the file's.
     pub fn sign(self) -> f64 {
         if self == Self::Minimise { 1.0 } else { -1.0 }
+    }
+}
+
+/// Takes `min`, `minimise` or `minimize`, or the same for a maximum, in any letter case.
+impl TryFrom<String> for Sense {
+    type Error = Error;
+
+    fn try_from(word: String) -> Result<Self, Error> {
+        match word.trim().to_ascii_lowercase().as_str() {
+            "min" | "minimise" | "minimize" => Ok(Self::Minimise),
+            "max" | "maximise" | "maximize" => Ok(Self::Maximise),
+            _ => Err(Error::invalid(format!("{} is neither MIN nor MAX", Quoted(&word)))),
+        }
     }
 }
 
@@ -105,10 +116,8 @@ impl ProblemFile {
         Input::read_file(path, |input| {
             let text = input.into_string()?;
             // A pipe has no name to go by, and no QPS file starts with a brace.
-            Self::parse(
-                &text,
-                if text.trim_start().starts_with('{') { Format::Json } else { Format::of(path) },
-            )
+            let is_json = text.trim_start().starts_with('{');
+            Self::parse(&text, if is_json { Format::Json } else { Format::of(path) })
         })
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::draft::{Column, Draft, Entry, Row, RowKind};
 use super::line::{self, Layout, Section, coefficient, limit};
 use crate::io::text::Quoted;
-use crate::io::{Error, ProblemFile, Sense};
+use crate::io::{Error, ProblemFile};
 
 pub(in crate::io) fn read(text: &str) -> Result<ProblemFile, Error> {
     // Only names with blanks need the fixed layout. If both fail, the one that read further was meant.
@@ -107,11 +107,7 @@ impl<'a> Reader<'a> {
                 return refuse("must be named before ROWS");
             }
             Section::ObjectiveName => self.objective_name = Some(argument),
-            Section::ObjectiveSense => match argument.to_ascii_uppercase().as_str() {
-                "MIN" | "MINIMIZE" | "MINIMISE" => self.draft.sense = Sense::Minimise,
-                "MAX" | "MAXIMIZE" | "MAXIMISE" => self.draft.sense = Sense::Maximise,
-                _ => return refuse("is neither MIN nor MAX"),
-            },
+            Section::ObjectiveSense => self.draft.sense = argument.to_owned().try_into()?,
             _ if Some(self.row(argument)?) == self.draft.objective => {}
             _ => return refuse("is a quadratic constraint, which a QP cannot hold"),
         }

@@ -8,11 +8,11 @@ use flate2::bufread::MultiGzDecoder;
 use crate::io::Error;
 
 /// The most text in a file that is read line by line.
-pub const MAX_STREAM_BYTES: u64 = 32 << 30;
+const MAX_STREAM_BYTES: u64 = 32 << 30;
 /// The most text in a file that is read whole.
-pub const MAX_TEXT_BYTES: u64 = 2 << 30;
+const MAX_TEXT_BYTES: u64 = 2 << 30;
 /// The longest line in a file that is read line by line.
-pub const MAX_LINE_BYTES: usize = 64 << 20;
+const MAX_LINE_BYTES: usize = 64 << 20;
 
 /// Data sets shrink to a thirtieth at best, while gzip can expand a thousandfold.
 const MAX_EXPANSION: u64 = 200;
@@ -64,7 +64,7 @@ impl<'a> Input<'a> {
     /// Reads all of the text.
     ///
     /// # Errors
-    /// If reading fails, or the text is not UTF-8 or is longer than [`MAX_TEXT_BYTES`].
+    /// If reading fails, or the text is not UTF-8 or is longer than 2 GiB.
     pub fn into_string(self) -> Result<String, Error> {
         let mut bytes = Vec::new();
         self.decode(MAX_TEXT_BYTES)?.read_to_end(&mut bytes)?;
@@ -77,7 +77,7 @@ impl<'a> Input<'a> {
     /// Calls `visit` with the number and the text of each line, holding only one in memory.
     ///
     /// # Errors
-    /// If reading or `visit` fails, or the text is not UTF-8 or passes [`MAX_STREAM_BYTES`] or [`MAX_LINE_BYTES`].
+    /// If reading or `visit` fails, or the text is not UTF-8, or it passes 32 GiB or a line 64 MiB.
     /// The error names the line.
     pub fn for_each_line(
         self,

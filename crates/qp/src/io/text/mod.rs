@@ -8,7 +8,7 @@ mod output;
 use std::fmt;
 use std::path::Path;
 
-pub use input::{Input, MAX_LINE_BYTES, MAX_STREAM_BYTES, MAX_TEXT_BYTES};
+pub use input::Input;
 pub use output::{check_writable, is_standard_output, save};
 
 /// The extension of a file's name in lower case, looking past a final `.gz`.

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use qp::io::text::{MAX_LINE_BYTES, Quoted};
+use qp::io::text::Quoted;
 
 use super::number::Shape;
 use crate::io::Error;
 use crate::io::rows::try_push;
 
 const MAX_COLUMNS: usize = 1_000_000;
+/// The reader takes eight bytes for each cell of a line before they can be counted.
+const MAX_LINE_BYTES: usize = 16 << 20;
 /// In a tie the later wins: decimal commas can be as regular as the separator itself.
 const SEPARATORS: [u8; 4] = *b"|,;\t";
 /// How many rows show the separator and the width.
@@ -30,27 +32,20 @@ pub(super) struct Grid {
 
 impl Grid {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        if let Some(at) = text
-            .split('\n')
-            .position(|line| line.split('\r').any(|line| line.len() > MAX_LINE_BYTES / 4))
-        {
-            return Err(Error::invalid(format!(
-                "the line is longer than the limit of {} MiB",
-                MAX_LINE_BYTES >> 22
-            ))
-            .at_line(at + 1));
+        let is_too_long = |line: &str| line.split('\r').any(|line| line.len() > MAX_LINE_BYTES);
+        if let Some(at) = text.split('\n').position(is_too_long) {
+            let cause =
+                format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+            return Err(Error::invalid(cause).at_line(at + 1));
         }
-        let regularity = |&separator: &u8| {
-            let (width, rows) =
-                Self::split(text, separator, SAMPLE).map_or((0, 0), |sample| sample.usual_width());
-            if width > 1 { rows } else { 0 }
-        };
-        let (rows, separator) = SEPARATORS
-            .iter()
-            .map(|separator| (regularity(separator), *separator))
-            .max_by_key(|best| best.0)
-            .unwrap_or_default();
-        let mut grid = Self::split(text, if rows > 0 { separator } else { b'\t' }, usize::MAX)?;
+        let (mut separator, mut most_regular_rows) = (b'\t', 1);
+        for candidate in SEPARATORS {
+            let (width, rows) = Self::split(text, candidate, SAMPLE)?.usual_width();
+            if width > 1 && rows >= most_regular_rows {
+                (separator, most_regular_rows) = (candidate, rows);
+            }
+        }
+        let mut grid = Self::split(text, separator, usize::MAX)?;
         let (width, _) = grid.usual_width();
         let titles = (0..grid.rows.len().saturating_sub(1))
             .take_while(|&row| grid.is_title(row, width))
