@@ -1,11 +1,13 @@
 //! Standard output, standard error and the exit status.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use qp::io::text;
 use serde::Serialize;
 
 /// How a command ended, as its exit status.
@@ -23,21 +25,52 @@ pub trait Report: Display + Serialize {
     }
 }
 
-#[derive(Clone, Copy)]
 pub struct Console {
-    pub json: bool,
+    json: bool,
+    /// Whether a file is written to standard output, so that the report must go to standard error.
+    output_is_taken: bool,
 }
 
 impl Console {
-    pub fn report(self, report: &impl Report) -> Result<ExitCode> {
+    pub fn new(json: bool) -> Self {
+        Self { json, output_is_taken: false }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
+    /// Checks a file to be written, before the work that it would hold.
+    pub fn reserve(&mut self, output: &Path, inputs: &[&Path]) -> Result<()> {
+        if text::is_standard_output(output) {
+            ensure!(
+                !self.json,
+                "with --json, standard output holds only the report; name a file to write"
+            );
+            ensure!(!self.output_is_taken, "only one file can go to standard output");
+            self.output_is_taken = true;
+            return Ok(());
+        }
+        let real = |path: &Path| fs::canonicalize(path).ok().filter(|path| path.is_file());
+        let is_input = real(output)
+            .is_some_and(|output| inputs.iter().any(|input| real(input).as_ref() == Some(&output)));
+        ensure!(!is_input, "{} is an input, and will not be overwritten", output.display());
+        Ok(text::check_writable(output)?)
+    }
+
+    pub fn report(&self, report: &impl Report) -> Result<ExitCode> {
         let text =
             if self.json { serde_json::to_string(report)? + "\n" } else { report.to_string() };
-        print(&text).context("standard output")?;
+        if self.output_is_taken {
+            text.lines().for_each(note);
+        } else {
+            print(&text).context("standard output")?;
+        }
         Ok(ExitCode::from(report.exit() as u8))
     }
 
-    /// As [`report`](Self::report), but if `quiet`, a solution is not displayed.
-    pub fn report_unless(self, quiet: bool, report: &impl Report) -> Result<ExitCode> {
+    /// As [`report`](Self::report), but if `quiet`, only JSON is printed.
+    pub fn report_unless(&self, quiet: bool, report: &impl Report) -> Result<ExitCode> {
         if quiet && !self.json {
             Ok(ExitCode::from(report.exit() as u8))
         } else {
@@ -45,7 +78,7 @@ impl Console {
         }
     }
 
-    pub fn fail(self, error: &anyhow::Error) -> ExitCode {
+    pub fn fail(&self, error: &anyhow::Error) -> ExitCode {
         if error
             .downcast_ref::<qp::io::Error>()
             .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
@@ -65,7 +98,7 @@ impl Console {
 
 /// A reader that has gone, as `head` does, is no fault.
 fn print(text: &str) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,

@@ -3,7 +3,6 @@
 mod commands;
 mod console;
 mod description;
-mod destination;
 mod interrupt;
 mod layout;
 mod options;
@@ -58,10 +57,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let args = options::respell_libsvm_flags(std::env::args_os());
-    let console = Console { json: args.iter().any(|arg| arg == "--json") };
+    // A fault in the arguments is reported as JSON too, so this cannot wait for the parser.
+    let mut console = Console::new(args.iter().any(|arg| arg == "--json"));
     let outcome = match Cli::try_parse_from(args) {
-        Ok(cli) => run(cli, console),
-        Err(usage) if console.json && usage.use_stderr() => {
+        Ok(cli) => run(cli, &mut console),
+        Err(usage) if console.is_json() && usage.use_stderr() => {
             Err(anyhow!("{}", usage.to_string().trim_start_matches("error: ").trim_end()))
         }
         Err(usage) => usage.exit(),
@@ -69,19 +69,19 @@ fn main() -> ExitCode {
     outcome.unwrap_or_else(|error| console.fail(&error))
 }
 
-fn run(cli: Cli, console: Console) -> Result<ExitCode> {
+fn run(cli: Cli, console: &mut Console) -> Result<ExitCode> {
     if let Some(threads) = cli.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
     match cli.command {
-        Command::Solve(args) => console.report(&commands::solve::run(&args, console)?),
-        Command::Compare(args) => console.report(&commands::compare::run(&args)?),
-        Command::Convert(args) => console.report(&commands::convert::run(&args, console)?),
+        Command::Solve(args) => commands::solve::run(&args, console),
+        Command::Compare(args) => commands::compare::run(&args, console),
+        Command::Convert(args) => commands::convert::run(&args, console),
         Command::Train(args) => commands::train::run(&args, console),
         Command::Predict(args) => commands::predict::run(&args, console),
         Command::Tune(args) => commands::tune::run(&args, console),
-        Command::Scale(args) => console.report(&commands::scale::run(&args, console)?),
-        Command::Inspect(args) => console.report(&commands::inspect::run(&args)?),
-        Command::Plot(args) => console.report(&commands::plot::run(&args, console)?),
+        Command::Scale(args) => commands::scale::run(&args, console),
+        Command::Inspect(args) => commands::inspect::run(&args, console),
+        Command::Plot(args) => commands::plot::run(&args, console),
     }
 }

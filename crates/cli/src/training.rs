@@ -14,7 +14,6 @@ use svm::{Backend, ClassOrder, ClassWeights, Kernel, Kind, Model, Status, Traine
 
 use crate::console::{self, Console, Exit, Report};
 use crate::description::{Description, Label};
-use crate::destination;
 use crate::interrupt::Interrupt;
 use crate::layout::{count, duration, list};
 use crate::options::{Learning, Reading};
@@ -43,7 +42,7 @@ impl<'a> Job<'a> {
         files: &'a Files,
         learning: &'a Learning,
         reading: &Reading,
-        console: Option<Console>,
+        console: Option<&mut Console>,
     ) -> Result<Self> {
         ensure!(
             !(learning.scale && learning.is_precomputed()),
@@ -61,19 +60,20 @@ impl<'a> Job<'a> {
             let own_format = learning.scale || !file.schema.columns.is_empty();
             format!("{}.model{}", name.display(), if own_format { ".json" } else { "" }).into()
         });
+        let saves = console.is_some();
         if let Some(console) = console {
             ensure!(
                 DataFormat::of(&model_path) != DataFormat::Table,
                 "{} is named as a table, and will not be overwritten by a model",
                 model_path.display()
             );
-            destination::check(&model_path, &[&files.data], console)?;
+            console.reserve(&model_path, &[&files.data])?;
         }
         let started = Instant::now();
         if learning.scale {
             file.standardise()?;
         }
-        if console.is_some() {
+        if saves {
             let classes = if kind.is_classification() { file.data.labels() } else { &[] };
             ModelFormat::of(&model_path).check(&file.schema, classes)?;
         }
@@ -310,7 +310,7 @@ enum Cause {
 /// Reports a run's result, or why there is none. Even `-q` shows the latter.
 pub fn conclude<T>(
     outcome: Result<T, Unsolved>,
-    console: Console,
+    console: &Console,
     report: impl FnOnce(T) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     outcome.map_or_else(|unsolved| console.report(&unsolved), report)

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -7,7 +8,7 @@ use qp::{Backend, Status};
 use serde::Serialize;
 
 use super::solve::{self, Residuals, Summary};
-use crate::console::{Exit, Report};
+use crate::console::{Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Grid, duration, significant};
 use crate::options::{self, Solving};
@@ -26,7 +27,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-pub struct Comparison {
+struct Comparison {
     status: &'static str,
     /// The first file that could not be read.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,7 +66,7 @@ struct Total {
     time_ratio: Option<f64>,
 }
 
-pub fn run(args: &Args) -> Result<Comparison> {
+pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let interrupt = Interrupt::catch()?;
     let bar = ProgressBar::new(args.files.len() as u64);
     let files = bar.wrap_iter(args.files.iter()).take_while(|_| interrupt.flow().is_continue());
@@ -83,7 +84,7 @@ pub fn run(args: &Args) -> Result<Comparison> {
         None if interrupt.flow().is_break() => "interrupted",
         None => "compared",
     };
-    Ok(Comparison { status, error, problems, totals })
+    console.report(&Comparison { status, error, problems, totals })
 }
 
 impl Race {
@@ -121,8 +122,7 @@ impl Run {
     /// The time that it took to reach a verdict, if it did.
     fn seconds(&self) -> Option<f64> {
         let Outcome::Ran(summary) = &self.outcome else { return None };
-        matches!(summary.status, Status::Optimal | Status::Infeasible | Status::Unbounded)
-            .then_some(summary.seconds)
+        summary.has_verdict().then_some(summary.seconds)
     }
 
     fn cells(&self) -> Vec<String> {

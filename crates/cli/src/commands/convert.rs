@@ -1,12 +1,12 @@
 use std::fmt;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::solve;
 use crate::console::{Console, Report};
-use crate::destination;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,16 +17,16 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-pub struct Converted {
+struct Converted {
     status: &'static str,
     warnings: Vec<String>,
 }
 
-pub fn run(args: &Args, console: Console) -> Result<Converted> {
-    destination::check(&args.output, &[&args.file], console)?;
+pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
+    console.reserve(&args.output, &[&args.file])?;
     let file = solve::load(&args.file)?;
     file.save(&args.output)?;
-    Ok(Converted { status: "converted", warnings: file.warnings })
+    console.report(&Converted { status: "converted", warnings: file.warnings })
 }
 
 impl Report for Converted {}

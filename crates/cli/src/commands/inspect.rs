@@ -1,5 +1,6 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -8,7 +9,7 @@ use svm::io::{DataFile, ModelFile};
 use svm::{Kernel, Kind};
 
 use super::predict;
-use crate::console::Report;
+use crate::console::{Console, Report};
 use crate::description::{Description, Label};
 use crate::layout::{Grid, LISTED, count, list, number, significant};
 use crate::options::Reading;
@@ -24,7 +25,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-pub struct Inspected {
+struct Inspected {
     status: &'static str,
     seconds: f64,
     #[serde(flatten)]
@@ -76,7 +77,7 @@ struct RowMargin {
     alpha: f64,
 }
 
-pub fn run(args: &Args) -> Result<Inspected> {
+pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let file = ModelFile::load(&args.model)?;
     let data = args.data.as_deref().map(|path| {
         predict::load_data(&file, path, &args.reading.options()).map(|data| (data, path))
@@ -96,7 +97,7 @@ pub fn run(args: &Args) -> Result<Inspected> {
         }));
     }
     let (description, support) = (Description::new(&file, true), support(&file));
-    Ok(Inspected {
+    console.report(&Inspected {
         status: "inspected",
         seconds: start.elapsed().as_secs_f64(),
         description,

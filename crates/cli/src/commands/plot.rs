@@ -1,5 +1,6 @@
 use std::fmt;
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -9,7 +10,6 @@ use svm::io::ModelFile;
 
 use super::{inspect, predict};
 use crate::console::{Console, Report};
-use crate::destination;
 use crate::options::Reading;
 use crate::plot::{boundary, histogram};
 
@@ -29,21 +29,21 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-pub struct Plotted {
+struct Plotted {
     status: &'static str,
     seconds: f64,
     picture: &'static str,
     output: String,
 }
 
-pub fn run(args: &Args, console: Console) -> Result<Plotted> {
+pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let default = || format!("{}.svg", args.model.file_name().unwrap_or_default().display()).into();
     let output: PathBuf = args.output.clone().unwrap_or_else(default);
     ensure!(
         text::extension(&output) == "svg" || text::is_standard_output(&output),
         "the picture is SVG, so name it *.svg"
     );
-    destination::check(&output, &[&args.model, &args.data], console)?;
+    console.reserve(&output, &[&args.model, &args.data])?;
     let file = ModelFile::load(&args.model)?;
     let data = predict::load_data(&file, &args.data, &args.reading.options())?;
 
@@ -56,17 +56,18 @@ pub fn run(args: &Args, console: Console) -> Result<Plotted> {
     };
     let seconds = start.elapsed().as_secs_f64();
     text::save(&output, |out| Ok(out.write_all(svg.as_bytes())?))?;
-    Ok(Plotted { status: "plotted", seconds, picture, output: output.display().to_string() })
+    console.report(&Plotted {
+        status: "plotted",
+        seconds,
+        picture,
+        output: output.display().to_string(),
+    })
 }
 
 impl Report for Plotted {}
 
 impl fmt::Display for Plotted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if text::is_standard_output(self.output.as_ref()) {
-            Ok(())
-        } else {
-            writeln!(f, "Drew the {} in {}", self.picture, self.output)
-        }
+        writeln!(f, "Drew the {} in {}", self.picture, self.output)
     }
 }

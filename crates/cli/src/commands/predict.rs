@@ -14,7 +14,7 @@ use crate::console::{self, Console, Report};
 use crate::description::{self, Label};
 use crate::layout::{Grid, number};
 use crate::options::{self, Reading};
-use crate::{destination, sheet};
+use crate::sheet;
 
 /// The most classes whose confusion matrix fits a terminal.
 const WIDEST_CONFUSION: usize = 30;
@@ -40,14 +40,14 @@ pub struct Args {
     reading: Reading,
 }
 
-pub fn run(args: &Args, console: Console) -> Result<ExitCode> {
+pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let file = ModelFile::load(&args.model)?;
     ensure!(
         file.model.is_calibrated() || !args.probabilities,
         "the model has no probabilities; train it with -b 1"
     );
     if let Some(output) = &args.output {
-        destination::check(output, &[&args.data, &args.model], console)?;
+        console.reserve(output, &[&args.data, &args.model])?;
     }
     let data = load_data(&file, &args.data, &args.reading.options())?;
 
@@ -57,8 +57,10 @@ pub fn run(args: &Args, console: Console) -> Result<ExitCode> {
     let seconds = start.elapsed().as_secs_f64();
 
     let rows_wanted = !data.labelled || args.probabilities || args.decision_values;
-    let output =
-        args.output.as_deref().or((rows_wanted && !console.json).then_some(Path::new("-")));
+    let mut output = args.output.as_deref();
+    if output.is_none() && rows_wanted && !console.is_json() {
+        console.reserve(output.insert(Path::new("-")), &[])?;
+    }
     output.map(|path| rows.save(path, &file)).transpose()?;
     let calibration = file.model.machines().first().and_then(svm::Machine::calibration);
     let predicted = Predicted {
@@ -73,10 +75,6 @@ pub fn run(args: &Args, console: Console) -> Result<ExitCode> {
         listed: output.is_none().then_some(rows),
         warnings: data.warnings,
     };
-    if output.is_some_and(text::is_standard_output) && !args.quiet {
-        predicted.to_string().lines().for_each(console::note);
-        return Ok(ExitCode::SUCCESS);
-    }
     console.report_unless(args.quiet, &predicted)
 }
 

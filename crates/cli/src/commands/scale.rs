@@ -1,5 +1,6 @@
 use std::fmt;
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -8,7 +9,6 @@ use serde::Serialize;
 use svm::io::{DataFile, Ranges, ReadOptions};
 
 use crate::console::{self, Console, Report};
-use crate::destination;
 use crate::layout::list;
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-pub struct Scaled {
+struct Scaled {
     status: &'static str,
     seconds: f64,
     rows: usize,
@@ -45,12 +45,12 @@ pub struct Scaled {
     warnings: Vec<String>,
 }
 
-pub fn run(args: &Args, console: Console) -> Result<Scaled> {
+pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let inputs: Vec<_> = args.restore.iter().chain([&args.data]).map(PathBuf::as_path).collect();
     args.save
         .iter()
         .chain([&args.output])
-        .try_for_each(|output| destination::check(output, &inputs, console))?;
+        .try_for_each(|output| console.reserve(output, &inputs))?;
     let file = DataFile::load(&args.data, &ReadOptions::default())?;
     ensure!(
         file.schema.columns.is_empty(),
@@ -84,7 +84,13 @@ pub fn run(args: &Args, console: Console) -> Result<Scaled> {
         warnings.push(format!("scaling turned {before} nonzeros into {nonzeros}; -l 0 keeps data that is not negative sparse"));
     }
     console::warn_about(&args.data, &warnings);
-    Ok(Scaled { status: "scaled", seconds, rows: file.data.rows(), nonzeros, warnings })
+    console.report(&Scaled {
+        status: "scaled",
+        seconds,
+        rows: file.data.rows(),
+        nonzeros,
+        warnings,
+    })
 }
 
 impl Report for Scaled {}

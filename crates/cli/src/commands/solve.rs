@@ -1,5 +1,6 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Grid, count, duration, significant};
 use crate::options::{self, Solving};
-use crate::{destination, sheet};
+use crate::sheet;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,10 +32,10 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub fn run(args: &Args, console: Console) -> Result<Solved> {
+pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let file = load(&args.file)?;
     if let Some(output) = &args.output {
-        destination::check(output, &[&args.file], console)?;
+        console.reserve(output, &[&args.file])?;
     }
     let settings = args.solving.settings(args.backend);
     if args.log {
@@ -52,21 +53,14 @@ pub fn run(args: &Args, console: Console) -> Result<Solved> {
             .map_err(|error| explain(error, &file).context(args.file.display().to_string()))?;
     let solved = Solved::new(file, solution, seconds);
     match &args.output {
-        Some(path)
-            if matches!(
-                solved.summary.status,
-                Status::Optimal | Status::Infeasible | Status::Unbounded
-            ) =>
-        {
-            solved.save(path)?
-        }
+        Some(path) if solved.summary.has_verdict() => solved.save(path)?,
         Some(path) => console::warn(format_args!(
             "there is no verdict, so {} was not written",
             path.display()
         )),
         None => {}
     }
-    Ok(solved)
+    console.report(&solved)
 }
 
 /// Reads a problem and passes on its warnings.
@@ -135,6 +129,10 @@ pub struct Residuals {
 }
 
 impl Summary {
+    pub fn has_verdict(&self) -> bool {
+        matches!(self.status, Status::Optimal | Status::Infeasible | Status::Unbounded)
+    }
+
     pub fn new(file: &ProblemFile, solution: &Solution, seconds: f64) -> Self {
         let &Solution { status, backend, objective, iterations, residuals, .. } = solution;
         let residuals =
@@ -151,7 +149,7 @@ impl Summary {
 }
 
 #[derive(Serialize)]
-pub struct Solved {
+struct Solved {
     #[serde(flatten)]
     summary: Summary,
     criterion: Criterion,

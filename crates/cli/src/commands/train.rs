@@ -36,7 +36,7 @@ pub struct Args {
     reading: Reading,
 }
 
-pub fn run(args: &Args, console: Console) -> Result<ExitCode> {
+pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let c = if args.hard_margin { f64::INFINITY } else { args.cost };
     let kind = args.learning.formulation(c).kind();
     ensure!(kind == Kind::CSvc || !args.hard_margin, "--hard-margin is for C-SVC (-s 0)");
@@ -47,7 +47,7 @@ pub fn run(args: &Args, console: Console) -> Result<ExitCode> {
         &args.files,
         &args.learning,
         &args.reading,
-        args.folds.is_none().then_some(console),
+        args.folds.is_none().then_some(&mut *console),
     )?;
     let kernel = args.sigma.map_or_else(
         || args.learning.kernel(args.gamma.value(&job.file)),

@@ -33,7 +33,7 @@ pub struct Args {
     reading: Reading,
 }
 
-pub fn run(args: &Args, console: Console) -> Result<ExitCode> {
+pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let mut job = Job::open(&args.files, &args.learning, &args.reading, Some(console))?;
     let usual_gamma = job.file.data.gamma_from_variance();
     let (formulation, kernel) = (args.learning.formulation(1.0), args.learning.kernel(usual_gamma));
