@@ -1,10 +1,154 @@
 //! A Hessian that computes its entries on demand.
 
-/// A symmetric positive semidefinite matrix that is too large to store.
+use crate::hessian::{Form, Hessian};
+use crate::scalar::Scalar;
+
+/// A symmetric positive semidefinite matrix P that is too large to store.
+///
+/// Only [`dim`](Self::dim) and [`block`](Self::block) are required; the rest is for speed. Lists of
+/// indices have no repeats, and come in no particular order.
+///
+/// ```
+/// use qp::{Backend, Hessian, Operator, Problem, Settings, Status};
+/// use std::sync::Arc;
+///
+/// /// The covariance of assets whose correlation fades with their distance in a list.
+/// struct Fading(usize);
+///
+/// impl Operator<f64> for Fading {
+///     fn dim(&self) -> usize {
+///         self.0
+///     }
+///
+///     fn block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
+///         let pairs = rows.iter().flat_map(|i| columns.iter().map(|j| i.abs_diff(*j)));
+///         for (entry, distance) in block.iter_mut().zip(pairs) {
+///             *entry = 0.5_f64.powi(distance as i32);
+///         }
+///     }
+/// }
+///
+/// // The fully invested portfolio of least variance holds twice as much of the two end assets.
+/// const N: usize = 998;
+/// let problem = Problem::builder(Hessian::operator(Arc::new(Fading(N))), &[0.0; N])
+///     .equalities([[1.0; N]], &[1.0])
+///     .lower_bounds(&[0.0; N])
+///     .build()?;
+/// let settings = Settings::default().backend(Backend::Decomposition).violation_tolerance(1e-10);
+/// let solution = problem.solve(&settings)?;
+///
+/// assert_eq!(solution.status, Status::Optimal);
+/// assert!((solution.x[0] - 0.002).abs() < 1e-8 && (solution.x[500] - 0.001).abs() < 1e-8);
+/// # Ok::<(), qp::Error>(())
+/// ```
 pub trait Operator<T>: Send + Sync {
     /// The number of rows, and of columns.
     fn dim(&self) -> usize;
 
     /// Writes the entries in `rows` and `columns` to `block`, row after row.
     fn block(&self, rows: &[usize], columns: &[usize], block: &mut [T]);
+
+    /// Writes the whole diagonal.
+    fn diagonal(&self, diagonal: &mut [T]) {
+        for (i, entry) in diagonal.chunks_mut(1).enumerate() {
+            self.block(&[i], &[i], entry);
+        }
+    }
+
+    /// Writes the product of the block in `rows` and `columns` with `x`, which has an entry for
+    /// each of `columns`. Decomposition spends most of its time here, so this is the place for
+    /// threads and caches.
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64])
+    where
+        T: Scalar,
+    {
+        const BLOCK_ENTRIES: usize = 1 << 15;
+        let height = BLOCK_ENTRIES.div_ceil(columns.len().max(1)).min(rows.len()).max(1);
+        let mut block = vec![T::zero(); height * columns.len()];
+        for (rows, product) in rows.chunks(height).zip(product.chunks_mut(height)) {
+            self.block(rows, columns, &mut block[..rows.len() * columns.len()]);
+            for (i, sum) in product.iter_mut().enumerate() {
+                let row = &block[i * columns.len()..];
+                *sum = row.iter().zip(x).map(|(p, x)| p.as_f64() * x).sum();
+            }
+        }
+    }
+
+    /// A cheaper matrix that is close to this one. Decomposition searches with it for as long as
+    /// that makes progress, and checks its answer with `self`. A poor approximation therefore
+    /// costs time, never correctness.
+    fn approximation(&self) -> Option<&dyn Operator<f32>> {
+        None
+    }
+}
+
+/// A Hessian in any form, seen as an operator.
+pub(crate) struct AnyForm<'a, T>(pub &'a Hessian<T>, pub usize);
+
+impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
+    fn dim(&self) -> usize {
+        self.1
+    }
+
+    fn block(&self, rows: &[usize], columns: &[usize], block: &mut [T]) {
+        let lines = rows.iter().zip(block.chunks_mut(columns.len().max(1)));
+        match &self.0.0 {
+            Form::Operator(operator) => operator.block(rows, columns, block),
+            Form::Explicit(matrix) => lines.for_each(|(&i, line)| {
+                line.iter_mut().zip(columns).for_each(|(entry, &j)| *entry = matrix.row(i).get(j));
+            }),
+            Form::LowRank(low_rank) => {
+                let mut dense = vec![T::zero(); low_rank.factor.ncols()];
+                for (&i, line) in lines {
+                    low_rank.factor.row(i).entries().for_each(|(k, v)| dense[k] = v);
+                    for (entry, &j) in line.iter_mut().zip(columns) {
+                        let dot = low_rank.factor.row(j).entries().map(|(k, v)| v * dense[k]).sum();
+                        *entry = if i == j { low_rank.diagonal[i] + dot } else { dot };
+                    }
+                    low_rank.factor.row(i).entries().for_each(|(k, _)| dense[k] = T::zero());
+                }
+            }
+        }
+    }
+
+    fn diagonal(&self, diagonal: &mut [T]) {
+        match &self.0.0 {
+            Form::Operator(operator) => operator.diagonal(diagonal),
+            Form::Explicit(matrix) => {
+                diagonal.iter_mut().enumerate().for_each(|(i, p)| *p = matrix.row(i).get(i));
+            }
+            Form::LowRank(low_rank) => diagonal.iter_mut().enumerate().for_each(|(i, p)| {
+                let squares = low_rank.factor.row(i).values().iter().map(|&v| v * v);
+                *p = low_rank.diagonal[i] + squares.sum::<T>();
+            }),
+        }
+    }
+
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
+        let (matrix, low_rank) = match &self.0.0 {
+            Form::Operator(operator) => return operator.multiply(rows, columns, x, product),
+            Form::Explicit(matrix) => (matrix, None),
+            Form::LowRank(low_rank) => (&low_rank.factor, Some(low_rank)),
+        };
+        // Px if P is explicit, since it is symmetric, and otherwise Vᵀx.
+        let mut sum = vec![0.0; matrix.ncols()];
+        for (&j, x) in columns.iter().zip(x) {
+            matrix.row(j).entries().for_each(|(k, v)| sum[k] += v.as_f64() * x);
+        }
+        let Some(low_rank) = low_rank else {
+            return product.iter_mut().zip(rows).for_each(|(entry, &i)| *entry = sum[i]);
+        };
+        let mut dx = vec![0.0; self.dim()];
+        columns.iter().zip(x).for_each(|(&j, x)| dx[j] = low_rank.diagonal[j].as_f64() * x);
+        for (entry, &i) in product.iter_mut().zip(rows) {
+            *entry = dx[i] + matrix.row(i).entries().map(|(k, v)| v.as_f64() * sum[k]).sum::<f64>();
+        }
+    }
+
+    fn approximation(&self) -> Option<&dyn Operator<f32>> {
+        match &self.0.0 {
+            Form::Operator(operator) => operator.approximation(),
+            _ => None,
+        }
+    }
 }

@@ -105,6 +105,18 @@ impl Dataset {
         if gamma.is_normal() { gamma } else { 1.0 }
     }
 
+    /// The column of a precomputed kernel that stands for each row.
+    pub(crate) fn kernel_columns(&self) -> Result<Vec<usize>, Error> {
+        let (rows, columns) = (self.rows(), self.features.columns());
+        match &self.kernel_columns {
+            Some(given) => Ok(given.clone()),
+            None if rows == columns => Ok((0..rows).collect()),
+            None => Err(Error::Shape(format!(
+                "a precomputed kernel must be square, not {rows} by {columns}"
+            ))),
+        }
+    }
+
     pub(crate) fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }

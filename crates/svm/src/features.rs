@@ -1,12 +1,14 @@
 //! Feature vectors, dense or sparse.
 
+use std::sync::Arc;
+
 use crate::Error;
 
 /// A matrix of finite numbers with one row for each sample.
 ///
 /// Columns count from zero, and a row is zero beyond its last column, so matrices of different
 /// widths can meet in a kernel. The storage is the caller's convenience: training and prediction
-/// repack the rows in whichever form is faster.
+/// repack the rows in whichever form is faster. Clones share their storage.
 ///
 /// ```
 /// let dense = svm::Features::from_rows(&[[0.0, 2.0], [3.0, 0.0]])?;
@@ -18,8 +20,8 @@ use crate::Error;
 pub struct Features {
     rows: usize,
     columns: usize,
-    values: Vec<f64>,
-    pattern: Option<Pattern>,
+    values: Arc<Vec<f64>>,
+    pattern: Option<Arc<Pattern>>,
 }
 
 /// Where the values of compressed rows belong.
@@ -44,7 +46,7 @@ impl Features {
                 values.len()
             )));
         }
-        Self { rows, columns, values, pattern: None }.checked()
+        Self { rows, columns, values: Arc::new(values), pattern: None }.checked()
     }
 
     /// Copies dense rows.
@@ -90,8 +92,8 @@ impl Features {
                 return Err(Error::Value { row, cause });
             }
         }
-        Self { rows: starts.len() - 1, columns, values, pattern: Some(Pattern { starts, indices }) }
-            .checked()
+        let (rows, pattern) = (starts.len() - 1, Some(Arc::new(Pattern { starts, indices })));
+        Self { rows, columns, values: Arc::new(values), pattern }.checked()
     }
 
     fn checked(self) -> Result<Self, Error> {
@@ -137,7 +139,7 @@ impl Features {
     /// # Panics
     /// If `row` is out of range.
     pub fn row(&self, row: usize) -> Row<'_> {
-        match &self.pattern {
+        match self.pattern.as_deref() {
             Some(Pattern { starts, indices }) => {
                 let span = starts[row]..starts[row + 1];
                 Row { indices: Some(&indices[span.clone()]), values: &self.values[span] }
@@ -169,11 +171,17 @@ impl Features {
                 pattern.starts.push(values.len());
             }
         }
+        let (values, pattern) = (Arc::new(values), pattern.map(Arc::new));
         Self { rows: rows.len(), columns: self.columns, values, pattern }
     }
 
+    /// The number of values that are stored.
+    pub(crate) fn stored(&self) -> usize {
+        self.values.len()
+    }
+
     pub(crate) fn negated(mut self) -> Self {
-        self.values.iter_mut().for_each(|value| *value = -*value);
+        Arc::make_mut(&mut self.values).iter_mut().for_each(|value| *value = -*value);
         self
     }
 
@@ -228,9 +236,24 @@ impl<'a> Row<'a> {
             .map(move |(at, &value)| (column(at), value))
     }
 
+    /// Visits each stored column and value. Unlike [`Self::nonzeros`], its loops have no branch.
+    #[inline(always)]
+    pub(crate) fn for_each(self, mut visit: impl FnMut(usize, f64)) {
+        match self.indices {
+            Some(indices) => {
+                indices.iter().zip(self.values).for_each(|(&i, &x)| visit(i as usize, x))
+            }
+            None => self.values.iter().enumerate().for_each(|(i, &x)| visit(i, x)),
+        }
+    }
+
     /// The value in a column.
     pub fn get(self, column: usize) -> f64 {
         let at = match self.indices {
+            // A full row, such as one of a precomputed kernel, needs no search.
+            Some(indices) if indices.get(column).is_some_and(|&i| i as usize == column) => {
+                Some(column)
+            }
             Some(indices) => indices.binary_search_by_key(&column, |&index| index as usize).ok(),
             None => Some(column),
         };

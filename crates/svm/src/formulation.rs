@@ -1,5 +1,7 @@
 //! The five kinds of machine and their parameters.
 
+use crate::error::{Error, require};
+
 /// What to learn, with the parameters of that kind of machine.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -73,6 +75,36 @@ impl Formulation {
         match self {
             Self::CSvc { c } | Self::EpsilonSvr { c, .. } | Self::NuSvr { c, .. } => Some(c),
             Self::NuSvc { .. } | Self::OneClass { .. } => None,
+        }
+    }
+
+    /// The same formulation with another C, if it has one.
+    pub(crate) fn with_c(mut self, value: f64) -> Self {
+        if let Self::CSvc { c } | Self::EpsilonSvr { c, .. } | Self::NuSvr { c, .. } = &mut self {
+            *c = value;
+        }
+        self
+    }
+
+    pub(crate) fn check(self) -> Result<(), Error> {
+        match self {
+            Self::CSvc { c } => require(c > 0.0, "C", c, "positive")?,
+            Self::EpsilonSvr { c, .. } | Self::NuSvr { c, .. } => {
+                require(c > 0.0 && c.is_finite(), "C", c, "positive and finite")?
+            }
+            _ => {}
+        }
+        match self {
+            Self::NuSvc { nu } | Self::OneClass { nu } | Self::NuSvr { nu, .. } => {
+                require(nu > 0.0 && nu <= 1.0, "nu", nu, "above 0 and at most 1")
+            }
+            Self::EpsilonSvr { epsilon, .. } => require(
+                epsilon >= 0.0 && epsilon.is_finite(),
+                "epsilon",
+                epsilon,
+                "finite and not negative",
+            ),
+            Self::CSvc { .. } => Ok(()),
         }
     }
 }

@@ -101,6 +101,27 @@ impl Kernel {
         }
     }
 
+    /// The same kernel with another γ, if it has one.
+    pub(crate) fn with_gamma(&self, value: f64) -> Self {
+        let mut kernel = self.clone();
+        if let Self::Polynomial { gamma, .. }
+        | Self::Gaussian { gamma }
+        | Self::Sigmoid { gamma, .. } = &mut kernel
+        {
+            *gamma = value;
+        }
+        kernel
+    }
+
+    /// False for the kernels that are known to have indefinite Gram matrices.
+    pub(crate) fn may_be_valid(&self) -> bool {
+        match *self {
+            Self::Sigmoid { .. } => false,
+            Self::Polynomial { coef0, .. } => coef0 >= 0.0,
+            _ => true,
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         if let Some(gamma) = self.gamma() {
             require(gamma.is_finite() && gamma >= 0.0, "gamma", gamma, "finite and not negative")?;

@@ -14,17 +14,25 @@
 //! # Ok::<(), svm::Error>(())
 //! ```
 
+mod calibration;
 mod confusion;
 mod dataset;
+mod dual;
+mod engine;
 mod error;
 mod features;
+mod fit;
+mod folds;
 mod formulation;
 #[cfg(feature = "io")]
 pub mod io;
 mod kernel;
+mod linear;
 mod machine;
 mod margins;
+mod matching;
 mod model;
+mod plan;
 mod predict;
 mod progress;
 pub mod score;
@@ -44,3 +52,7 @@ pub use progress::Progress;
 pub use qp::{Backend, Status};
 pub use trainer::{ClassOrder, ClassWeights, Trainer};
 pub use validation::{Grid, Trial, Tuning, Validation};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

@@ -1,6 +1,9 @@
 //! Decision values, votes and probabilities for new rows.
 
-use crate::{Error, Features, Kind, Model};
+use rayon::prelude::*;
+
+use crate::engine::{Expansion, LANES};
+use crate::{Error, Features, Kind, Machine, Model, calibration};
 
 impl Model {
     /// f(x) of each [machine](Self::machines) on each row, one row after another.
@@ -10,16 +13,10 @@ impl Model {
     /// # Errors
     /// If a precomputed kernel lacks a support vector's column, or a value overflows.
     pub fn decision_values(&self, features: &Features) -> Result<Vec<f64>, Error> {
-        let mut values = Vec::new();
-        for row in features.iter() {
-            let kernel: Vec<f64> =
-                self.support_vectors().iter().map(|v| self.kernel().value(row, v)).collect();
-            values.extend(self.machines().iter().map(|machine| {
-                let terms = machine.support.iter().zip(&machine.coefficients);
-                machine.bias + terms.map(|(&vector, c)| c * kernel[vector]).sum::<f64>()
-            }));
-        }
-        Ok(values)
+        self.map_rows(features, self.machines().len(), |_, values, out| {
+            out.copy_from_slice(values);
+            Ok(())
+        })
     }
 
     /// For each row: a classifier's label by the machines' vote, a regression's value, or a
@@ -28,10 +25,10 @@ impl Model {
     /// # Errors
     /// As for [`decision_values`](Self::decision_values).
     pub fn predict(&self, features: &Features) -> Result<Vec<f64>, Error> {
-        let (values, machines) = (self.decision_values(features)?, self.machines().len());
-        Ok((0..features.rows())
-            .map(|row| self.decide(&values[row * machines..][..machines]))
-            .collect())
+        self.map_rows(features, 1, |_, values, out| {
+            out[0] = self.decide(values);
+            Ok(())
+        })
     }
 
     /// The prediction that follows from one row's [decision values](Self::decision_values).
@@ -49,18 +46,12 @@ impl Model {
                 }
             }
             Kind::CSvc | Kind::NuSvc => {
+                if let [Machine { classes: Some(sides), .. }] = self.machines() {
+                    return self.classes()[winner(*sides, values[0])];
+                }
                 let mut votes = vec![0.0; self.classes().len()];
-                for (index, [positive, negative]) in
-                    self.machines().iter().filter_map(|m| m.classes).enumerate()
-                {
-                    let f = values[index];
-                    votes[if f > 0.0 {
-                        positive
-                    } else if f < 0.0 {
-                        negative
-                    } else {
-                        positive.max(negative)
-                    }] += 1.0;
+                for (index, sides) in self.machines().iter().filter_map(|m| m.classes).enumerate() {
+                    votes[winner(sides, values[index])] += 1.0;
                 }
                 self.classes()[first_largest(&votes)]
             }
@@ -76,10 +67,59 @@ impl Model {
     /// [`decision_values`](Self::decision_values).
     pub fn predict_probabilities(
         &self,
-        _features: &Features,
+        features: &Features,
     ) -> Result<(Vec<f64>, Vec<f64>), Error> {
-        Err(Error::Unsupported("probabilities are not written yet".into()))
+        if self.kind().is_regression() {
+            return Err(Error::Unsupported("a regression has no class probabilities".into()));
+        }
+        if !self.is_calibrated() {
+            return Err(Error::Unsupported("the model was trained without probabilities".into()));
+        }
+        let labels = if self.kind() == Kind::OneClass { &[1.0, -1.0] } else { self.classes() };
+        let fill = |_, values: &[f64], out: &mut [f64]| {
+            calibration::probabilities(self.machines(), values, out)
+        };
+        let probabilities = self.map_rows(features, labels.len(), fill)?;
+        let likeliest = probabilities.chunks(labels.len()).map(|row| labels[first_largest(row)]);
+        Ok((likeliest.collect(), probabilities))
     }
+
+    /// Turns each row's number and decision values into `width` results, without keeping them all.
+    pub(crate) fn map_rows(
+        &self,
+        features: &Features,
+        width: usize,
+        finish: impl Fn(usize, &[f64], &mut [f64]) -> Result<(), Error> + Sync,
+    ) -> Result<Vec<f64>, Error> {
+        let expansion = Expansion::new(self, features)?;
+        let mut results = vec![0.0; features.rows() * width];
+        let tiles = results
+            .par_chunks_mut(LANES * width.max(1))
+            .enumerate()
+            .with_min_len(expansion.tiles_per_task());
+        let outcomes = tiles.map(|(tile, results)| {
+            let rows = tile * LANES..tile * LANES + results.len() / width;
+            let sums = expansion.sums(features, rows.clone());
+            let mut values = vec![0.0; sums.len()];
+            for (lane, (row, results)) in rows.zip(results.chunks_mut(width)).enumerate() {
+                for ((value, sums), machine) in values.iter_mut().zip(&sums).zip(self.machines()) {
+                    *value = sums.0[lane] + machine.bias;
+                }
+                if !values.iter().all(|value| value.is_finite()) {
+                    return Err(Error::Value { row, cause: "the decision value overflows".into() });
+                }
+                finish(row, &values, results)?;
+            }
+            Ok(())
+        });
+        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
+        Ok(results)
+    }
+}
+
+/// The class that a machine votes for. As in LIBSVM, f = 0 goes to the class listed later.
+pub(crate) fn winner([positive, negative]: [usize; 2], f: f64) -> usize {
+    if f == 0.0 { positive.max(negative) } else { [negative, positive][usize::from(f > 0.0)] }
 }
 
 pub(crate) fn first_largest(values: &[f64]) -> usize {

@@ -4,6 +4,9 @@ use std::{fmt, ops::ControlFlow, sync::Arc, time::Duration};
 
 use qp::Backend;
 
+use crate::error::require;
+use crate::plan::Plan;
+use crate::progress::Run;
 use crate::{Dataset, Error, Formulation, Kernel, Model, Progress};
 
 /// What to train and how. Settings are checked when training starts.
@@ -28,7 +31,8 @@ pub struct Trainer {
     pub(crate) observer: Option<Observer>,
 }
 
-/// Factors on the weight of each class's rows. Only classification uses them.
+/// Factors on the weight of each class's rows. Only classification uses them. A class whose
+/// weight is zero is left out of the model.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum ClassWeights {
@@ -161,7 +165,30 @@ impl Trainer {
     /// # Errors
     /// [`Error::NotSeparable`] if a hard margin does not exist, [`Error::Stopped`] if the run ends
     /// early, and others for parameters, labels or kernels that cannot be used.
-    pub fn train(&self, _data: &Dataset) -> Result<Model, Error> {
-        Err(Error::Unsupported("training is not written yet".into()))
+    pub fn train(&self, data: &Dataset) -> Result<Model, Error> {
+        self.check()?;
+        let plan = Plan::new(self, data)?;
+        Run::start(self, plan.solves(self), |run| plan.train(self, data, run))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.formulation.check()?;
+        self.kernel.check()?;
+        let tolerance = self.tolerance;
+        require(
+            tolerance > 0.0 && tolerance.is_finite(),
+            "the tolerance",
+            tolerance,
+            "positive and finite",
+        )?;
+        let ClassWeights::Given(factors) = &self.class_weights else { return Ok(()) };
+        factors.iter().try_for_each(|&(_, factor)| {
+            require(
+                factor >= 0.0 && factor.is_finite(),
+                "a class weight",
+                factor,
+                "finite and not negative",
+            )
+        })
     }
 }

@@ -1,0 +1,303 @@
+//! Trains one machine: chooses the form of its Hessian, calls the solver and reads the answer.
+
+use std::sync::Arc;
+
+use qp::{Backend, Hessian, Matrix, Settings, Solution, Solver, Status};
+
+use crate::dual::{Dual, Reading, Sample};
+use crate::engine::Gram;
+use crate::linear::Factor;
+use crate::progress::Task;
+use crate::{Dataset, Error, Formulation, Kernel, Machine, Overlap, Summary, Trainer};
+
+/// Up to this many rows, the kernel matrix is formed and the dual is solved exactly.
+const SMALL: usize = 400;
+/// The tolerance that stands in for an exact solve where no exact back end applies.
+const TIGHT: f64 = 1e-8;
+/// The most rows whose kernel matrix is formed for a back end that the caller named: 2 GB of it.
+const MAX_DENSE: usize = 16_000;
+/// The asymmetry that six printed digits leave in a precomputed kernel.
+const PRINTED_ASYMMETRY: f64 = 1e-5;
+/// A row whose share of a ray is under this is rounding, and not to blame.
+const BLAMELESS: f64 = 1e-9;
+/// A ν-SVC has no margin if its |f| on the margin is under this share of the terms of f.
+const NO_MARGIN: f64 = 1e-12;
+
+/// What all the machines of one kernel on one data set share.
+pub(crate) struct Fitter<'a> {
+    pub trainer: &'a Trainer,
+    pub data: &'a Dataset,
+    kernel: &'a Kernel,
+    hessians: Hessians,
+    cache_bytes: usize,
+}
+
+enum Hessians {
+    LowRank(Factor),
+    Gram(Arc<Gram>),
+}
+
+/// A trained machine, whose `support` still lists rows of the data.
+pub(crate) struct Fit {
+    pub machine: Machine,
+    /// The dual's solution and its C, from which a neighbouring C can start.
+    warm: Option<(Vec<f64>, f64)>,
+}
+
+impl<'a> Fitter<'a> {
+    /// `typical_rows` is the size of one machine's sample. If values will be `reused` by many
+    /// fits, the whole kernel matrix may be stored.
+    pub fn new(
+        trainer: &'a Trainer,
+        kernel: &'a Kernel,
+        data: &'a Dataset,
+        typical_rows: usize,
+        reused: bool,
+    ) -> Result<Self, Error> {
+        let features = data.features();
+        let factor =
+            matches!(kernel, Kernel::Linear).then(|| Factor::new(features)).filter(|factor| {
+                match trainer.backend {
+                    Backend::Auto => factor.is_narrow(typical_rows),
+                    Backend::Decomposition => false,
+                    _ => factor.width() <= typical_rows.max(SMALL),
+                }
+            });
+        let (hessians, cache_bytes) = match (factor, kernel) {
+            (Some(factor), _) => (Hessians::LowRank(factor), 0),
+            (None, Kernel::Precomputed) => (
+                Hessians::Gram(Arc::new(Gram::table(features.clone(), data.kernel_columns()?))),
+                trainer.cache_bytes,
+            ),
+            (None, _) => {
+                let gram = Gram::computed(kernel, features)?;
+                let (gram, left) = if reused {
+                    gram.stored_within(trainer.cache_bytes)?
+                } else {
+                    (gram, trainer.cache_bytes)
+                };
+                (Hessians::Gram(Arc::new(gram)), left)
+            }
+        };
+        Ok(Self { trainer, data, kernel, hessians, cache_bytes })
+    }
+
+    /// Trains on `sample`, from a `previous` fit to the same sample if there is one. `labels` name
+    /// a classifier's two classes in errors.
+    pub fn fit(
+        &self,
+        formulation: Formulation,
+        sample: &Sample,
+        labels: [f64; 2],
+        previous: Option<&Fit>,
+        task: &Task,
+    ) -> Result<Fit, Error> {
+        let dual = Dual::new(formulation, sample);
+        let start = previous
+            .and_then(|fit| fit.warm.as_ref())
+            .and_then(|(beta, c)| dual.rescaled(beta, *c));
+        let mut convex = self.kernel.may_be_valid();
+        let (solution, centre, scale) = match &self.hessians {
+            Hessians::LowRank(factor) => {
+                let (hessian, centre, scale) = factor.hessian(&dual.rows, dual.is_balanced())?;
+                (
+                    solve(&dual, hessian, self.settings(self.trainer.backend), None, task)?,
+                    centre,
+                    scale,
+                )
+            }
+            Hessians::Gram(gram) => {
+                let solution = self
+                    .solve_with_gram(gram, &dual, sample.rows.len(), start, &mut convex, task)
+                    .map_err(|error| kernel_fault(error, &dual))?;
+                (solution, Vec::new(), gram.scale(&sample.rows))
+            }
+        };
+        task.finish_solve();
+        let cut_short =
+            solution.status == Status::IterationLimit && self.trainer.max_iterations.is_some();
+        match solution.status {
+            Status::Optimal => {}
+            _ if cut_short && solution.backend == Backend::Decomposition => {}
+            Status::Unbounded if formulation.kind().is_classification() => {
+                return Err(Error::NotSeparable(overlap(&dual, &solution.x, labels)));
+            }
+            status => {
+                return Err(Error::Stopped {
+                    status: task.cause_of(status),
+                    violation: solution.residuals.dual,
+                });
+            }
+        }
+
+        let Reading { rows, coefficients, bias, penalty, at_bound, unit } = dual.read(&solution);
+        let size: f64 = solution.x.iter().map(|beta| beta.abs()).sum();
+        if matches!(formulation, Formulation::NuSvc { .. }) && !(unit > NO_MARGIN * scale * size) {
+            return Err(Error::NoMargin { labels });
+        }
+        let mut machine = Machine::new(rows, coefficients, bias).with_penalty(penalty);
+        let linear_part: f64 = dual.linear.iter().zip(&solution.x).map(|(q, beta)| q * beta).sum();
+        let mut norm = (2.0 * (solution.objective - linear_part)).max(0.0).sqrt() / unit;
+        if let Hessians::LowRank(factor) = &self.hessians {
+            let w: Vec<f64> = solution.w.iter().map(|w| w / unit).collect();
+            machine.bias -= w.iter().zip(&centre).map(|(w, centre)| w * centre).sum::<f64>();
+            norm = w.iter().map(|w| w * w).sum::<f64>().sqrt();
+            machine.weights = Some(factor.weights(&w)?);
+        } else if matches!(self.kernel, Kernel::Linear) {
+            machine.weights =
+                Some(self.data.features().combination(&machine.support, &machine.coefficients)?);
+        }
+        machine.summary = Some(Summary {
+            backend: solution.backend,
+            iterations: solution.iterations,
+            objective: solution.objective / (unit * unit),
+            violation: solution.residuals.dual,
+            norm,
+            at_bound,
+            convex,
+            converged: !cut_short,
+        });
+        Ok(Fit { machine, warm: formulation.c().map(|c| (solution.x, c)) })
+    }
+
+    /// f on rows of the data.
+    pub fn decision_values(&self, fit: &Fit, rows: &[usize]) -> Vec<f64> {
+        let Machine { support, coefficients, bias, .. } = &fit.machine;
+        let sums = match &self.hessians {
+            Hessians::Gram(gram) => gram.multiply(rows, support, coefficients),
+            Hessians::LowRank(factor) => {
+                factor.multiply(rows, fit.machine.weights().unwrap_or([][..].into()))
+            }
+        };
+        sums.into_iter().map(|sum| sum + bias).collect()
+    }
+
+    fn settings(&self, backend: Backend) -> Settings {
+        // Only a kernel of the caller's can be invalid by surprise.
+        let known = !matches!(self.kernel, Kernel::Custom(_) | Kernel::Precomputed);
+        Settings::default()
+            .backend(backend)
+            .assume_convex(known)
+            .violation_tolerance(self.trainer.tolerance)
+    }
+
+    fn solve_with_gram(
+        &self,
+        gram: &Arc<Gram>,
+        dual: &Dual,
+        rows: usize,
+        start: Option<Vec<f64>>,
+        convex: &mut bool,
+        task: &Task,
+    ) -> Result<Solution, qp::Error> {
+        let (trainer, small) = (self.trainer, rows <= crate::knob("SMALL", SMALL as f64) as usize);
+        let decompose = |tolerance: f64, start: Option<&[f64]>| {
+            let bytes = task.share_of(self.cache_bytes);
+            let settings = self
+                .settings(Backend::Decomposition)
+                .violation_tolerance(tolerance)
+                .shrinking(trainer.shrinking)
+                .memory_limit(bytes as u64);
+            let settings =
+                trainer.max_iterations.into_iter().fold(settings, Settings::max_iterations);
+            solve(dual, Hessian::operator(gram.operator(&dual.rows, bytes)), settings, start, task)
+        };
+        let exactly = |start: Option<&[f64]>| {
+            solve(dual, self.dense(gram, &dual.rows)?, self.settings(trainer.backend), start, task)
+        };
+        match trainer.backend {
+            Backend::Auto if small => {}
+            Backend::Auto | Backend::Decomposition => {
+                return decompose(trainer.tolerance, start.as_deref());
+            }
+            _ => return exactly(None),
+        }
+        if *convex {
+            match exactly(start.as_deref()) {
+                // Printing a singular matrix is enough to make it indefinite, and LIBSVM takes it.
+                Err(qp::Error::NotConvex { .. }) if matches!(self.kernel, Kernel::Precomputed) => {
+                    *convex = false
+                }
+                Ok(solution)
+                    if matches!(solution.status, Status::Inaccurate | Status::IterationLimit) => {}
+                outcome => return outcome,
+            }
+        }
+        let solution = decompose(trainer.tolerance.min(TIGHT), start.as_deref())?;
+        if solution.status == Status::Inaccurate {
+            decompose(trainer.tolerance, None)
+        } else {
+            Ok(solution)
+        }
+    }
+
+    fn dense(&self, gram: &Gram, rows: &[usize]) -> Result<Hessian, qp::Error> {
+        let n = rows.len();
+        if n > MAX_DENSE {
+            let bytes =
+                |n: usize| (n as u64).saturating_pow(2).saturating_mul(size_of::<f64>() as u64);
+            return Err(qp::Error::TooLarge {
+                backend: self.trainer.backend,
+                needed: bytes(n),
+                limit: bytes(MAX_DENSE),
+            });
+        }
+        let mut block = gram.block(rows);
+        if matches!(self.kernel, Kernel::Precomputed) {
+            let slack = PRINTED_ASYMMETRY * gram.scale(rows);
+            for (below, above) in (0..n).flat_map(|i| (0..i).map(move |j| (i * n + j, j * n + i))) {
+                if (block[below] - block[above]).abs() <= slack {
+                    block[above] = block[below];
+                }
+            }
+        }
+        Ok(Hessian::new(Matrix::from_row_major(n, n, block)?))
+    }
+}
+
+fn solve(
+    dual: &Dual,
+    hessian: Hessian,
+    settings: Settings,
+    start: Option<&[f64]>,
+    task: &Task,
+) -> Result<Solution, qp::Error> {
+    let observe = |progress: &qp::Progress| task.report(progress);
+    dual.problem(hessian).and_then(|problem| match start {
+        None => problem.solve_with(&settings, observe),
+        Some(start) => {
+            let mut solver = Solver::new(problem, settings)?;
+            solver.start_from_point(start)?;
+            solver.solve_with(observe).cloned()
+        }
+    })
+}
+
+/// Restates a fault in the Hessian as one in the kernel.
+fn kernel_fault(error: qp::Error, dual: &Dual) -> Error {
+    match error {
+        qp::Error::NotSymmetric { row, column } => Error::InvalidKernel(format!(
+            "it is not symmetric in rows {} and {}",
+            dual.rows[row], dual.rows[column]
+        )),
+        qp::Error::InvalidEntry { what: "P", value, .. } => {
+            Error::InvalidKernel(format!("one of its values is {value}"))
+        }
+        qp::Error::NotConvex { variable } => Error::InvalidKernel(format!(
+            "its matrix is not positive semidefinite, as row {} shows",
+            dual.rows[variable]
+        )),
+        other => other.into(),
+    }
+}
+
+/// Along a ray Kβ = 0 and Σβ = 0, so β⁺ and −β⁻ weight the two classes to the same point.
+fn overlap(dual: &Dual, ray: &[f64], labels: [f64; 2]) -> Overlap {
+    let largest = ray.iter().fold(0.0, |largest: f64, beta| beta.abs().max(largest));
+    let blamed = || dual.rows.iter().zip(ray).filter(|(_, beta)| beta.abs() > BLAMELESS * largest);
+    let totals =
+        [1.0, -1.0].map(|side| blamed().map(|(_, beta)| (side * beta).max(0.0)).sum::<f64>());
+    let (rows, weights) =
+        blamed().map(|(row, &beta)| (row, beta.abs() / totals[usize::from(beta < 0.0)])).unzip();
+    Overlap { labels, rows, weights }
+}
