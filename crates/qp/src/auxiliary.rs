@@ -10,6 +10,7 @@
 //! back end that asks.
 
 use std::mem::take;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use crate::engine::Engine;
 use crate::hessian::{Form, Hessian};
@@ -24,33 +25,36 @@ use crate::verify::Precision;
 
 impl<T: Scalar> Task<'_, '_, T> {
     /// Looks for a conflict, unless that was done before.
-    pub fn seek_conflict(&mut self) -> Option<Status> {
+    pub fn seek_conflict(&mut self) -> ControlFlow<Status> {
         if !take(&mut self.may_be_infeasible) || self.problem.num_rows() == 0 {
-            return None;
+            return Continue(());
         }
         let elastic = least_violation(self.problem, &self.verifier.units.of(self.problem).size);
         let (status, found) = self.solve_auxiliary(&elastic);
         self.point.y.copy_from_slice(&found.y);
-        self.offer_conflict().or(stopped(status))
+        self.offer_conflict()?;
+        stopped(status)
     }
 
     /// Looks for a ray, unless that was done before.
-    pub fn seek_ray(&mut self) -> Option<Status> {
+    pub fn seek_ray(&mut self) -> ControlFlow<Status> {
         if !take(&mut self.may_be_unbounded) {
-            return None;
+            return Continue(());
         }
-        let recession = steepest_ray(self.problem, &self.verifier.units.of(self.problem).size)?;
+        let size = &self.verifier.units.of(self.problem).size;
+        let Some(recession) = steepest_ray(self.problem, size) else { return Continue(()) };
         let (status, found) = self.solve_auxiliary(&recession);
         self.point.x.copy_from_slice(&found.x);
-        self.offer_ray().or(stopped(status))
+        self.offer_ray()?;
+        stopped(status)
     }
 
-    /// `None` if a feasible point was found and checked. Otherwise the status to end with.
-    pub fn settle_feasibility(&mut self) -> Option<Status> {
+    /// Ends the solve unless a feasible point is found and checked.
+    pub fn require_feasible(&mut self) -> ControlFlow<Status> {
         let problem = self.problem;
         if problem.lower.iter().zip(&problem.upper).all(|(&l, &u)| l <= T::zero() && T::zero() <= u)
         {
-            return None;
+            return Continue(());
         }
         // The nearest point to the origin, since far along a ray any violation looks like rounding.
         let n = problem.num_variables();
@@ -66,11 +70,13 @@ impl<T: Scalar> Task<'_, '_, T> {
             Precision::Working,
         );
         if status != Status::Infeasible && check.excess.primal <= T::one() {
-            return None;
+            return Continue(());
         }
         self.point.y.copy_from_slice(&found.y);
-        let verdict = self.offer_conflict().or(stopped(status)).or_else(|| self.seek_conflict());
-        Some(verdict.unwrap_or(Status::Inaccurate))
+        self.offer_conflict()?;
+        stopped(status)?;
+        self.seek_conflict()?;
+        Break(Status::Inaccurate)
     }
 
     fn solve_auxiliary(&mut self, problem: &Problem<T>) -> (Status, Point<T>) {
@@ -79,8 +85,12 @@ impl<T: Scalar> Task<'_, '_, T> {
     }
 }
 
-fn stopped(status: Status) -> Option<Status> {
-    matches!(status, Status::TimeLimit | Status::Interrupted).then_some(status)
+fn stopped(status: Status) -> ControlFlow<Status> {
+    if matches!(status, Status::TimeLimit | Status::Interrupted) {
+        Break(status)
+    } else {
+        Continue(())
+    }
 }
 
 impl<T: Scalar> Problem<T> {

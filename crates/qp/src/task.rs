@@ -1,5 +1,7 @@
 //! What a back end is given, and how it hands in answers.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use crate::convexity::Convexity;
 use crate::monitor::Monitor;
 use crate::point::Point;
@@ -50,12 +52,6 @@ impl<T: Scalar> Task<'_, '_, T> {
         self.best.copy_from(self.point);
     }
 
-    pub fn keep_if_passed(&mut self) {
-        if self.has_optimum() {
-            self.keep()
-        }
-    }
-
     pub fn has_optimum(&self) -> bool {
         self.best_check.is_some_and(|check| check.passed())
     }
@@ -65,23 +61,22 @@ impl<T: Scalar> Task<'_, '_, T> {
     }
 
     /// Judges `point.y` as a proof of infeasibility.
-    pub fn offer_conflict(&mut self) -> Option<Status> {
-        let dual = self.verifier.prove_infeasible(self.problem, self.point)?;
+    pub fn offer_conflict(&mut self) -> ControlFlow<Status> {
+        let Some(dual) = self.verifier.prove_infeasible(self.problem, self.point) else {
+            return Continue(());
+        };
         self.record_certificate(T::infinity(), Residuals { dual, ..Residuals::default() });
-        Some(Status::Infeasible)
+        Break(Status::Infeasible)
     }
 
     /// Judges `point.x` as a ray. The problem is unbounded only if it is also feasible.
-    pub fn offer_ray(&mut self) -> Option<Status> {
-        let primal = self.verifier.prove_ray(self.problem, self.point)?;
-        let status = self.settle_feasibility().unwrap_or(Status::Unbounded);
-        if status == Status::Unbounded {
-            self.record_certificate(
-                T::neg_infinity(),
-                Residuals { primal, ..Residuals::default() },
-            );
-        }
-        Some(status)
+    pub fn offer_ray(&mut self) -> ControlFlow<Status> {
+        let Some(primal) = self.verifier.prove_ray(self.problem, self.point) else {
+            return Continue(());
+        };
+        self.require_feasible()?;
+        self.record_certificate(T::neg_infinity(), Residuals { primal, ..Residuals::default() });
+        Break(Status::Unbounded)
     }
 
     fn record_certificate(&mut self, objective: T, residuals: Residuals<T>) {

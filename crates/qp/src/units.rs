@@ -28,7 +28,7 @@ pub(crate) struct Units<T> {
 }
 
 /// How large x and the gradient are likely to be, in [`Units`], judging by the data alone.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Magnitudes<T> {
     pub primal: T,
     pub dual: T,
@@ -69,8 +69,7 @@ impl<T: Scalar> Units<T> {
             if root.is_normal() { root } else { T::one() }
         };
         let row_size = |i: usize, columns: &[T]| {
-            let squares =
-                a.row(i).sum_with(columns, |a, size, sum| (a * size).mul_add(a * size, sum));
+            let squares = a.row(i).sum_with(columns, |a, size, sum| sum + (a * size) * (a * size));
             root_mean(squares, self.counts[n + i])
         };
 
@@ -81,7 +80,7 @@ impl<T: Scalar> Units<T> {
             (0..n).for_each(|j| self.sums[j] = curvature(j) * weight);
             for i in 0..m {
                 let weight = row_size(i, columns).recip();
-                a.row(i).update(&mut self.sums, |a, sum| (a * weight).mul_add(a * weight, sum));
+                a.row(i).update(&mut self.sums, |a, sum| sum + (a * weight) * (a * weight));
             }
             let mut settled = true;
             for j in 0..n {
@@ -115,8 +114,17 @@ impl<T: Scalar> Units<T> {
 }
 
 /// The geometric mean, to within a factor of two, of the magnitudes that are not zero or infinite.
-fn typical<T: Scalar>(values: impl Iterator<Item = T>) -> Option<T> {
+/// Data often holds rounding errors in place of zeros, so those far below the larger half are left
+/// out.
+fn typical<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<T> {
+    const NOISE_BITS: u64 = 30;
     let exponents = values.filter(|v| v.is_normal()).map(|v| v.as_f64().abs().to_bits() >> 52);
-    let (sum, count) = exponents.fold((0, 0), |(sum, count), exponent| (sum + exponent, count + 1));
-    sum.checked_div(count).map(|mean: u64| T::of(f64::from_bits(mean << 52)))
+    let mean_from = |least: u64| {
+        let kept = exponents.clone().filter(|&exponent| exponent >= least);
+        let (sum, count) = kept.fold((0, 0), |(sum, count), exponent| (sum + exponent, count + 1));
+        u64::checked_div(sum, count)
+    };
+    let larger_half = mean_from(mean_from(0)?)?;
+    let mean = mean_from(larger_half.saturating_sub(NOISE_BITS))?;
+    Some(T::of(f64::from_bits(mean << 52)))
 }

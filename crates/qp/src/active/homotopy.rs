@@ -171,7 +171,8 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
             })
         };
         let mut leaving = first_to_vanish(by_precision(tune("PIV", 1e-9), 1e-4));
-        let verdict = if leaving.is_none() { self.task.offer_conflict() } else { None };
+        let verdict =
+            if leaving.is_none() { self.task.offer_conflict().break_value() } else { None };
         leaving = leaving.or_else(|| first_to_vanish(by_precision(1e-12, 1e-5)));
         if let Some((_, amount)) = leaving {
             for c in (0..count).filter(|&c| rate(c) != T::zero()) {

@@ -145,15 +145,13 @@ impl<T: Scalar> ActiveSet<T> {
                 self.build(task);
             }
             if idle == MAX_IDLE_ROUNDS {
-                return Break(
-                    task.seek_conflict().or_else(|| task.seek_ray()).unwrap_or(Status::Inaccurate),
-                );
+                task.seek_conflict()?;
+                task.seek_ray()?;
+                return Break(Status::Inaccurate);
             }
             task.monitor.tick(self.cap, || (check.objective.as_f64(), check.residuals.as_f64()))?;
-            if !self.face.weight.is_empty()
-                && let Some(status) = self.face.recentre(task, changes == 0)
-            {
-                return Break(status);
+            if !self.face.weight.is_empty() {
+                self.face.recentre(task, changes == 0)?;
             }
             self.face.refresh(problem);
             self.face.correct(problem, &mut self.factor);

@@ -4,6 +4,8 @@
 //! point the term has no effect. Along directions where P curves less than ε this creeps, so the
 //! centre is sent ahead to the minimum along the last step. If there is none, that step is a ray.
 
+use std::ops::ControlFlow;
+
 use super::face::Face;
 use crate::convexity::Shape;
 use crate::hessian::Form;
@@ -67,7 +69,7 @@ impl<T: Scalar> Face<T> {
     }
 
     /// Moves the centre to x, or beyond it if the last step stayed on one face.
-    pub fn recentre(&mut self, task: &mut Task<T>, same_face: bool) -> Option<Status> {
+    pub fn recentre(&mut self, task: &mut Task<T>, same_face: bool) -> ControlFlow<Status> {
         let (problem, n) = (task.problem, self.centre.len());
         let (moves, lifted) = self.step.split_at_mut(self.value.len());
         let (d, rows) = moves.split_at_mut(n);
@@ -87,9 +89,7 @@ impl<T: Scalar> Face<T> {
         let mut ahead = T::zero();
         if curvature < slope {
             task.point.x.copy_from_slice(d);
-            if let Some(status) = task.offer_ray() {
-                return Some(status);
-            }
+            task.offer_ray()?;
             problem.a.times(d, rows);
             let negligible =
                 T::epsilon().sqrt() * largest((0..n).map(|j| d[j] * self.inverse_size[j]));
@@ -107,6 +107,6 @@ impl<T: Scalar> Face<T> {
             }
         }
         (0..n).for_each(|j| self.centre[j] = self.value[j] + ahead * moves[j]);
-        None
+        ControlFlow::Continue(())
     }
 }

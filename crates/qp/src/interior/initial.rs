@@ -1,88 +1,121 @@
 //! The starting point, after Mehrotra: solve an easy problem, then shift into the interior.
 
-use super::iterate::{Iterate, overwhelming};
-use super::kkt::Kkt;
+use super::iterate::Iterate;
+use super::kkt::{Kkt, overwhelming};
+use super::regularisation::Regularisation;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::settings::Settings;
+use crate::task::Task;
 use crate::tolerance::tune;
 use crate::units::Magnitudes;
 
+/// A range of up to this many times the likely size of x is taken to have its middle in play.
+const NARROW: f64 = 10.0;
+/// The start needs no accuracy, so it takes this many times the regularisation, for safety.
+const LOOSE: f64 = 100.0;
+/// No product sλ starts above this many times the usual one, lest a far limit dominate μ.
+const MOST_PRODUCT: f64 = 10.0;
+/// A restart makes the multipliers this many times their largest so far.
+const RESTART_GROWTH: f64 = 100.0;
+
 impl<T: Scalar> Iterate<T> {
-    /// Minimises the objective on the equalities, with a spring from each inequality's value to the
-    /// point of its range that is nearest zero. Returns false if that system cannot be factored.
+    /// Minimises the objective on the equalities, with a spring from each inequality's value to an
+    /// anchor in its range. Returns false if that system cannot be solved. `vector` is scratch.
     pub fn initialise(
         &mut self,
-        problem: &Problem<T>,
-        settings: &Settings,
+        task: &Task<T>,
         kkt: &mut Kkt<T>,
-        data: Magnitudes<T>,
-        regularisation: T,
+        regularisation: &Regularisation<T>,
+        vector: &mut [T],
     ) -> bool {
-        let (n, count) = (self.z.len(), self.size.len());
+        let (problem, n, count) = (task.problem, self.x().len(), self.size.len());
         let anchor = |k: usize| {
-            let (l, u) = (problem.lower[k], problem.upper[k]);
-            if tune("MID", 1.0) > 0.0
-                && (u - l) < T::of(tune("MIDW", 10.0)) * data.primal * self.size[k]
-            {
-                (l + u) * T::of(0.5)
+            let (lower, upper) = (problem.lower[k], problem.upper[k]);
+            if upper - lower < T::of(NARROW) * self.data.primal * self.size[k] {
+                (lower + upper) * T::of(0.5)
             } else {
-                T::zero().max(l).min(u)
+                T::zero().max(lower).min(upper)
             }
         };
-        let spring = T::of(tune("SPRING", 1.0));
-        let stiffness =
-            |k: usize| match (problem.lower[k].is_finite(), problem.upper[k].is_finite()) {
-                _ if problem.is_equality(k) => regularisation.recip(),
-                (false, false) if k < n => regularisation,
-                (false, false) => overwhelming::<T>().recip(),
-                _ => spring,
-            };
+        let weak = regularisation.rho * if self.sides.len() == 0 { T::one() } else { T::of(LOOSE) };
+        let is_free = |k: usize| problem.lower[k].is_infinite() && problem.upper[k].is_infinite();
+        let stiffness = |k: usize| match is_free(k) {
+            true if k < n => weak,
+            true => overwhelming::<T>().recip(),
+            false if problem.is_equality(k) => weak.recip(),
+            false => T::of(tune("SPRING", 1.0)),
+        };
+        kkt.set_scale(&self.size, regularisation.balance);
         for j in 0..n {
             kkt.diagonal[j] = kkt.scale[j] * stiffness(j);
-            self.vector[j] = kkt.diagonal[j] * anchor(j) - problem.q[j];
+            vector[j] = kkt.diagonal[j] * anchor(j) - problem.q[j];
         }
         for k in n..count {
             kkt.diagonal[k] = kkt.scale[k] / stiffness(k);
-            self.vector[k] = anchor(k);
+            vector[k] = anchor(k);
         }
-        self.vector[count..].copy_from_slice(problem.target());
-        if !kkt.factor(problem, settings) {
+        vector[count..].copy_from_slice(problem.target());
+        if !kkt.factor(problem, task.settings) {
             return false;
         }
-        kkt.solve(problem, settings, &mut self.vector);
-        for j in (0..n).filter(|&j| problem.lower[j].is_finite() || problem.upper[j].is_finite()) {
-            self.z[j] = kkt.diagonal[j] * (self.vector[j] - anchor(j));
+        kkt.solve(problem, task.settings, vector);
+
+        for j in 0..n {
+            self.force[j] = kkt.diagonal[j] * (vector[j] - anchor(j));
         }
-        self.measure(problem);
-        self.shift_inside(data);
-        self.vector.iter().all(|value| value.is_finite())
+        self.force[n..].copy_from_slice(&vector[n..count]);
+        self.value[..n].copy_from_slice(&vector[..n]);
+        self.w.copy_from_slice(&vector[count..]);
+        for (multiplier, &k) in
+            self.equalities.multiplier.iter_mut().zip(&self.equalities.constraint)
+        {
+            *multiplier = self.force[k as usize];
+        }
+        self.shift_inside(problem, self.data);
+        vector.iter().all(|value| value.is_finite())
     }
 
-    fn shift_inside(&mut self, data: Magnitudes<T>) {
-        let len = self.sides.sign.len();
-        // In the problem's units, until the end.
-        for i in 0..len {
-            let (k, sign) = (self.sides.constraint[i] as usize, self.sides.sign[i]);
-            self.sides.slack[i] = sign * (self.sides.limit[i] - self.value(k)) / self.size[k];
-            self.sides.multiplier[i] = sign * *self.multiplier(k) * self.size[k];
+    /// Starts again from the same x, much farther from the boundary.
+    pub fn back_away(&mut self, problem: &Problem<T>) {
+        if tune("LOG", 0.0) > 0.0 {
+            eprint!(" RESTART");
         }
-        let (slack, multiplier) = (&mut self.sides.slack, &mut self.sides.multiplier);
-        let count = T::of(len.max(1) as f64);
-        let worst = slack.iter().fold(T::zero(), |worst, &s| worst.max(-s));
-        let mean_force = multiplier.iter().map(|l| l.abs()).sum::<T>() / count;
-        let most_force = multiplier.iter().fold(T::zero(), |most, &l| most.max(l.abs()));
-        let primal = (T::of(tune("PW", 1.0)) * worst).max(T::of(tune("PF", 1.0)) * data.primal);
-        let dual = (T::of(tune("DM", 1.0)) * mean_force)
+        let extent = self.extent();
+        let (primal, dual) = (
+            extent.primal * T::of(tune("RP", 1.0)),
+            extent.dual * T::of(tune("RD", RESTART_GROWTH)),
+        );
+        self.shift_inside(problem, Magnitudes { primal, dual });
+    }
+
+    /// Gives each side the slack and multiplier that x, y and z suggest, plus a margin that is the
+    /// same for all in the problem's units, and no less than `least`.
+    fn shift_inside(&mut self, problem: &Problem<T>, least: Magnitudes<T>) {
+        let (x, rows) = self.value.split_at_mut(problem.num_variables());
+        problem.a.times(x, rows);
+        let sides = &mut self.sides;
+        let (mut violation, mut total_force, mut most_force) = (T::zero(), T::zero(), T::zero());
+        for i in 0..sides.len() {
+            let (k, sign) = (sides.constraint[i] as usize, sides.sign[i]);
+            sides.slack[i] = sign * (sides.limit[i] - self.value[k]) * self.inverse_size[k];
+            sides.multiplier[i] = sign * self.force[k] * self.size[k];
+            violation = violation.max(-sides.slack[i]);
+            total_force += sides.multiplier[i].abs();
+            most_force = most_force.max(sides.multiplier[i].abs());
+        }
+        let mean_force = total_force / T::of(sides.len().max(1) as f64);
+        let primal =
+            (violation * T::of(tune("PW", 1.0))).max(least.primal * T::of(tune("PF", 1.0)));
+        let dual = mean_force
             .max(T::of(tune("DW", 0.3)) * most_force)
-            .max(T::of(tune("DF", 1.0)) * data.dual);
-        for i in 0..len {
-            let size = self.size[self.sides.constraint[i] as usize];
-            let s = slack[i].max(T::zero()) + primal;
-            // A limit that is far away gets a small multiplier, so that it does not dominate μ.
-            let l = (multiplier[i].max(T::zero()) + dual)
-                .min(T::of(tune("FAR", 10.0)) * primal * dual / s);
-            (slack[i], multiplier[i]) = (s * size, l / size);
+            .max(least.dual * T::of(tune("DF", 1.0)));
+        for i in 0..sides.len() {
+            let k = sides.constraint[i] as usize;
+            let s = sides.slack[i].max(T::zero()) + primal;
+            let lambda = (sides.multiplier[i].max(T::zero()) + dual)
+                .min(T::of(tune("FAR", MOST_PRODUCT)) * primal * dual / s);
+            (sides.slack[i], sides.multiplier[i]) =
+                (s * self.size[k], lambda * self.inverse_size[k]);
         }
         self.collect_multipliers();
     }

@@ -1,315 +1,224 @@
-//! The interior-point method's variables, their residuals, and the Newton direction.
+//! The interior-point method's variables, and their residuals.
 
-use super::kkt::{Kkt, multiply};
-use crate::linalg::{axpy, dot, largest, simd, zeroed};
+use super::kkt::multiply;
+use crate::linalg::{axpy, dot, larger, largest, largest_product, simd, zeroed};
 use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::solution::Activity;
-use crate::tolerance::by_precision;
+use crate::solution::{Activity, Residuals};
+use crate::units::{Magnitudes, Units};
 
-/// A diagonal entry this many times its natural size stops a variable or frees a row.
-pub(super) fn overwhelming<T: Scalar>() -> T {
-    by_precision(1e60, 1e18)
-}
+/// Where x or the objective tends to zero, errors are set against this share of the data's size.
+const LEAST_SIZE: f64 = 1e-6;
 
-/// The finite limits of the inequalities, one entry each: σ(v − limit) + s = 0 with s, λ > 0, where
-/// v is the constraint's value and σ is −1 for a lower limit and +1 for an upper one.
+/// Limits of one kind, with an entry for each in every list.
 #[derive(Default)]
-pub(super) struct Sides<T> {
+pub(super) struct Limits<T> {
     pub constraint: Vec<u32>,
-    pub sign: Vec<T>,
     pub limit: Vec<T>,
-    pub slack: Vec<T>,
     pub multiplier: Vec<T>,
-    /// σ(v − limit) + s.
-    residual: Vec<T>,
-    /// The dual regularisation δ, and 1/(s + δλ).
-    delta: Vec<T>,
-    inverse: Vec<T>,
+    /// v − limit for an equality, and σ(v − limit) + s for a side.
+    pub residual: Vec<T>,
+    /// The square of the constraint's natural size.
+    pub squared_size: Vec<T>,
+    /// The rest are used for sides alone: σ, s and 1/(s + δλ).
+    pub sign: Vec<T>,
+    pub slack: Vec<T>,
+    pub inverse: Vec<T>,
 }
 
-#[derive(Default)]
-pub(super) struct Direction<T> {
-    /// The right side of the KKT system, and its solution (dx, dy, dw).
-    pub rhs: Vec<T>,
-    pub solution: Vec<T>,
-    /// The change that is asked of each product sλ.
-    pub product: Vec<T>,
-    /// The change in each constraint's multiplier if its value did not change.
-    drift: Vec<T>,
-    pub slack: Vec<T>,
-    pub multiplier: Vec<T>,
-}
-
-/// The largest residuals in the problem's units, and what they are to be compared with.
-#[derive(Clone, Copy, Default)]
+/// How far an iterate is from optimal.
+#[derive(Clone, Copy)]
 pub(super) struct Measures<T> {
-    pub primal: T,
-    pub dual: T,
-    /// Σsλ.
-    pub complementarity: T,
-    pub primal_size: T,
-    pub dual_size: T,
-    pub objective_size: T,
+    /// The largest residuals in the problem's units, and Σsλ.
+    pub scaled: Residuals<T>,
+    /// The same, over the sizes of x, the multipliers and the objective.
+    pub relative: Residuals<T>,
+    /// The residuals and the duality gap in the caller's units.
+    pub unscaled: Residuals<T>,
+    /// The largest x and the largest multiplier, in the problem's units.
+    pub extent: Magnitudes<T>,
     pub objective: T,
-    /// The residuals in the caller's units, and the signed duality gap.
-    pub unscaled: [T; 3],
 }
 
 #[derive(Default)]
 pub(super) struct Iterate<T> {
-    /// x, y and w, end to end.
-    pub vector: Vec<T>,
-    pub z: Vec<T>,
-    pub sides: Sides<T>,
-    /// The equalities and fixed variables.
-    pub equalities: Vec<u32>,
-    /// The natural size of each constraint's value.
+    /// Each constraint's value: x, then Ax.
+    pub value: Vec<T>,
+    /// Each constraint's multiplier: z, then y.
+    pub force: Vec<T>,
+    pub w: Vec<T>,
+    /// The finite limits of the inequalities.
+    pub sides: Limits<T>,
+    /// The fixed variables, then the equality rows.
+    pub equalities: Limits<T>,
+    /// Px + q + Aᵀy + z.
+    pub dual_residual: Vec<T>,
+    /// Vᵀx − d − w.
+    pub lift_residual: Vec<T>,
+    /// The natural size of each constraint's value, and its reciprocal.
     pub size: Vec<T>,
-    /// The dual residual, then Ax, then Vᵀx − d − w.
-    products: Vec<T>,
-    /// 1/δ for each equality.
-    stiffness: Vec<T>,
+    pub inverse_size: Vec<T>,
+    pub data: Magnitudes<T>,
+    /// The dual regularisation δ of a constraint of size one.
+    pub softness: T,
+}
+
+impl<T: Scalar> Limits<T> {
+    /// Keeps room for `most`, so that a limit that turns finite later does not allocate.
+    fn clear(&mut self, most: usize) {
+        self.constraint.clear();
+        self.constraint.reserve(most);
+        let Self { limit, multiplier, residual, squared_size, sign, slack, inverse, .. } = self;
+        for list in [limit, multiplier, residual, squared_size, sign, slack, inverse] {
+            list.clear();
+            list.reserve(most);
+        }
+    }
+
+    fn push(&mut self, k: usize, limit: T, sign: T, size: T) {
+        self.constraint.push(k as u32);
+        self.limit.push(limit);
+        self.sign.push(sign);
+        self.squared_size.push(size * size);
+    }
+
+    fn zero_variables(&mut self) {
+        for list in [&mut self.multiplier, &mut self.residual, &mut self.slack, &mut self.inverse] {
+            list.resize(self.constraint.len(), T::zero());
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.constraint.len()
+    }
+
+    pub fn constraints(&self) -> impl Iterator<Item = usize> {
+        self.constraint.iter().map(|&k| k as usize)
+    }
 }
 
 impl<T: Scalar> Iterate<T> {
-    /// Lists the sides and the equalities, and zeroes everything.
-    pub fn reset(&mut self, problem: &Problem<T>, size: &[T]) {
-        let (count, sides) = (problem.lower.len(), &mut self.sides);
-        zeroed(&mut self.vector, count + problem.hessian.rank());
-        zeroed(&mut self.z, problem.num_variables());
-        self.size.clear();
-        self.size.extend_from_slice(size);
-        // Room is made for every limit, so that one turning finite later does not allocate.
-        let Sides { constraint, sign, limit, slack, multiplier, residual, delta, inverse } = sides;
-        for list in [&mut *constraint, &mut self.equalities] {
-            list.clear();
-            list.reserve(2 * count);
-        }
-        for list in
-            [&mut *sign, limit, slack, multiplier, residual, delta, inverse, &mut self.stiffness]
-        {
-            list.clear();
-            list.reserve(2 * count);
-        }
-        self.equalities.extend((0..count as u32).filter(|&k| problem.is_equality(k as usize)));
-        for (limits, side) in [(&problem.lower, -T::one()), (&problem.upper, T::one())] {
-            for k in (0..count).filter(|&k| limits[k].is_finite() && !problem.is_equality(k)) {
-                constraint.push(k as u32);
-                sign.push(side);
-                limit.push(limits[k]);
+    /// Lists the sides and the equalities, and zeroes the variables.
+    pub fn reset(&mut self, problem: &Problem<T>, units: &Units<T>) {
+        let count = problem.lower.len();
+        zeroed(&mut self.value, count);
+        zeroed(&mut self.force, count);
+        zeroed(&mut self.dual_residual, problem.num_variables());
+        zeroed(&mut self.w, problem.hessian.rank());
+        zeroed(&mut self.lift_residual, problem.hessian.rank());
+        self.data = units.magnitudes(problem);
+        self.size.clone_from(&units.size);
+        self.inverse_size.clear();
+        self.inverse_size.extend(units.size.iter().map(|size| size.recip()));
+
+        self.sides.clear(2 * count);
+        self.equalities.clear(count);
+        for (k, &size) in units.size.iter().enumerate() {
+            if problem.is_equality(k) {
+                self.equalities.push(k, problem.lower[k], T::one(), size);
+                continue;
+            }
+            for (limit, sign) in [(problem.lower[k], -T::one()), (problem.upper[k], T::one())] {
+                if limit.is_finite() {
+                    self.sides.push(k, limit, sign, size);
+                }
             }
         }
-        for list in [slack, multiplier, residual, delta, inverse] {
-            list.resize(sign.len(), T::zero());
-        }
-        self.stiffness.resize(self.equalities.len(), T::zero());
+        self.sides.zero_variables();
+        self.equalities.zero_variables();
     }
 
-    #[inline(always)]
-    pub fn value(&self, k: usize) -> T {
-        if k < self.z.len() { self.vector[k] } else { self.products[k] }
+    pub fn x(&self) -> &[T] {
+        &self.value[..self.dual_residual.len()]
     }
 
-    #[inline(always)]
-    pub fn multiplier(&mut self, k: usize) -> &mut T {
-        if k < self.z.len() { &mut self.z[k] } else { &mut self.vector[k] }
-    }
-
-    /// Sets each inequality's multiplier to Σσλ over its sides.
+    /// Sets z and y from the multipliers of the limits.
     pub fn collect_multipliers(&mut self) {
-        for i in 0..self.sides.sign.len() {
-            *self.multiplier(self.sides.constraint[i] as usize) = T::zero();
-        }
-        for i in 0..self.sides.sign.len() {
-            let signed = self.sides.sign[i] * self.sides.multiplier[i];
-            *self.multiplier(self.sides.constraint[i] as usize) += signed;
+        self.force.fill(T::zero());
+        for limits in [&self.sides, &self.equalities] {
+            for ((k, &sign), &multiplier) in
+                limits.constraints().zip(&limits.sign).zip(&limits.multiplier)
+            {
+                self.force[k] += sign * multiplier;
+            }
         }
     }
 
-    /// Computes the residuals.
+    /// Computes Ax and the residuals.
     pub fn measure(&mut self, problem: &Problem<T>) -> Measures<T> {
-        let (n, count) = (self.z.len(), self.size.len());
-        multiply(problem, &self.vector, &mut self.products);
-        let (x, y, w) = (&self.vector[..n], &self.vector[n..count], &self.vector[count..]);
+        let n = problem.num_variables();
+        let ((x, rows), (z, y)) = (self.value.split_at_mut(n), self.force.split_at(n));
+        let (dual, lift) = (&mut self.dual_residual[..], &mut self.lift_residual[..]);
+        multiply(problem, [x, y, &self.w], [dual, rows, lift]);
         let linear = dot(x, &problem.q);
-        let mut quadratic = dot(x, &self.products) - dot(y, &self.products[n..]);
-        axpy(T::one(), &problem.q, &mut self.products);
-        axpy(T::one(), &self.z, &mut self.products);
-        let (mut gap, mut lift_error, mut lift_size) =
-            (dot(x, &self.products), T::zero(), T::zero());
-        for ((error, &w), &d) in self.products[count..].iter_mut().zip(w).zip(problem.target()) {
+        let mut quadratic = dot(x, dual) - dot(y, rows);
+        axpy(T::one(), &problem.q, dual);
+        axpy(T::one(), z, dual);
+        for ((error, &w), &d) in lift.iter_mut().zip(&self.w).zip(problem.target()) {
             quadratic += w * (w - *error);
             *error -= d + w;
-            gap -= w * *error;
-            (lift_error, lift_size) = (lift_error.max(error.abs()), lift_size + (w * *error).abs());
+        }
+        let mut gap = dot(x, dual) - dot(&self.w, lift);
+
+        let (mut primal, mut unscaled_primal) = (T::zero(), largest(lift.iter().copied()));
+        for (limits, two_sided) in [(&mut self.sides, false), (&mut self.equalities, true)] {
+            for i in 0..limits.len() {
+                let k = limits.constraint[i] as usize;
+                let beyond = limits.sign[i] * (self.value[k] - limits.limit[i]);
+                limits.residual[i] = beyond + limits.slack[i];
+                gap -= limits.multiplier[i] * beyond;
+                let violation = if two_sided { beyond.abs() } else { beyond };
+                primal = larger(primal, violation * self.inverse_size[k]);
+                unscaled_primal = larger(unscaled_primal, violation);
+            }
         }
 
-        let (size, dual) = (&self.size[..], &self.products[..n]);
-        let mut found = Measures {
-            dual: largest(dual.iter().zip(size).map(|(&r, &size)| r * size)),
-            primal_size: largest(x.iter().zip(size).map(|(&x, &size)| x / size)),
-            dual_size: largest(self.z.iter().chain(y).zip(size).map(|(&y, &size)| y * size)),
-            complementarity: dot(&self.sides.slack, &self.sides.multiplier),
+        let complementarity = dot(&self.sides.slack, &self.sides.multiplier);
+        let scaled_dual = largest_product(&self.dual_residual, &self.size);
+        let extent = self.extent();
+        let objective_size = (quadratic.abs() + linear.abs())
+            .max(T::of(LEAST_SIZE) * self.data.primal * self.data.dual);
+        Measures {
+            scaled: Residuals { primal, dual: scaled_dual, gap: complementarity },
+            relative: Residuals {
+                primal: primal / extent.primal,
+                dual: scaled_dual / extent.dual,
+                gap: complementarity / objective_size,
+            },
+            unscaled: Residuals {
+                primal: unscaled_primal,
+                dual: simd!(largest(self.dual_residual.iter().copied())),
+                gap: gap.abs(),
+            },
+            extent,
             objective: T::of(0.5) * quadratic + linear + problem.constant,
-            objective_size: quadratic.abs() + linear.abs(),
-            unscaled: [lift_error, largest(dual.iter().copied()), T::zero()],
-            primal: T::zero(),
-        };
-        let (mut scaled, mut unscaled) = (T::zero(), lift_error);
-        for i in 0..self.sides.sign.len() {
-            let k = self.sides.constraint[i] as usize;
-            let beyond = self.sides.sign[i] * (self.value(k) - self.sides.limit[i]);
-            self.sides.residual[i] = beyond + self.sides.slack[i];
-            gap -= self.sides.multiplier[i] * beyond;
-            if beyond > T::zero() {
-                (scaled, unscaled) = (scaled.max(beyond / size[k]), unscaled.max(beyond));
-            }
-        }
-        for &k in &self.equalities {
-            let k = k as usize;
-            let beyond = self.value(k) - problem.lower[k];
-            gap -= beyond * if k < n { self.z[k] } else { self.vector[k] };
-            (scaled, unscaled) = (scaled.max(beyond.abs() / size[k]), unscaled.max(beyond.abs()));
-        }
-        found.primal = scaled;
-        found.complementarity += lift_size * T::zero();
-        (found.unscaled[0], found.unscaled[2]) = (unscaled, gap);
-        found
-    }
-
-    /// Writes Θ and Δ for the regularisation ρ and δ, which are relative to `kkt.scale`.
-    pub fn write_diagonal(&mut self, kkt: &mut Kkt<T>, rho: T, delta: T) {
-        let (n, count, sides) = (self.z.len(), self.size.len(), &mut self.sides);
-        let (diagonal, scale) = (&mut kkt.diagonal[..count], &kkt.scale[..count]);
-        let softness = |k: usize| if k < n { delta / scale[k] } else { delta * scale[k] };
-        diagonal.fill(T::zero());
-        for i in 0..sides.sign.len() {
-            let k = sides.constraint[i] as usize;
-            sides.delta[i] = softness(k);
-            sides.inverse[i] = (sides.slack[i] + sides.delta[i] * sides.multiplier[i]).recip();
-            diagonal[k] += sides.multiplier[i] * sides.inverse[i];
-        }
-        for (&k, stiffness) in self.equalities.iter().zip(&mut self.stiffness) {
-            *stiffness = softness(k as usize).recip();
-            diagonal[k as usize] = *stiffness;
-        }
-        axpy(rho, &scale[..n], diagonal);
-        for k in n..count {
-            diagonal[k] = diagonal[k].recip().min(overwhelming::<T>() * scale[k]);
         }
     }
 
-    /// Writes the right side of the KKT system for the change in `direction.product`.
-    pub fn write_rhs(&self, problem: &Problem<T>, kkt: &Kkt<T>, direction: &mut Direction<T>) {
-        let (n, count, sides) = (self.z.len(), self.size.len(), &self.sides);
-        let Direction { rhs, drift, product, multiplier, .. } = direction;
-        zeroed(drift, count);
-        let len = sides.sign.len();
-        let (own, product) = (&mut multiplier[..len], &product[..len]);
-        let (lambda, residual, inverse) =
-            (&sides.multiplier[..len], &sides.residual[..len], &sides.inverse[..len]);
-        simd!(
-            (0..len).for_each(|i| own[i] = lambda[i].mul_add(residual[i], product[i]) * inverse[i])
-        );
-        for ((&k, &sign), &own) in sides.constraint.iter().zip(&sides.sign).zip(&*own) {
-            drift[k as usize] += sign * own;
+    pub fn extent(&self) -> Magnitudes<T> {
+        Magnitudes {
+            primal: largest_product(self.x(), &self.inverse_size)
+                .max(T::of(LEAST_SIZE) * self.data.primal),
+            dual: largest_product(&self.force, &self.size).max(self.data.dual),
         }
-        for (&k, &stiffness) in self.equalities.iter().zip(&self.stiffness) {
-            drift[k as usize] = (self.value(k as usize) - problem.lower[k as usize]) * stiffness;
-        }
-        rhs.clear();
-        rhs.extend(self.products[..n].iter().zip(&*drift).map(|(&r, &t)| -r - t));
-        rhs.extend(drift[n..].iter().zip(&kkt.diagonal[n..]).map(|(&t, &delta)| -t * delta));
-        rhs.extend(self.products[count..].iter().map(|&r| -r));
-    }
-
-    /// Recovers ds and dλ from the solution of the KKT system.
-    pub fn complete(&self, kkt: &Kkt<T>, direction: &mut Direction<T>) {
-        let (n, sides, len) = (self.z.len(), &self.sides, self.sides.sign.len());
-        let Direction { solution, drift, slack, multiplier, .. } = direction;
-        let (slack, multiplier) = (&mut slack[..len], &mut multiplier[..len]);
-        for ((ds, &k), &sign) in slack.iter_mut().zip(&sides.constraint).zip(&sides.sign) {
-            let k = k as usize;
-            *ds =
-                sign * if k < n { solution[k] } else { (solution[k] - drift[k]) * kkt.diagonal[k] };
-        }
-        let (lambda, inverse) = (&sides.multiplier[..len], &sides.inverse[..len]);
-        let (residual, delta) = (&sides.residual[..len], &sides.delta[..len]);
-        simd! {
-            for i in 0..len {
-                let moved = slack[i];
-                multiplier[i] += lambda[i] * inverse[i] * moved;
-                slack[i] = delta[i] * multiplier[i] - residual[i] - moved;
-            }
-        }
-    }
-
-    /// The primal and dual steps at which a slack or a multiplier reaches zero.
-    pub fn steps_to_boundary(&self, direction: &Direction<T>) -> [T; 2] {
-        let step =
-            |values: &[T], changes: &[T]| crate::linalg::steepest_fall(values, changes).recip();
-        [
-            step(&self.sides.slack, &direction.slack),
-            step(&self.sides.multiplier, &direction.multiplier),
-        ]
-    }
-
-    /// Σsλ after these steps.
-    pub fn complementarity_after(&self, direction: &Direction<T>, [primal, dual]: [T; 2]) -> T {
-        let (s, lambda, ds, dl) =
-            (&self.sides.slack, &self.sides.multiplier, &direction.slack, &direction.multiplier);
-        (dot(s, lambda) + primal * dot(ds, lambda) + dual * (dot(s, dl) + primal * dot(ds, dl)))
-            .max(T::zero())
-    }
-
-    pub fn advance(&mut self, direction: &Direction<T>, [primal, dual]: [T; 2]) {
-        let (n, count) = (self.z.len(), self.size.len());
-        axpy(primal, &direction.solution[..n], &mut self.vector);
-        axpy(dual, &direction.solution[n..], &mut self.vector[n..]);
-        let _ = count;
-        for (&k, &stiffness) in
-            self.equalities.iter().zip(&self.stiffness).take_while(|(k, _)| (**k as usize) < n)
-        {
-            let j = k as usize;
-            self.z[j] += dual * (stiffness * direction.solution[j] + direction.drift[j]);
-        }
-        axpy(primal, &direction.slack, &mut self.sides.slack);
-        axpy(dual, &direction.multiplier, &mut self.sides.multiplier);
-        self.collect_multipliers();
     }
 
     /// Copies the iterate to `point`, with a guess at the active set: the sides whose multiplier
     /// outweighs their slack, when `balance` is the usual ratio of the two.
     pub fn write_point(&self, point: &mut Point<T>, balance: T) {
-        let (n, count, sides) = (self.z.len(), self.size.len(), &self.sides);
-        point.x.copy_from_slice(&self.vector[..n]);
-        point.y.copy_from_slice(&self.vector[n..count]);
-        point.w.copy_from_slice(&self.vector[count..]);
-        point.z.copy_from_slice(&self.z);
+        let (sides, (z, y)) = (&self.sides, self.force.split_at(point.x.len()));
+        point.x.copy_from_slice(self.x());
+        point.y.copy_from_slice(y);
+        point.z.copy_from_slice(z);
+        point.w.copy_from_slice(&self.w);
         point.active_bounds.fill(Activity::Inactive);
         point.active_rows.fill(Activity::Inactive);
-        for (i, &k) in sides.constraint.iter().enumerate() {
-            let (k, sign) = (k as usize, sides.sign[i]);
-            let net = sign * *point.multiplier(k);
-            if net * self.size[k] * self.size[k] > balance * sides.slack[i] {
-                *point.activity(k) = Activity::of_multiplier(sign);
+        for (i, k) in sides.constraints().enumerate() {
+            if sides.sign[i] * self.force[k] * sides.squared_size[i] > balance * sides.slack[i] {
+                *point.activity(k) = Activity::of_multiplier(sides.sign[i]);
             }
         }
-        self.equalities.iter().for_each(|&k| *point.activity(k as usize) = Activity::Both);
-    }
-}
-
-impl<T: Scalar> Direction<T> {
-    pub fn reset(&mut self, iterate: &Iterate<T>) {
-        for list in [&mut self.product, &mut self.slack, &mut self.multiplier] {
-            list.clear();
-            list.reserve(2 * iterate.size.len());
-            list.resize(iterate.sides.sign.len(), T::zero());
-        }
-        for list in [&mut self.rhs, &mut self.solution, &mut self.drift] {
-            zeroed(list, iterate.vector.len());
-        }
+        self.equalities.constraints().for_each(|k| *point.activity(k) = Activity::Both);
     }
 }

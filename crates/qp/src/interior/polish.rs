@@ -3,25 +3,33 @@
 //! The equations of the guessed face are solved by proximal steps from the interior point. Where the
 //! face has many solutions, this finds one near that point, which is well inside the other limits.
 
-use super::iterate::overwhelming;
-use super::kkt::Kkt;
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::kkt::{Kkt, overwhelming};
+use super::regularisation::Regularisation;
 use crate::scalar::Scalar;
-use crate::solution::Activity;
+use crate::solution::{Activity, Status};
 use crate::task::Task;
-use crate::tolerance::tune;
+use crate::tolerance::{by_precision, tune};
 use crate::verify::Precision;
 
-/// Returns whether the point passed. `task.point` holds the interior point and the guess.
+/// A guess that a few corrections do not mend is better left to more iterations.
+const MAX_GUESSES: usize = 4;
+
+/// `task.point` holds the interior point and the guess. `step` is scratch.
 pub(super) fn polish<T: Scalar>(
     task: &mut Task<T>,
     kkt: &mut Kkt<T>,
     step: &mut [T],
-    [rho, delta]: [T; 2],
+    regularisation: &Regularisation<T>,
     precision: Precision,
-) -> bool {
+) -> ControlFlow<Status> {
     let (problem, settings, n) = (task.problem, task.settings, task.problem.num_variables());
+    // Light weights, so that each proximal step gains many digits.
+    let light: T = by_precision(tune("PREG", 1e-10), 1e-5);
+    let (rho, delta) = (regularisation.rho.min(light), regularisation.delta.min(light));
     let mut changed = usize::MAX;
-    for _ in 0..tune("ROUNDS", 4.0) as usize {
+    for _ in 0..MAX_GUESSES {
         for k in 0..problem.lower.len() {
             let held = *task.point.activity(k) != Activity::Inactive;
             let weight = match (k < n, held) {
@@ -32,26 +40,25 @@ pub(super) fn polish<T: Scalar>(
             kkt.diagonal[k] = weight * kkt.scale[k];
         }
         if !kkt.factor(problem, settings) {
-            return false;
+            break;
         }
         task.refine(precision, step, |rhs| kkt.solve(problem, settings, rhs));
-        let previous = changed;
-        changed = mend_guess(task);
+        let previous = std::mem::replace(&mut changed, mend_guess(task));
         let check = task.offer(precision);
         if tune("LOG", 0.0) > 0.0 {
-            eprintln!(
-                "   polish changed {changed} {:.1e} {:.1e} {:.1e}",
+            eprint!(
+                "\n   polish changed {changed} {:.1e} {:.1e} {:.1e}",
                 check.excess.primal, check.excess.dual, check.excess.gap
             );
         }
         if check.passed() {
-            return true;
+            return Break(Status::Optimal);
         }
         if changed == 0 || changed > previous {
             break;
         }
     }
-    false
+    Continue(())
 }
 
 /// Holds the limits that are violated and releases those whose multiplier has the wrong sign.

@@ -12,10 +12,16 @@ use crate::scalar::Scalar;
 /// Whatever the body calls must be `#[inline(always)]` to benefit.
 macro_rules! simd {
     ($($body:tt)*) => {
-        pulp::Arch::new().dispatch(#[inline(always)] || { $($body)* })
+        $crate::linalg::dispatch(#[inline(always)] || { $($body)* })
     };
 }
 pub(crate) use simd;
+
+/// The `FnOnce` bound matters: any other closure is called through a shim that is not inlined.
+#[inline(always)]
+pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(body)
+}
 
 pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
     simd!(kernel::dot(a, b))
@@ -32,15 +38,26 @@ pub(crate) fn worse<T: Scalar>(a: T, b: T) -> T {
     if b > a || b.is_nan() { b } else { a }
 }
 
-/// The largest magnitude, or NaN if there is one.
+/// The larger of two numbers, in one instruction. A NaN in `b` is dropped.
+#[inline(always)]
+pub(crate) fn larger<T: Scalar>(a: T, b: T) -> T {
+    if b > a { b } else { a }
+}
+
+/// The largest magnitude, or NaN if there is one. Magnitudes order as their bits do, with NaN last,
+/// and the compiler may vectorise a maximum of integers.
 #[inline(always)]
 pub(crate) fn largest<T: Scalar>(values: impl IntoIterator<Item = T>) -> T {
-    let (mut most, mut nan) = (T::zero(), false);
+    let mut most = 0;
     for value in values {
-        most = if value.abs() > most { value.abs() } else { most };
-        nan |= value.is_nan();
+        most = most.max(value.as_f64().abs().to_bits() as i64);
     }
-    if nan { T::nan() } else { most }
+    T::of(f64::from_bits(most as u64))
+}
+
+/// The largest |aᵢbᵢ|, or NaN if there is one.
+pub(crate) fn largest_product<T: Scalar>(a: &[T], b: &[T]) -> T {
+    simd!(largest(a.iter().zip(b).map(|(&a, &b)| a * b)))
 }
 
 /// Makes `vector` hold `len` zeros, reusing its memory.
@@ -61,17 +78,9 @@ pub(crate) fn make_room<T: Scalar>(buffer: &mut Vec<T>, len: usize) {
 
 /// The largest of −change/value, or zero. The values are positive.
 pub(crate) fn steepest_fall<T: Scalar>(values: &[T], changes: &[T]) -> T {
-    let larger = |a: T, b: T| if b > a { b } else { a };
-    simd! {
-        let (value_chunks, value_rest) = values.as_chunks::<{ kernel::LANES }>();
-        let (change_chunks, change_rest) = changes.as_chunks::<{ kernel::LANES }>();
-        let mut most = [T::zero(); kernel::LANES];
-        for (values, changes) in value_chunks.iter().zip(change_chunks) {
-            most = std::array::from_fn(|i| larger(most[i], -changes[i] / values[i]));
-        }
-        let rest = value_rest.iter().zip(change_rest).map(|(&value, &change)| -change / value);
-        rest.chain(most).fold(T::zero(), larger)
-    }
+    simd!(largest(
+        values.iter().zip(changes).map(|(&value, &change)| larger(T::zero(), -change / value))
+    ))
 }
 
 /// Cuts `data` into runs of `len` entries, and calls `work` on each with its first index and its

@@ -66,6 +66,9 @@ pub(crate) struct SparseLdlt<T> {
     scratch: Option<(Par, MemBuffer)>,
     work: Vec<T>,
     gathered: Vec<T>,
+    row_starts: Vec<u32>,
+    row_entries: Vec<[u32; 2]>,
+    inverse: Vec<T>,
 }
 
 impl<T: Scalar> SparseLdlt<T> {
@@ -89,6 +92,25 @@ impl<T: Scalar> SparseLdlt<T> {
         let upper = matches!(symbolic.raw(), SymbolicCholeskyRaw::Simplicial(_));
         let (permuted, slots) = permute(&original, position, upper);
         let n = original.dim();
+        let (mut row_starts, mut row_entries) = (vec![0u32; n + 1], Vec::new());
+        if let SymbolicCholeskyRaw::Simplicial(s) = symbolic.raw() {
+            let (starts, rows) = (s.col_ptr(), s.row_idx());
+            for &i in rows {
+                row_starts[i as usize + 1] += 1;
+            }
+            for j in 0..n {
+                row_starts[j + 1] += row_starts[j] - 1;
+            }
+            let mut next = row_starts.clone();
+            row_entries = vec![[0, 0]; rows.len() - n];
+            for j in 0..n {
+                for p in starts[j] + 1..starts[j + 1] {
+                    let slot = &mut next[rows[p as usize] as usize];
+                    row_entries[*slot as usize] = [j as u32, p];
+                    *slot += 1;
+                }
+            }
+        }
         Ok(Self {
             order: order.to_vec(),
             flops: count_flops(symbolic.raw()),
@@ -100,6 +122,9 @@ impl<T: Scalar> SparseLdlt<T> {
             scratch: None,
             work: vec![T::zero(); n],
             gathered: vec![T::zero(); n],
+            row_starts,
+            row_entries,
+            inverse: vec![T::zero(); n],
         })
     }
 
@@ -130,6 +155,46 @@ impl<T: Scalar> SparseLdlt<T> {
             self.permuted.values[self.slots[end as usize - 1] as usize] = value;
         }
         make_room(&mut self.factor, self.symbolic.len_val());
+        if let SymbolicCholeskyRaw::Simplicial(s) = self.symbolic.raw()
+            && crate::tolerance::tune("OWN", 1.0) > 0.0
+        {
+            let (starts, rows, a) = (s.col_ptr(), s.row_idx(), &self.permuted);
+            let (x, factor, inverse) =
+                (&mut self.work[..], &mut self.factor[..], &mut self.inverse[..]);
+            x.fill(T::zero());
+            let skip = crate::tolerance::tune("SKIP", 0.0) > 0.0;
+            let guard = T::of(crate::tolerance::tune("GUARD", 0.0)) * T::epsilon();
+            let (row_starts, row_entries) = (&self.row_starts[..], &self.row_entries[..]);
+            return simd! {
+                           for k in 0..x.len() {
+                               let span = a.starts[k] as usize..a.starts[k + 1] as usize;
+                               for (&i, &value) in a.rows[span.clone()].iter().zip(&a.values[span]) {
+                                   x[i as usize] = value;
+                               }
+                               let own = std::mem::take(&mut x[k]);
+                               let (mut pivot, mut terms) = (own, T::zero());
+                               for &[j, place] in &row_entries[row_starts[k] as usize..row_starts[k + 1] as usize] {
+                                   let (j, place) = (j as usize, place as usize);
+                                   let known = std::mem::take(&mut x[j]);
+                                   let span = starts[j] as usize + 1..place;
+                                   for (&i, &l) in rows[span.clone()].iter().zip(&factor[span]) {
+                                       x[i as usize] = (-known).mul_add(l, x[i as usize]);
+                                   }
+                                   factor[place] = known * inverse[j];
+                                   pivot -= known * factor[place];
+                                   terms += (known * factor[place]).abs();
+                               }
+                               if guard > T::zero() && pivot * own.signum() < guard * terms {
+                                   pivot = pivot.abs().max(guard * terms).copysign(own);
+                               }
+                               if pivot == T::zero() && skip { pivot = T::of(1e100); }
+            factor[starts[k] as usize] = pivot;
+                               inverse[k] = pivot.recip();
+                               if !inverse[k].is_normal() { return false; }
+                           }
+                           true
+                       };
+        }
         self.scratch.take_if(|(sized_for, _)| *sized_for != par);
         let (_, scratch) = self.scratch.get_or_insert_with(|| {
             let needed = match self.symbolic.raw() {
@@ -149,7 +214,12 @@ impl<T: Scalar> SparseLdlt<T> {
         });
         let stack = MemStack::new(scratch);
         let matrix = SparseColMatRef::new(self.permuted.pattern(), &self.permuted.values);
-        let (factor, plain) = (&mut self.factor[..], Default::default());
+        let (factor, mut plain): (_, faer::linalg::cholesky::ldlt::factor::LdltRegularization<T>) =
+            (&mut self.factor[..], Default::default());
+        if crate::tolerance::tune("SKIP", 0.0) > 0.0 {
+            plain.dynamic_regularization_delta = T::of(1e100);
+            plain.dynamic_regularization_epsilon = T::min_positive_value();
+        }
         match self.symbolic.raw() {
             SymbolicCholeskyRaw::Simplicial(symbolic) => {
                 simplicial::factorize_simplicial_numeric_ldlt(

@@ -15,10 +15,12 @@ mod sparse;
 
 use crate::error::Error;
 use crate::hessian::Form;
-use crate::linalg::{axpy, simd, worse, zeroed};
+use crate::linalg::{axpy, largest, simd};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
+use crate::task::Task;
+use crate::tolerance::{by_precision, rounding};
 
 /// Refinement that gains less than this factor in a step has reached its limit.
 const LEAST_GAIN: f64 = 2.0;
@@ -27,6 +29,11 @@ const MAX_REFINEMENTS: usize = 8;
 /// How many times slower an operation is in a sparse factorisation than in a dense one, counting
 /// the ordering and the scattered solves.
 const SPARSE_SLOWDOWN: f64 = 8.0;
+
+/// A diagonal entry this many times its natural size stops a variable or frees a row.
+pub(super) fn overwhelming<T: Scalar>() -> T {
+    by_precision(1e60, 1e18)
+}
 
 trait Factorisation<T>: Send + Sync {
     /// Factors the matrix whose Θ, Δ and I lie end to end in `diagonal`. `scale` holds the size
@@ -54,6 +61,7 @@ pub(super) struct Kkt<T> {
     pub diagonal: Vec<T>,
     /// The entries of `diagonal` for a problem in balance.
     pub scale: Vec<T>,
+    n: usize,
     residual: Vec<T>,
     trial: Vec<T>,
 }
@@ -80,6 +88,7 @@ impl<T: Scalar> Kkt<T> {
         let ones = vec![T::one(); dim];
         Ok(Self {
             form,
+            n: problem.num_variables(),
             diagonal: ones.clone(),
             scale: ones.clone(),
             residual: ones.clone(),
@@ -96,6 +105,15 @@ impl<T: Scalar> Kkt<T> {
         self.form.cost_in_solves()
     }
 
+    /// Sets `scale` from the constraints' natural sizes and the ratio of multipliers to variables.
+    pub fn set_scale(&mut self, size: &[T], balance: T) {
+        let (n, scale) = (self.n, &mut self.scale[..size.len()]);
+        simd! {
+            (0..n).for_each(|j| scale[j] = balance / (size[j] * size[j]));
+            (n..size.len()).for_each(|k| scale[k] = size[k] * size[k] * balance.recip());
+        }
+    }
+
     pub fn factor(&mut self, problem: &Problem<T>, settings: &Settings) -> bool {
         self.form.factor(problem, &self.diagonal, &self.scale, settings)
     }
@@ -104,16 +122,19 @@ impl<T: Scalar> Kkt<T> {
         self.form.solve(problem, x, settings);
     }
 
-    /// Improves the solution `x` until each entry of its residual is within `allowed`, or it stops
-    /// improving. Returns the residual over what is allowed, before and after.
-    pub fn refine(
+    /// Solves for `x`, and improves it until each entry of its residual is within `allowed` or it
+    /// stops improving. Returns the residual over what is allowed, before and after.
+    pub fn solve_refined(
         &mut self,
-        problem: &Problem<T>,
-        settings: &Settings,
+        task: &Task<T>,
         rhs: &[T],
-        allowed: &[T],
+        allowed: Option<&[T]>,
         x: &mut [T],
     ) -> [T; 2] {
+        let (problem, settings) = (task.problem, task.settings);
+        x.copy_from_slice(rhs);
+        self.solve(problem, settings, x);
+        let Some(allowed) = allowed else { return [T::zero(); 2] };
         let mut trial = std::mem::take(&mut self.trial);
         let first = self.measure(problem, rhs, allowed, x);
         let mut error = first;
@@ -138,32 +159,27 @@ impl<T: Scalar> Kkt<T> {
     }
 
     fn measure(&mut self, problem: &Problem<T>, rhs: &[T], allowed: &[T], x: &[T]) -> T {
-        let n = problem.num_variables();
-        multiply(problem, x, &mut self.residual);
-        let (residual, diagonal) = (&mut self.residual[..rhs.len()], &self.diagonal[..rhs.len()]);
-        let (x, allowed) = (&x[..rhs.len()], &allowed[..rhs.len()]);
-        simd! {
-            let mut error = T::zero();
-            for i in 0..rhs.len() {
-                let own = if i < n { diagonal[i] * x[i] } else { -diagonal[i] * x[i] };
-                residual[i] = rhs[i] - own - residual[i];
-                let rounding = crate::tolerance::rounding::<T>() * (rhs[i].abs() + own.abs());
-                error = worse(error, residual[i].abs() / (allowed[i] + rounding));
-            }
-            error
-        }
+        let ((n, m), len) = (problem.shape(), rhs.len());
+        let (top, rest) = self.residual.split_at_mut(n);
+        let (rows, lifted) = rest.split_at_mut(m);
+        multiply(problem, [&x[..n], &x[n..n + m], &x[n + m..]], [top, rows, lifted]);
+        let (residual, diagonal) = (&mut self.residual[..len], &self.diagonal[..len]);
+        let (x, allowed) = (&x[..len], &allowed[..len]);
+        simd!(largest((0..len).map(|i| {
+            let own = if i < n { diagonal[i] * x[i] } else { -diagonal[i] * x[i] };
+            residual[i] = rhs[i] - own - residual[i];
+            residual[i] / (allowed[i] + rounding::<T>() * (rhs[i].abs() + own.abs()))
+        })))
     }
 }
 
 /// The product with the matrix above, leaving out Θ, Δ and I.
-pub(super) fn multiply<T: Scalar>(problem: &Problem<T>, vector: &[T], out: &mut Vec<T>) {
-    let (n, m) = problem.shape();
-    if out.len() != vector.len() {
-        zeroed(out, vector.len());
-    }
-    let (x, y, w) = (&vector[..n], &vector[n..n + m], &vector[n + m..]);
-    let (top, rest) = out.split_at_mut(n);
-    let (rows, lifted) = rest.split_at_mut(m);
+pub(super) fn multiply<T: Scalar>(
+    problem: &Problem<T>,
+    [x, y, w]: [&[T]; 3],
+    [top, rows, lifted]: [&mut [T]; 3],
+) {
+    let n = x.len();
     match &problem.hessian.0 {
         Form::Explicit(p) => p.times(x, top),
         Form::LowRank(low_rank) => {
