@@ -6,7 +6,7 @@
 use crate::error::Error;
 use crate::hessian::{Form, Hessian};
 use crate::linalg::dense::{cholesky, stride_for};
-use crate::linalg::sparse::{SparseLdlt, Triangle};
+use crate::linalg::sparse::{Pivots, SparseLdlt, Triangle};
 use crate::linalg::{largest, make_room};
 use crate::matrix::Matrix;
 use crate::scalar::Scalar;
@@ -169,8 +169,7 @@ fn of_sparse<T: Scalar>(p: &Matrix<T>, settings: &Settings) -> Result<Shape, Err
     settings.check_memory::<T>(settings.backend, ldlt.fill() as f64)?;
     let most = largest(diagonal.iter().copied());
     ldlt.factor(
-        touched.iter().map(|&j| shifted(diagonal[j], most)),
-        settings.parallelism(ldlt.flops()),
+        touched.iter().map(|&j| shifted(diagonal[j], most)), Pivots::AsFound, settings.parallelism(ldlt.flops()),
     );
     let mut shape = if touched.len() == n { Shape::Definite } else { Shape::Semidefinite };
     for (place, pivot) in ldlt.pivots() {

@@ -63,6 +63,11 @@ pub(crate) fn definite_pivot<T: Scalar>() -> T {
     by_precision(1e-9, 1e-4)
 }
 
+/// A diagonal entry this many times its natural size stops a variable or frees a row.
+pub(crate) fn overwhelming<T: Scalar>() -> T {
+    by_precision(1e60, 1e18)
+}
+
 pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
     static VARS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
         std::env::vars()

@@ -1,7 +1,8 @@
 //! The starting point, after Mehrotra: solve an easy problem, then shift into the interior.
 
 use super::iterate::Iterate;
-use super::kkt::{Kkt, overwhelming};
+use super::kkt::Kkt;
+use crate::tolerance::overwhelming;
 use super::regularisation::Regularisation;
 use crate::problem::Problem;
 use crate::scalar::Scalar;

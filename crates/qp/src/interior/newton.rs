@@ -10,7 +10,8 @@
 //! *drift* + *stiffness*·dv. The stiffness of a bound joins ρ in Θ, and that of a row is 1/Δ.
 
 use super::iterate::Iterate;
-use super::kkt::{Kkt, overwhelming};
+use super::kkt::Kkt;
+use crate::tolerance::overwhelming;
 use super::regularisation::Regularisation;
 use crate::linalg::{axpy, dot, simd, steepest_fall, zeroed};
 use crate::scalar::Scalar;

@@ -5,7 +5,8 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::kkt::{Kkt, overwhelming};
+use super::kkt::Kkt;
+use crate::tolerance::overwhelming;
 use super::regularisation::Regularisation;
 use crate::scalar::Scalar;
 use crate::solution::{Activity, Status};
@@ -26,7 +27,7 @@ pub(super) fn polish<T: Scalar>(
 ) -> ControlFlow<Status> {
     let (problem, settings, n) = (task.problem, task.settings, task.problem.num_variables());
     // Light weights, so that each proximal step gains many digits.
-    let light: T = by_precision(tune("PREG", 1e-10), 1e-5);
+    let light: T = by_precision(tune("PREG", 1e-8), 1e-5);
     let (rho, delta) = (regularisation.rho.min(light), regularisation.delta.min(light));
     let mut changed = usize::MAX;
     for _ in 0..MAX_GUESSES {

@@ -15,7 +15,7 @@ use crate::units::Magnitudes;
 /// A weight holds progress back if a step leaves more than this share of its residual.
 const HOLDING: f64 = 0.05;
 /// A residual this far ahead of μ can wait.
-const AHEAD: f64 = 1e-4;
+const AHEAD: f64 = 1e-8;
 /// Weights fall only after a solve that was within this factor of its allowance.
 const ACCURATE: f64 = 10.0;
 const FALL: f64 = 0.1;

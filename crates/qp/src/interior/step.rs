@@ -84,9 +84,6 @@ impl<T: Scalar> Stepper<T> {
             let lengths = iterate.lengths_to_boundary(direction).map(|length| length.min(one));
             let left = iterate.complementarity_after(direction, lengths) / now.scaled.gap;
             target = left.min(one).powi(3) * mu;
-            let lag = T::of(tune("LAG", 0.0)) * now.relative.primal.max(now.relative.dual)
-                / now.relative.gap;
-            target = target.max(mu * lag.min(T::of(tune("LAGM", 0.3))));
             let (ds, dlambda) = (&direction.slack[..len], &direction.multiplier[..len]);
             let product = &mut direction.product[..len];
             simd!((0..len).for_each(|i| product[i] += target - ds[i] * dlambda[i]));

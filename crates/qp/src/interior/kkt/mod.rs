@@ -20,7 +20,7 @@ use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
 use crate::task::Task;
-use crate::tolerance::{by_precision, rounding};
+use crate::tolerance::rounding;
 
 /// Refinement that gains less than this factor in a step has reached its limit.
 const LEAST_GAIN: f64 = 2.0;
@@ -29,11 +29,6 @@ const MAX_REFINEMENTS: usize = 8;
 /// How many times slower an operation is in a sparse factorisation than in a dense one, counting
 /// the ordering and the scattered solves.
 const SPARSE_SLOWDOWN: f64 = 8.0;
-
-/// A diagonal entry this many times its natural size stops a variable or frees a row.
-pub(super) fn overwhelming<T: Scalar>() -> T {
-    by_precision(1e60, 1e18)
-}
 
 trait Factorisation<T>: Send + Sync {
     /// Factors the matrix whose Θ, Δ and I lie end to end in `diagonal`. `scale` holds the size

@@ -4,7 +4,7 @@
 use super::Factorisation;
 use crate::error::Error;
 use crate::hessian::Form;
-use crate::linalg::sparse::{SparseLdlt, TooMuchFill, Triangle};
+use crate::linalg::sparse::{Pivots, SparseLdlt, TooMuchFill, Triangle};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::settings::{Backend, Settings};
@@ -71,7 +71,7 @@ impl<T: Scalar> Factorisation<T> for Sparse<T> {
         let (primal, dual) = diagonal.split_at(self.curvature.len());
         let primal = primal.iter().zip(&self.curvature).map(|(&theta, &p)| p + theta);
         let par = settings.parallelism(self.ldlt.flops() / 10.0);
-        self.ldlt.factor(primal.chain(dual.iter().map(|&delta| -delta)), par)
+        self.ldlt.factor(primal.chain(dual.iter().map(|&delta| -delta)), Pivots::Mended, par)
     }
 
     fn solve(&mut self, _: &Problem<T>, x: &mut [T], _: &Settings) {

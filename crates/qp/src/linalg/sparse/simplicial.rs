@@ -1,0 +1,114 @@
+//! LDLᵀ one row at a time, for a factor too sparse to have useful dense blocks.
+//!
+//! Row k of L solves a triangular system with the rows above it. faer's routine finds that row's
+//! pattern again in every factorisation, and cannot judge a pivot by the terms that cancelled in it.
+//! This one lists the patterns once, on faer's analysis.
+//!
+//! Each column of the factor holds its pivot first, then the entries of L below it.
+
+use faer::sparse::linalg::cholesky::simplicial::SymbolicSimplicialCholesky;
+
+use super::{Pivots, Triangle};
+use crate::linalg::simd;
+use crate::scalar::Scalar;
+
+type Symbolic = SymbolicSimplicialCholesky<u32>;
+
+#[derive(Default)]
+pub(super) struct Simplicial<T> {
+    /// For each row of L, the columns of its entries and their places in the factor.
+    row_starts: Vec<u32>,
+    row_entries: Vec<[u32; 2]>,
+    inverse_pivots: Vec<T>,
+}
+
+impl<T: Scalar> Simplicial<T> {
+    pub fn new(symbolic: &Symbolic) -> Self {
+        let (n, starts, rows) = (symbolic.nrows(), symbolic.col_ptr(), symbolic.row_idx());
+        let mut row_starts = vec![0_u32; n + 1];
+        rows.iter().for_each(|&i| row_starts[i as usize + 1] += 1);
+        (0..n).for_each(|i| row_starts[i + 1] += row_starts[i] - 1);
+        let (mut next, mut row_entries) = (row_starts.clone(), vec![[0, 0]; rows.len() - n]);
+        for j in 0..n {
+            for place in starts[j] + 1..starts[j + 1] {
+                let slot = &mut next[rows[place as usize] as usize];
+                row_entries[*slot as usize] = [j as u32, place];
+                *slot += 1;
+            }
+        }
+        Self { row_starts, row_entries, inverse_pivots: vec![T::zero(); n] }
+    }
+
+    /// Factors an upper triangle. `x` is scratch.
+    pub fn factor(
+        &mut self,
+        symbolic: &Symbolic,
+        matrix: &Triangle<T>,
+        pivots: Pivots,
+        factor: &mut [T],
+        x: &mut [T],
+    ) -> bool {
+        let (starts, rows) = (symbolic.col_ptr(), symbolic.row_idx());
+        let (row_starts, row_entries) = (&self.row_starts[..], &self.row_entries[..]);
+        let inverse = &mut self.inverse_pivots[..];
+        x.fill(T::zero());
+        simd! {
+            for k in 0..x.len() {
+                let span = matrix.span(k);
+                for (&i, &value) in matrix.rows[span.clone()].iter().zip(&matrix.values[span]) {
+                    x[i as usize] = value;
+                }
+                let own = std::mem::take(&mut x[k]);
+                let (mut pivot, mut terms) = (own, T::zero());
+                let row = &row_entries[row_starts[k] as usize..row_starts[k + 1] as usize];
+                for &[j, place] in row {
+                    let (j, place) = (j as usize, place as usize);
+                    let (known, above) = (std::mem::take(&mut x[j]), starts[j] as usize + 1..place);
+                    for (&i, &l) in rows[above.clone()].iter().zip(&factor[above]) {
+                        x[i as usize] = (-known).mul_add(l, x[i as usize]);
+                    }
+                    let l = known * inverse[j];
+                    (factor[place], pivot, terms) = (l, pivot - known * l, terms + (known * l).abs());
+                }
+                let rounding = T::epsilon() * terms;
+                if pivots == Pivots::Mended && pivot * own.signum() < rounding {
+                    pivot = pivot.abs().max(rounding).copysign(own);
+                }
+                (factor[starts[k] as usize], inverse[k]) = (pivot, pivot.recip());
+                if !inverse[k].is_normal() {
+                    return false;
+                }
+            }
+            true
+        }
+    }
+
+    pub fn solve(&self, symbolic: &Symbolic, factor: &[T], x: &mut [T]) {
+        let (starts, rows) = (symbolic.col_ptr(), symbolic.row_idx());
+        let below = |j: usize| starts[j] as usize + 1..starts[j + 1] as usize;
+        let inverse = &self.inverse_pivots[..x.len()];
+        simd! {
+            for j in 0..x.len() {
+                let known = x[j];
+                for (&i, &l) in rows[below(j)].iter().zip(&factor[below(j)]) {
+                    x[i as usize] = (-known).mul_add(l, x[i as usize]);
+                }
+            }
+            for j in (0..x.len()).rev() {
+                let mut sum = x[j] * inverse[j];
+                for (&i, &l) in rows[below(j)].iter().zip(&factor[below(j)]).rev() {
+                    sum -= l * x[i as usize];
+                }
+                x[j] = sum;
+            }
+        }
+    }
+}
+
+pub(super) fn flops(symbolic: &Symbolic) -> f64 {
+    symbolic.col_ptr().windows(2).map(|span| f64::from(span[1] - span[0]).powi(2)).sum()
+}
+
+pub(super) fn pivots<T: Scalar>(symbolic: &Symbolic, factor: &[T]) -> Vec<T> {
+    symbolic.col_ptr()[..symbolic.nrows()].iter().map(|&k| factor[k as usize]).collect()
+}
