@@ -85,8 +85,7 @@ impl Console {
         {
             return ExitCode::SUCCESS;
         }
-        let not_convex = matches!(error.downcast_ref(), Some(qp::Error::NotConvex { .. }));
-        let status = if not_convex { "not-convex" } else { "error" };
+        let status = error.downcast_ref().map_or("error", status_of);
         let message = format!("{error:#}");
         let object = serde_json::json!({ "status": status, "error": message });
         if !self.json || print(&format!("{object}\n")).is_err() {
@@ -94,6 +93,11 @@ impl Console {
         }
         ExitCode::from(Exit::BadInput as u8)
     }
+}
+
+/// The `status` that reports a solver's refusal.
+pub fn status_of(error: &qp::Error) -> &'static str {
+    if matches!(error, qp::Error::NotConvex { .. }) { "not-convex" } else { "error" }
 }
 
 /// A reader that has gone, as `head` does, is no fault.

@@ -7,6 +7,7 @@ mod interrupt;
 mod layout;
 mod options;
 mod plot;
+mod progress;
 mod sheet;
 mod training;
 

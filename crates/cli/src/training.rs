@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use qp::io::text::Quoted;
 use serde::Serialize;
 use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, Role};
@@ -17,6 +16,7 @@ use crate::description::{Description, Label};
 use crate::interrupt::Interrupt;
 use crate::layout::{count, duration, list};
 use crate::options::{Learning, Reading};
+use crate::progress::Bar;
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -94,31 +94,17 @@ impl<'a> Job<'a> {
             ModelFormat::Libsvm => ClassOrder::FirstSeen,
             _ => ClassOrder::Ascending,
         };
-        let (interrupt, bar) = (Interrupt::catch()?, progress_bar(self.learning.quiet)?);
-        let shown = bar.clone();
+        let (interrupt, bar) = (Interrupt::catch()?, Bar::for_training(!self.learning.quiet)?);
         let trainer = self
             .learning
             .trainer(c, kernel)
             .class_order(order)
             .class_weights(self.class_weights())
             .on_progress(move |progress| {
-                if progress.elapsed.as_secs_f64() > 0.5 {
-                    let violation = if progress.violation.is_finite() {
-                        format!(", KKT violation {:.1e}", progress.violation)
-                    } else {
-                        String::new()
-                    };
-                    shown.set_message(format!(
-                        "{}/{} solved{violation}",
-                        progress.solved, progress.total
-                    ));
-                    shown.set_position((progress.fraction * 1000.0) as u64);
-                }
+                bar.show_training(progress);
                 interrupt.flow()
             });
-        let outcome = work(&trainer, &self.file.data);
-        bar.finish_and_clear();
-        outcome.map(Ok).or_else(|error| self.unsolved(error).map(Err))
+        work(&trainer, &self.file.data).map(Ok).or_else(|error| self.unsolved(error).map(Err))
     }
 
     pub fn seconds(&self) -> f64 {
@@ -250,12 +236,6 @@ fn fit_labels_to(kind: Kind, file: &mut DataFile) -> Result<()> {
         "regression needs labels that are numbers, but these are text; --label chooses the column"
     );
     Ok(())
-}
-
-/// It draws only on a terminal.
-fn progress_bar(quiet: bool) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {elapsed}  {msg}")?;
-    Ok(if quiet { ProgressBar::hidden() } else { ProgressBar::new(1000).with_style(style) })
 }
 
 #[derive(Serialize)]

@@ -8,10 +8,14 @@ use qp::{Backend, Status};
 use serde::Serialize;
 
 use super::solve::{self, Residuals, Summary};
-use crate::console::{Console, Exit, Report};
+use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Grid, duration, significant};
 use crate::options::{self, Solving};
+
+/// A solve this short is repeated, or cold caches would count against whichever back end ran first.
+const SHORT_SECONDS: f64 = 0.02;
+const SHORT_REPEATS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -98,20 +102,19 @@ impl Race {
         };
         let run = |&requested: &Backend| {
             let settings = args.solving.settings(requested);
-            let outcome =
-                match solve::timed(&file, &settings, args.solving.repeat, interrupt, |_| ()) {
-                    Ok((solution, seconds)) => {
-                        Outcome::Ran(Summary::new(&file, &solution, seconds))
-                    }
-                    Err(error) => {
-                        let status = if matches!(error, qp::Error::NotConvex { .. }) {
-                            "not-convex"
-                        } else {
-                            "error"
-                        };
-                        Outcome::Refused { status, error: error.to_string() }
-                    }
-                };
+            let time = |repeat| solve::timed(&file, &settings, repeat, interrupt, |_| ());
+            let repeat = args.solving.repeat;
+            let timed = time(repeat).and_then(|first| match first {
+                (_, ..SHORT_SECONDS) if repeat < SHORT_REPEATS => time(SHORT_REPEATS),
+                first => Ok(first),
+            });
+            let outcome = match timed {
+                Ok((solution, seconds)) => Outcome::Ran(Summary::new(&file, &solution, seconds)),
+                Err(error) => Outcome::Refused {
+                    status: console::status_of(&error),
+                    error: error.to_string(),
+                },
+            };
             Run { requested, outcome }
         };
         Self { file: name, error: None, runs: args.backends.iter().map(run).collect() }

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
-use qp::io::ProblemFile;
 use qp::io::text::{self, Exact, Quoted};
+use qp::io::{ProblemFile, Sense};
 use qp::{Activity, Backend, Criterion, Progress, Settings, Solution, Status};
 use serde::Serialize;
 
@@ -13,6 +13,7 @@ use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Grid, count, duration, significant};
 use crate::options::{self, Solving};
+use crate::progress::Bar;
 use crate::sheet;
 
 #[derive(clap::Args)]
@@ -43,10 +44,10 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
             "iteration  back end               objective    primal      dual       gap  time",
         );
     }
-    let observe = |progress: &Progress| {
-        if args.log {
-            log(progress, file.sense.sign())
-        }
+    let (bar, sense) = (Bar::for_solving(!args.log)?, file.sense);
+    let observe = move |progress: &Progress| match args.log {
+        true => log(progress, sense),
+        false => bar.show_solving(progress),
     };
     let (solution, seconds) =
         timed(&file, &settings, args.solving.repeat, &Interrupt::catch()?, observe)
@@ -100,9 +101,9 @@ fn explain(error: qp::Error, file: &ProblemFile) -> anyhow::Error {
         .context(format!("at {name} (--assume-convex would look for a KKT point)"))
 }
 
-fn log(progress: &Progress, sign: f64) {
+fn log(progress: &Progress, sense: Sense) {
     let Progress { iteration, backend, objective, residuals, elapsed, .. } = progress;
-    let objective = significant(sign * objective, 10);
+    let objective = significant(sense.apply(*objective), 10);
     let (primal, dual, gap, time) =
         (residuals.primal, residuals.dual, residuals.gap, duration(elapsed.as_secs_f64()));
     console::note(format_args!(
@@ -140,7 +141,7 @@ impl Summary {
         Self {
             status,
             backend,
-            objective: file.sense.sign() * objective,
+            objective: file.sense.apply(objective),
             iterations,
             seconds,
             residuals,

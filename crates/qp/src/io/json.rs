@@ -58,13 +58,12 @@ pub(super) fn read(text: &str) -> Result<ProblemFile, Error> {
         Some(Table::Sparse(_)) => l.as_ref().or(u.as_ref()).map_or(0, Vec::len),
         None => 0,
     };
-    let sign = sense.sign();
     let mut hessian = triplets("P", hessian, n, n)?;
-    hessian.iter_mut().for_each(|(_, _, value)| *value *= sign);
-    let q: Vec<_> = q.iter().map(|value| sign * value).collect();
+    hessian.iter_mut().for_each(|(_, _, value)| *value = sense.apply(*value));
+    let q: Vec<_> = q.iter().map(|&value| sense.apply(value)).collect();
     let constraints = Matrix::from_triplets(m, n, triplets("A", constraints, m, n)?)?;
     let problem = Problem::builder(Matrix::from_triplets(n, n, hessian)?, &q)
-        .constant(sign * c)
+        .constant(sense.apply(c))
         .rows(
             constraints,
             &limits("l", l, m, f64::NEG_INFINITY)?,
@@ -94,18 +93,18 @@ fn explain(error: serde_json::Error, text: &str) -> Error {
 
 pub(super) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {
     let problem = &file.problem;
-    let (m, n, sign) = (file.rows.len(), file.variables.len(), file.sense.sign());
+    let (m, n, sense) = (file.rows.len(), file.variables.len(), file.sense);
     let hessian =
-        file.stored_hessian()?.entries().map(|(i, j, value)| (i, j, sign * value)).collect();
+        file.stored_hessian()?.entries().map(|(i, j, value)| (i, j, sense.apply(value))).collect();
     let limits = |limits: &[f64]| {
         Some(limits.iter().map(|&limit| Some(limit).filter(|limit| limit.is_finite())).collect())
     };
     let document = Document {
         name: file.name.clone(),
-        sense: file.sense,
+        sense,
         hessian: Some(Table::new(n, n, hessian)),
-        q: problem.linear_cost().iter().map(|value| sign * value).collect(),
-        c: sign * problem.constant(),
+        q: problem.linear_cost().iter().map(|&value| sense.apply(value)).collect(),
+        c: sense.apply(problem.constant()),
         constraints: Some(Table::new(m, n, problem.rows().entries().collect())),
         l: limits(problem.row_limits().0),
         u: limits(problem.row_limits().1),

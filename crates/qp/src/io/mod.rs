@@ -55,9 +55,10 @@ pub enum Sense {
 }
 
 impl Sense {
-    /// The factor, 1 or −1, that turns the problem's objective into the file's.
-    pub fn sign(self) -> f64 {
-        if self == Self::Minimise { 1.0 } else { -1.0 }
+    /// Turns a value or a coefficient of the problem's objective into the file's, or back.
+    pub fn apply(self, value: f64) -> f64 {
+        // Adding zero turns −0 into 0.
+        (if self == Self::Minimise { value } else { -value }) + 0.0
     }
 }
 

@@ -87,12 +87,12 @@ impl Draft<'_> {
 
     pub fn finish(mut self) -> Result<ProblemFile, Error> {
         self.check_linear_entries()?;
-        let sign = self.sense.sign();
+        let sense = self.sense;
         let n = self.columns.len();
         let triplets = self
             .lower_triangle()?
             .into_iter()
-            .map(|entry| (entry.row, entry.column, sign * entry.value));
+            .map(|entry| (entry.row, entry.column, sense.apply(entry.value)));
         let hessian = Hessian::from_lower(Matrix::from_triplets(n, n, triplets)?)?;
         let (lb, ub) = self.bounds();
 
@@ -108,13 +108,15 @@ impl Draft<'_> {
         for entry in &self.linear {
             match places[entry.row] {
                 Some(row) => triplets.push((row, entry.column, entry.value)),
-                None if Some(entry.row) == self.objective => q[entry.column] = sign * entry.value,
+                None if Some(entry.row) == self.objective => {
+                    q[entry.column] = sense.apply(entry.value)
+                }
                 None => {}
             }
         }
         let (l, u): (Vec<_>, Vec<_>) = constraints.iter().map(|row| row.limits()).unzip();
         let constant =
-            self.objective.and_then(|row| self.rows[row].rhs).map_or(0.0, |rhs| -sign * rhs);
+            self.objective.and_then(|row| self.rows[row].rhs).map_or(0.0, |rhs| sense.apply(-rhs));
         let matrix = Matrix::from_triplets(constraints.len(), n, triplets)?;
 
         Ok(ProblemFile {
@@ -124,7 +126,7 @@ impl Draft<'_> {
                 .bounds(&lb, &ub)
                 .build()?,
             name: self.name.to_owned(),
-            sense: self.sense,
+            sense,
             variables: self.columns.iter().map(|column| column.name.to_owned()).collect(),
             rows: constraints.iter().map(|row| row.name.to_owned()).collect(),
             warnings: self

@@ -9,7 +9,7 @@ use crate::io::{Error, ProblemFile, Sense};
 const INFINITY: f64 = f64::INFINITY;
 
 pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {
-    let ProblemFile { problem, variables, rows, .. } = file;
+    let ProblemFile { problem, sense, variables, rows, .. } = file;
     check_names(variables, rows)?;
     let ((l, u), (lb, ub)) = (problem.row_limits(), problem.bounds());
     let sides = rows.iter().zip(l.iter().zip(u));
@@ -20,10 +20,9 @@ pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<()
         .map(|n| format!("obj{n}"))
         .find(|name| !rows.contains(name))
         .unwrap_or_default();
-    let sign = file.sense.sign();
 
     writeln!(out, "NAME          {}", file.name.replace(['\n', '\r'], " "))?;
-    if file.sense == Sense::Maximise {
+    if *sense == Sense::Maximise {
         writeln!(out, "OBJSENSE\n    MAX")?;
     }
     writeln!(out, "ROWS\n N  {objective}")?;
@@ -35,7 +34,7 @@ pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<()
     let by_column = problem.rows().transposed();
     let mut entries = by_column.entries().peekable();
     for (j, name) in variables.iter().enumerate() {
-        record(out, "", name, &objective, sign * problem.linear_cost()[j])?;
+        record(out, "", name, &objective, sense.apply(problem.linear_cost()[j]))?;
         while let Some((_, i, value)) = entries.next_if(|&(column, ..)| column == j) {
             record(out, "", name, &rows[i], value)?;
         }
@@ -43,7 +42,7 @@ pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<()
 
     writeln!(out, "RHS")?;
     if problem.constant() != 0.0 {
-        record(out, "", "rhs", &objective, -sign * problem.constant())?;
+        record(out, "", "rhs", &objective, -sense.apply(problem.constant()))?;
     }
     for (name, sides) in rows.iter().zip(&sides).filter(|(_, sides)| sides.rhs != 0.0) {
         record(out, "", "rhs", name, sides.rhs)?;
@@ -63,7 +62,7 @@ pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<()
         writeln!(out, "QUADOBJ")?;
     }
     for (i, j, value) in quadratic {
-        record(out, "", &variables[i], &variables[j], sign * value)?;
+        record(out, "", &variables[i], &variables[j], sense.apply(value))?;
     }
     Ok(writeln!(out, "ENDATA")?)
 }
