@@ -1,0 +1,12 @@
+//! The command and the file formats, as a user meets them.
+
+mod failures;
+mod folder;
+mod libsvm_formats;
+mod model_format;
+mod pictures;
+mod problem_formats;
+mod public_data;
+mod solving;
+mod tables;
+mod training;

@@ -1,0 +1,93 @@
+use serde_json::json;
+
+use crate::folder::{Folder, assert_contains, assert_near, each};
+use crate::problem_formats::EXAMPLE;
+
+const INFEASIBLE: &str = r#"{"q": [0, 0], "A": [[1, 0], [0, 1]], "l": [3, 0], "lb": [null, null], "ub": [1, null],
+    "variables": ["supply", "spare"], "rows": ["demand", "harmless"]}"#;
+
+#[test]
+fn the_named_back_end_finds_the_known_optimum() {
+    let folder = Folder::with(&[("p.QPS", EXAMPLE)]);
+    for backend in ["interior-point", "active-set"] {
+        let report = folder.report(
+            &format!("solve --threads 1 p.QPS --backend {backend} --repeat 2 --eps-abs 1e-9"),
+            0,
+        );
+        assert_eq!((&report["status"], &report["backend"]), (&json!("optimal"), &json!(backend)));
+        assert_near(&report["objective"], &[8.371875]);
+        assert_near(&report["x"], &[0.7625, 0.475]);
+        assert_near(&report["y"], &[-4.275, 0.0]);
+        assert_near(&report["z"], &[0.0, 0.0]);
+    }
+}
+
+#[test]
+fn a_maximum_is_reported_with_its_own_sign() {
+    let folder = Folder::with(&[("p.json", r#"{"sense": "max", "P": [[-2]], "q": [6], "c": 1}"#)]);
+    assert_near(&folder.report("solve p.json", 0)["objective"], &[10.0]);
+}
+
+#[test]
+fn the_log_and_the_saved_solution_carry_names() {
+    let folder =
+        Folder::with(&[("p.json", r#"{"P": [[2]], "q": [-6], "ub": [1], "variables": ["=1+1"]}"#)]);
+    let run = folder.run("solve p.json --log --backend interior-point -o solution.csv");
+    assert_contains(run.err, "1  interior-point");
+    assert_contains(run.out, "=1+1");
+    assert_contains(folder.read("solution.csv"), "kind,name,value,multiplier\nvariable,'=1+1,");
+}
+
+#[test]
+fn a_conflict_is_named() {
+    let folder = Folder::with(&[
+        ("p.json", INFEASIBLE),
+        ("crossed.json", r#"{"q": [0], "lb": [2], "ub": [1]}"#),
+    ]);
+    let report = folder.report("solve p.json", 1);
+    let mut names = each(&report["conflict"], "name").as_array().unwrap().clone();
+    names.sort_by_key(ToString::to_string);
+    assert_eq!(
+        (&report["status"], names),
+        (&json!("infeasible"), vec![json!("demand"), json!("supply")])
+    );
+    assert_contains(folder.run("solve p.json").out, "demand  ≥ 3");
+    assert_contains(folder.run("solve crossed.json").out, "x0    ≥ 2 and ≤ 1");
+}
+
+#[test]
+fn other_outcomes_have_their_status_and_exit() {
+    let folder = Folder::with(&[
+        ("ray.json", r#"{"q": [-1], "lb": [0]}"#),
+        ("saddle.json", r#"{"P": [[-1]], "q": [0]}"#),
+        ("p.qps", EXAMPLE),
+    ]);
+    assert_eq!(folder.report("solve ray.json", 1)["status"], "unbounded");
+    assert_eq!(folder.report("solve saddle.json", 2)["status"], "not-convex");
+    assert_eq!(
+        folder.report("solve p.qps --backend interior-point --time-limit 0", 1)["status"],
+        "time-limit"
+    );
+    folder.refuses("solve p.qps --backend simplex", "invalid value 'simplex'");
+    folder.refuses("solve absent.qps", "absent.qps");
+}
+
+#[test]
+fn compare_counts_verdicts_and_carries_on_past_a_bad_file() {
+    let folder = Folder::with(&[("p.qps", EXAMPLE), ("i.json", INFEASIBLE), ("bad.qps", "ROWS\n")]);
+    let report = folder.report("compare bad.qps p.qps i.json", 2);
+    assert_contains(&report["error"], "bad.qps: line 1");
+    assert_near(&each(&report["problems"][1]["runs"], "objective"), &[8.371875; 3]);
+    assert_eq!(each(&report["totals"], "solved"), json!([2, 2, 2]));
+    assert_contains(
+        folder.run("compare p.qps i.json --backends active-set").out,
+        "active-set  2/2     1.00×",
+    );
+}
+
+#[test]
+fn convert_keeps_the_problem() {
+    let folder = Folder::with(&[("p.qps", EXAMPLE)]);
+    folder.report("convert p.qps p.json.gz", 0);
+    assert_near(&folder.report("solve p.json.gz", 0)["objective"], &[8.371875]);
+}

@@ -1,0 +1,145 @@
+use svm::io::{DataFile, DataFormat, DecimalMark, Error, Input, ReadOptions};
+
+use crate::folder::{assert_contains, dense};
+
+const CLEAN: &str =
+    "size,colour,mass,fruit\n1.5,red,1200,apple\n-2.25,green,30,梨\n4,red,7,apple\n";
+
+fn options() -> ReadOptions {
+    ReadOptions::default().format(DataFormat::Table)
+}
+
+fn read(text: impl AsRef<[u8]>, options: &ReadOptions) -> Result<DataFile, Error> {
+    DataFile::read(Input::new(text.as_ref()), options)
+}
+
+#[test]
+fn text_becomes_indicators_and_classes() {
+    let file = read(CLEAN, &options()).unwrap();
+    assert_eq!(
+        dense(file.data.features()),
+        [[1.5, 0.0, 1.0, 1200.0], [-2.25, 1.0, 0.0, 30.0], [4.0, 0.0, 1.0, 7.0]]
+    );
+    assert_eq!(
+        [0, 1, 2, 3].map(file.schema.feature_names()),
+        ["size", "colour=green", "colour=red", "mass"]
+    );
+    assert_eq!((file.data.labels(), &file.lines[..]), (&[0.0, 1.0, 0.0][..], &[2, 3, 4][..]));
+    assert_eq!(file.schema.class_names, ["apple", "梨"]);
+}
+
+#[test]
+fn a_table_as_people_save_it_is_the_clean_one() {
+    let (header, body) = CLEAN.split_once('\n').unwrap();
+    let variants = [
+        body.to_owned(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace(',', "\t"),
+        CLEAN.replace(',', " , ").replace("red", "\"red\""),
+        CLEAN.replace(',', ";").replace('.', ",").replace("1200", "1.200"),
+        body.replace(',', ";").replace('.', ","),
+        CLEAN.replace("1200", "\"1,200\"").replace('-', "−"),
+        CLEAN.replace('\n', ",\n,,,,\n \n"),
+        CLEAN.replace("4,red,7,apple", "4,Red,7,Apple").replace("1.5,red", "1.5,RED"),
+        format!("Harvest\n\n{CLEAN}"),
+        format!("Harvest,,,\nSaved on,2024-01-31,,\n,,,\n{CLEAN}"),
+        format!("sep=;\n{}", CLEAN.replace(',', ";")),
+        format!("{CLEAN}{header}\n"),
+        CLEAN
+            .lines()
+            .zip(["", "0", "1", "2"])
+            .map(|(line, number)| format!("{number},{line}\n"))
+            .collect(),
+    ];
+    let clean = read(CLEAN, &options()).unwrap().data;
+    for variant in variants {
+        assert_eq!(
+            read(&variant, &options()).map(|file| file.data).map_err(|error| error.to_string()),
+            Ok(clean.clone()),
+            "{variant}"
+        );
+    }
+    let utf16: Vec<u8> =
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(utf16, &options()).unwrap().data, clean);
+}
+
+#[test]
+fn doubt_is_an_error_that_names_line_and_column() {
+    let faults = [
+        (CLEAN.replace(",30,", ",heavy,"), "line 3: column 3 (\"mass\") holds \"heavy\""),
+        (
+            CLEAN.replace(",30,", ",,").replace('\n', "\r\n\r\n"),
+            "line 5: column 3 (\"mass\") is empty",
+        ),
+        (
+            CLEAN.replace(",30,", ",NA,").replace(",7,", ",NA,"),
+            "line 3: column 3 (\"mass\") holds \"NA\"",
+        ),
+        (CLEAN.replace("梨", ""), "line 3: column 4 (\"fruit\") is empty"),
+        (CLEAN.replace(",30,", ",3,0,"), "line 3: the row has 5 cells"),
+        (CLEAN.replace(",梨", ",\"梨"), "line 3: column 4 (\"fruit\") runs on over other rows"),
+        (CLEAN.replace("mass", "size"), "two columns are named \"size\""),
+        (
+            "a;b\n1,234;x\n2;y\n".into(),
+            "line 2: \"1,234\" may have a decimal mark or a thousands separator",
+        ),
+        (
+            "day,y\n2024-01-31,1\n2024-02-01,2\n".into(),
+            "line 2: column 1 (\"day\") holds \"2024-01-31\"",
+        ),
+        ("1,NA,1\n2,3,1\n4,5,0\n".into(), "line 1: column 2 holds numbers, but \"NA\" is not one"),
+        ("0,1,2\n5,6,1\n7,8,0\n".into(), "line 1: the row counts 0, 1, 2"),
+        ("a,b\n".into(), "a header but no rows"),
+        ("\n".into(), "no rows"),
+    ];
+    for (text, cause) in faults {
+        assert_contains(read(text, &options()).unwrap_err(), cause);
+    }
+    assert_contains(
+        read(b"a,b\n1,caf\xe9\n", &options()).unwrap_err(),
+        "line 2: this is not UTF-8",
+    );
+}
+
+#[test]
+fn options_choose_columns_and_settle_doubt() {
+    let file = read(CLEAN, &options().label("COLOUR").weight("3").ignore("fruit")).unwrap();
+    assert_eq!(dense(file.data.features()), [[1.5], [-2.25], [4.0]]);
+    assert_eq!(
+        (file.data.labels(), file.data.weights().unwrap()),
+        (&[1.0, 0.0, 1.0][..], &[1200.0, 30.0, 7.0][..])
+    );
+    assert_contains(
+        read(CLEAN, &options().label("kind")).unwrap_err(),
+        "there is no column \"kind\"; the header has \"size\"",
+    );
+
+    let file = read(
+        "0;1;2\n1,234;3;1\n5;4;0\n",
+        &options().header(true).decimal_mark(DecimalMark::Comma).text("1"),
+    )
+    .unwrap();
+    assert_eq!(dense(file.data.features()), [[1.234, 1.0, 0.0], [5.0, 0.0, 1.0]]);
+}
+
+#[test]
+fn short_codes_keep_their_letter_case() {
+    assert_eq!(
+        read("1,Aa\n2,aa\n3,AA\n", &options()).unwrap().schema.class_names,
+        ["AA", "Aa", "aa"]
+    );
+}
+
+#[test]
+fn standardising_counts_weights_and_spares_indicators() {
+    let mut file =
+        read("x,k,c,w,y\n10,5,a,1,1\n30,5,b,1,0\n1000,6,a,0,1\n", &options().weight("w")).unwrap();
+    file.standardise().unwrap();
+    let rounded: Vec<Vec<_>> = dense(file.data.features())
+        .iter()
+        .map(|row| row.iter().map(|x| (x * 1e9).round() / 1e9).collect())
+        .collect();
+    assert_eq!(rounded, [[-1.0, 0.0, 1.0, 0.0], [1.0, 0.0, 0.0, 1.0], [98.0, 1.0, 1.0, 0.0]]);
+}
