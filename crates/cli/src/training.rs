@@ -193,6 +193,13 @@ impl<'a> Job<'a> {
         let at = |row: usize, cause: &dyn fmt::Display| {
             svm::io::Error::invalid(cause).at_line(lines[row]).in_file(self.data_path)
         };
+        let label_column = schema.columns.iter().position(|column| column.role == Role::Label);
+        let source = label_column.map_or(String::new(), |at| {
+            format!(
+                " (the labels are {}, unless --label chooses another)",
+                Quoted(&schema.column_name(at))
+            )
+        });
         let cause = match error {
             svm::Error::NotSeparable(overlap) => Cause::NotSeparable {
                 status: "not-separable",
@@ -204,8 +211,9 @@ impl<'a> Job<'a> {
             svm::Error::Stopped { status, violation } => Cause::Stopped { status, violation },
             svm::Error::Value { row, cause } => bail!(at(row, &cause)),
             svm::Error::FractionalLabel { row, .. } => {
-                bail!(at(row, &format_args!("{error}: -s 3 or -s 4")))
+                bail!(at(row, &format_args!("{error}: -s 3 or -s 4{source}")))
             }
+            svm::Error::SingleClass | svm::Error::TooManyClasses { .. } => bail!("{error}{source}"),
             svm::Error::InfeasibleNu { labels, .. } | svm::Error::NoMargin { labels }
                 if !schema.class_names.is_empty() =>
             {

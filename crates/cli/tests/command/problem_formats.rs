@@ -138,7 +138,7 @@ fn what_is_ambiguous_or_not_a_qp_is_refused_by_line() {
 
 #[test]
 fn problems_survive_both_formats_and_gzip() {
-    let json = r#"{"sense": "Maximise", "P": {"entries": [[0, 0, -0.1], [0, 2, 1e-300], [2, 0, 1e-300]]}, "q": [0.3, 0, 1e25],
+    let json = r#"{"sense": "Maximise", "P": {"entries": [[0, 0, -0.1], [0, 2, 1e-300], [2.0, 0.0, 1e-300]]}, "q": [0.3, 0, 1e25],
         "c": 7, "A": [[1, 0, 2], [0, 0, 0], [3, 0.7, 0]], "l": [-0.1, null, 2], "u": [0.3, null, 2],
         "lb": [null, 0, 5], "ub": [-1, -2, 5], "rows": ["obj0", "größe", "RHS"]}"#;
     let (folder, file) = (Folder::with(&[]), ProblemFile::parse(json, Format::Json).unwrap());
@@ -165,6 +165,7 @@ fn faults_in_json_name_their_field() {
         (r#"{"q": [1, 2], "A": [[1]]}"#, "A[0] has length 1, not 2"),
         (r#"{"q": [1], "l": [0]}"#, "l has length 1, not 0"),
         (r#"{"q": [1], "P": {"entries": [[0, 1, 1]]}}"#, "P is 1 by 1, so it has no entry [0, 1]"),
+        (r#"{"q": [1], "P": {"entries": [[0, 0.5, 1]]}}"#, "0.5 is not a position"),
         (r#"{"q": [1, 1], "P": [[1, 1], [0, 1]]}"#, "P is not symmetric"),
     ];
     for (text, cause) in faults {

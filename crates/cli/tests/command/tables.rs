@@ -42,6 +42,7 @@ fn a_table_as_people_save_it_is_the_clean_one() {
         CLEAN.replace("1200", "\"1,200\"").replace('-', "−"),
         CLEAN.replace('\n', ",\n,,,,\n \n"),
         CLEAN.replace("4,red,7,apple", "4,Red,7,Apple").replace("1.5,red", "1.5,RED"),
+        CLEAN.replace("4,red,7,apple", "4,ｒｅｄ,7,ａｐｐｌｅ"),
         format!("Harvest\n\n{CLEAN}"),
         format!("Harvest,,,\nSaved on,2024-01-31,,\n,,,\n{CLEAN}"),
         format!("sep=;\n{}", CLEAN.replace(',', ";")),
@@ -129,6 +130,26 @@ fn short_codes_keep_their_letter_case() {
     assert_eq!(
         read("1,Aa\n2,aa\n3,AA\n", &options()).unwrap().schema.class_names,
         ["AA", "Aa", "aa"]
+    );
+}
+
+#[test]
+fn an_accent_is_the_same_composed_or_not() {
+    let file = read("1,café\n2,cafe\u{301}\n3,café\n4,thé\n", &options()).unwrap();
+    assert_eq!(file.data.labels(), [0.0, 0.0, 0.0, 1.0]);
+    assert_eq!(file.schema.label_named("the\u{301}"), Some(1.0));
+}
+
+#[test]
+fn units_and_a_lone_label_draw_warnings() {
+    let rows = "1.5 kg,yes\n2 kg,no\n3 kg,no\n".repeat(5);
+    let file = read(format!("mass,y\n{rows}2 kg,no.\n"), &options()).unwrap();
+    assert_eq!(
+        file.warnings,
+        [
+            "column 1 (\"mass\") is read as categories; remove the unit \"kg\" to make it numbers",
+            "only one row has the label \"no.\"; is it misspelt?",
+        ]
     );
 }
 

@@ -106,6 +106,7 @@ fn what_cannot_work_is_refused_before_training() {
     let folder =
         Folder::with(&[("iris.csv", IRIS), ("d", TEXTBOOK), ("fractions", "1 1:1\n\n0.5 1:2\n")]);
     folder.refuses("train iris.csv m", "cannot hold labels that are text; name the model *.json");
+    folder.refuses("train --ignore species iris.csv", "the labels are \"petal width\"");
     folder.refuses("train --scale d m", "cannot hold scaling");
     folder.refuses("train -s 3 iris.csv", "regression needs labels that are numbers");
     folder.refuses("train fractions", "fractions: line 3: the label 0.5 is not a whole number");

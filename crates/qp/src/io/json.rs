@@ -4,9 +4,10 @@ use std::fmt;
 use std::io::Write;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::text::Exact;
 use super::{Error, ProblemFile, Sense};
 use crate::{Matrix, Problem};
 
@@ -46,7 +47,20 @@ enum Table {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Sparse {
+    #[serde(deserialize_with = "whole_positions")]
     entries: Triplets,
+}
+
+/// An array of triplets has one type, so NumPy writes its positions as `2.0`.
+fn whole_positions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Triplets, D::Error> {
+    let whole = |position: f64| match position as usize {
+        whole if whole as f64 == position => Ok(whole),
+        _ => {
+            Err(de::Error::custom(format!("{} is not a position counted from 0", Exact(position))))
+        }
+    };
+    let entries = Vec::<(f64, f64, f64)>::deserialize(deserializer)?;
+    entries.into_iter().map(|(i, j, value)| Ok((whole(i)?, whole(j)?, value))).collect()
 }
 
 pub(super) fn read(text: &str) -> Result<ProblemFile, Error> {

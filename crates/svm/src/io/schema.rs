@@ -2,6 +2,7 @@ use qp::io::text::Exact;
 use serde::{Deserialize, Serialize};
 
 use super::Standardisation;
+use super::table::folded;
 
 /// How a file's contents become features and labels. The default suits features that are used as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,7 +105,7 @@ impl Schema {
         let position =
             |same: &dyn Fn(&str) -> bool| self.class_names.iter().position(|class| same(class));
         let position = position(&|class| class == name)
-            .or_else(|| position(&|class| class.to_lowercase() == name.to_lowercase()));
+            .or_else(|| position(&|class| folded(class).eq(folded(name))));
         position.map(|position| position as f64)
     }
 

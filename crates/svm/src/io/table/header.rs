@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use qp::io::text::Quoted;
 
+use super::folded;
 use super::grid::Grid;
 use super::number::{self, Shape};
 use crate::io::{Error, Role, Schema};
@@ -103,11 +104,7 @@ pub(super) fn is_ruled_out(grid: &Grid, schema: &Schema) -> bool {
 
 /// Whether two names differ only in letter case and in how words are joined.
 fn same(a: &str, b: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
-        name.chars()
-            .filter(|&c| !(c.is_whitespace() || c == '_' || c == '-'))
-            .flat_map(char::to_lowercase)
-    }
+    let letters = |name| folded(name).filter(|&c| !(c.is_whitespace() || c == '_' || c == '-'));
     letters(a).eq(letters(b))
 }
 

@@ -9,6 +9,7 @@ mod roles;
 use qp::io::text::Quoted;
 
 use self::categories::Positions;
+pub(super) use self::categories::folded;
 use self::grid::Grid;
 use self::header::Names;
 use self::roles::Plan;

@@ -45,6 +45,17 @@ pub(super) fn is_numeric<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
     numbers >= words
 }
 
+/// The text that follows a number in each of several values, as in "12 kg" and "7.5 kg".
+pub(super) fn shared_unit(values: &[String]) -> Option<&str> {
+    fn unit(value: &str) -> Option<&str> {
+        let (amount, unit) = value.split_at(value.find(char::is_alphabetic)?);
+        (Shape::of(amount.trim()) == Shape::Number).then_some(unit)
+    }
+    let mut units = values.iter().map(|value| unit(value));
+    let first = units.next()??;
+    (values.len() > 2 && units.all(|unit| unit == Some(first))).then_some(first)
+}
+
 /// A finite number, whose whole part may be in groups of three digits.
 pub(super) fn parse(cell: &str, mark: DecimalMark) -> Option<f64> {
     let (mark, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };

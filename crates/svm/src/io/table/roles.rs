@@ -32,7 +32,7 @@ impl Table {
                 Role::Number if is_text() => {
                     role = Role::Text { categories: self.categories(column) }
                 }
-                Role::Label if is_text() => schema.class_names = self.categories(column),
+                Role::Label if is_text() => schema.class_names = self.classes(column),
                 _ => {}
             }
             let name = self.names.0[column].clone();
@@ -232,15 +232,38 @@ impl Table {
         let name = self.names.describe(&self.grid, column);
         if merged {
             self.warnings.push(format!(
-                "in {name}, values that differ only in letter case are taken as one"
+                "in {name}, values that differ only in letter case or encoding are taken as one"
             ));
         }
-        if categories.len() > 20 && 10 * categories.len() > 9 * self.grid.rows() {
+        if let Some(unit) = number::shared_unit(&categories) {
+            self.warnings.push(format!(
+                "{name} is read as categories; remove the unit {} to make it numbers",
+                Quoted(unit)
+            ));
+        } else if categories.len() > 20 && 10 * categories.len() > 9 * self.grid.rows() {
             self.warnings.push(format!(
                 "{name} has a different text in nearly every row; --ignore would leave it out"
             ));
         }
         categories
+    }
+
+    /// Among classes of many rows, a class of one is likely to be a slip of the pen.
+    fn classes(&mut self, column: usize) -> Vec<String> {
+        let classes = self.categories(column);
+        let (positions, mut rows) = (categories::Positions::new(&classes), vec![0; classes.len()]);
+        self.grid
+            .column(column)
+            .filter_map(|cell| positions.get(cell))
+            .for_each(|class| rows[class] += 1);
+        let lone = rows.iter().position(|&rows| rows == 1);
+        if let Some(class) = lone.filter(|_| self.grid.rows() > 4 * classes.len()) {
+            self.warnings.push(format!(
+                "only one row has the label {}; is it misspelt?",
+                Quoted(&classes[class])
+            ));
+        }
+        classes
     }
 
     fn resolve(&self, column: &str) -> Result<usize, Error> {
