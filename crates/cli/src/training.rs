@@ -3,13 +3,15 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use qp::io::text::Quoted;
 use serde::Serialize;
 use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, Role};
-use svm::{Backend, ClassOrder, ClassWeights, Kernel, Kind, Model, Status, Trainer};
+use svm::{Backend, ClassOrder, ClassWeights, Dataset, Kernel, Kind, Model, Status, Trainer};
 
 use crate::console::{self, Console, Exit, Report};
 use crate::description::{Description, Label};
@@ -85,7 +87,7 @@ impl<'a> Job<'a> {
         &mut self,
         c: f64,
         kernel: Kernel,
-        work: impl FnOnce(&Trainer, &svm::Dataset) -> Result<T, svm::Error>,
+        work: impl FnOnce(&Trainer, &Dataset) -> Result<T, svm::Error>,
     ) -> Result<Result<T, Unsolved>> {
         if matches!(kernel, Kernel::Gaussian { .. }) && !self.learning.scale {
             self.check_scales();
@@ -95,6 +97,8 @@ impl<'a> Job<'a> {
             _ => ClassOrder::Ascending,
         };
         let (interrupt, bar) = (Interrupt::catch()?, Bar::for_training(!self.learning.quiet)?);
+        let counts = Arc::new([0, 0].map(AtomicUsize::new));
+        let latest = Arc::clone(&counts);
         let trainer = self
             .learning
             .trainer(c, kernel)
@@ -102,9 +106,13 @@ impl<'a> Job<'a> {
             .class_weights(self.class_weights())
             .on_progress(move |progress| {
                 bar.show_training(progress);
+                latest[0].store(progress.solved, Relaxed);
+                latest[1].store(progress.total, Relaxed);
                 interrupt.flow()
             });
-        work(&trainer, &self.file.data).map(Ok).or_else(|error| self.unsolved(error).map(Err))
+        work(&trainer, &self.file.data).map(Ok).or_else(|error| {
+            self.unsolved(error, counts.each_ref().map(|count| count.load(Relaxed))).map(Err)
+        })
     }
 
     pub fn seconds(&self) -> f64 {
@@ -188,7 +196,7 @@ impl<'a> Job<'a> {
     }
 
     /// Restates an error in the file's own lines and labels.
-    fn unsolved(&self, error: svm::Error) -> Result<Unsolved> {
+    fn unsolved(&self, error: svm::Error, [solved, total]: [usize; 2]) -> Result<Unsolved> {
         let DataFile { schema, lines, .. } = &self.file;
         let at = |row: usize, cause: &dyn fmt::Display| {
             svm::io::Error::invalid(cause).at_line(lines[row]).in_file(self.data_path)
@@ -208,7 +216,9 @@ impl<'a> Job<'a> {
                 rows: overlap.rows,
                 hull_weights: overlap.weights,
             },
-            svm::Error::Stopped { status, violation } => Cause::Stopped { status, violation },
+            svm::Error::Stopped { status, violation } => {
+                Cause::Stopped { status, violation, solved, total }
+            }
             svm::Error::Value { row, cause } => bail!(at(row, &cause)),
             svm::Error::FractionalLabel { row, .. } => {
                 bail!(at(row, &format_args!("{error}: -s 3 or -s 4{source}")))
@@ -229,13 +239,18 @@ impl<'a> Job<'a> {
 
 fn fit_labels_to(kind: Kind, file: &mut DataFile) -> Result<()> {
     if kind == Kind::OneClass {
-        // It predicts +1 and −1, whatever the labels were.
-        let has_text = !std::mem::take(&mut file.schema.class_names).is_empty();
-        file.schema
-            .columns
-            .iter_mut()
-            .filter(|column| has_text && column.role == Role::Label)
-            .for_each(|column| column.role = Role::Ignored);
+        // It predicts +1 and −1, to which labels of text say nothing.
+        if !std::mem::take(&mut file.schema.class_names).is_empty() {
+            for column in file.schema.columns.iter_mut().filter(|column| column.role == Role::Label)
+            {
+                column.role = Role::Ignored;
+            }
+            let rows = Dataset::unlabelled(file.data.features().clone());
+            file.data = match file.data.weights() {
+                Some(weights) => rows.with_weights(weights.to_vec())?,
+                None => rows,
+            };
+        }
         return Ok(());
     }
     ensure!(file.labelled, "only a one-class SVM (-s 2) trains without labels");
@@ -292,6 +307,9 @@ enum Cause {
     Stopped {
         status: Status,
         violation: f64,
+        /// How many of the run's `total` QPs were done.
+        solved: usize,
+        total: usize,
     },
 }
 
@@ -318,8 +336,11 @@ impl fmt::Display for Unsolved {
                 writeln!(f, "Their convex hulls meet, through the rows on lines {}.", list(lines))?;
                 writeln!(f, "Use a soft margin (-c 1) or another kernel (-t).")?;
             }
-            Cause::Stopped { status, violation } => {
+            Cause::Stopped { status, violation, solved, total } => {
                 write!(f, "Stopped ({status}) after {}", duration(self.seconds))?;
+                if *total > 1 {
+                    write!(f, " and {solved} of {total} QPs")?;
+                }
                 match violation.is_finite() {
                     true => writeln!(f, ", with a KKT violation of {violation:.1e} left.")?,
                     false => writeln!(f, ", before the first measure of the KKT violation.")?,

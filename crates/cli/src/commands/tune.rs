@@ -1,7 +1,7 @@
 use std::fmt;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::console::{Console, Report};
@@ -37,6 +37,10 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let mut job = Job::open(&args.files, &args.learning, &args.reading, Some(console))?;
     let usual_gamma = job.file.data.gamma_from_variance();
     let (formulation, kernel) = (args.learning.formulation(1.0), args.learning.kernel(usual_gamma));
+    ensure!(
+        formulation.kind() != svm::Kind::OneClass || job.file.data.labels().contains(&-1.0),
+        "to score a one-class SVM, tune needs outliers labelled -1 and other rows labelled 1"
+    );
     let mut costs = args.cost.clone();
     if costs.is_empty() && formulation.c().is_some() {
         costs.extend(DEFAULT_COSTS);

@@ -28,7 +28,12 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
     }
     folder.shell("head -c 70000000 /dev/zero | gzip > bomb.qps.gz; head -c 2000000 /dev/zero | tr '\\0' , > wide.csv");
     folder.write("classes", &(0..5000).map(|label| format!("{label} 1:1\n")).collect::<String>());
+    let free = vec!["0"; 100_000].join(",");
+    folder.write("free.json", &format!(r#"{{"q": [{free}], "P": {{"entries": [[0, 0, 1]]}}}}"#));
+    folder.write("rows", &noise(50_000));
     let refusals = [
+        ("solve --backend active-set free.json", "GB for this problem, and the limit is"),
+        ("train --backend active-set rows", "GB for this problem, and the limit is"),
         ("solve huge.qps", "limit of 2 GiB"),
         ("train huge.csv", "limit of 2 GiB"),
         ("train huge", "limit of 32 GiB"),
@@ -64,7 +69,8 @@ fn a_failed_or_killed_save_leaves_the_old_model() {
 fn bad_data_or_a_time_limit_leaves_the_old_model() {
     let folder = Folder::with(&[("bad", "1 1:x\n"), ("d", &noise(3000)), ("m", "old")]);
     folder.refuses("train bad m", "bad: line 1");
-    assert_eq!(folder.report("train --time-limit 0 d m", 1)["status"], "time-limit");
+    let stopped = folder.report("train --time-limit 0 d m", 1);
+    assert_eq!((&stopped["status"], &stopped["solved"]), (&"time-limit".into(), &0.into()));
     assert_eq!(folder.read("m"), "old");
 }
 

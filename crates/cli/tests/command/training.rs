@@ -107,6 +107,7 @@ fn what_cannot_work_is_refused_before_training() {
         Folder::with(&[("iris.csv", IRIS), ("d", TEXTBOOK), ("fractions", "1 1:1\n\n0.5 1:2\n")]);
     folder.refuses("train iris.csv m", "cannot hold labels that are text; name the model *.json");
     folder.refuses("train --ignore species iris.csv", "the labels are \"petal width\"");
+    folder.refuses("tune -s 2 iris.csv", "tune needs outliers labelled -1");
     folder.refuses("train --scale d m", "cannot hold scaling");
     folder.refuses("train -s 3 iris.csv", "regression needs labels that are numbers");
     folder.refuses("train fractions", "fractions: line 3: the label 0.5 is not a whole number");
@@ -114,6 +115,15 @@ fn what_cannot_work_is_refused_before_training() {
     folder.refuses("train d iris.csv", "is named as a table");
     folder.refuses("train d absent/m", "absent/m");
     assert_eq!(folder.names(), ["d", "fractions", "iris.csv"]);
+}
+
+#[test]
+fn a_one_class_machine_ignores_labels_of_text() {
+    let folder = Folder::with(&[("iris.csv", IRIS)]);
+    let inliers = |options| {
+        folder.report(&format!("train -s 2 -n 0.1 -v 5 {options} iris.csv"), 0)["accuracy"].clone()
+    };
+    assert_eq!(inliers(""), inliers("--no-label --ignore species"));
 }
 
 #[test]
