@@ -35,6 +35,12 @@ pub(crate) fn noise<T: Scalar>() -> T {
     by_precision(1e-14, 1e-6)
 }
 
+/// How many times larger than a solution needs its terms may be, before the tolerance tightens.
+/// Errors thus never exceed this many times the tolerance, relative to the data.
+pub(crate) fn harmless_inflation<T: Scalar>() -> T {
+    by_precision(tune("INFL", 1e3), 1e2)
+}
+
 /// The largest share of the objective, or of a certificate's gain, that error may account for.
 pub(crate) fn most_excused<T: Scalar>() -> T {
     by_precision(1e-4, 1e-2)

@@ -8,7 +8,7 @@
 //! unlike scaling by geometric means it ignores entries that are rounding noise. The diagonal of P,
 //! which bounds the rest of P, joins in as one more entry of each column.
 
-use crate::linalg::{simd, zeroed};
+use crate::linalg::{kernel, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 
@@ -54,10 +54,10 @@ impl<T: Scalar> Units<T> {
         let ((n, m), a) = (problem.shape(), &problem.a);
         let is_entry = |value: T| if value != T::zero() { T::one() } else { T::zero() };
         zeroed(&mut self.size, n + m);
+        self.estimate_exponents(problem);
         zeroed(&mut self.counts, n + m);
-        zeroed(&mut self.sums, n);
         let (columns, rows) = self.size.split_at_mut(n);
-        columns.fill(T::one());
+        columns.iter_mut().for_each(|size| *size = size.exp2());
         for i in 0..m {
             self.counts[n + i] = a.row(i).sum_with(columns, |a, _, count| count + is_entry(a));
             a.row(i).update(&mut self.counts, |a, count| count + is_entry(a));
@@ -95,6 +95,56 @@ impl<T: Scalar> Units<T> {
         for i in 0..m {
             rows[i] = row_size(i, columns);
         }
+    }
+
+    /// Sets each variable's `size` to the base-2 logarithm that, in the least-squares sense, brings
+    /// the entries of A nearest to one, and the limits, q and the diagonal of P each nearest to
+    /// their own mean.
+    #[inline(always)]
+    fn estimate_exponents(&mut self, problem: &Problem<T>) {
+        let ((n, m), a) = (problem.shape(), &problem.a);
+        let one_if = |value: T| if value.is_normal() { T::one() } else { T::zero() };
+        let log = |value: T| T::of(f64::from((value.as_f64().abs().to_bits() >> 52) as i32 - 1023));
+        let (lower, upper, zero) = (&problem.lower, &problem.upper, T::zero());
+        // The mean of log|value| + power·size over the entries that are not zero or infinite.
+        let level = |values: &[T], power: T, size: &[T]| {
+            let sum = kernel::sum_pairs(values, size, |v, size, sum| sum + one_if(v) * (log(v) + power * size));
+            (sum, kernel::sum_pairs(values, size, |v, _, count| count + one_if(v)))
+        };
+        let mean = |(sum, count): (T, T)| sum / count.max(T::one());
+        for _ in 0..crate::tolerance::tune("LP", 10.0) as usize {
+            let [low, high] = [lower, upper].map(|limits| level(limits, -T::one(), &self.size));
+            let limit = mean((low.0 + high.0, low.1 + high.1));
+            let slope = mean(level(&problem.q, T::one(), &self.size));
+            let curve = mean(level(&self.curvature, T::of(2.0), &self.size));
+            let by_limits = |k: usize| {
+                let [l, u] = [lower[k], upper[k]];
+                (one_if(l) * (log(l) - limit) + one_if(u) * (log(u) - limit), one_if(l) + one_if(u))
+            };
+            zeroed(&mut self.sums, n);
+            zeroed(&mut self.counts, n);
+            let (columns, rows) = self.size.split_at_mut(n);
+            for i in 0..m {
+                let (row, (sum, count)) = (a.row(i), by_limits(n + i));
+                let sum = sum + row.sum_with(columns, |a, size, sum| sum + one_if(a) * (log(a) + size));
+                let size = mean((sum, count + row.sum_with(columns, |a, _, count| count + one_if(a))));
+                row.update(&mut self.sums, |a, sum| sum + one_if(a) * (size - log(a)));
+                row.update(&mut self.counts, |a, count| count + one_if(a));
+                rows[i] = size;
+            }
+            let mut change = zero;
+            for j in 0..n {
+                let ((sum, count), q, p) = (by_limits(j), problem.q[j], self.curvature[j]);
+                let by_cost = one_if(q) * (slope - log(q)) + one_if(p) * T::of(0.5) * (curve - log(p));
+                let size = mean((sum + self.sums[j] + by_cost, count + self.counts[j] + one_if(q) + one_if(p)));
+                change = change.max((size - columns[j]).abs());
+                columns[j] = size;
+            }
+            if change < T::of(crate::tolerance::tune("LS", 2.0)) {
+                break;
+            }
+        }
+        zeroed(&mut self.sums, n);
     }
 
     pub fn magnitudes(&self, problem: &Problem<T>) -> Magnitudes<T> {

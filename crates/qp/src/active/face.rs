@@ -33,6 +33,8 @@ pub(super) struct Face<T> {
     /// The proximal weights ε, and their centre. Both are empty if P is definite.
     pub weight: Vec<T>,
     pub centre: Vec<T>,
+    /// A proximal step longer than this, in natural sizes, may be running off along a ray.
+    pub far: T,
     /// The natural size of each constraint's value, and its reciprocal.
     pub size: Vec<T>,
     pub inverse_size: Vec<T>,

@@ -40,6 +40,7 @@ impl<T: Scalar> Face<T> {
             let units = task.verifier.units.of(problem);
             let data = units.magnitudes(problem);
             self.size.extend_from_slice(&units.size);
+ self.far = by_precision::<T>(tune("RFAR", 1e2), 1e1) * data.primal;
             // A fraction of P's own diagonal keeps H definite in spite of rounding. A factored P
             // is only ever applied through V, so it can have the square of that fraction.
             let mut relative: T = by_precision(tune("PREL", 1e-8), 1e-3);
@@ -69,9 +70,10 @@ impl<T: Scalar> Face<T> {
     }
 
     /// Moves the centre to x, or beyond it if the last step stayed on one face.
-    pub fn recentre(&mut self, task: &mut Task<T>, same_face: bool) -> ControlFlow<Status> {
+    pub fn recentre(&mut self, task: &mut Task<T>, same_face: bool) -> ControlFlow<Status, bool> {
         let (problem, n) = (task.problem, self.centre.len());
-        let (moves, lifted) = self.step.split_at_mut(self.value.len());
+        let extent = self.extent();
+ let (moves, lifted) = self.step.split_at_mut(self.value.len());
         let (d, rows) = moves.split_at_mut(n);
         (0..n).for_each(|j| d[j] = self.value[j] - self.centre[j]);
         let slope: T = (0..n).map(|j| self.weight[j] * d[j] * d[j]).sum();
@@ -90,9 +92,12 @@ impl<T: Scalar> Face<T> {
         if curvature < slope {
             task.point.x.copy_from_slice(d);
             task.offer_ray()?;
+            let length = largest((0..n).map(|j| d[j] * self.inverse_size[j]));
+            if length.max(extent) > self.far {
+                task.seek_ray()?;
+            }
             problem.a.times(d, rows);
-            let negligible =
-                T::epsilon().sqrt() * largest((0..n).map(|j| d[j] * self.inverse_size[j]));
+            let negligible = T::epsilon().sqrt() * length;
             let room = moves.iter().enumerate().filter_map(|(k, &change)| {
                 let moving = self.activity[k] == Activity::Inactive
                     && change.abs() > negligible * self.size[k];
@@ -102,11 +107,23 @@ impl<T: Scalar> Face<T> {
             });
             let farthest = by_precision::<T>(1e6, 1e2);
             let minimum = slope / curvature.max(slope / farthest);
-            if same_face {
+            if same_face && tune("AH", 1.0) > 0.0 {
                 ahead = room.fold(minimum, T::min).max(T::zero());
             }
         }
         (0..n).for_each(|j| self.centre[j] = self.value[j] + ahead * moves[j]);
-        ControlFlow::Continue(())
+        ControlFlow::Continue(same_face && curvature < T::of(tune("CREEP", 3.0)) * slope)
+    }
+
+    /// Lowers the weights as far as rounding lets H stay definite.
+    pub fn lighten(&mut self, task: &mut Task<T>) {
+        let least: T = match task.problem.hessian.as_matrix() {
+            Some(_) => by_precision(tune("LEASTW", 1e-13), 1e-5),
+            None => by_precision(1e-24, 1e-10),
+        };
+        let curvature = &task.verifier.units.of(task.problem).curvature;
+        for (weight, &curvature) in self.weight.iter_mut().zip(curvature) {
+            *weight = (*weight * by_precision::<T>(tune("LIGHT", 1e-3), 1e-2)).max(least * curvature);
+        }
     }
 }

@@ -87,13 +87,16 @@ impl<T: Scalar> Regularisation<T> {
             primal_left > T::of(tune("HOLD", HOLDING)) * now.scaled.primal
                 && matters(now.relative.primal),
         ];
-        if stepper.errors[1] <= T::of(ACCURATE) {
-            let idle = self.holding == [false; 2];
-            for (weight, holding) in [&mut self.rho, &mut self.delta].into_iter().zip(self.holding)
-            {
-                if holding || (idle && *weight > usual()) {
-                    *weight = (*weight * T::of(tune("DOWN", FALL))).max(least());
+        // Rounding errors of size ε/δ land in the equations of the variables, and ε/ρ in the rows'.
+        let [of_variables, of_rows] = stepper.accuracy.blocks;
+        let idle = self.holding == [false; 2];
+        for (weight, holding, error) in [(&mut self.rho, self.holding[0], of_rows), (&mut self.delta, self.holding[1], of_variables)] {
+            if error > T::of(tune("ACC", ACCURATE)) {
+                if !holding && *weight < T::of(tune("CEIL2", 1e-6)) {
+                    *weight = *weight * T::of(tune("UP2", 10.0));
                 }
+            } else if holding || (idle && *weight > usual() && error < T::of(tune("ACC2", 10.0))) {
+                *weight = (*weight * T::of(tune("DOWN", FALL))).max(least());
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Chooses a step: Mehrotra's predictor and corrector, then Gondzio's centrality correctors.
 
 use super::iterate::{Iterate, Measures};
-use super::kkt::Kkt;
+use super::kkt::{Accuracy, Kkt};
 use super::newton::Direction;
 use crate::linalg::{simd, zeroed};
 use crate::scalar::Scalar;
@@ -34,8 +34,8 @@ pub(super) struct Stepper<T> {
     trial: Direction<T>,
     /// The residual that each equation of the KKT system may be left with.
     allowed: Vec<T>,
-    /// The last corrector's residual over that allowance, before and after refinement.
-    pub errors: [T; 2],
+    /// How well the last corrector was solved.
+ pub accuracy: Accuracy<T>,
 }
 
 impl<T: Scalar> Stepper<T> {
@@ -43,7 +43,7 @@ impl<T: Scalar> Stepper<T> {
         self.direction.reset(iterate);
         self.trial.reset(iterate);
         zeroed(&mut self.allowed, self.direction.rhs.len());
-        self.errors = [T::zero(); 2];
+        self.accuracy = Accuracy::default();
     }
 
     /// A vector of the KKT system's length that is free between steps.
@@ -70,17 +70,15 @@ impl<T: Scalar> Stepper<T> {
         let mut newton = |direction: &mut Direction<T>, refine: bool| {
             iterate.write_rhs(kkt, direction);
             let allowed = refine.then_some(&self.allowed[..]);
-            let errors = kkt.solve_refined(task, &direction.rhs, allowed, &mut direction.solution);
-            iterate.complete(kkt, direction);
-            errors
-        };
+            let accuracy = kkt.solve_refined(task, &direction.rhs, allowed, &mut direction.solution);
+            iterate.complete(kkt, direction); accuracy };
 
         // The predictor aims at μ = 0. How near it gets sets the corrector's target.
         let (direction, mut target) = (&mut self.direction, T::zero());
         if len > 0 {
             let product = &mut direction.product[..len];
             simd!((0..len).for_each(|i| product[i] = -s[i] * lambda[i]));
-            newton(direction, self.errors[0] > T::of(UNUSABLE));
+            newton(direction, self.accuracy.unrefined > T::of(UNUSABLE));
             let lengths = iterate.lengths_to_boundary(direction).map(|length| length.min(one));
             let left = iterate.complementarity_after(direction, lengths) / now.scaled.gap;
             target = left.min(one).powi(3) * mu;
@@ -88,10 +86,9 @@ impl<T: Scalar> Stepper<T> {
             let product = &mut direction.product[..len];
             simd!((0..len).for_each(|i| product[i] += target - ds[i] * dlambda[i]));
         }
-        self.errors = newton(direction, true);
-        let [unrefined, error] = self.errors;
+        self.accuracy = newton(direction, true); let (unrefined, error) = (self.accuracy.unrefined, self.accuracy.error());
         if tune("LOG", 0.0) > 0.0 {
-            eprint!(" err {unrefined:.0e} {error:.0e}");
+            eprint!(" err {unrefined:.0e} {:.0e} {:.0e}", self.accuracy.blocks[0], self.accuracy.blocks[1]);
         }
         if !error.is_finite() || (error > T::of(UNUSABLE) && attempt < FUSSY_ATTEMPTS) {
             return None;
@@ -103,7 +100,7 @@ impl<T: Scalar> Stepper<T> {
                 break;
             }
             aim_at_centre(iterate, direction, lengths, target, &mut self.trial.product);
-            let [_, trial_error] = newton(&mut self.trial, unrefined > one);
+            let trial_error = newton(&mut self.trial, unrefined > one).error();
             let longer = iterate.lengths_to_boundary(&self.trial);
             let reach = |[primal, dual]: [T; 2]| primal.min(one) + dual.min(one);
             if !(reach(longer) > reach(lengths) * T::of(1.01)

@@ -99,14 +99,14 @@ impl<T: Scalar> Watch<T> {
         let far_variables =
             sloping && now.extent.primal > growth * first.primal.max(self.data.primal);
         self.far_out += usize::from(far_multipliers || far_variables);
-        let idling = self.idle >= IDLE_TO_STICK;
+        let (idling, lost) = (self.idle >= IDLE_TO_STICK, stalled && !at_rounding);
         Signs {
             within_tolerance: self
                 .literal
                 .is_some_and(|(abs, rel)| (0..3).all(|i| unscaled[i] <= abs || relative[i] <= rel)),
             worth_polishing,
-            multipliers_diverge: far_multipliers || (infeasible && idling) || stalled,
-            variables_diverge: far_variables || (sloping && idling) || stalled,
+            multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
+            variables_diverge: far_variables || (sloping && idling) || lost,
             stuck: idling || stalled || self.far_out >= IDLE_TO_POLISH,
             stalled,
         }

@@ -40,6 +40,10 @@ pub(crate) struct Evaluation<T> {
     pub gap_without_cancellation: T,
     /// The magnitude of all the products in the gap.
     pub gap_terms: T,
+    /// The part of that which is |x|ᵀ|P||x|.
+    pub curved_terms: T,
+    /// |xᵀPx| + |qᵀx|.
+    pub objective_size: T,
     pub objective: T,
     pub objective_terms: T,
     pub residuals: Residuals<T>,
@@ -210,7 +214,13 @@ impl<T: Scalar> Evaluation<T> {
         (self.signed_gap, self.gap_without_cancellation, self.gap_terms) =
             (signed, unsigned, terms);
         self.stray_multiplier = stray;
-        self.objective = T::of(0.5) * quadratic + dot(x, &problem.q) + problem.constant;
+        let linear = dot(x, &problem.q);
+        self.objective = T::of(0.5) * quadratic + linear + problem.constant;
+        self.objective_size = quadratic.abs() + linear.abs();
+        self.curved_terms = match problem.hessian.0 {
+            Form::LowRank(_) => zero,
+            _ => x.iter().zip(&self.hessian_terms).map(|(&x, &terms)| x.abs() * terms).sum(),
+        };
         self.objective_terms = objective_terms + quadratic.abs();
         self.residuals = Residuals {
             primal: worse(outside, largest(self.lift_error.iter().copied())),

@@ -13,12 +13,13 @@
 
 mod certificate;
 mod evaluation;
+mod scale_free;
 
 pub(crate) use evaluation::{Evaluation, Precision};
 
 use crate::error::{Error, check_size};
 use crate::hessian::Form;
-use crate::linalg::{largest, worse};
+use crate::linalg::largest;
 use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -127,75 +128,7 @@ impl<T: Scalar> Verifier<T> {
         Check { residuals: self.last.residuals, excess, objective: self.last.objective }
     }
 
-    /// Each error is set against the terms that it is the sum of. The point is then exact for a
-    /// problem whose entries differ from the caller's by that fraction, whatever their units.
-    fn scale_free_excess(
-        &mut self,
-        problem: &Problem<T>,
-        point: &Point<T>,
-        tolerance: T,
-    ) -> Residuals<T> {
-        let unaided = self.excess_over_terms(problem, point, tolerance, None);
-        if largest(unaided.as_array()) <= T::one() {
-            return unaided;
-        }
-        // Where all the terms of a sum should be zero, they hold the rounding errors of the rest of
-        // the problem. Those are measured against its largest terms, which needs its units.
-        let units = self.units.of(problem);
-        let data = units.magnitudes(problem);
-        let largest_x = largest(point.x.iter().zip(&units.size).map(|(&x, &size)| x / size));
-        let largest_term =
-            largest(self.last.dual_terms.iter().zip(&units.size).map(|(&t, &size)| t * size));
-        let noise = tolerance::noise::<T>();
-        let floors =
-            [largest_x.max(noise.sqrt() * data.primal), largest_term.max(noise.sqrt() * data.dual)];
-        self.excess_over_terms(problem, point, tolerance, Some(floors))
     }
-
-    fn excess_over_terms(
-        &self,
-        problem: &Problem<T>,
-        point: &Point<T>,
-        tolerance: T,
-        floors: Option<[T; 2]>,
-    ) -> Residuals<T> {
-        let (last, n, noise) = (&self.last, point.x.len(), tolerance::noise::<T>());
-        let primal_floor =
-            |k: usize| floors.map_or(T::zero(), |f| noise * f[0] * self.units.size[k]);
-        let dual_floor = |j: usize| floors.map_or(T::zero(), |f| noise * f[1] / self.units.size[j]);
-        let rounding = tolerance::rounding::<T>();
-
-        let rows = (0..point.y.len()).map(|i| {
-            ratio(last.violation(problem, i), tolerance * last.row_terms[i] + primal_floor(n + i))
-        });
-        let lifted = last.lift_error.iter().zip(&last.lift_terms).map(|(&error, &terms)| {
-            let floor =
-                floors.map_or(T::zero(), |_| noise * largest(last.lift_terms.iter().copied()));
-            ratio(
-                error,
-                tolerance * terms + if error.abs() > tolerance * terms { floor } else { T::zero() },
-            )
-        });
-        let primal = largest(rows.chain(lifted));
-        let dual = largest((0..n).map(|j| {
-            let allowed = tolerance * last.dual_terms[j] + rounding * last.hessian_terms[j];
-            ratio(last.dual[j], allowed + dual_floor(j))
-        }));
-
-        // Far along a ray, rounding would excuse any gap, so its share is capped. Without a linear
-        // cost there is no ray.
-        let mut excused = rounding * last.gap_terms;
-        if problem.q.iter().any(|&q| q != T::zero()) {
-            excused = excused.min(tolerance::most_excused::<T>() * last.objective_terms);
-        }
-        let floor = floors.map_or(T::zero(), |f| noise * f[0] * f[1]);
-        let gap = ratio(
-            last.gap_without_cancellation,
-            tolerance * last.objective_terms + excused + floor,
-        );
-        Residuals { primal, dual: worse(dual, ratio(last.stray_multiplier, T::zero())), gap }
-    }
-}
 
 impl<T: Scalar> Residuals<T> {
     pub(crate) fn as_array(&self) -> [T; 3] {

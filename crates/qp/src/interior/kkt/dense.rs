@@ -109,13 +109,13 @@ impl<T: Scalar> Dense<T> {
         }
     }
 
-    /// Adds Σ weight·aaᵀ over the rows.
-    fn add_eliminated_rows(&mut self, problem: &Problem<T>, settings: &Settings) {
+    /// Adds Σ weight·aaᵀ over the rows, but for those too light to change any digit.
+    fn add_eliminated_rows(&mut self, problem: &Problem<T>, scale: &[T], settings: &Settings) {
         let (n, stride, spacing) = (self.n, self.stride, stride_for(self.n));
         let mut filled = 0;
         for (i, &weight) in self.weights.iter().enumerate() {
             match problem.a.row(i) {
-                _ if weight == T::zero() => {}
+                _ if weight * scale[n + i] < T::epsilon().powi(2) => {}
                 Row::Sparse(columns, values) if columns.len() * 8 <= n => {
                     for (first, (&j, &a)) in columns.iter().zip(values).enumerate() {
                         let tail = Row::Sparse(&columns[first..], &values[first..]);
@@ -161,16 +161,12 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
             let (delta, scale) = (diagonal[n + i], scale[n + i]);
             let kept = delta < swamping * scale && self.border.len() < self.border_room;
             self.border.extend(kept.then_some(i));
-            *weight = if kept || delta * T::epsilon().powi(2) > scale {
-                T::zero()
-            } else {
-                delta.recip()
-            };
-        }
+            *weight = if kept { T::zero() } else { delta.recip() };
+}
         let order = n + self.border.len();
         self.stride = stride_for(order);
         self.write_matrix(problem, diagonal, settings);
-        self.add_eliminated_rows(problem, settings);
+        self.add_eliminated_rows(problem, scale, settings);
         ldlt(
             &mut self.factor,
             order,

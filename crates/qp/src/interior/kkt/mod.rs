@@ -50,6 +50,20 @@ trait Factorisation<T>: Send + Sync {
     fn cost_in_solves(&self) -> f64;
 }
 
+/// The residual of a solve over what it was allowed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Accuracy<T> {
+    pub unrefined: T,
+    /// After refinement: in the equations of the variables, and in those of the rows.
+    pub blocks: [T; 2],
+}
+
+impl<T: Scalar> Accuracy<T> {
+    pub fn error(&self) -> T {
+        largest(self.blocks)
+    }
+}
+
 pub(super) struct Kkt<T> {
     form: Box<dyn Factorisation<T>>,
     /// Θ, Δ and I, end to end.
@@ -118,53 +132,55 @@ impl<T: Scalar> Kkt<T> {
     }
 
     /// Solves for `x`, and improves it until each entry of its residual is within `allowed` or it
-    /// stops improving. Returns the residual over what is allowed, before and after.
+    /// stops improving.
     pub fn solve_refined(
         &mut self,
         task: &Task<T>,
         rhs: &[T],
         allowed: Option<&[T]>,
         x: &mut [T],
-    ) -> [T; 2] {
-        let (problem, settings) = (task.problem, task.settings);
+    ) -> Accuracy<T> { let (problem, settings) = (task.problem, task.settings);
         x.copy_from_slice(rhs);
         self.solve(problem, settings, x);
-        let Some(allowed) = allowed else { return [T::zero(); 2] };
+        let Some(allowed) = allowed else { return Accuracy::default() };
         let mut trial = std::mem::take(&mut self.trial);
-        let first = self.measure(problem, rhs, allowed, x);
-        let mut error = first;
+        let mut blocks = self.measure(problem, rhs, allowed, x);
+        let unrefined = largest(blocks);
         for _ in 0..MAX_REFINEMENTS {
+            let error = largest(blocks);
             if !(error > T::one()) {
                 break;
             }
             trial.copy_from_slice(&self.residual);
             self.form.solve(problem, &mut trial, settings);
             axpy(T::one(), x, &mut trial);
-            let previous = error;
-            error = self.measure(problem, rhs, allowed, &trial).min(previous);
-            if error < previous {
+            let found = self.measure(problem, rhs, allowed, &trial);
+            if largest(found) < error {
+                blocks = found;
                 x.copy_from_slice(&trial);
             }
-            if error * T::of(LEAST_GAIN) > previous {
+            if !(largest(found) * T::of(LEAST_GAIN) <= error) {
                 break;
             }
         }
         self.trial = trial;
-        [first, error]
+        Accuracy { unrefined, blocks }
     }
 
-    fn measure(&mut self, problem: &Problem<T>, rhs: &[T], allowed: &[T], x: &[T]) -> T {
-        let ((n, m), len) = (problem.shape(), rhs.len());
+    fn measure(&mut self, problem: &Problem<T>, rhs: &[T], allowed: &[T], x: &[T]) -> [T; 2] {
+        let (n, m) = problem.shape();
         let (top, rest) = self.residual.split_at_mut(n);
         let (rows, lifted) = rest.split_at_mut(m);
         multiply(problem, [&x[..n], &x[n..n + m], &x[n + m..]], [top, rows, lifted]);
-        let (residual, diagonal) = (&mut self.residual[..len], &self.diagonal[..len]);
-        let (x, allowed) = (&x[..len], &allowed[..len]);
-        simd!(largest((0..len).map(|i| {
-            let own = if i < n { diagonal[i] * x[i] } else { -diagonal[i] * x[i] };
-            residual[i] = rhs[i] - own - residual[i];
-            residual[i] / (allowed[i] + rounding::<T>() * (rhs[i].abs() + own.abs()))
-        })))
+        [(0..n, T::one()), (n..rhs.len(), -T::one())].map(|(block, sign)| {
+            let residual = &mut self.residual[block.clone()];
+            let [rhs, diagonal, x, allowed] = [rhs, &self.diagonal, x, allowed].map(|all| &all[block.clone()]);
+            simd!(largest((0..residual.len()).map(|i| {
+                let own = sign * diagonal[i] * x[i];
+                residual[i] = rhs[i] - own - residual[i];
+                residual[i] / (allowed[i] + rounding::<T>() * (rhs[i].abs() + own.abs()))
+            })))
+        })
     }
 }
 

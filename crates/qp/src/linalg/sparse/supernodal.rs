@@ -25,7 +25,7 @@ impl<T: Scalar> Supernodal<T> {
     }
 
     /// Factors a lower triangle.
-    pub fn factor(&mut self, symbolic: &Symbolic, matrix: &Triangle<T>, pivots: Pivots, factor: &mut [T], par: Par) -> bool {
+    pub fn factor(&mut self, symbolic: &Symbolic, matrix: &mut Triangle<T>, pivots: Pivots, factor: &mut [T], par: Par) -> bool {
         self.scratch.take_if(|(sized_for, _)| *sized_for != par);
         let (_, scratch) = self.scratch.get_or_insert_with(|| {
             let needed = supernodal::factorize_supernodal_numeric_ldlt_scratch::<u32, T>(symbolic, par, Default::default());
@@ -33,6 +33,7 @@ impl<T: Scalar> Supernodal<T> {
         });
         let mut mending = LdltRegularization::default();
         if pivots == Pivots::Mended {
+            outweigh_rounding(matrix, &mut self.gathered);
             mending.dynamic_regularization_epsilon = T::min_positive_value();
             mending.dynamic_regularization_delta = overwhelming();
         }
@@ -72,6 +73,21 @@ impl<T: Scalar> Supernodal<T> {
                 }
             }
         }
+    }
+}
+
+/// Enlarges each diagonal entry by the rounding error that its pivot is likely to suffer, judging
+/// by the updates from the matrix's own entries. This keeps a pivot's sign when huge updates cancel.
+fn outweigh_rounding<T: Scalar>(matrix: &mut Triangle<T>, terms: &mut [T]) {
+    let margin = T::of(crate::tolerance::tune("STATIC", 0.5)) * T::epsilon();
+    terms.fill(T::zero());
+    for j in 0..terms.len() {
+        let span = matrix.span(j);
+        let (rows, values) = (&matrix.rows[span.clone()], &mut matrix.values[span]);
+        let Some(own) = rows.iter().position(|&i| i as usize == j) else { continue };
+        let inverse = (values[own].abs() + terms[j]).recip();
+        values[own] += (margin * terms[j]).copysign(values[own]);
+        rows.iter().zip(&*values).for_each(|(&i, &a)| terms[i as usize] += a * inverse * a);
     }
 }
 

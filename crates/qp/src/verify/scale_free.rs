@@ -1,0 +1,84 @@
+//! The default criterion, which no choice of units changes.
+//!
+//! Each error is set against the terms that it is the sum of. The point is then exact for a problem
+//! whose entries differ from the caller's by that fraction. Two cases need more care.
+//!
+//! - Where all the terms of a sum should be zero, they hold the rounding errors of the rest of the
+//!   problem. Those are measured against its largest terms.
+//! - A point that has run far off, along a flat direction or on dependent rows, has terms that would
+//!   excuse any error. Its *inflation* is the factor by which they exceed what the objective and the
+//!   data account for, and the tolerance is tightened until that factor buys nothing.
+
+use super::{Verifier, ratio};
+use crate::linalg::{largest, worse};
+use crate::point::Point;
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+use crate::solution::Residuals;
+use crate::tolerance::{harmless_inflation, most_excused, noise, rounding};
+
+/// What is known of the sizes that a solution can have.
+struct Yardstick<T> {
+    objective: T,
+    /// The largest x and the largest term of the gradient, in the problem's units.
+    extents: Option<[T; 2]>,
+    /// The inflation of those two, which shows where the objective is blind.
+    inflation: T,
+}
+
+impl<T: Scalar> Verifier<T> {
+    pub(super) fn scale_free_excess(&mut self, problem: &Problem<T>, point: &Point<T>, tolerance: T) -> Residuals<T> {
+        // Most points pass without the problem's units, which take time to find.
+        let last = &self.last;
+        let weighed = |j: usize| point.x[j] == T::zero() || problem.q[j] != T::zero() || last.hessian_terms[j] > T::zero();
+        if (0..point.x.len()).all(weighed) {
+            let own = Yardstick { objective: last.objective_size, extents: None, inflation: T::one() };
+            let excess = self.excess_over_terms(problem, point, tolerance, own);
+            if largest(excess.as_array()) <= T::one() {
+                return excess;
+            }
+        }
+
+        let (units, last) = (self.units.of(problem), &self.last);
+        let data = units.magnitudes(problem);
+        let largest_x = largest(point.x.iter().zip(&units.size).map(|(&x, &size)| x / size));
+        let largest_term = largest(last.dual_terms.iter().zip(&units.size).map(|(&t, &size)| t * size));
+        let objective = last.objective_size + T::of(point.x.len() as f64) * data.primal * data.dual;
+        let least = noise::<T>().sqrt();
+        let extents = Some([largest_x.max(least * data.primal), largest_term.max(least * data.dual)]);
+        let inflation = worse(largest_x * data.dual, largest_term * data.primal) / objective;
+        self.excess_over_terms(problem, point, tolerance, Yardstick { objective, extents, inflation })
+    }
+
+    fn excess_over_terms(&self, problem: &Problem<T>, point: &Point<T>, asked: T, yardstick: Yardstick<T>) -> Residuals<T> {
+        let (last, n, extents) = (&self.last, point.x.len(), yardstick.extents);
+        let (noise, rounding) = (noise::<T>(), rounding::<T>());
+        let straight = ratio(last.gap_terms - last.curved_terms, yardstick.objective);
+        let curved = ratio(last.curved_terms, yardstick.objective);
+        let inflation = largest([straight, curved.sqrt(), yardstick.inflation]);
+        let tolerance = asked * (harmless_inflation::<T>() / inflation).min(T::one());
+
+        let primal_floor = |k: usize| extents.map_or(T::zero(), |[x, _]| noise * x * self.units.size[k]);
+        let rows = (0..point.y.len()).map(|i| {
+            ratio(last.violation(problem, i), tolerance * last.row_terms[i] + primal_floor(n + i))
+        });
+        let lift_floor = extents.map_or(T::zero(), |_| noise * largest(last.lift_terms.iter().copied()));
+        let lifted = last.lift_error.iter().zip(&last.lift_terms);
+        let lifted = lifted.map(|(&error, &terms)| ratio(error, tolerance * terms + lift_floor));
+        let primal = largest(rows.chain(lifted));
+
+        let dual_floor = |j: usize| extents.map_or(T::zero(), |[_, term]| noise * term / self.units.size[j]);
+        let dual = largest((0..n).map(|j| {
+            let allowed = tolerance * last.dual_terms[j] + rounding * last.hessian_terms[j];
+            ratio(last.dual[j], allowed + dual_floor(j))
+        }));
+
+        let floor = extents.map_or(T::zero(), |[x, term]| noise * x * term);
+        let excused = (rounding * last.gap_terms + floor).min(most_excused::<T>() * yardstick.objective);
+        let gap = ratio(last.gap_without_cancellation, tolerance * last.objective_terms + excused);
+        // However small the residuals look, they cannot be known to better than this.
+        let blur = worse(noise * inflation / (asked * harmless_inflation::<T>()), T::epsilon() * curved / most_excused::<T>());
+        let gap = if blur <= T::one() { gap } else { worse(gap, blur) };
+        Residuals { primal, dual: worse(dual, ratio(last.stray_multiplier, T::zero())), gap }
+    }
+}
