@@ -1,0 +1,110 @@
+//! Training that must not give a model, and runs that the caller ends.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use svm::{Dataset, Error, Features, Formulation, Grid, Kernel, Row, Status, Trainer};
+
+use crate::{GAUSSIAN, SOFT, cubes, select};
+
+#[test]
+fn a_bad_parameter_is_named() {
+    let data = cubes(1, [10, 2, 2], 1.0);
+    for (trainer, expected) in [
+        (Trainer::new(Formulation::CSvc { c: f64::NAN }, GAUSSIAN), "C"),
+        (Trainer::new(Formulation::NuSvr { c: f64::INFINITY, nu: 0.5 }, GAUSSIAN), "C"),
+        (Trainer::new(Formulation::OneClass { nu: 1.5 }, GAUSSIAN), "nu"),
+        (Trainer::new(Formulation::EpsilonSvr { c: 1.0, epsilon: -1.0 }, GAUSSIAN), "epsilon"),
+        (Trainer::new(SOFT, Kernel::gaussian_with_sigma(0.0)), "gamma"),
+        (Trainer::new(SOFT, GAUSSIAN).tolerance(0.0), "the tolerance"),
+    ] {
+        assert!(
+            matches!(trainer.train(&data), Err(Error::Parameter { name, .. }) if name == expected)
+        );
+    }
+    let linear = Trainer::new(SOFT, Kernel::Linear);
+    assert!(matches!(linear.cross_validate(&data, 1), Err(Error::Parameter { .. })));
+    assert!(matches!(
+        linear.tune(&data, &Grid::default().gamma([1.0]), 2),
+        Err(Error::Unsupported(_))
+    ));
+}
+
+#[test]
+fn unusable_classes_are_refused() {
+    let (data, nu) =
+        (cubes(2, [20, 2, 2], 0.0), |nu| Trainer::new(Formulation::NuSvc { nu }, Kernel::Linear));
+    assert!(matches!(
+        nu(0.6).train(&select(&data, &[0, 1, 2, 4])),
+        Err(Error::InfeasibleNu { largest: 0.5, .. })
+    ));
+    assert!(matches!(nu(0.05).train(&data), Err(Error::NoMargin { .. })));
+    assert!(matches!(
+        nu(0.5).train(&data.with_weights(vec![0.0; 20]).unwrap()),
+        Err(Error::NoRows)
+    ));
+    assert!(matches!(
+        nu(0.5).train(&cubes(3, [1001, 1, 1001], 1.0)),
+        Err(Error::TooManyClasses { .. })
+    ));
+}
+
+#[test]
+fn an_invalid_kernel_is_an_error() {
+    for rows in [20, 600] {
+        let data = cubes(4, [rows, 2, 2], 1.0);
+        let kernels = [
+            Kernel::custom(|u: Row, v: Row| u.squared_distance(v)),
+            Kernel::custom(|u: Row, v: Row| u.dot(v) + u.get(0)),
+            Kernel::custom(|u: Row, v: Row| (0.5 - u.squared_distance(v)).sqrt()),
+            Kernel::Polynomial { gamma: 1e100, coef0: 0.0, degree: 9 },
+        ];
+        for (index, kernel) in kernels.into_iter().enumerate() {
+            let outcome = Trainer::new(SOFT, kernel).train(&data).map(|_| ());
+            assert!(
+                matches!(outcome, Err(Error::InvalidKernel(_))),
+                "{index} on {rows} rows: {outcome:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn rows_without_features_train_to_a_constant() {
+    for (rows, kernel) in
+        [(3, Kernel::Linear), (3, GAUSSIAN), (900, Kernel::Linear), (900, GAUSSIAN)]
+    {
+        let labels = (0..rows).map(|row| f64::from(row % 3 > 0)).collect();
+        let data =
+            Dataset::new(Features::dense(rows, 2, vec![0.0; 2 * rows]).unwrap(), labels).unwrap();
+        let model = Trainer::new(SOFT, kernel).train(&data).unwrap();
+        crate::assert_close(
+            &model.decision_values(data.features()).unwrap(),
+            &vec![1.0; rows],
+            1e-7,
+        );
+    }
+}
+
+#[test]
+fn a_run_can_be_stopped_limited_and_watched() {
+    let (data, trainer) = (cubes(5, [3000, 3, 3], 1.0), Trainer::new(SOFT, GAUSSIAN));
+    let interrupted = trainer.clone().on_progress(|_| ControlFlow::Break(())).train(&data);
+    assert!(matches!(interrupted, Err(Error::Stopped { status: Status::Interrupted, .. })));
+    let late = trainer.clone().time_limit(Duration::ZERO).train(&data);
+    assert!(matches!(late, Err(Error::Stopped { status: Status::TimeLimit, .. })));
+    let summary =
+        *trainer.clone().max_iterations(1).train(&data).unwrap().machines()[0].summary().unwrap();
+    assert!(!summary.converged && summary.iterations == 1 && summary.violation > 1e-3);
+
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let log = Arc::clone(&seen);
+    let watched = trainer.on_progress(move |progress| {
+        log.lock().unwrap().push((progress.fraction, progress.solved));
+        ControlFlow::Continue(())
+    });
+    watched.train(&data).unwrap();
+    let seen = seen.lock().unwrap();
+    assert!(seen.is_sorted() && seen.last() == Some(&(1.0, 3)), "{seen:?}");
+}
