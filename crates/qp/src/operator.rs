@@ -80,6 +80,17 @@ pub trait Operator<T>: Send + Sync {
     fn approximation(&self) -> Option<&dyn Operator<f32>> {
         None
     }
+
+    /// A bound e on the error in this row of any product by the approximation: the result must be
+    /// within e·Σ√Pⱼⱼ·|xⱼ| of the truth.
+    ///
+    /// With it, the final check passes over variables that are held at a bound by more than any such
+    /// error, and their multipliers are those of the approximation. Unlike a poor approximation, a
+    /// bound that is too small can cost correctness. The default is infinity.
+    fn approximation_error(&self, row: usize) -> f64 {
+        let _ = row;
+        f64::INFINITY
+    }
 }
 
 /// A Hessian in any form, seen as an operator.
@@ -149,6 +160,13 @@ impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
         match &self.0.0 {
             Form::Operator(operator) => operator.approximation(),
             _ => None,
+        }
+    }
+
+    fn approximation_error(&self, row: usize) -> f64 {
+        match &self.0.0 {
+            Form::Operator(operator) => operator.approximation_error(row),
+            _ => f64::INFINITY,
         }
     }
 }

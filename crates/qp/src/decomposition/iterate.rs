@@ -29,7 +29,10 @@ pub(super) struct Iterate<'a> {
     /// Ascending.
     pub awake: Vec<usize>,
     layers: Vec<Layer>,
-    checkpoint: Checkpoint,
+    /// Each √|Pᵢᵢ|.
+    pub roots: Vec<f64>,
+    /// Σ √Pⱼⱼ·|change in uⱼ| over the moves since the last audit.
+    pub travel: f64,
 }
 
 /// Variables that went to sleep together.
@@ -37,14 +40,6 @@ struct Layer {
     sleepers: Vec<usize>,
     /// Those that stayed awake, with their values at the time.
     others: Vec<(usize, f64)>,
-}
-
-/// The last point whose whole gradient was computed in full precision.
-struct Checkpoint {
-    u: Vec<f64>,
-    gradient: Vec<f64>,
-    /// Σ √Pⱼⱼ·|change in uⱼ| over all the products that the gradient is the sum of.
-    travel: f64,
 }
 
 /// The two ends of a group's KKT condition: it holds when `rising.0 ≥ falling.0`.
@@ -74,21 +69,23 @@ pub(super) fn largest_violation(extremes: &[Extremes]) -> f64 {
 
 impl<'a> Iterate<'a> {
     /// The origin, where the gradient is known without a product.
-    pub fn origin(form: &'a Form) -> Self {
+    pub fn origin(form: &'a Form, roots: Vec<f64>) -> Self {
         let (u, gradient) = (vec![0.0; form.len()], form.linear.clone());
-        let checkpoint = Checkpoint { u: u.clone(), gradient: gradient.clone(), travel: 0.0 };
-        let awake = (0..form.len()).collect();
-        Self { form, u, gradient, objective: 0.0, awake, layers: Vec::new(), checkpoint }
+        let (awake, layers) = ((0..form.len()).collect(), Vec::new());
+        Self { form, u, gradient, objective: 0.0, awake, layers, roots, travel: 0.0 }
     }
 
+    #[inline(always)]
     pub fn can_rise(&self, i: usize) -> bool {
         self.u[i] < self.form.upper[i]
     }
 
+    #[inline(always)]
     pub fn can_fall(&self, i: usize) -> bool {
         self.u[i] > self.form.lower[i]
     }
 
+    #[inline(always)]
     pub fn is_free(&self, i: usize) -> bool {
         self.can_rise(i) & self.can_fall(i)
     }
@@ -99,15 +96,24 @@ impl<'a> Iterate<'a> {
 
     /// Each group's extremes over the variables that are awake.
     pub fn extremes(&self) -> Vec<Extremes> {
+        self.widest_extremes(|_| 0.0)
+    }
+
+    /// The same, if each entry of the gradient is wrong by its `doubt` in the worst direction.
+    #[inline(always)]
+    pub fn widest_extremes(&self, doubt: impl Fn(usize) -> f64) -> Vec<Extremes> {
         let none = Extremes { rising: (f64::INFINITY, 0), falling: (f64::NEG_INFINITY, 0) };
         let mut extremes = vec![none; self.form.totals.len()];
         for &i in &self.awake {
             let (group, g) = (&mut extremes[self.form.group[i] as usize], self.gradient[i]);
-            if (g < group.rising.0) & self.can_rise(i) {
-                group.rising = (g, i);
+            // One rare branch for each end, where two tests would both be unpredictable.
+            let least = g - doubt(i) + barrier(self.can_rise(i));
+            if least < group.rising.0 {
+                group.rising = (least, i);
             }
-            if (g > group.falling.0) & self.can_fall(i) {
-                group.falling = (g, i);
+            let greatest = g + doubt(i) - barrier(self.can_fall(i));
+            if greatest > group.falling.0 {
+                group.falling = (greatest, i);
             }
         }
         extremes
@@ -115,12 +121,12 @@ impl<'a> Iterate<'a> {
 
     /// How strongly `i` violates its condition by rising and by falling, each with the best
     /// partner in its group.
+    #[inline(always)]
     pub fn violations(&self, i: usize, extremes: &[Extremes]) -> [f64; 2] {
         let (group, g) = (&extremes[self.form.group[i] as usize], self.gradient[i]);
-        let barred = |allowed: bool| [f64::NEG_INFINITY, 0.0][usize::from(allowed)];
         [
-            group.falling.0 - g + barred(self.can_rise(i)),
-            g - group.rising.0 + barred(self.can_fall(i)),
+            group.falling.0 - g - barrier(self.can_rise(i)),
+            g - group.rising.0 - barrier(self.can_fall(i)),
         ]
     }
 
@@ -138,6 +144,7 @@ impl<'a> Iterate<'a> {
         let before = slope(&self.gradient);
         add_product(p, &self.awake, &moved, &steps, &mut self.gradient, poll)?;
         self.objective += 0.5 * (before + slope(&self.gradient));
+        self.travel += moved.iter().zip(&steps).map(|(&i, d)| self.roots[i] * d.abs()).sum::<f64>();
         set.iter().zip(values).for_each(|(&i, &value)| self.u[i] = value);
         ControlFlow::Continue(moved.len())
     }
@@ -167,50 +174,27 @@ impl<'a> Iterate<'a> {
         ControlFlow::Continue(())
     }
 
-    /// Replaces the running gradient by one computed from the last checkpoint, and makes that the
-    /// next. Returns the size of its rounding error: one unit in the last place of every term,
-    /// given `roots` from [`Curvature::diagonal_roots`].
-    pub fn recompute<S: Scalar>(
-        &mut self,
-        p: Curvature<S>,
-        roots: &[f64],
-        poll: Poll,
-    ) -> ControlFlow<Status, f64> {
-        let distance = |from: &[f64]| -> f64 {
-            self.u
-                .iter()
-                .zip(from)
-                .zip(roots)
-                .map(|((u, from), root)| (u - from).abs() * root)
-                .sum()
-        };
-        // After a long detour, the product from the origin is the more accurate.
-        let origin = Self::origin(self.form).checkpoint;
-        if self.checkpoint.travel + distance(&self.checkpoint.u) > 2.0 * distance(&origin.u) {
-            self.checkpoint = origin;
-        }
-        let Checkpoint { u: from, gradient, travel } = &mut self.checkpoint;
-        let all: Vec<usize> = (0..self.form.len()).collect();
-        let (moved, steps) = changes(all.iter().map(|&i| (i, self.u[i] - from[i])));
-        add_product(p, &all, &moved, &steps, gradient, poll)?;
-        *travel += distance(from);
-        from.copy_from_slice(&self.u);
-
-        self.gradient.copy_from_slice(gradient);
+    /// Takes `gradient` as current on every variable, and derives the objective from it.
+    pub fn accept_gradient(&mut self) {
+        (self.awake, self.layers) = ((0..self.form.len()).collect(), Vec::new());
         let term = |&i: &usize| 0.5 * self.u[i] * (self.gradient[i] + self.form.linear[i]);
-        self.objective = all.iter().map(term).sum();
-        (self.awake, self.layers) = (all, Vec::new());
-        let largest_root = roots.iter().copied().fold(0.0, f64::max);
-        ControlFlow::Continue(0.5 * S::epsilon().as_f64() * largest_root * *travel)
+        (self.objective, self.travel) = (self.awake.iter().map(term).sum(), 0.0);
     }
 }
 
-fn changes(steps: impl Iterator<Item = (usize, f64)>) -> (Vec<usize>, Vec<f64>) {
+/// Zero where a variable can move, and infinity where it cannot. It takes no branch.
+#[inline(always)]
+pub(super) fn barrier(open: bool) -> f64 {
+    std::hint::select_unpredictable(open, 0.0, f64::INFINITY)
+}
+
+/// The variables and the steps that are not zero.
+pub(super) fn changes(steps: impl Iterator<Item = (usize, f64)>) -> (Vec<usize>, Vec<f64>) {
     steps.filter(|step| step.1 != 0.0).unzip()
 }
 
 /// Adds P[rows, columns]·steps to those rows of `gradient`.
-fn add_product<S: Scalar>(
+pub(super) fn add_product<S: Scalar>(
     p: Curvature<S>,
     rows: &[usize],
     columns: &[usize],

@@ -16,12 +16,13 @@
 //! over them with nothing but their own block of P ([`pairs`]), and then updates g by one product
 //! with the columns that moved ([`iterate`]). Rounds use the operator's approximation if it has one.
 //!
-//! The running gradient only steers. Before any verdict, an *audit* recomputes it for all variables
-//! from the operator itself; the violation there, plus its rounding error, must meet the tolerance.
+//! The running gradient only steers. Before any verdict, an [`audit`] checks it against the operator
+//! itself; the violation over all variables, plus a bound on its error, must meet the tolerance.
 //!
 //! When the rounds since the last [`exact`] step have cost as much as another would, another is
 //! taken. That at most doubles the time of an easy problem, and rescues an ill-conditioned one.
 
+mod audit;
 mod exact;
 mod form;
 mod iterate;
@@ -31,6 +32,7 @@ mod working_set;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use self::audit::Auditor;
 use self::form::{Curvature, Form};
 use self::iterate::{Extremes, Iterate, largest_violation};
 use crate::error::Error;
@@ -93,10 +95,10 @@ pub(crate) fn solve<T: Scalar>(
     let operator = &AnyForm(&problem.hessian, form.variables);
     let full = Curvature { operator, form };
     let mut run = Run {
-        point: Iterate::origin(form),
+        point: Iterate::origin(form, full.diagonal_roots()),
         full,
         rough: operator.approximation().map(|operator| Curvature { operator, form }),
-        roots: full.diagonal_roots(),
+        auditor: Auditor::new(full),
         settings,
         watch: Watch {
             cap: monitor.cap(MAX_ROUNDS),
@@ -115,7 +117,7 @@ pub(crate) fn solve<T: Scalar>(
     let Break(status) = run.iterate(&u);
     if status == Status::IterationLimit {
         // There is time to state this point's multipliers and residuals exactly.
-        let _ = run.point.recompute(full, &run.roots, &mut || run.watch.poll());
+        let _ = run.auditor.recompute(&mut run.point, &mut || run.watch.poll());
     }
     match run.ray {
         Some((ray, error)) => report::unbounded(form, &ray, error, solution),
@@ -129,7 +131,7 @@ struct Run<'a, 'm, T> {
     full: Curvature<'a, T>,
     /// The operator's approximation, for as long as it makes progress.
     rough: Option<Curvature<'a, f32>>,
-    roots: Vec<f64>,
+    auditor: Auditor<'a, T>,
     settings: &'a Settings,
     watch: Watch<'a, 'm>,
     /// The part of the last working set that the next one keeps.
@@ -170,7 +172,9 @@ impl<T: Scalar> Run<'_, '_, T> {
                 }
                 wake_at = knob("WAKE", WAKE_REDUCTION) * violation;
             } else if violation <= target {
-                target = target.min(AIM * self.audit()?);
+                if !self.screening_finds_work(target)? {
+                    target = target.min(AIM * self.audit()?);
+                }
             } else if stuck || self.work > self.patience * self.cost_of_exact_step() {
                 self.audit()?;
                 self.exact_step(objective_before - self.point.objective)?;
@@ -188,7 +192,7 @@ impl<T: Scalar> Run<'_, '_, T> {
     /// Lowers the objective over one working set. Returns whether pair steps are of no more use.
     fn round(&mut self, extremes: &[Extremes], target: f64) -> ControlFlow<Status, bool> {
         let point = &mut self.point;
-        if self.settings.shrinking {
+        if self.settings.shrinking && self.watch.monitor.iterations % knob("SHR", 1.0) as usize == 0 {
             point.shrink(extremes);
         }
         let size = (knob("Q", 512.0) as usize).min(pairs::MAX_SET);
@@ -241,10 +245,23 @@ impl<T: Scalar> Run<'_, '_, T> {
         Continue(descent.endless || moved == 0)
     }
 
+    /// Ends the run if a screening shows it to be optimal.
+    fn screening_finds_work(&mut self, target: f64) -> ControlFlow<Status, bool> {
+        if self.rough.is_none() {
+            return Continue(false);
+        }
+        let tolerance = self.settings.violation_tolerance;
+        match self.auditor.screen(&mut self.point, tolerance, &mut || self.watch.poll())? {
+            Some(bound) if bound <= tolerance => Break(Status::Optimal),
+            Some(_) => Continue(largest_violation(&self.point.extremes()) > target),
+            None => Continue(false),
+        }
+    }
+
     /// Recomputes the gradient, and ends the run if it is optimal or has stalled. Otherwise returns
     /// the violation that would have passed.
     fn audit(&mut self) -> ControlFlow<Status, f64> {
-        let rounding = self.point.recompute(self.full, &self.roots, &mut || self.watch.poll())?;
+        let rounding = self.auditor.recompute(&mut self.point, &mut || self.watch.poll())?;
         let (objective, violation) =
             (self.point.objective, largest_violation(&self.point.extremes()));
         let tolerance = self.settings.violation_tolerance;
@@ -289,7 +306,7 @@ impl<T: Scalar> Run<'_, '_, T> {
             exact::Outcome::Step(set, values) => {
                 _ = self.point.move_to(self.full, &set, &values, poll)?
             }
-            exact::Outcome::Ray(ray) => self.ray = report::checked_ray(self.full, &self.roots, ray),
+            exact::Outcome::Ray(ray) => self.ray = report::checked_ray(self.full, &self.point.roots, ray),
             exact::Outcome::Nothing => {}
         }
         if knob("TRACE", 0.0) > 0.0 {

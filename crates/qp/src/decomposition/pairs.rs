@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use super::iterate::{Extremes, Iterate};
+use super::iterate::{Extremes, Iterate, barrier};
 use crate::scalar::Scalar;
 
 /// A score and a position share one integer, whose maximum is then an argmax that vectorises. The
@@ -58,8 +58,8 @@ pub(super) fn descend<S: Scalar>(
         diagonal: block.iter().step_by(set.len() + 1).copied().collect(),
         values: set.iter().map(|&i| point.u[i]).collect(),
         gradient: set.iter().map(|&i| S::of(relative(i))).collect(),
-        rise_barrier: set.iter().map(|&i| barrier(point.can_rise(i))).collect(),
-        fall_barrier: set.iter().map(|&i| barrier(point.can_fall(i))).collect(),
+        rise_barrier: set.iter().map(|&i| S::of(barrier(point.can_rise(i)))).collect(),
+        fall_barrier: set.iter().map(|&i| S::of(barrier(point.can_fall(i)))).collect(),
     };
     pulp::Arch::new().dispatch(search)
 }
@@ -173,14 +173,9 @@ impl<'a, S: Scalar> Search<'a, S> {
         let (form, i) = (self.point.form, self.set[k]);
         let rounding = 2.0 * f64::EPSILON * self.values[k].abs().max(step.abs());
         self.values[k] = form.snapped(i, self.values[k] + step, rounding);
-        self.rise_barrier[k] = barrier(self.values[k] < form.upper[i]);
-        self.fall_barrier[k] = barrier(self.values[k] > form.lower[i]);
+        self.rise_barrier[k] = S::of(barrier(self.values[k] < form.upper[i]));
+        self.fall_barrier[k] = S::of(barrier(self.values[k] > form.lower[i]));
     }
-}
-
-#[inline(always)]
-fn barrier<S: Scalar>(open: bool) -> S {
-    if open { S::zero() } else { S::infinity() }
 }
 
 /// An integer that is ordered as `score` is, and remembers `position`.

@@ -18,6 +18,8 @@ const WORTH_STORING: f64 = 64.0;
 const SINGLE_HALF_NORM: f64 = 100.0;
 /// Norms and kernel values in this range leave single precision room for sums and squares.
 const SINGLE_RANGE: std::ops::Range<f64> = 1e-12..1e12;
+/// The roundings that a term of a product suffers in the kernel's function and in the sum.
+const SUM_ROUNDINGS: f64 = 16.0;
 
 /// K(xᵢ, xⱼ) for all rows i and j. Every pair of classes and every fold shares one.
 pub(crate) struct Gram {
@@ -41,7 +43,7 @@ enum Source {
 impl Gram {
     pub fn computed(kernel: &Kernel, features: &Features) -> Result<Self, Error> {
         let layout = Layout::new(kernel, features, None);
-        let double = Points::<f64>::new(&layout, features, 0..features.rows());
+        let double = Points::new(&layout, features, 0..features.rows());
         let norms = &double.half_norms;
         let own_value = |(row, h): (usize, &f64)| match *kernel {
             Kernel::Gaussian { .. } => 1.0,
@@ -67,7 +69,7 @@ impl Gram {
                 SINGLE_RANGE.contains(&largest(norms)) && SINGLE_RANGE.contains(&largest(&diagonal))
             }
         };
-        let single = single_will_do.then(|| Points::new(&layout, features, 0..features.rows()));
+        let single = single_will_do.then(|| double.rounded());
         Ok(Self { source: Source::Points { layout, double, single }, diagonal })
     }
 
@@ -222,6 +224,9 @@ impl Variables {
             .map(|same| (same[0].0, same.iter().map(|term| term.1).sum::<f64>()));
         let (columns, x): (Vec<usize>, Vec<f64>) = merged.filter(|term| term.1 != 0.0).unzip();
         let rows = self.rows_of(rows);
+        if self.distinct.len() == self.rows.len() {
+            return product.copy_from_slice(&by_rows([&rows, &columns], &x));
+        }
         let mut distinct = rows.clone();
         distinct.dedup();
         let (sums, mut at) = (by_rows([&distinct, &columns], &x), 0);
@@ -300,6 +305,20 @@ impl Operator<f64> for Double {
 
     fn approximation(&self) -> Option<&dyn Operator<f32>> {
         self.single.as_ref().map(|single| single as _)
+    }
+
+    fn approximation_error(&self, variable: usize) -> f64 {
+        let Variables { gram, rows, .. } = &*self.variables;
+        let Source::Points { layout, double, .. } = &gram.source else { return f64::INFINITY };
+        let row = rows[variable];
+        let sensitivity = match layout.kernel {
+            // The exponent −t is a sum of terms of size hᵢ + hⱼ ≤ 3hᵢ + 2t, and t·2⁻ᵗ < 1.
+            Kernel::Gaussian { .. } => std::f64::consts::LN_2 * (3.0 * double.half_norms[row] + 2.0),
+            Kernel::Polynomial { coef0, degree, .. } if coef0 >= 0.0 => f64::from(degree),
+            _ => f64::INFINITY,
+        };
+        let roundings = SUM_ROUNDINGS + sensitivity * double.roundings(row);
+        roundings * 0.5 * f64::from(f32::EPSILON) * gram.diagonal[row].sqrt()
     }
 }
 

@@ -9,15 +9,16 @@
 //! That exponent cancels, with an error of order ε·h. Dense points are therefore centred first, which
 //! removes an offset such as a timestamp's; where h is still large, the tile takes differences.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::bytes::Grid;
 use super::columns::Columns;
-use super::real::Real;
 use crate::{Features, Kernel, Row};
 
 /// A sparse product costs about this many times a dense one for each coordinate that it visits.
-const SPARSE_COST: f64 = 2.0;
+const SPARSE_COST: f64 = 3.0;
 /// Values to pack in one task.
 const VALUES_PER_TASK: usize = 1 << 16;
 
@@ -114,26 +115,26 @@ pub(super) enum Storage<F> {
     /// Each coordinate is `unit` times a level. `width` is a multiple of four.
     Bytes {
         width: usize,
-        levels: Vec<u8>,
+        levels: Arc<Vec<u8>>,
         sums: Vec<i32>,
         unit: f64,
     },
     Rows,
 }
 
-impl<F: Real> Points<F> {
+impl Points<f64> {
     pub fn new(layout: &Layout, source: &Features, rows: std::ops::Range<usize>) -> Self {
         let (first, scale) = (rows.start, layout.scale);
-        let mut half_norms = vec![F::zero(); rows.len()];
+        let mut half_norms = vec![0.0; rows.len()];
         let storage = match &layout.form {
             Form::Dense(centre) => {
                 let width = centre.len();
-                let values = pack(width, &mut half_norms, |at, point: &mut [F]| {
-                    point.iter_mut().zip(centre).for_each(|(p, c)| *p = F::of(-scale * c));
+                let values = pack(width, &mut half_norms, |at, point: &mut [f64]| {
+                    point.iter_mut().zip(centre).for_each(|(p, c)| *p = -scale * c);
                     let outside = layout.place(source.row(first + at), |k, x| {
-                        point[k] = F::of(scale * (x - centre[k]))
+                        point[k] = scale * (x - centre[k])
                     });
-                    F::of(0.5 * (outside + sum_of_squares(point)))
+                    0.5 * (outside + sum_of_squares(point))
                 });
                 Storage::Dense { width, values }
             }
@@ -143,12 +144,12 @@ impl<F: Real> Points<F> {
                     let outside =
                         layout.place(source.row(first + at), |k, x| point[k] = grid.level(x));
                     let squares: u32 = point.iter().map(|&level| u32::from(level).pow(2)).sum();
-                    F::of(0.5 * (outside + f64::from(squares) * (unit * unit)))
+                    0.5 * (outside + f64::from(squares) * (unit * unit))
                 });
                 let sums = levels
                     .chunks(width)
                     .map(|point| point.iter().map(|&level| i32::from(level)).sum());
-                Storage::Bytes { width, sums: sums.collect(), levels, unit }
+                Storage::Bytes { width, sums: sums.collect(), levels: Arc::new(levels), unit }
             }
             Form::Sparse => {
                 let (mut starts, mut positions, mut values) = (vec![0], Vec::new(), Vec::new());
@@ -157,10 +158,10 @@ impl<F: Real> Points<F> {
                     let outside = layout.place(source.row(row), |position, x| {
                         if x != 0.0 {
                             positions.push(position as u32);
-                            values.push(F::of(scale * x));
+                            values.push(scale * x);
                         }
                     });
-                    *half_norm = F::of(0.5 * (outside + sum_of_squares(&values[start..])));
+                    *half_norm = 0.5 * (outside + sum_of_squares(&values[start..]));
                     starts.push(values.len());
                 }
                 Storage::Sparse { starts, positions, values }
@@ -168,6 +169,39 @@ impl<F: Real> Points<F> {
             Form::Rows => Storage::Rows,
         };
         Self { storage, half_norms, source: source.clone(), first }
+    }
+
+    /// The same points in single precision.
+    pub(super) fn rounded(&self) -> Points<f32> {
+        let round = |values: &[f64]| {
+            values.par_iter().with_min_len(VALUES_PER_TASK).map(|&x| x as f32).collect()
+        };
+        let storage = match &self.storage {
+            Storage::Dense { width, values } => Storage::Dense { width: *width, values: round(values) },
+            Storage::Sparse { starts, positions, values } => {
+                let (starts, positions) = (starts.clone(), positions.clone());
+                Storage::Sparse { starts, positions, values: round(values) }
+            }
+            &Storage::Bytes { width, ref levels, ref sums, unit } => {
+                Storage::Bytes { width, levels: Arc::clone(levels), sums: sums.clone(), unit }
+            }
+            Storage::Rows => Storage::Rows,
+        };
+        let (half_norms, source) = (round(&self.half_norms), self.source.clone());
+        Points { storage, half_norms, source, first: self.first }
+    }
+}
+
+impl<F> Points<F> {
+    /// The number of roundings that one of a point's dot products suffers. Those of a long sum
+    /// have random signs, and so add up as their square root.
+    pub(super) fn roundings(&self, point: usize) -> f64 {
+        let terms = match &self.storage {
+            Storage::Dense { width, .. } => *width,
+            Storage::Sparse { starts, .. } => starts[point + 1] - starts[point],
+            Storage::Bytes { .. } | Storage::Rows => 1,
+        };
+        4.0 + (terms as f64).sqrt()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -181,10 +215,10 @@ impl<F: Real> Points<F> {
 }
 
 /// Fills each point's `width` values by `fill`, which returns its half norm.
-fn pack<V: Copy + Default + Send, F: Real>(
+fn pack<V: Copy + Default + Send>(
     width: usize,
-    half_norms: &mut [F],
-    fill: impl Fn(usize, &mut [V]) -> F + Sync,
+    half_norms: &mut [f64],
+    fill: impl Fn(usize, &mut [V]) -> f64 + Sync,
 ) -> Vec<V> {
     let stride = width.max(1);
     let mut values = vec![V::default(); stride * half_norms.len()];
@@ -195,10 +229,10 @@ fn pack<V: Copy + Default + Send, F: Real>(
     values
 }
 
-fn sum_of_squares<F: Real>(values: &[F]) -> f64 {
+fn sum_of_squares(values: &[f64]) -> f64 {
     let mut sums = [0.0; 4];
     for group in values.chunks(4) {
-        sums.iter_mut().zip(group).for_each(|(sum, value)| *sum += value.as_f64().powi(2));
+        sums.iter_mut().zip(group).for_each(|(sum, value)| *sum += value * value);
     }
     sums.iter().sum()
 }

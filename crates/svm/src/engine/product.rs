@@ -13,6 +13,8 @@ const PANEL: usize = 8 * LANES;
 const FUNCTION_COST: f64 = 20.0;
 /// About thirty microseconds of multiply-adds: any less is not worth a task of its own.
 const TASK_COST: f64 = 1e6;
+/// A value that costs more multiply-adds than this is better copied across the diagonal.
+const WORTH_MIRRORING: f64 = 32.0;
 /// Each row's sum is kept in this many parts until a panel ends.
 const PARTS: usize = 16;
 
@@ -40,23 +42,32 @@ impl<F: Real> Computed<'_, F> {
     }
 
     pub fn block(self, rows: &[usize], columns: &[usize], block: &mut [F]) {
+        // The caller's kernel is not trusted to be symmetric.
+        let mirrored = (WORTH_MIRRORING..f64::INFINITY).contains(&self.layout.cost) && rows == columns;
         let width = columns.len();
         for (start, panel) in (0..).step_by(PANEL).zip(columns.chunks(PANEL)) {
             let (tiles, height) = (self.tiles(panel), self.rows_per_task(panel.len()));
-            block.par_chunks_mut(height * width).zip(rows.par_chunks(height)).for_each(
-                |(block, rows)| {
-                    let mut values = Lanes::zeros(BATCH);
-                    for (block, rows) in block.chunks_mut(BATCH * width).zip(rows.chunks(BATCH)) {
-                        for (start, tile) in (start..).step_by(LANES).zip(&tiles) {
-                            self.values(tile, rows, &mut values);
-                            for (line, values) in block.chunks_mut(width).zip(&values) {
-                                let count = LANES.min(width - start);
-                                line[start..][..count].copy_from_slice(&values.0[..count]);
+            let batches = block.par_chunks_mut(BATCH * width).zip(rows.par_chunks(BATCH));
+            batches.enumerate().with_min_len(height / BATCH).for_each_init(
+                || Lanes::zeros(BATCH),
+                |values, (batch, (block, rows))| {
+                    for (start, tile) in (start..).step_by(LANES).zip(&tiles) {
+                        if mirrored && start + LANES <= batch * BATCH {
+                            continue;
+                        }
+                        self.values(tile, rows, values);
+                        for (line, values) in block.chunks_mut(width).zip(&*values) {
+                            match line[start..].first_chunk_mut() {
+                                Some(whole) => *whole = values.0,
+                                None => line[start..].copy_from_slice(&values.0[..width - start]),
                             }
                         }
                     }
                 },
             );
+        }
+        if mirrored {
+            mirror(block, width);
         }
     }
 
@@ -107,13 +118,24 @@ impl<F: Real> Computed<'_, F> {
         for (&point, x) in columns.iter().zip(x) {
             self.visit(point, |position, p| w[position] += x * p);
         }
-        product.par_iter_mut().zip(rows).with_min_len(self.rows_per_task(LANES / 4)).for_each(
-            |(entry, &point)| {
-                let mut sum = 0.0;
-                self.visit(point, |position, p| sum += w[position] * p);
-                *entry += sum;
-            },
-        );
+        let entries = product.par_iter_mut().zip(rows).with_min_len(self.rows_per_task(LANES / 4));
+        entries.for_each(|(entry, &point)| *entry += self.dot(point, &w));
+    }
+
+    fn dot(self, point: usize, w: &[f64]) -> f64 {
+        match &self.points.storage {
+            Storage::Dense { width, values } => {
+                sum_pairs(&values[point * width..][..*width], w, |p, w| p.as_f64() * w)
+            }
+            Storage::Bytes { width, levels, unit, .. } => {
+                unit * sum_pairs(&levels[point * width..][..*width], w, |p, w| f64::from(p) * w)
+            }
+            Storage::Sparse { starts, positions, values } => {
+                let span = starts[point]..starts[point + 1];
+                sum_pairs(&values[span.clone()], &positions[span], |p, k| p.as_f64() * w[k as usize])
+            }
+            Storage::Rows => 0.0,
+        }
     }
 
     #[inline(always)]
@@ -139,6 +161,31 @@ impl<F: Real> Computed<'_, F> {
                     .for_each(|(&k, p)| visit(k as usize, p.as_f64()));
             }
             Storage::Rows => {}
+        }
+    }
+}
+
+/// Σ `term(aₖ, bₖ)`, in four parts so that additions do not wait for each other.
+#[inline(always)]
+fn sum_pairs<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) -> f64) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b[..a.len()].as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (a, b) in a.iter().zip(b) {
+        for k in 0..4 {
+            sums[k] += term(a[k], b[k]);
+        }
+    }
+    a_rest.iter().zip(b_rest).fold(sums.iter().sum(), |sum, (&a, &b)| sum + term(a, b))
+}
+
+/// Copies the upper triangle of a square block to the lower, in strips that stay in cache.
+fn mirror<F: Copy>(block: &mut [F], size: usize) {
+    const STRIP: usize = 8;
+    for first in (0..size).step_by(STRIP) {
+        for i in first + 1..size {
+            for j in first..i.min(first + STRIP) {
+                block[i * size + j] = block[j * size + i];
+            }
         }
     }
 }

@@ -2,15 +2,17 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::bytes::{self, Quad};
+use super::bytes::{self, Word};
 use super::points::{Layout, Points, Storage};
-use super::real::{LANES, Lanes, Real, exp2, mul_add};
+use super::real::{LANES, Lanes, Real, exp2};
 use crate::Kernel;
 
 /// The number of points to take against a tile at once: their values stay in the L1 cache.
 pub(crate) const BATCH: usize = 8 * GROUP;
 /// The number of points that share each load from a tile: 6 × 4 sums fill 24 of 32 registers.
-const GROUP: usize = 6;
+pub(super) const GROUP: usize = 6;
+/// The number of vectors that hide the latency of a multiply-add.
+const CHAINS: usize = 8;
 /// Beyond this h, a Gaussian's exponent loses more than 1e-11 to cancellation.
 pub(super) const MAX_HALF_NORM: f64 = 1e4;
 /// A generous bound on that loss, relative to h.
@@ -26,12 +28,12 @@ pub(crate) struct Tile<F> {
     coordinates: Vec<Lanes<F>>,
     /// For sparse points, where each position is in `coordinates`, whose first entry is zero.
     slots: Vec<u32>,
-    quads: Vec<Lanes<Quad>>,
+    words: Vec<Lanes<Word>>,
 }
 
 impl<F: Real> Tile<F> {
     pub fn new(layout: &Layout, points: &Points<F>, members: &[usize]) -> Self {
-        let (mut coordinates, mut slots, mut quads) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut coordinates, mut slots, mut words) = (Vec::new(), Vec::new(), Vec::new());
         let lanes = members.iter().copied().enumerate();
         match &points.storage {
             Storage::Dense { width, values } => {
@@ -61,14 +63,7 @@ impl<F: Real> Tile<F> {
                 }
             }
             Storage::Bytes { width, levels, .. } => {
-                quads = vec![Lanes([bytes::quad([0; 4]); LANES]); width / 4];
-                for (lane, point) in lanes {
-                    let levels = levels[point * width..].as_chunks().0;
-                    quads
-                        .iter_mut()
-                        .zip(levels)
-                        .for_each(|(to, &four)| to.0[lane] = bytes::quad(four));
-                }
+                words = bytes::transpose(members.iter().map(|point| &levels[point * width..][..*width]), *width);
             }
             Storage::Rows => {}
         }
@@ -76,7 +71,7 @@ impl<F: Real> Tile<F> {
             |lane: usize| members.get(lane).map_or(F::zero(), |&point| points.half_norms[point]);
         let half_norms = Lanes(std::array::from_fn(half_norm));
         let largest_half_norm = half_norms.0.into_iter().fold(F::zero(), F::max);
-        Self { members: members.to_vec(), half_norms, largest_half_norm, coordinates, slots, quads }
+        Self { members: members.to_vec(), half_norms, largest_half_norm, coordinates, slots, words }
     }
 
     /// Writes the kernel values of each point in `list` with the tile's. The tile was made from
@@ -124,11 +119,11 @@ impl<F: Real> WithSimd for Values<'_, F> {
                 Kernel::Gaussian { .. } => {
                     let (h, others) = (points.half_norms[point], &tile.half_norms.0);
                     if h + tile.largest_half_norm <= F::of(2.0 * MAX_HALF_NORM) {
-                        gaussian::<S, F>(values, h, others);
+                        gaussian(simd, values, h, others);
                         continue;
                     }
                     let dots = *values;
-                    gaussian::<S, F>(values, h, others);
+                    gaussian(simd, values, h, others);
                     for lane in (0..tile.members.len())
                         .filter(|&lane| cancels(dots[lane], h + others[lane]))
                     {
@@ -136,11 +131,7 @@ impl<F: Real> WithSimd for Values<'_, F> {
                     }
                 }
                 Kernel::Polynomial { coef0, degree, .. } => power(values, F::of(coef0), degree),
-                Kernel::Sigmoid { coef0, .. } => {
-                    for value in values {
-                        *value = tanh::<S, F>(*value + F::of(coef0));
-                    }
-                }
+                Kernel::Sigmoid { coef0, .. } => tanh(simd, values, F::of(coef0)),
                 Kernel::Custom(_) => {
                     (0..tile.members.len()).for_each(|lane| values[lane] = by_definition(lane))
                 }
@@ -153,33 +144,26 @@ impl<F: Real> Values<'_, F> {
     #[inline(always)]
     fn dot_products<S: Simd>(&mut self, simd: S) {
         let tile = self.tile;
-        // A short last group repeats a point, and drops the result.
-        let padded = |group: &[usize]| -> [usize; GROUP] {
-            std::array::from_fn(|k| group[k.min(group.len() - 1)])
-        };
         let groups = self.list.chunks(GROUP).zip(self.out.chunks_mut(GROUP));
         match &self.points.storage {
-            Storage::Dense { width, values } => {
+            Storage::Dense { values, .. } => {
                 for (group, out) in groups {
-                    let points = padded(group).map(|point| &values[point * width..]);
                     if S::REGISTER_COUNT >= 32 {
-                        dense_products::<S, F, 4>(simd, &tile.coordinates, points, out);
+                        dense_products::<S, F, 4>(simd, &tile.coordinates, values, group, out);
                     } else {
-                        dense_products::<S, F, 2>(simd, &tile.coordinates, points, out);
+                        dense_products::<S, F, 2>(simd, &tile.coordinates, values, group, out);
                     }
                 }
             }
             Storage::Bytes { width, levels, sums, unit } => {
+                let (unit, mut scratch) = (F::of(unit * unit), Vec::new());
                 for (group, out) in groups {
-                    let products = bytes::products(
-                        &tile.quads,
-                        padded(group).map(|point| &levels[point * width..]),
-                    );
+                    let points = padded(levels, *width, group);
+                    let products = bytes::products(&tile.words, points, &mut scratch);
                     for ((out, products), &point) in out.iter_mut().zip(&products).zip(group) {
-                        let (shift, unit) = (128 * sums[point], F::of(unit * unit));
+                        let shift = 128 * sums[point];
                         for lane in 0..LANES {
-                            out.0[lane] =
-                                F::of(f64::from(products[lane].wrapping_add(shift))) * unit;
+                            out.0[lane] = F::of(f64::from(products[lane] + shift)) * unit;
                         }
                     }
                 }
@@ -187,15 +171,12 @@ impl<F: Real> Values<'_, F> {
             Storage::Sparse { starts, positions, values } => {
                 for (out, &point) in self.out.iter_mut().zip(self.list) {
                     let span = starts[point]..starts[point + 1];
-                    let mut sums = [F::zero(); LANES];
-                    for (&position, &x) in positions[span.clone()].iter().zip(&values[span]) {
-                        let Lanes(lanes) =
-                            &tile.coordinates[tile.slots[position as usize] as usize];
-                        for lane in 0..LANES {
-                            sums[lane] = mul_add::<S, F>(x, lanes[lane], sums[lane]);
-                        }
+                    let point = (&positions[span.clone()], &values[span]);
+                    if size_of::<Lanes<F>>() >= CHAINS * size_of::<F::Vector<S>>() {
+                        sparse_products::<S, F, CHAINS>(simd, tile, point, out);
+                    } else {
+                        sparse_products::<S, F, { CHAINS / 2 }>(simd, tile, point, out);
                     }
-                    out.0 = sums;
                 }
             }
             Storage::Rows => self.out.fill(Lanes([F::zero(); LANES])),
@@ -203,15 +184,26 @@ impl<F: Real> Values<'_, F> {
     }
 }
 
+/// The coordinates of a group's points. A short group repeats its last, whose result is dropped.
+#[inline(always)]
+fn padded<'a, V>(values: &'a [V], width: usize, group: &[usize]) -> [&'a [V]; GROUP] {
+    let mut points = [values; GROUP];
+    for k in 0..GROUP {
+        points[k] = &values[group[k.min(group.len() - 1)] * width..][..width];
+    }
+    points
+}
+
 /// The inner kernel of a matrix product: `GROUP` × `VECTORS` sums held in registers.
 #[inline(always)]
 fn dense_products<S: Simd, F: Real, const VECTORS: usize>(
     simd: S,
     tile: &[Lanes<F>],
-    points: [&[F]; GROUP],
+    values: &[F],
+    group: &[usize],
     out: &mut [Lanes<F>],
 ) {
-    let points = points.map(|point| &point[..tile.len()]);
+    let points = padded(values, tile.len(), group);
     let vectors = size_of::<Lanes<F>>() / size_of::<F::Vector<S>>();
     for part in 0..vectors / VECTORS {
         let mut sums = [[F::zero().splat(simd); VECTORS]; GROUP];
@@ -234,13 +226,33 @@ fn dense_products<S: Simd, F: Real, const VECTORS: usize>(
 }
 
 #[inline(always)]
-fn gaussian<S: Simd, F: Real>(dots: &mut [F; LANES], h: F, others: &[F; LANES]) {
-    let (mut values, others) = (*dots, *others);
-    for lane in 0..LANES {
-        let exponent = values[lane] - (h + others[lane]);
-        values[lane] = exp2::<S, F>(if exponent > F::zero() { F::zero() } else { exponent });
+fn sparse_products<S: Simd, F: Real, const VECTORS: usize>(
+    simd: S,
+    tile: &Tile<F>,
+    (positions, values): (&[u32], &[F]),
+    out: &mut Lanes<F>,
+) {
+    let (coordinates, slots) = (&tile.coordinates[..], &tile.slots[..]);
+    let parts = F::vectors_mut::<S>(&mut out.0).as_chunks_mut::<VECTORS>().0;
+    for part in 0..parts.len() {
+        let mut sums = [F::zero().splat(simd); VECTORS];
+        for (&position, &x) in positions.iter().zip(values) {
+            let lanes = F::vectors::<S>(&coordinates[slots[position as usize] as usize].0);
+            for v in 0..VECTORS {
+                let terms = [x.splat(simd), lanes[part * VECTORS + v], sums[v]];
+                sums[v] = F::vector_mul_add(simd, terms);
+            }
+        }
+        parts[part] = sums;
     }
-    *dots = values;
+}
+
+#[inline(always)]
+fn gaussian<S: Simd, F: Real>(simd: S, dots: &mut [F; LANES], h: F, others: &[F; LANES]) {
+    for (dot, &other) in F::vectors_mut::<S>(dots).iter_mut().zip(F::vectors::<S>(others)) {
+        *dot = F::vector_sub(simd, [*dot, F::vector_sub(simd, [other, (-h).splat(simd)])]);
+    }
+    exp2(simd, dots);
 }
 
 /// Whether the exponent `dot` − `h` is inaccurate, and might not be negligible.
@@ -264,10 +276,16 @@ fn power<F: Real>(dots: &mut [F; LANES], offset: F, degree: u32) {
     *dots = powers;
 }
 
-/// tanh, with an absolute error of a few ε.
+/// tanh(dot + `offset`), with an absolute error of a few ε.
 #[inline(always)]
-fn tanh<S: Simd, F: Real>(x: F) -> F {
-    let decay = exp2::<S, F>(x.abs() * F::of(-2.0 * std::f64::consts::LOG2_E));
-    let size = (F::one() - decay) / (F::one() + decay);
-    if x < F::zero() { -size } else { size }
+fn tanh<S: Simd, F: Real>(simd: S, dots: &mut [F; LANES], offset: F) {
+    let mut decay = *dots;
+    for lane in 0..LANES {
+        decay[lane] = (dots[lane] + offset).abs() * F::of(-2.0 * std::f64::consts::LOG2_E);
+    }
+    exp2(simd, &mut decay);
+    for lane in 0..LANES {
+        let size = (F::one() - decay[lane]) / (F::one() + decay[lane]);
+        dots[lane] = if dots[lane] + offset < F::zero() { -size } else { size };
+    }
 }

@@ -26,7 +26,10 @@ const BATCH: usize = 256;
 const LEAST_SHARE: usize = 2048;
 const MAX_SHARES: usize = 16;
 /// How many dense operations one scattered operation costs.
-const SCATTER_COST: f64 = 25.0;
+const SCATTER_COST: f64 = 8.0;
+/// Where rows of B are dependent, the pivot is rounding noise. Raising the diagonal by this many
+/// units in the last place keeps it positive.
+const PIVOT_ULPS: f64 = 8.0;
 
 pub(super) struct LowRank<T> {
     /// Aᵀ, so that each variable's entries lie together as they do in V.
@@ -193,8 +196,7 @@ impl<T: Scalar> Factorisation<T> for LowRank<T> {
         let (total, others) = self.shares.split_at_mut(1);
         let total = &mut total[0].sum;
         others.iter().for_each(|share| axpy(T::one(), &share.sum, total));
-        // Where rows of B are dependent, the pivot is rounding noise; this keeps it positive.
-        let inflation = T::one() + T::of(crate::tolerance::tune("INFL", 8.0)) * T::epsilon();
+        let inflation = T::one() + T::of(PIVOT_ULPS) * T::epsilon();
         (0..order).for_each(|i| {
             total[i * stride + i] = total[i * stride + i] * inflation + diagonal[n + i]
         });
