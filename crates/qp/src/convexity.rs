@@ -169,7 +169,9 @@ fn of_sparse<T: Scalar>(p: &Matrix<T>, settings: &Settings) -> Result<Shape, Err
     settings.check_memory::<T>(settings.backend, ldlt.fill() as f64)?;
     let most = largest(diagonal.iter().copied());
     ldlt.factor(
-        touched.iter().map(|&j| shifted(diagonal[j], most)), Pivots::AsFound, settings.parallelism(ldlt.flops()),
+        touched.iter().map(|&j| shifted(diagonal[j], most)),
+        Pivots::AsFound,
+        settings.parallelism(ldlt.flops()),
     );
     let mut shape = if touched.len() == n { Shape::Definite } else { Shape::Semidefinite };
     for (place, pivot) in ldlt.pivots() {

@@ -17,11 +17,11 @@ pub enum Error {
         found: usize,
     },
     /// An entry is NaN, or infinite where that has no meaning.
-    #[error("{what}{index:?} is {value}, which is not allowed")]
+    #[error("{what}{} is {value}, which is not allowed", subscript(index))]
     InvalidEntry {
         /// The vector or matrix, such as "q" or "A".
         what: &'static str,
-        /// The position in a vector, or the row and column in a matrix.
+        /// The position in a vector, the row and column in a matrix, or nothing for a scalar.
         index: Vec<usize>,
         /// The entry.
         value: f64,
@@ -64,9 +64,9 @@ pub enum Error {
     },
     /// The back end would need more than [`Settings::memory_limit`](crate::Settings::memory_limit).
     #[error(
-        "the {backend} back end would need {:.1} GB for this problem, and the limit is {:.1} GB",
-        *needed as f64 / 1e9,
-        *limit as f64 / 1e9
+        "the {backend} back end would need {} for this problem, and the limit is {}",
+        memory(*needed),
+        memory(*limit)
     )]
     TooLarge {
         /// The back end.
@@ -76,6 +76,18 @@ pub enum Error {
         /// The bytes allowed.
         limit: u64,
     },
+}
+
+fn subscript(index: &[usize]) -> String {
+    if index.is_empty() { String::new() } else { format!("{index:?}") }
+}
+
+fn memory(bytes: u64) -> String {
+    match bytes as f64 {
+        bytes @ 1e9.. => format!("{:.1} GB", bytes / 1e9),
+        bytes @ 1e6.. => format!("{:.1} MB", bytes / 1e6),
+        bytes => format!("{bytes} bytes"),
+    }
 }
 
 pub(crate) fn check_size(what: &'static str, expected: usize, found: usize) -> Result<(), Error> {

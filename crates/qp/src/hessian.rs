@@ -70,7 +70,7 @@ impl<T: Scalar> Hessian<T> {
     pub fn diagonal(diagonal: &[T]) -> Self {
         let n = diagonal.len();
         let (starts, columns) = ((0..=n).collect(), (0..n as u32).collect());
-        Self::new(Matrix::compressed(n, starts, columns, diagonal.to_vec()))
+        Self::new(Matrix::compressed(n, starts, columns, diagonal.to_vec()).in_best_storage())
     }
 
     /// P given by its lower triangle, diagonal included.

@@ -21,6 +21,12 @@
 //! Bad input is an [`Error`]; every outcome is a [`Status`]. Whichever [`Backend`] runs, one
 //! verifier judges its answer on the caller's own data. For a sequence of related problems, use a
 //! [`Solver`].
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `parallel` (default) | Large factorisations and products on rayon's current thread pool |
+//! | `serde` | `Serialize` and `Deserialize` for [`Problem`], [`Settings`] and [`Solution`] |
+//! | `io` | The `io` module, for QPS, MPS and JSON files; implies `serde` |
 
 mod active;
 mod auto;
@@ -41,6 +47,8 @@ mod operator;
 mod point;
 mod problem;
 mod scalar;
+#[cfg(feature = "serde")]
+mod serial;
 mod settings;
 mod soft;
 mod solution;
@@ -50,6 +58,9 @@ mod task;
 mod tolerance;
 mod units;
 mod verify;
+
+/// The version of faer whose matrices convert into a [`Matrix`].
+pub use faer;
 
 pub use error::Error;
 pub use hessian::Hessian;

@@ -8,7 +8,8 @@ use crate::scalar::Scalar;
 
 /// A dense or sparse matrix of problem data.
 ///
-/// Arrays of rows and faer's matrices convert with `into`. A matrix given in a sparse form stays
+/// Arrays of rows and faer's dense matrices convert with `into`, and a view of a sparse one with
+/// `try_into`. A matrix given in a sparse form stays
 /// sparse unless at least a third of its entries are stored.
 ///
 /// ```
@@ -48,6 +49,27 @@ impl<T: Scalar> Matrix<T> {
     /// A matrix with no nonzero entry.
     pub(crate) fn zeros(nrows: usize, ncols: usize) -> Self {
         Self::compressed(ncols, vec![0; nrows + 1], Vec::new(), Vec::new())
+    }
+
+    /// A dense matrix from rows of one length, such as a `Vec<Vec<f64>>`.
+    ///
+    /// # Errors
+    /// If a row does not hold `ncols` entries.
+    pub fn from_rows(
+        ncols: usize,
+        rows: impl IntoIterator<Item = impl AsRef<[T]>>,
+    ) -> Result<Self, Error> {
+        let (mut nrows, mut values) = (0, Vec::new());
+        for row in rows {
+            let row = row.as_ref();
+            if row.len() != ncols {
+                let fault = format!("row {nrows} has {} entries, but must have {ncols}", row.len());
+                return Err(Error::InvalidMatrix(fault));
+            }
+            values.extend_from_slice(row);
+            nrows += 1;
+        }
+        Self::from_row_major(nrows, ncols, values)
     }
 
     /// A dense matrix from its rows, laid end to end. A `Vec` is taken without a copy.
@@ -213,7 +235,7 @@ impl<T: Scalar> Matrix<T> {
     }
 
     /// From a third full, dense storage takes at most twice the memory and is much faster.
-    fn in_best_storage(self) -> Self {
+    pub(crate) fn in_best_storage(self) -> Self {
         let size = self.nrows.saturating_mul(self.ncols);
         if size == 0 || 3 * self.values.len() < size {
             return self;
@@ -273,9 +295,10 @@ impl<T: Scalar> Matrix<T> {
         self.pattern.is_none().then_some(&self.values)
     }
 
-    /// The starts, columns and values of the rows, if the storage is compressed.
-    pub(crate) fn as_compressed(&self) -> Option<(&[usize], &[u32], &[T])> {
-        self.pattern.as_ref().map(|p| (&p.starts[..], &p.columns[..], &self.values[..]))
+    /// The starts and columns of the rows, if the storage is compressed.
+    #[cfg(feature = "serde")]
+    pub(crate) fn as_compressed(&self) -> Option<(&[usize], &[u32])> {
+        self.pattern.as_ref().map(|pattern| (&pattern.starts[..], &pattern.columns[..]))
     }
 
     /// The stored entries, row by row.
@@ -349,9 +372,21 @@ impl<T: Scalar, const M: usize, const N: usize> From<[[T; N]; M]> for Matrix<T> 
     }
 }
 
+impl<T: Scalar, const M: usize, const N: usize> From<&[[T; N]; M]> for Matrix<T> {
+    fn from(rows: &[[T; N]; M]) -> Self {
+        rows.as_slice().into()
+    }
+}
+
 impl<T: Scalar, const N: usize> From<&[[T; N]]> for Matrix<T> {
     fn from(rows: &[[T; N]]) -> Self {
         Self::dense(rows.len(), N, rows.as_flattened().to_vec())
+    }
+}
+
+impl<T: Scalar> From<&Matrix<T>> for Matrix<T> {
+    fn from(matrix: &Matrix<T>) -> Self {
+        matrix.clone()
     }
 }
 

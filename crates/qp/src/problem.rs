@@ -40,6 +40,7 @@ impl<T: Scalar> Problem<T> {
             lower_bounds: vec![T::neg_infinity(); q.len()],
             upper_bounds: vec![T::infinity(); q.len()],
             blocks: Vec::new(),
+            fault: None,
         }
     }
 
@@ -58,10 +59,11 @@ impl<T: Scalar> Problem<T> {
     /// # Ok::<(), qp::Error>(())
     /// ```
     pub fn least_squares(c: impl Into<Matrix<T>>, d: &[T]) -> ProblemBuilder<T> {
-        let factor = c.into().transposed();
+        let c = c.into();
+        let (fault, factor) = (c.check_finite("C").err(), c.transposed());
         let zeros = vec![T::zero(); factor.nrows()];
         let low_rank = LowRank { diagonal: zeros.clone(), factor, target: d.to_vec() };
-        Self::builder(Hessian(Form::LowRank(low_rank)), &zeros)
+        ProblemBuilder { fault, ..Self::builder(Hessian(Form::LowRank(low_rank)), &zeros) }
     }
 
     /// Solves the problem once. For a sequence of related problems, use a
@@ -101,6 +103,11 @@ impl<T: Scalar> Problem<T> {
     /// The number of rows of A, m.
     pub fn num_rows(&self) -> usize {
         self.a.nrows()
+    }
+
+    /// How many of the last variables are the slacks of [soft](Self::soften) rows.
+    pub fn num_slacks(&self) -> usize {
+        self.slacks
     }
 
     /// P.
@@ -160,6 +167,8 @@ pub struct ProblemBuilder<T = f64> {
     lower_bounds: Vec<T>,
     upper_bounds: Vec<T>,
     blocks: Vec<(Matrix<T>, Vec<T>, Vec<T>)>,
+    /// A fault that is best named before the data changes its form.
+    fault: Option<Error>,
 }
 
 impl<T: Scalar> ProblemBuilder<T> {
@@ -212,10 +221,13 @@ impl<T: Scalar> ProblemBuilder<T> {
     /// # Errors
     /// If sizes disagree, an entry is NaN or wrongly infinite, or P is not symmetric.
     pub fn build(self) -> Result<Problem<T>, Error> {
-        let Self { mut hessian, q, constant, lower_bounds, upper_bounds, blocks } = self;
+        let Self { mut hessian, q, constant, lower_bounds, upper_bounds, blocks, fault } = self;
+        fault.map_or(Ok(()), Err)?;
         let n = q.len();
         check_entries("q", &q, T::is_finite)?;
-        check_entries("c", &[constant], T::is_finite)?;
+        if !constant.is_finite() {
+            return Err(Error::InvalidEntry { what: "c", index: vec![], value: constant.as_f64() });
+        }
         hessian.validate(n)?;
         check_size("the length of lb", n, lower_bounds.len())?;
         check_size("the length of ub", n, upper_bounds.len())?;

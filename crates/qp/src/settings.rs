@@ -45,11 +45,13 @@ impl fmt::Display for Backend {
     }
 }
 
+/// Reads a [name](Backend::name) in any letter case, with hyphens or underscores.
 impl FromStr for Backend {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let named = Self::ALL.iter().find(|backend| backend.name().eq_ignore_ascii_case(name));
+        let name = name.replace('_', "-");
+        let named = Self::ALL.iter().find(|backend| backend.name().eq_ignore_ascii_case(&name));
         named.copied().ok_or(Error::InvalidSetting {
             name: "the back end",
             requirement: "auto, interior-point, active-set or decomposition",
@@ -69,8 +71,6 @@ impl FromStr for Backend {
 ///     .time_limit(Duration::from_millis(5));
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(default, deny_unknown_fields))]
 #[must_use]
 pub struct Settings {
     pub(crate) backend: Backend,

@@ -2,11 +2,11 @@
 
 use super::iterate::Iterate;
 use super::kkt::Kkt;
-use crate::tolerance::overwhelming;
 use super::regularisation::Regularisation;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::task::Task;
+use crate::tolerance::overwhelming;
 use crate::tolerance::tune;
 use crate::units::Magnitudes;
 

@@ -11,10 +11,10 @@
 
 use super::iterate::Iterate;
 use super::kkt::Kkt;
-use crate::tolerance::overwhelming;
 use super::regularisation::Regularisation;
 use crate::linalg::{axpy, dot, simd, steepest_fall, zeroed};
 use crate::scalar::Scalar;
+use crate::tolerance::overwhelming;
 
 #[derive(Default)]
 pub(super) struct Direction<T> {

@@ -6,11 +6,11 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::kkt::Kkt;
-use crate::tolerance::overwhelming;
 use super::regularisation::Regularisation;
 use crate::scalar::Scalar;
 use crate::solution::{Activity, Status};
 use crate::task::Task;
+use crate::tolerance::overwhelming;
 use crate::tolerance::{by_precision, tune};
 use crate::verify::Precision;
 

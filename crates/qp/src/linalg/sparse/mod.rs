@@ -109,11 +109,26 @@ impl<T: Scalar> SparseLdlt<T> {
         let upper = matches!(symbolic.raw(), Kind::Simplicial(_));
         let (permuted, slots) = permute(&original, position, upper);
         let (flops, simplicial, supernodal) = match symbolic.raw() {
-            Kind::Simplicial(raw) => (simplicial::flops(raw), Simplicial::new(raw), Supernodal::default()),
-            Kind::Supernodal(raw) => (supernodal::flops(raw), Simplicial::default(), Supernodal::new(raw)),
+            Kind::Simplicial(raw) => {
+                (simplicial::flops(raw), Simplicial::new(raw), Supernodal::default())
+            }
+            Kind::Supernodal(raw) => {
+                (supernodal::flops(raw), Simplicial::default(), Supernodal::new(raw))
+            }
         };
         let (order, work, factor) = (order.to_vec(), vec![T::zero(); original.dim()], Vec::new());
-        Ok(Self { original, symbolic, order, permuted, slots, factor, flops, work, simplicial, supernodal })
+        Ok(Self {
+            original,
+            symbolic,
+            order,
+            permuted,
+            slots,
+            factor,
+            flops,
+            work,
+            simplicial,
+            supernodal,
+        })
     }
 
     /// Takes new values if their pattern is the one that was analysed.
@@ -205,4 +220,3 @@ fn permute<T: Scalar>(
     });
     (Triangle { starts, rows, values }, slots)
 }
-

@@ -1,0 +1,344 @@
+//! How problems, settings and solutions appear to serde.
+//!
+//! Saved data must stay readable, so the records here stand apart from the types that the solver
+//! works on, and whatever is read passes the same checks as data that is built in code. They suit
+//! any format, self-describing or not, and are the same for `f32` and `f64`.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use crate::error::{Error, check_size};
+use crate::hessian::{Form, Hessian, LowRank};
+use crate::matrix::Matrix;
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+use crate::settings::{Backend, Settings};
+use crate::solution::{Activity, Criterion, Residuals, Solution, Status};
+
+/// JSON has no infinity or NaN, so formats for people get `"inf"`, `"-inf"` and `"NaN"`.
+#[derive(Clone, Copy)]
+struct Number(f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0.is_finite() || !serializer.is_human_readable() {
+            serializer.serialize_f64(self.0)
+        } else {
+            serializer.collect_str(&self.0)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            deserializer.deserialize_any(NumberVisitor).map(Self)
+        } else {
+            f64::deserialize(deserializer).map(Self)
+        }
+    }
+}
+
+struct NumberVisitor;
+
+impl de::Visitor<'_> for NumberVisitor {
+    type Value = f64;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(r#"a number, "inf" or "-inf""#)
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<f64, E> {
+        Ok(value)
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<f64, E> {
+        Ok(value as f64)
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<f64, E> {
+        Ok(value as f64)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<f64, E> {
+        text.parse().map_err(|_| E::invalid_value(de::Unexpected::Str(text), &self))
+    }
+}
+
+fn numbers<T: Scalar>(values: &[T]) -> Vec<Number> {
+    values.iter().map(|value| Number(value.as_f64())).collect()
+}
+
+fn scalars<T: Scalar>(numbers: &[Number]) -> Vec<T> {
+    numbers.iter().map(|number| T::of(number.0)).collect()
+}
+
+fn duration(name: &'static str, Number(seconds): Number) -> Result<Duration, Error> {
+    if !(seconds >= 0.0) {
+        return Err(Error::InvalidSetting { name, requirement: "zero or more seconds" });
+    }
+    Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
+/// Both forms go row by row.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Matrix", rename_all = "kebab-case", deny_unknown_fields)]
+enum MatrixRecord {
+    Dense { shape: [usize; 2], values: Vec<Number> },
+    Sparse { shape: [usize; 2], starts: Vec<usize>, columns: Vec<usize>, values: Vec<Number> },
+}
+
+impl MatrixRecord {
+    fn of<T: Scalar>(matrix: &Matrix<T>) -> Self {
+        let (shape, values) = ([matrix.nrows(), matrix.ncols()], numbers(matrix.values()));
+        match matrix.as_compressed() {
+            None => Self::Dense { shape, values },
+            Some((starts, columns)) => {
+                let columns = columns.iter().map(|&j| j as usize).collect();
+                Self::Sparse { shape, starts: starts.to_vec(), columns, values }
+            }
+        }
+    }
+
+    fn build<T: Scalar>(&self) -> Result<Matrix<T>, Error> {
+        match self {
+            Self::Dense { shape: [m, n], values } => {
+                Matrix::from_row_major(*m, *n, scalars::<T>(values))
+            }
+            Self::Sparse { shape: [m, n], starts, columns, values } => {
+                Matrix::from_compressed_rows(*m, *n, starts, columns, &scalars(values))
+            }
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Hessian", rename_all = "kebab-case", deny_unknown_fields)]
+enum HessianRecord {
+    Matrix(MatrixRecord),
+    LowRank { diagonal: Vec<Number>, factor: MatrixRecord, target: Vec<Number> },
+}
+
+// An unknown field may be a constraint, and to skip it would be to solve another problem.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Problem", deny_unknown_fields)]
+struct ProblemRecord {
+    #[serde(rename = "P")]
+    p: HessianRecord,
+    q: Vec<Number>,
+    c: Number,
+    #[serde(rename = "A")]
+    a: MatrixRecord,
+    l: Vec<Number>,
+    u: Vec<Number>,
+    lb: Vec<Number>,
+    ub: Vec<Number>,
+    #[serde(default)]
+    slacks: usize,
+}
+
+impl ProblemRecord {
+    fn build<T: Scalar>(&self) -> Result<Problem<T>, Error> {
+        let form = match &self.p {
+            HessianRecord::Matrix(p) => Form::Explicit(p.build()?),
+            HessianRecord::LowRank { diagonal, factor, target } => Form::LowRank(LowRank {
+                diagonal: scalars(diagonal),
+                factor: factor.build()?,
+                target: scalars(target),
+            }),
+        };
+        if self.slacks > self.q.len() {
+            let requirement = "at most the number of variables";
+            return Err(Error::InvalidSetting { name: "slacks", requirement });
+        }
+        let problem = Problem::builder(Hessian(form), &scalars::<T>(&self.q))
+            .constant(T::of(self.c.0))
+            .rows(self.a.build::<T>()?, &scalars(&self.l), &scalars(&self.u))
+            .bounds(&scalars(&self.lb), &scalars(&self.ub))
+            .build()?;
+        Ok(Problem { slacks: self.slacks, ..problem })
+    }
+}
+
+/// Fails if P is an operator.
+impl<T: Scalar> Serialize for Problem<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let p = match &self.hessian.0 {
+            Form::Explicit(p) => HessianRecord::Matrix(MatrixRecord::of(p)),
+            Form::LowRank(LowRank { diagonal, factor, target }) => HessianRecord::LowRank {
+                diagonal: numbers(diagonal),
+                factor: MatrixRecord::of(factor),
+                target: numbers(target),
+            },
+            Form::Operator(_) => {
+                return Err(ser::Error::custom("a P that is an operator cannot be serialised"));
+            }
+        };
+        let ((l, u), (lb, ub)) = (self.row_limits(), self.bounds());
+        let [q, l, u, lb, ub] = [&self.q, l, u, lb, ub].map(numbers);
+        let (c, a) = (Number(self.constant.as_f64()), MatrixRecord::of(&self.a));
+        ProblemRecord { p, q, c, a, l, u, lb, ub, slacks: self.slacks }.serialize(serializer)
+    }
+}
+
+/// Makes the checks of [`ProblemBuilder::build`](crate::ProblemBuilder::build).
+impl<'de, T: Scalar> Deserialize<'de> for Problem<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        ProblemRecord::deserialize(deserializer)?.build().map_err(de::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Settings", default, deny_unknown_fields)]
+struct SettingsRecord {
+    backend: Backend,
+    eps_abs: Option<Number>,
+    eps_rel: Option<Number>,
+    violation_tolerance: Number,
+    max_iterations: Option<usize>,
+    time_limit: Option<Number>,
+    memory_limit: u64,
+    assume_convex: bool,
+    shrinking: bool,
+    threads: usize,
+}
+
+impl SettingsRecord {
+    fn of(settings: &Settings) -> Self {
+        Self {
+            backend: settings.backend,
+            eps_abs: settings.eps_abs.map(Number),
+            eps_rel: settings.eps_rel.map(Number),
+            violation_tolerance: Number(settings.violation_tolerance),
+            max_iterations: settings.max_iterations,
+            time_limit: settings.time_limit.map(|limit| Number(limit.as_secs_f64())),
+            memory_limit: settings.memory_limit,
+            assume_convex: settings.assume_convex,
+            shrinking: settings.shrinking,
+            threads: settings.threads,
+        }
+    }
+
+    fn build(self) -> Result<Settings, Error> {
+        let settings = Settings {
+            backend: self.backend,
+            eps_abs: self.eps_abs.map(|number| number.0),
+            eps_rel: self.eps_rel.map(|number| number.0),
+            violation_tolerance: self.violation_tolerance.0,
+            max_iterations: self.max_iterations,
+            time_limit: self.time_limit.map(|limit| duration("time_limit", limit)).transpose()?,
+            memory_limit: self.memory_limit,
+            assume_convex: self.assume_convex,
+            shrinking: self.shrinking,
+            threads: self.threads,
+        };
+        settings.validate().map(|()| settings)
+    }
+}
+
+impl Default for SettingsRecord {
+    fn default() -> Self {
+        Self::of(&Settings::default())
+    }
+}
+
+/// The fields are named after the setters, and `time_limit` is in seconds.
+impl Serialize for Settings {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SettingsRecord::of(self).serialize(serializer)
+    }
+}
+
+/// A missing field takes its default. An unknown field or a value out of range is an error.
+impl<'de> Deserialize<'de> for Settings {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        SettingsRecord::deserialize(deserializer)?.build().map_err(de::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Residuals")]
+struct ResidualsRecord {
+    primal: Number,
+    dual: Number,
+    gap: Number,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Solution")]
+struct SolutionRecord {
+    status: Status,
+    x: Vec<Number>,
+    y: Vec<Number>,
+    z: Vec<Number>,
+    w: Vec<Number>,
+    objective: Number,
+    residuals: ResidualsRecord,
+    active_rows: Vec<Activity>,
+    active_bounds: Vec<Activity>,
+    criterion: Criterion,
+    convexity_checked: bool,
+    backend: Backend,
+    iterations: usize,
+    seconds: Number,
+}
+
+impl SolutionRecord {
+    fn build<T: Scalar>(self) -> Result<Solution<T>, Error> {
+        check_size("the length of z", self.x.len(), self.z.len())?;
+        check_size("the number of bound activities", self.x.len(), self.active_bounds.len())?;
+        check_size("the number of row activities", self.y.len(), self.active_rows.len())?;
+        let ResidualsRecord { primal, dual, gap } = self.residuals;
+        let [objective, primal, dual, gap] =
+            [self.objective, primal, dual, gap].map(|n| T::of(n.0));
+        Ok(Solution {
+            status: self.status,
+            x: scalars(&self.x),
+            y: scalars(&self.y),
+            z: scalars(&self.z),
+            w: scalars(&self.w),
+            objective,
+            residuals: Residuals { primal, dual, gap },
+            active_rows: self.active_rows,
+            active_bounds: self.active_bounds,
+            criterion: self.criterion,
+            convexity_checked: self.convexity_checked,
+            backend: self.backend,
+            iterations: self.iterations,
+            time: duration("seconds", self.seconds)?,
+        })
+    }
+}
+
+/// The fields keep their names, except that `time` becomes `seconds`.
+impl<T: Scalar> Serialize for Solution<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let [primal, dual, gap] = self.residuals.as_array().map(|r| Number(r.as_f64()));
+        let record = SolutionRecord {
+            status: self.status,
+            x: numbers(&self.x),
+            y: numbers(&self.y),
+            z: numbers(&self.z),
+            w: numbers(&self.w),
+            objective: Number(self.objective.as_f64()),
+            residuals: ResidualsRecord { primal, dual, gap },
+            active_rows: self.active_rows.clone(),
+            active_bounds: self.active_bounds.clone(),
+            criterion: self.criterion,
+            convexity_checked: self.convexity_checked,
+            backend: self.backend,
+            iterations: self.iterations,
+            seconds: Number(self.time.as_secs_f64()),
+        };
+        record.serialize(serializer)
+    }
+}
+
+/// Checks that the lengths agree. [`Problem::verify`] checks the verdict.
+impl<'de, T: Scalar> Deserialize<'de> for Solution<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        SolutionRecord::deserialize(deserializer)?.build().map_err(de::Error::custom)
+    }
+}

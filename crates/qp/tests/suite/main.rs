@@ -1,0 +1,20 @@
+//! Tests of the public API, in one binary so that it is linked once.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod cases;
+mod control;
+mod errors;
+mod forms;
+mod properties;
+#[cfg(feature = "io")]
+mod public_data;
+#[cfg(feature = "serde")]
+mod serialisation;
+mod single_precision;
+mod soft_rows;
+mod support;
+mod tolerances;
+mod updates;
+mod warm_starts;

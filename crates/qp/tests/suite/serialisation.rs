@@ -1,0 +1,130 @@
+//! The serde form, which saved data depends on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use qp::{Backend, Hessian, Operator, Penalty, Problem, Settings, Solution};
+use serde_json::{Value, from_str, from_value, json, to_string, to_value};
+
+use crate::common::instance::Instance;
+use crate::errors::assert_names;
+use crate::support::{assert_near, on, optimum, projection, untimed};
+
+fn saved_problem() -> Value {
+    json!({
+        "P": {"matrix": {"dense": {"shape": [2, 2], "values": [2.0, 0.0, 0.0, 2.0]}}},
+        "q": [-2.0, -4.0], "c": 0.0,
+        "A": {"dense": {"shape": [1, 2], "values": [1.0, 1.0]}},
+        "l": ["-inf"], "u": [1.0], "lb": ["-inf", "-inf"], "ub": ["inf", "inf"], "slacks": 0
+    })
+}
+
+fn saved_solution() -> Value {
+    json!({
+        "status": "optimal", "x": [0.0, 1.0], "y": [2.0], "z": [0.0, 0.0], "w": [],
+        "objective": -3.0, "residuals": {"primal": 0.0, "dual": 0.0, "gap": 0.0},
+        "active_rows": ["upper"], "active_bounds": ["inactive", "inactive"],
+        "criterion": {"scale-free": {"tolerance": 1e-9}}, "convexity_checked": true,
+        "backend": "active-set", "iterations": 1, "seconds": 0.25
+    })
+}
+
+fn with(mut saved: Value, field: &str, value: Value) -> Value {
+    saved[field] = value;
+    saved
+}
+
+#[test]
+fn the_saved_forms_are_fixed() {
+    let problem = projection().build().unwrap();
+    assert_eq!(to_value(&problem).unwrap(), saved_problem());
+
+    let solution: Solution = from_value(saved_solution()).unwrap();
+    assert!(problem.verify(&solution).unwrap());
+    assert_eq!(to_value(&solution).unwrap(), saved_solution());
+
+    let settings = on(Backend::InteriorPoint).eps_abs(1e-6).time_limit(Duration::from_millis(1500));
+    let saved = json!({
+        "backend": "interior-point", "eps_abs": 1e-6, "eps_rel": null, "violation_tolerance": 1e-3,
+        "max_iterations": null, "time_limit": 1.5, "memory_limit": 8_000_000_000u64,
+        "assume_convex": false, "shrinking": true, "threads": 0
+    });
+    assert_eq!(to_value(&settings).unwrap(), saved);
+    assert_eq!(from_value::<Settings>(saved).unwrap(), settings);
+}
+
+#[test]
+fn a_sparse_low_rank_form_reads_in_either_precision() {
+    let factor =
+        json!({"sparse": {"shape": [2, 1], "starts": [0, 0, 1], "columns": [0], "values": [1]}});
+    let p = json!({"low-rank": {"diagonal": [2, 1], "factor": factor, "target": [0]}});
+    let saved = with(saved_problem(), "P", p);
+    let double: Problem = from_value(saved.clone()).unwrap();
+    assert_near(&optimum(&double, &Settings::default()).x, &[0.0, 1.0], 1e-9);
+    let single: Problem<f32> = from_value(saved).unwrap();
+    assert_near(&optimum(&single, &Settings::default()).x, &[0.0, 1.0], 1e-4);
+}
+
+#[test]
+fn problems_and_solutions_of_every_kind_come_back_to_the_bit() {
+    let generated = (0..80).map(|seed| Instance::of_seed(seed).problem());
+    let least_squares = Problem::least_squares([[0.1, 0.2]], &[0.3]).constant(0.7).build().unwrap();
+    let soft = projection().build().unwrap().soften([0], Penalty::new(1.0, 1.0)).unwrap();
+    let empty = Problem::builder(Hessian::zero(0), &[]).build().unwrap();
+    for problem in generated.chain([least_squares, soft, empty]) {
+        let copy: Problem = from_str(&to_string(&problem).unwrap()).unwrap();
+        assert_eq!(format!("{copy:?}"), format!("{problem:?}"));
+
+        let solution = problem.solve(&Settings::default()).unwrap();
+        let copy: Solution = from_str(&to_string(&solution).unwrap()).unwrap();
+        assert_eq!((untimed(&copy), copy.time), (untimed(&solution), solution.time));
+    }
+}
+
+#[test]
+fn settings_take_defaults_for_what_is_left_out() {
+    let settings: Settings = from_str(r#"{"backend": "active-set", "time_limit": 2}"#).unwrap();
+    assert_eq!(settings, on(Backend::ActiveSet).time_limit(Duration::from_secs(2)));
+    let endless = Settings::default().time_limit(Duration::MAX);
+    assert_eq!(from_str::<Settings>(&to_string(&endless).unwrap()).unwrap(), endless);
+}
+
+#[test]
+fn what_is_read_is_checked() {
+    let problem = |field, value| from_value::<Problem>(with(saved_problem(), field, value));
+    let dense = |values: Value| json!({"dense": {"shape": [2, 2], "values": values}});
+    assert_names(problem("q", json!([1])), "rows of P is 2, but must be 1");
+    assert_names(problem("q", json!([1, "NaN"])), "q[1] is NaN");
+    assert_names(problem("l", json!(["inf"])), "l[0] is inf");
+    assert_names(problem("l", json!([null])), r#"expected a number, "inf" or "-inf""#);
+    assert_names(problem("P", json!({"matrix": dense(json!([1, 1, 0, 1]))})), "not symmetric");
+    assert_names(problem("A", dense(json!([1]))), "entries is 1, but must be 4");
+    assert_names(problem("slacks", json!(3)), "slacks must be at most");
+    assert_names(problem("G", json!([])), "unknown field `G`");
+    let vast = json!({"shape": [2_000_000_000, 2], "starts": [0], "columns": [], "values": []});
+    assert_names(problem("A", json!({"sparse": vast})), "the number of starts is 1");
+
+    assert_names(from_str::<Settings>(r#"{"eps_abs": -1}"#), "eps_abs must be finite");
+    assert_names(from_str::<Settings>(r#"{"time_limit": -1}"#), "time_limit must be zero or more");
+    assert_names(from_str::<Settings>(r#"{"epsabs": 1}"#), "unknown field `epsabs`");
+    let not_a_number = to_string(&Settings::default().eps_rel(f64::NAN)).unwrap();
+    assert_names(from_str::<Settings>(&not_a_number), "eps_rel must be finite");
+
+    assert_names(from_value::<Solution>(with(saved_solution(), "z", json!([0]))), "z is 1");
+}
+
+#[test]
+fn an_operator_is_refused() {
+    struct Zero;
+    impl Operator<f64> for Zero {
+        fn dim(&self) -> usize {
+            1
+        }
+
+        fn block(&self, _: &[usize], _: &[usize], block: &mut [f64]) {
+            block.fill(0.0);
+        }
+    }
+    let problem = Problem::builder(Hessian::operator(Arc::new(Zero)), &[0.0]).build().unwrap();
+    assert_names(to_string(&problem), "an operator cannot be serialised");
+}

@@ -1,0 +1,128 @@
+//! What the default test forgives, and what given tolerances do not.
+
+use qp::{Backend, Criterion, Error, Problem, Status};
+
+use crate::common::GENERAL;
+use crate::common::audit::Claim;
+use crate::common::data::{Form, dot};
+use crate::common::generate::Family;
+use crate::common::random::Random;
+use crate::support::{assert_near, assert_none, instance, on, optimum, projection};
+
+#[test]
+fn limits_that_are_the_rounding_error_of_zero_do_not_conflict() -> Result<(), Error> {
+    // As in a controller whose first state is fixed: 0 ≤ −2.8e-17 and 1e-17 ≤ x₀ − x₁ ≤ −1e-17.
+    let noise = 0.3 - 0.2 - 0.1;
+    let zero_row = projection().at_most([[0.0, 0.0]], &[noise]);
+    let pinched = projection().at_most([[1.0, -1.0], [-1.0, 1.0]], &[-1e-17, -1e-17]);
+    let repeated = projection().equalities([[1.0, -1.0], [2.0, -2.0]], &[1e-17, -3e-17]);
+    let pinned = projection().at_most([[0.0, 1.0]], &[noise]).lower_bounds(&[0.0, 0.0]);
+    let cases = [
+        ("a zero row", zero_row.build()?, [0.0, 1.0]),
+        ("opposite rows", pinched.build()?, [0.5, 0.5]),
+        ("a repeated equality", repeated.build()?, [0.5, 0.5]),
+        ("a row against a bound", pinned.build()?, [1.0, 0.0]),
+    ];
+    for (name, problem, x) in &cases {
+        for backend in GENERAL {
+            let solution = problem.solve(&on(backend))?;
+            assert_eq!(solution.status, Status::Optimal, "{backend} on {name}");
+            assert_near(&solution.x, x, 1e-9);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn noise_on_the_right_hand_sides_of_degenerate_problems_changes_nothing() {
+    let mut faults = Vec::new();
+    for seed in 0..60 {
+        let mut instance = instance(Family::Degenerate, Form::Dense, (8, 16), seed);
+        // Move the optimum to the origin, where the limits that hold are zero and show the noise.
+        let (data, random) = (&mut instance.data, &mut Random(seed));
+        for (k, normal) in data.normals().iter().enumerate() {
+            let noise = if k < 8 { 0.0 } else { random.real(-3e-17, 3e-17) };
+            for limit in [&mut data.lower[k], &mut data.upper[k]] {
+                *limit = (*limit - dot(normal, &instance.x)) + noise;
+            }
+        }
+        (0..8).for_each(|j| data.q[j] += dot(&data.p[j], &instance.x));
+        instance.x.fill(0.0);
+        for backend in GENERAL {
+            let verdict = instance.judge(&instance.problem().solve(&on(backend)).unwrap());
+            faults.extend(verdict.err().map(|fault| format!("{backend}, seed {seed}: {fault}")));
+        }
+    }
+    assert_none(faults);
+}
+
+#[test]
+fn a_conflict_among_uniformly_tiny_limits_is_real() -> Result<(), Error> {
+    let problem =
+        Problem::builder([[1.0]], &[0.0]).rows([[1.0], [1.0]], &[3e-17, 0.0], &[4e-17, 1e-17]);
+    let problem = problem.build()?;
+    for backend in GENERAL {
+        let solution = problem.solve(&on(backend))?;
+        assert_eq!(solution.status, Status::Infeasible, "{backend}");
+        assert!(solution.y[0] < 0.0 && solution.y[0] + solution.y[1] == 0.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_given_tolerance_is_taken_literally() {
+    let instance = instance(Family::Definite, Form::Dense, (20, 30), 7);
+    for backend in GENERAL {
+        for eps_abs in [1e-3, 1e-6, 1e-10] {
+            let solution = optimum(&instance.problem(), &on(backend).eps_abs(eps_abs));
+            assert_eq!(solution.criterion, Criterion::Residuals { eps_abs, eps_rel: 0.0 });
+            let residuals = solution.residuals;
+            assert!(residuals.primal.max(residuals.dual).max(residuals.gap) <= eps_abs);
+            assert_eq!(Claim::of(&solution).audit(&instance.data, eps_abs), Ok(()));
+        }
+    }
+}
+
+#[test]
+fn a_tolerance_out_of_reach_gives_the_best_point_and_no_verdict() -> Result<(), Error> {
+    let problem = Problem::builder([[3.0, 0.1], [0.1, 7.0]], &[-1.0, -1.0]).build()?;
+    for backend in GENERAL {
+        let solution = problem.solve(&on(backend).eps_abs(1e-30))?;
+        assert_eq!(solution.status, Status::Inaccurate, "{backend}");
+        assert_near(&solution.x, &[6.9 / 20.99, 2.9 / 20.99], 1e-14);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_verifier_measures_each_residual_of_any_point() -> Result<(), Error> {
+    let (problem, settings) = (projection().build()?, on(Backend::Auto));
+    let check = |x: [f64; 2], y| problem.check_point(&x, &[y], &[0.0; 2], &settings).unwrap();
+    assert!(check([0.0, 1.0], 2.0).passed());
+    assert_eq!(check([0.0, 1.0], 2.0).objective, -3.0);
+    assert_eq!(check([1.0, 2.0], 0.0).residuals.primal, 2.0);
+    assert_eq!(check([0.0, 1.0], 1.5).residuals.dual, 0.5);
+    assert_eq!(check([-1.0, 0.0], 4.0).residuals.gap, 8.0);
+    for (x, y) in
+        [([1.0, 2.0], 0.0), ([-1.0, 0.0], 4.0), ([2.0, 3.0], -2.0), ([0.0, f64::NAN], 2.0)]
+    {
+        assert!(!check(x, y).passed(), "{x:?}, {y}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_verifier_is_not_dazzled_by_huge_terms_that_cancel() -> Result<(), Error> {
+    let settings = on(Backend::Auto);
+    // x₀ − x₁ cannot be both 0 and 1, however far out x lies.
+    let rows = [[1.0, -1.0], [1.0, -1.0]];
+    let split = Problem::builder([[0.0; 2]; 2], &[0.0; 2]).equalities(rows, &[0.0, 1.0]).build()?;
+    assert!(!split.check_point(&[1e12, 1e12], &[0.0; 2], &[0.0; 2], &settings)?.passed());
+    // The optimum is (1.5, 1.5), whatever opposite multipliers the repeated row is given.
+    let twice =
+        Problem::builder([[2.0, 0.0], [0.0, 2.0]], &[-2.0, -4.0]).equalities(rows, &[0.0; 2]);
+    assert!(
+        !twice.build()?.check_point(&[1.0, 1.0], &[1e12, -1e12], &[0.0; 2], &settings)?.passed()
+    );
+    Ok(())
+}
