@@ -31,12 +31,12 @@ pub enum Error {
     },
 
     /// No row has a positive weight.
-    #[error("there is nothing to train on: no row has a positive weight")]
+    #[error("there is nothing to train on: there are no rows, or their weights are all zero")]
     NoRows,
 
     /// Classification was asked of a single class.
     #[error(
-        "every row has the same class; classification needs two, and a one-class SVM finds outliers with one"
+        "there is only one class; classification needs two, and a one-class SVM finds outliers with one"
     )]
     SingleClass,
 

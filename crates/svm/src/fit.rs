@@ -22,6 +22,9 @@ const PRINTED_ASYMMETRY: f64 = 1e-5;
 const BLAMELESS: f64 = 1e-9;
 /// A ν-SVC has no margin if its |f| on the margin is under this share of the terms of f.
 const NO_MARGIN: f64 = 1e-12;
+/// A one-class SVM's b is raised by this share of the terms of f. Its free support vectors have
+/// f = 0, and rounding would otherwise make outliers of some of them, beyond the share ν.
+const BOUNDARY_INSIDE: f64 = 1e-12;
 
 /// What all the machines of one kernel on one data set share.
 pub(crate) struct Fitter<'a> {
@@ -136,6 +139,9 @@ impl<'a> Fitter<'a> {
             return Err(Error::NoMargin { labels });
         }
         let mut machine = Machine::new(rows, coefficients, bias).with_penalty(penalty);
+        if matches!(formulation, Formulation::OneClass { .. }) {
+            machine.bias += BOUNDARY_INSIDE * scale * size;
+        }
         let linear_part: f64 = dual.linear.iter().zip(&solution.x).map(|(q, beta)| q * beta).sum();
         let mut norm = (2.0 * (solution.objective - linear_part)).max(0.0).sqrt() / unit;
         if let Hessians::LowRank(factor) = &self.hessians {

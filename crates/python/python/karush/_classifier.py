@@ -1,0 +1,148 @@
+"""What the two classifiers share: labels of any type, votes and probabilities."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state, compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import _ovr_decision_function, check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from . import _karush
+from ._arrays import Floats, MatrixLike
+from ._base import Estimator
+
+ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+Seed: TypeAlias = int | np.random.RandomState | None
+
+# Doubles hold every whole number under this.
+_EXACT = 2**53
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """One machine for each pair of classes.
+
+    The library's labels are the caller's own if those are numbers, so that messages and model
+    files show them. Any others are numbered, and the model keeps their names.
+    """
+
+    probability: bool
+    class_weight: ClassWeight
+    decision_function_shape: Literal["ovr", "ovo"]
+    break_ties: bool
+    random_state: Seed
+
+    classes_: NDArray[Any]
+    class_weight_: Floats
+    probA_: Floats
+    probB_: Floats
+    # The library's label for each of `classes_`.
+    _class_labels: Floats
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """f(x) for two classes. For more, a column for each class ("ovr") or pair ("ovo")."""
+        values = self._decision_values(X)
+        if len(self.classes_) == 2:
+            return values.ravel()
+        if self.decision_function_shape == "ovo":
+            return values
+        return np.asarray(_ovr_decision_function(values < 0, -values, len(self.classes_)))
+
+    def predict(self, X: MatrixLike) -> NDArray[Any]:
+        """The class that wins the machines' vote."""
+        check_is_fitted(self)
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.break_ties and len(self.classes_) > 2:
+            winners: NDArray[np.intp] = self.decision_function(X).argmax(axis=1)
+        else:
+            winners = _positions(self._predict(X), self._class_labels)
+        return self.classes_[winners]
+
+    def _wants_probabilities(self) -> bool:
+        # scikit-learn's own default is a string that means False.
+        return bool(self.probability) and str(self.probability) != "deprecated"
+
+    @available_if(_wants_probabilities)
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """The probability of each of `classes_`. It needs `probability=True`."""
+        features = self._features(X)
+        if self.probA_.size == 0:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        probabilities = self._model.probabilities(features, self.threads)
+        return probabilities.reshape(features.shape[0], -1)[:, np.argsort(self._layout.ranks)]
+
+    @available_if(_wants_probabilities)
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(np.log(self.predict_proba(X)))
+
+    def _parameters(self) -> dict[str, Any]:
+        if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
+            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', not {shape!r}")
+        probability = self._wants_probabilities()
+        seed = check_random_state(self.random_state).randint(2**31 - 1) if probability else 0
+        return super()._parameters() | {"probability": probability, "seed": seed}
+
+    def _train(
+        self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None
+    ) -> None:
+        check_classification_targets(y)
+        classes, positions = np.unique(y, return_inverse=True)
+        numeric = classes.dtype.kind in "iuf" and (np.abs(classes, dtype=float) < _EXACT).all()
+        labels = np.asarray(classes if numeric else range(len(classes)), dtype=np.float64)
+        factors = (
+            np.ones(len(classes))
+            if self.class_weight is None
+            else compute_class_weight(self.class_weight, classes=classes, y=y)
+        )
+        model = _karush.train(
+            self._parameters(),
+            (features, labels[positions], weights),
+            list(zip(labels, factors, strict=True)),
+            ([] if numeric else [str(name) for name in classes], self._feature_names(), label),
+        )
+        # A class that has no weight is not in the model.
+        kept = _positions(model.labels, labels)
+        self.classes_, self.class_weight_ = classes[kept], factors[kept]
+        self._class_labels = labels[kept]
+        self._adopt(model, features)
+
+    def _adopt(self, model: _karush.Model, trained_on: MatrixLike | None) -> None:
+        if trained_on is None:
+            classes = model.labels.astype(np.int64)
+            if model.class_names:
+                classes = np.array(model.class_names)[classes]
+            self.classes_, order = np.unique(classes, return_index=True)
+            self._class_labels = model.labels[order]
+        super()._adopt(model, trained_on)
+        sigmoids = [machine["sigmoid"] for machine in model.machines()]
+        self.probA_ = self.probB_ = np.empty(0)
+        if all(sigmoids):
+            slopes, offsets = np.transpose(sigmoids)
+            self.probA_, self.probB_ = slopes[self._layout.order], self._layout.signed(offsets)
+            if len(self.classes_) == 2:
+                # Unlike its other attributes, these keep LIBSVM's sign in scikit-learn.
+                self.probB_ = -self.probB_
+
+    def _ranks(self) -> NDArray[np.intp]:
+        return _positions(self._model.labels, self._class_labels)
+
+    def _labels(self, y: ArrayLike | None, rows: int) -> Floats:
+        names = column_or_1d(y)
+        # Rows of any other class concern no machine.
+        labels = np.full(len(names), 0.5)
+        for name, label in zip(self.classes_, self._class_labels, strict=True):
+            labels[names == name] = label
+        return labels
+
+
+def _positions(labels: Floats, among: Floats) -> NDArray[np.intp]:
+    order = np.argsort(among)
+    return order[np.searchsorted(among, labels, sorter=order)]

@@ -1,0 +1,285 @@
+"""The five estimators, with scikit-learn's parameters and defaults, and models from files."""
+
+import os
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import OutlierMixin, RegressorMixin
+from sklearn.utils.validation import _num_samples
+
+from . import _karush
+from ._arrays import Floats, MatrixLike
+from ._base import Estimator, Gamma, Kernel
+from ._classifier import Classifier, ClassWeight, Seed
+from ._qp import Backend
+
+
+class SVC(Classifier):
+    """Classification. `C=float("inf")` gives the true hard margin, or raises `NotSeparableError`.
+
+    It has the parameters and attributes of `sklearn.svm.SVC`. It adds the parameters `backend`
+    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    """
+
+    _kind = "c-svc"
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: ClassWeight = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: Literal["ovr", "ovo"] = "ovr",
+        break_ties: bool = False,
+        random_state: Seed = None,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.backend = backend
+        self.threads = threads
+
+
+class NuSVC(Classifier):
+    """Classification, with the share `nu` of support vectors chosen in place of C.
+
+    It has the parameters and attributes of `sklearn.svm.NuSVC`. It adds the parameters `backend`
+    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    """
+
+    _kind = "nu-svc"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: ClassWeight = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: Literal["ovr", "ovo"] = "ovr",
+        break_ties: bool = False,
+        random_state: Seed = None,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.backend = backend
+        self.threads = threads
+
+
+class Regressor(RegressorMixin, Estimator):
+    """One machine, whose value is the prediction."""
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """f(x) for each row."""
+        return self._predict(X)
+
+
+class SVR(Regressor):
+    """Regression, in which errors up to `epsilon` are free.
+
+    It has the parameters and attributes of `sklearn.svm.SVR`. It adds the parameters `backend`
+    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    """
+
+    _kind = "epsilon-svr"
+
+    def __init__(
+        self,
+        *,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.C = C
+        self.epsilon = epsilon
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.backend = backend
+        self.threads = threads
+
+
+class NuSVR(Regressor):
+    """Regression, with the share `nu` of support vectors chosen in place of epsilon.
+
+    It has the parameters and attributes of `sklearn.svm.NuSVR`. It adds the parameters `backend`
+    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    """
+
+    _kind = "nu-svr"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.backend = backend
+        self.threads = threads
+
+
+class OneClassSVM(OutlierMixin, Estimator):
+    """Outlier detection, with at most the share `nu` of the training rows outside.
+
+    It has the parameters and attributes of `sklearn.svm.OneClassSVM`. It adds the parameters
+    `backend` and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    """
+
+    _kind = "one-class"
+
+    def __init__(
+        self,
+        *,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.nu = nu
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.backend = backend
+        self.threads = threads
+
+    def fit(
+        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Finds the region where most rows lie. It ignores y."""
+        return super().fit(X, np.ones(_num_samples(X)), sample_weight)
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """f(x), which is positive inside the region."""
+        return self._decision_values(X).ravel()
+
+    def score_samples(self, X: MatrixLike) -> Floats:
+        """f(x) without its intercept."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: MatrixLike) -> NDArray[np.intp]:
+        """+1 for a row inside the region, and −1 for an outlier."""
+        return self._predict(X).astype(np.intp)
+
+    def _labels(self, y: ArrayLike | None, rows: int) -> Floats:
+        return np.ones(rows)
+
+    def _adopt(self, model: _karush.Model, trained_on: MatrixLike | None) -> None:
+        super()._adopt(model, trained_on)
+        self.offset_ = -self.intercept_
+
+
+def load(path: str | os.PathLike[str]) -> SVC | NuSVC | SVR | NuSVR | OneClassSVM:
+    """Reads a model file that `save`, the `karush` command or LIBSVM wrote, as a fitted estimator.
+
+    The kernel's parameters come from the file. Those that only training uses, such as C, do not.
+    """
+    model = _karush.Model.load(path)
+    kinds = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+    estimator = kinds[model.kind](**model.kernel)
+    if model.features is not None:
+        estimator.n_features_in_ = model.features
+    if model.feature_names:
+        estimator.feature_names_in_ = np.array(model.feature_names, dtype=object)
+    estimator._adopt(model, None)
+    if isinstance(estimator, Classifier):
+        estimator.probability = estimator.probA_.size > 0
+    return estimator

@@ -1,0 +1,24 @@
+//! The compiled half of the `karush` package. It moves arrays, errors and signals between Python
+//! and the `qp` and `svm` libraries. `python/karush/_karush.pyi` gives its types.
+
+mod arrays;
+mod error;
+mod model;
+mod options;
+mod solver;
+mod threads;
+mod trainer;
+
+#[pyo3::pymodule]
+mod _karush {
+    #[pymodule_export]
+    use crate::{
+        error::NotSeparableError,
+        model::Model,
+        solver::{Solver, solve_qp},
+        trainer::train,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

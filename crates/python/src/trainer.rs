@@ -1,0 +1,108 @@
+//! scikit-learn's parameters as a [`Trainer`].
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use svm::io::{Column, ModelFile, Role, Schema};
+use svm::{ClassWeights, Dataset, Formulation, Kernel, Trainer};
+
+use crate::arrays::Data;
+use crate::error::{Result, from_training, invalid};
+use crate::model::Model;
+use crate::options::Options;
+use crate::threads;
+
+const MEGABYTE: f64 = (1 << 20) as f64;
+
+/// What the command needs to read a table for the model: names of classes, features and the label.
+#[derive(FromPyObject)]
+pub struct Names(Vec<String>, Vec<String>, Option<String>);
+
+#[pyfunction]
+pub fn train(
+    py: Python,
+    parameters: &Bound<PyDict>,
+    data: Data,
+    class_weights: Vec<(f64, f64)>,
+    names: Names,
+) -> Result<Model> {
+    let (data, schema) = (data.to_dataset()?, schema(names));
+    let trainer = trainer(&Options::new(parameters)?, &data)?;
+    let trainer = trainer.class_weights(ClassWeights::Given(class_weights));
+    let outcome = threads::released(py, |signals| {
+        let signals = signals.clone();
+        Ok(trainer.on_progress(move |_| signals.poll()).train(&data))
+    })?;
+    match outcome {
+        Ok(model) => Ok(Model(ModelFile::new(model, schema))),
+        Err(error) => Err(from_training(py, error, &schema)?),
+    }
+}
+
+fn trainer(options: &Options, data: &Dataset) -> Result<Trainer> {
+    let megabytes: f64 = options.required("cache_size")?;
+    if !(megabytes > 0.0) {
+        return Err(invalid(format!("cache_size must be positive, not {megabytes}")));
+    }
+    let trainer = Trainer::new(formulation(options)?, kernel(options, data)?)
+        .backend(options.backend()?)
+        .tolerance(options.required("tol")?)
+        .shrinking(options.required("shrinking")?)
+        .cache_bytes((megabytes * MEGABYTE) as usize)
+        .threads(threads::count(options.optional("threads")?));
+    let trainer = options.apply(trainer, "max_iter", Trainer::max_iterations)?;
+    let trainer = options.apply(trainer, "probability", Trainer::probabilities)?;
+    options.apply(trainer, "seed", Trainer::seed)
+}
+
+fn formulation(options: &Options) -> Result<Formulation> {
+    let (c, nu) = (|| options.required("C"), || options.required("nu"));
+    Ok(match options.required::<String>("kind")?.as_str() {
+        "c-svc" => Formulation::CSvc { c: c()? },
+        "nu-svc" => Formulation::NuSvc { nu: nu()? },
+        "one-class" => Formulation::OneClass { nu: nu()? },
+        "epsilon-svr" => Formulation::EpsilonSvr { c: c()?, epsilon: options.required("epsilon")? },
+        "nu-svr" => Formulation::NuSvr { c: c()?, nu: nu()? },
+        kind => return Err(invalid(format!("there is no machine of kind {kind:?}"))),
+    })
+}
+
+fn kernel(options: &Options, data: &Dataset) -> Result<Kernel> {
+    let (coef0, degree) = (options.required("coef0")?, options.required("degree")?);
+    let gamma = || match options.required("gamma")? {
+        Gamma::Number(gamma) => Ok(gamma),
+        Gamma::Rule(rule) if rule == "scale" => Ok(data.gamma_from_variance()),
+        Gamma::Rule(rule) if rule == "auto" => Ok(1.0 / data.features().columns() as f64),
+        Gamma::Rule(rule) => Err(invalid(format!("gamma must be {GAMMAS}, not '{rule}'"))),
+    };
+    Ok(match options.required::<String>("kernel")?.as_str() {
+        "linear" => Kernel::Linear,
+        "poly" => Kernel::Polynomial { gamma: gamma()?, coef0, degree },
+        "rbf" => Kernel::Gaussian { gamma: gamma()? },
+        "sigmoid" => Kernel::Sigmoid { gamma: gamma()?, coef0 },
+        "precomputed" => Kernel::Precomputed,
+        name => return Err(invalid(format!("kernel must be {KERNELS}, not '{name}'"))),
+    })
+}
+
+const KERNELS: &str = "'linear', 'poly', 'rbf', 'sigmoid', 'precomputed' or a function";
+const GAMMAS: &str = "'scale', 'auto' or a number";
+
+#[derive(FromPyObject)]
+enum Gamma {
+    Number(f64),
+    Rule(String),
+}
+
+impl crate::options::Described for Gamma {
+    const DESCRIPTION: &str = GAMMAS;
+}
+
+fn schema(Names(classes, features, label): Names) -> Schema {
+    let label = label.filter(|label| !features.is_empty() && !features.contains(label));
+    let features = features.into_iter().map(|name| Column::new(Some(name), Role::Number));
+    let mut schema = Schema::default();
+    schema.class_names = classes;
+    schema.columns =
+        features.chain(label.map(|name| Column::new(Some(name), Role::Label))).collect();
+    schema
+}

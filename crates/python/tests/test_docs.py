@@ -1,0 +1,17 @@
+"""The Python examples in the documentation run, and print what their comments say."""
+
+import re
+
+import pytest
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_examples(page, root, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text = (root / page).read_text(encoding="utf-8")
+    code = "".join(re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    exec(code, {})
+    promised = re.findall(r"^ *print\(.*\)  # (.*)", code, re.MULTILINE)
+    assert promised, "no example says what it prints"
+    printed = capsys.readouterr().out.splitlines()
+    assert [line for line in promised if line not in printed] == []
