@@ -39,7 +39,8 @@ fn race(
         for &backend in backends {
             group.bench_function(BenchmarkId::new(backend.name(), n), |bencher| {
                 let (problem, settings) = (&*problem, settings(backend));
-                bencher.iter(|| assert_eq!(problem.solve(&settings).unwrap().status, Status::Optimal));
+                bencher
+                    .iter(|| assert_eq!(problem.solve(&settings).unwrap().status, Status::Optimal));
             });
         }
     }

@@ -108,7 +108,9 @@ impl<T: Scalar> Units<T> {
         let (lower, upper, zero) = (&problem.lower, &problem.upper, T::zero());
         // The mean of log|value| + power·size over the entries that are not zero or infinite.
         let level = |values: &[T], power: T, size: &[T]| {
-            let sum = kernel::sum_pairs(values, size, |v, size, sum| sum + one_if(v) * (log(v) + power * size));
+            let sum = kernel::sum_pairs(values, size, |v, size, sum| {
+                sum + one_if(v) * (log(v) + power * size)
+            });
             (sum, kernel::sum_pairs(values, size, |v, _, count| count + one_if(v)))
         };
         let mean = |(sum, count): (T, T)| sum / count.max(T::one());
@@ -126,8 +128,10 @@ impl<T: Scalar> Units<T> {
             let (columns, rows) = self.size.split_at_mut(n);
             for i in 0..m {
                 let (row, (sum, count)) = (a.row(i), by_limits(n + i));
-                let sum = sum + row.sum_with(columns, |a, size, sum| sum + one_if(a) * (log(a) + size));
-                let size = mean((sum, count + row.sum_with(columns, |a, _, count| count + one_if(a))));
+                let sum =
+                    sum + row.sum_with(columns, |a, size, sum| sum + one_if(a) * (log(a) + size));
+                let size =
+                    mean((sum, count + row.sum_with(columns, |a, _, count| count + one_if(a))));
                 row.update(&mut self.sums, |a, sum| sum + one_if(a) * (size - log(a)));
                 row.update(&mut self.counts, |a, count| count + one_if(a));
                 rows[i] = size;
@@ -135,8 +139,12 @@ impl<T: Scalar> Units<T> {
             let mut change = zero;
             for j in 0..n {
                 let ((sum, count), q, p) = (by_limits(j), problem.q[j], self.curvature[j]);
-                let by_cost = one_if(q) * (slope - log(q)) + one_if(p) * T::of(0.5) * (curve - log(p));
-                let size = mean((sum + self.sums[j] + by_cost, count + self.counts[j] + one_if(q) + one_if(p)));
+                let by_cost =
+                    one_if(q) * (slope - log(q)) + one_if(p) * T::of(0.5) * (curve - log(p));
+                let size = mean((
+                    sum + self.sums[j] + by_cost,
+                    count + self.counts[j] + one_if(q) + one_if(p),
+                ));
                 change = change.max((size - columns[j]).abs());
                 columns[j] = size;
             }

@@ -108,7 +108,8 @@ impl<T: Scalar> ActiveSet<T> {
 
     fn run(&mut self, task: &mut Task<T>) -> ControlFlow<Status, Infallible> {
         let problem = task.problem;
-        self.start(task)?; let mut lightened = 0;
+        self.start(task)?;
+        let mut lightened = 0;
         let (mut best, mut lowest, mut idle, mut rebuilt) =
             (T::infinity(), T::infinity(), 0, false);
         loop {
@@ -150,7 +151,11 @@ impl<T: Scalar> ActiveSet<T> {
                 return Break(Status::Inaccurate);
             }
             task.monitor.tick(self.cap, || (check.objective.as_f64(), check.residuals.as_f64()))?;
-            if !self.face.weight.is_empty() && self.face.recentre(task, changes == 0)? && lightened < tune("NL", 3.0) as usize && !matches!(task.convexity.shape, Shape::NotConvex { .. }) {
+            if !self.face.weight.is_empty()
+                && self.face.recentre(task, changes == 0)?
+                && lightened < tune("NL", 3.0) as usize
+                && !matches!(task.convexity.shape, Shape::NotConvex { .. })
+            {
                 self.face.lighten(task);
                 self.build(task);
                 (lightened, idle) = (lightened + 1, 0);

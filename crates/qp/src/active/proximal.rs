@@ -40,7 +40,7 @@ impl<T: Scalar> Face<T> {
             let units = task.verifier.units.of(problem);
             let data = units.magnitudes(problem);
             self.size.extend_from_slice(&units.size);
- self.far = by_precision::<T>(tune("RFAR", 1e2), 1e1) * data.primal;
+            self.far = by_precision::<T>(tune("RFAR", 1e2), 1e1) * data.primal;
             // A fraction of P's own diagonal keeps H definite in spite of rounding. A factored P
             // is only ever applied through V, so it can have the square of that fraction.
             let mut relative: T = by_precision(tune("PREL", 1e-8), 1e-3);
@@ -73,7 +73,7 @@ impl<T: Scalar> Face<T> {
     pub fn recentre(&mut self, task: &mut Task<T>, same_face: bool) -> ControlFlow<Status, bool> {
         let (problem, n) = (task.problem, self.centre.len());
         let extent = self.extent();
- let (moves, lifted) = self.step.split_at_mut(self.value.len());
+        let (moves, lifted) = self.step.split_at_mut(self.value.len());
         let (d, rows) = moves.split_at_mut(n);
         (0..n).for_each(|j| d[j] = self.value[j] - self.centre[j]);
         let slope: T = (0..n).map(|j| self.weight[j] * d[j] * d[j]).sum();
@@ -123,7 +123,8 @@ impl<T: Scalar> Face<T> {
         };
         let curvature = &task.verifier.units.of(task.problem).curvature;
         for (weight, &curvature) in self.weight.iter_mut().zip(curvature) {
-            *weight = (*weight * by_precision::<T>(tune("LIGHT", 1e-3), 1e-2)).max(least * curvature);
+            *weight =
+                (*weight * by_precision::<T>(tune("LIGHT", 1e-3), 1e-2)).max(least * curvature);
         }
     }
 }

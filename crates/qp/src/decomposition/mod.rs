@@ -192,7 +192,8 @@ impl<T: Scalar> Run<'_, '_, T> {
     /// Lowers the objective over one working set. Returns whether pair steps are of no more use.
     fn round(&mut self, extremes: &[Extremes], target: f64) -> ControlFlow<Status, bool> {
         let point = &mut self.point;
-        if self.settings.shrinking && self.watch.monitor.iterations % knob("SHR", 1.0) as usize == 0 {
+        if self.settings.shrinking && self.watch.monitor.iterations % knob("SHR", 1.0) as usize == 0
+        {
             point.shrink(extremes);
         }
         let size = (knob("Q", 512.0) as usize).min(pairs::MAX_SET);
@@ -306,7 +307,9 @@ impl<T: Scalar> Run<'_, '_, T> {
             exact::Outcome::Step(set, values) => {
                 _ = self.point.move_to(self.full, &set, &values, poll)?
             }
-            exact::Outcome::Ray(ray) => self.ray = report::checked_ray(self.full, &self.point.roots, ray),
+            exact::Outcome::Ray(ray) => {
+                self.ray = report::checked_ray(self.full, &self.point.roots, ray)
+            }
             exact::Outcome::Nothing => {}
         }
         if knob("TRACE", 0.0) > 0.0 {

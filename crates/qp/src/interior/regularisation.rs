@@ -90,7 +90,10 @@ impl<T: Scalar> Regularisation<T> {
         // Rounding errors of size ε/δ land in the equations of the variables, and ε/ρ in the rows'.
         let [of_variables, of_rows] = stepper.accuracy.blocks;
         let idle = self.holding == [false; 2];
-        for (weight, holding, error) in [(&mut self.rho, self.holding[0], of_rows), (&mut self.delta, self.holding[1], of_variables)] {
+        for (weight, holding, error) in [
+            (&mut self.rho, self.holding[0], of_rows),
+            (&mut self.delta, self.holding[1], of_variables),
+        ] {
             if error > T::of(tune("ACC", ACCURATE)) {
                 if !holding && *weight < T::of(tune("CEIL2", 1e-6)) {
                     *weight = *weight * T::of(tune("UP2", 10.0));

@@ -35,7 +35,7 @@ pub(super) struct Stepper<T> {
     /// The residual that each equation of the KKT system may be left with.
     allowed: Vec<T>,
     /// How well the last corrector was solved.
- pub accuracy: Accuracy<T>,
+    pub accuracy: Accuracy<T>,
 }
 
 impl<T: Scalar> Stepper<T> {
@@ -70,8 +70,11 @@ impl<T: Scalar> Stepper<T> {
         let mut newton = |direction: &mut Direction<T>, refine: bool| {
             iterate.write_rhs(kkt, direction);
             let allowed = refine.then_some(&self.allowed[..]);
-            let accuracy = kkt.solve_refined(task, &direction.rhs, allowed, &mut direction.solution);
-            iterate.complete(kkt, direction); accuracy };
+            let accuracy =
+                kkt.solve_refined(task, &direction.rhs, allowed, &mut direction.solution);
+            iterate.complete(kkt, direction);
+            accuracy
+        };
 
         // The predictor aims at μ = 0. How near it gets sets the corrector's target.
         let (direction, mut target) = (&mut self.direction, T::zero());
@@ -86,9 +89,13 @@ impl<T: Scalar> Stepper<T> {
             let product = &mut direction.product[..len];
             simd!((0..len).for_each(|i| product[i] += target - ds[i] * dlambda[i]));
         }
-        self.accuracy = newton(direction, true); let (unrefined, error) = (self.accuracy.unrefined, self.accuracy.error());
+        self.accuracy = newton(direction, true);
+        let (unrefined, error) = (self.accuracy.unrefined, self.accuracy.error());
         if tune("LOG", 0.0) > 0.0 {
-            eprint!(" err {unrefined:.0e} {:.0e} {:.0e}", self.accuracy.blocks[0], self.accuracy.blocks[1]);
+            eprint!(
+                " err {unrefined:.0e} {:.0e} {:.0e}",
+                self.accuracy.blocks[0], self.accuracy.blocks[1]
+            );
         }
         if !error.is_finite() || (error > T::of(UNUSABLE) && attempt < FUSSY_ATTEMPTS) {
             return None;

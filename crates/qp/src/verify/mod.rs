@@ -127,8 +127,7 @@ impl<T: Scalar> Verifier<T> {
         }
         Check { residuals: self.last.residuals, excess, objective: self.last.objective }
     }
-
-    }
+}
 
 impl<T: Scalar> Residuals<T> {
     pub(crate) fn as_array(&self) -> [T; 3] {

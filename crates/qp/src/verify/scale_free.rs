@@ -27,12 +27,22 @@ struct Yardstick<T> {
 }
 
 impl<T: Scalar> Verifier<T> {
-    pub(super) fn scale_free_excess(&mut self, problem: &Problem<T>, point: &Point<T>, tolerance: T) -> Residuals<T> {
+    pub(super) fn scale_free_excess(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        tolerance: T,
+    ) -> Residuals<T> {
         // Most points pass without the problem's units, which take time to find.
         let last = &self.last;
-        let weighed = |j: usize| point.x[j] == T::zero() || problem.q[j] != T::zero() || last.hessian_terms[j] > T::zero();
+        let weighed = |j: usize| {
+            point.x[j] == T::zero()
+                || problem.q[j] != T::zero()
+                || last.hessian_terms[j] > T::zero()
+        };
         if (0..point.x.len()).all(weighed) {
-            let own = Yardstick { objective: last.objective_size, extents: None, inflation: T::one() };
+            let own =
+                Yardstick { objective: last.objective_size, extents: None, inflation: T::one() };
             let excess = self.excess_over_terms(problem, point, tolerance, own);
             if largest(excess.as_array()) <= T::one() {
                 return excess;
@@ -42,15 +52,28 @@ impl<T: Scalar> Verifier<T> {
         let (units, last) = (self.units.of(problem), &self.last);
         let data = units.magnitudes(problem);
         let largest_x = largest(point.x.iter().zip(&units.size).map(|(&x, &size)| x / size));
-        let largest_term = largest(last.dual_terms.iter().zip(&units.size).map(|(&t, &size)| t * size));
+        let largest_term =
+            largest(last.dual_terms.iter().zip(&units.size).map(|(&t, &size)| t * size));
         let objective = last.objective_size + T::of(point.x.len() as f64) * data.primal * data.dual;
         let least = noise::<T>().sqrt();
-        let extents = Some([largest_x.max(least * data.primal), largest_term.max(least * data.dual)]);
+        let extents =
+            Some([largest_x.max(least * data.primal), largest_term.max(least * data.dual)]);
         let inflation = worse(largest_x * data.dual, largest_term * data.primal) / objective;
-        self.excess_over_terms(problem, point, tolerance, Yardstick { objective, extents, inflation })
+        self.excess_over_terms(
+            problem,
+            point,
+            tolerance,
+            Yardstick { objective, extents, inflation },
+        )
     }
 
-    fn excess_over_terms(&self, problem: &Problem<T>, point: &Point<T>, asked: T, yardstick: Yardstick<T>) -> Residuals<T> {
+    fn excess_over_terms(
+        &self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        asked: T,
+        yardstick: Yardstick<T>,
+    ) -> Residuals<T> {
         let (last, n, extents) = (&self.last, point.x.len(), yardstick.extents);
         let (noise, rounding) = (noise::<T>(), rounding::<T>());
         let straight = ratio(last.gap_terms - last.curved_terms, yardstick.objective);
@@ -58,26 +81,33 @@ impl<T: Scalar> Verifier<T> {
         let inflation = largest([straight, curved.sqrt(), yardstick.inflation]);
         let tolerance = asked * (harmless_inflation::<T>() / inflation).min(T::one());
 
-        let primal_floor = |k: usize| extents.map_or(T::zero(), |[x, _]| noise * x * self.units.size[k]);
+        let primal_floor =
+            |k: usize| extents.map_or(T::zero(), |[x, _]| noise * x * self.units.size[k]);
         let rows = (0..point.y.len()).map(|i| {
             ratio(last.violation(problem, i), tolerance * last.row_terms[i] + primal_floor(n + i))
         });
-        let lift_floor = extents.map_or(T::zero(), |_| noise * largest(last.lift_terms.iter().copied()));
+        let lift_floor =
+            extents.map_or(T::zero(), |_| noise * largest(last.lift_terms.iter().copied()));
         let lifted = last.lift_error.iter().zip(&last.lift_terms);
         let lifted = lifted.map(|(&error, &terms)| ratio(error, tolerance * terms + lift_floor));
         let primal = largest(rows.chain(lifted));
 
-        let dual_floor = |j: usize| extents.map_or(T::zero(), |[_, term]| noise * term / self.units.size[j]);
+        let dual_floor =
+            |j: usize| extents.map_or(T::zero(), |[_, term]| noise * term / self.units.size[j]);
         let dual = largest((0..n).map(|j| {
             let allowed = tolerance * last.dual_terms[j] + rounding * last.hessian_terms[j];
             ratio(last.dual[j], allowed + dual_floor(j))
         }));
 
         let floor = extents.map_or(T::zero(), |[x, term]| noise * x * term);
-        let excused = (rounding * last.gap_terms + floor).min(most_excused::<T>() * yardstick.objective);
+        let excused =
+            (rounding * last.gap_terms + floor).min(most_excused::<T>() * yardstick.objective);
         let gap = ratio(last.gap_without_cancellation, tolerance * last.objective_terms + excused);
         // However small the residuals look, they cannot be known to better than this.
-        let blur = worse(noise * inflation / (asked * harmless_inflation::<T>()), T::epsilon() * curved / most_excused::<T>());
+        let blur = worse(
+            noise * inflation / (asked * harmless_inflation::<T>()),
+            T::epsilon() * curved / most_excused::<T>(),
+        );
         let gap = if blur <= T::one() { gap } else { worse(gap, blur) };
         Residuals { primal, dual: worse(dual, ratio(last.stray_multiplier, T::zero())), gap }
     }

@@ -5,6 +5,7 @@ mod common;
 
 mod cases;
 mod control;
+mod decomposition;
 mod errors;
 mod forms;
 mod properties;

@@ -313,7 +313,9 @@ impl Operator<f64> for Double {
         let row = rows[variable];
         let sensitivity = match layout.kernel {
             // The exponent −t is a sum of terms of size hᵢ + hⱼ ≤ 3hᵢ + 2t, and t·2⁻ᵗ < 1.
-            Kernel::Gaussian { .. } => std::f64::consts::LN_2 * (3.0 * double.half_norms[row] + 2.0),
+            Kernel::Gaussian { .. } => {
+                std::f64::consts::LN_2 * (3.0 * double.half_norms[row] + 2.0)
+            }
             Kernel::Polynomial { coef0, degree, .. } if coef0 >= 0.0 => f64::from(degree),
             _ => f64::INFINITY,
         };

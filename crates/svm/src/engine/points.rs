@@ -131,9 +131,8 @@ impl Points<f64> {
                 let width = centre.len();
                 let values = pack(width, &mut half_norms, |at, point: &mut [f64]| {
                     point.iter_mut().zip(centre).for_each(|(p, c)| *p = -scale * c);
-                    let outside = layout.place(source.row(first + at), |k, x| {
-                        point[k] = scale * (x - centre[k])
-                    });
+                    let outside = layout
+                        .place(source.row(first + at), |k, x| point[k] = scale * (x - centre[k]));
                     0.5 * (outside + sum_of_squares(point))
                 });
                 Storage::Dense { width, values }
@@ -177,7 +176,9 @@ impl Points<f64> {
             values.par_iter().with_min_len(VALUES_PER_TASK).map(|&x| x as f32).collect()
         };
         let storage = match &self.storage {
-            Storage::Dense { width, values } => Storage::Dense { width: *width, values: round(values) },
+            Storage::Dense { width, values } => {
+                Storage::Dense { width: *width, values: round(values) }
+            }
             Storage::Sparse { starts, positions, values } => {
                 let (starts, positions) = (starts.clone(), positions.clone());
                 Storage::Sparse { starts, positions, values: round(values) }

@@ -43,7 +43,8 @@ impl<F: Real> Computed<'_, F> {
 
     pub fn block(self, rows: &[usize], columns: &[usize], block: &mut [F]) {
         // The caller's kernel is not trusted to be symmetric.
-        let mirrored = (WORTH_MIRRORING..f64::INFINITY).contains(&self.layout.cost) && rows == columns;
+        let mirrored =
+            (WORTH_MIRRORING..f64::INFINITY).contains(&self.layout.cost) && rows == columns;
         let width = columns.len();
         for (start, panel) in (0..).step_by(PANEL).zip(columns.chunks(PANEL)) {
             let (tiles, height) = (self.tiles(panel), self.rows_per_task(panel.len()));
@@ -132,7 +133,9 @@ impl<F: Real> Computed<'_, F> {
             }
             Storage::Sparse { starts, positions, values } => {
                 let span = starts[point]..starts[point + 1];
-                sum_pairs(&values[span.clone()], &positions[span], |p, k| p.as_f64() * w[k as usize])
+                sum_pairs(&values[span.clone()], &positions[span], |p, k| {
+                    p.as_f64() * w[k as usize]
+                })
             }
             Storage::Rows => 0.0,
         }

@@ -63,7 +63,10 @@ impl<F: Real> Tile<F> {
                 }
             }
             Storage::Bytes { width, levels, .. } => {
-                words = bytes::transpose(members.iter().map(|point| &levels[point * width..][..*width]), *width);
+                words = bytes::transpose(
+                    members.iter().map(|point| &levels[point * width..][..*width]),
+                    *width,
+                );
             }
             Storage::Rows => {}
         }

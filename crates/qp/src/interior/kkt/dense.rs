@@ -162,7 +162,7 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
             let kept = delta < swamping * scale && self.border.len() < self.border_room;
             self.border.extend(kept.then_some(i));
             *weight = if kept { T::zero() } else { delta.recip() };
-}
+        }
         let order = n + self.border.len();
         self.stride = stride_for(order);
         self.write_matrix(problem, diagonal, settings);

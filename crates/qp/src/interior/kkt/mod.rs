@@ -139,7 +139,8 @@ impl<T: Scalar> Kkt<T> {
         rhs: &[T],
         allowed: Option<&[T]>,
         x: &mut [T],
-    ) -> Accuracy<T> { let (problem, settings) = (task.problem, task.settings);
+    ) -> Accuracy<T> {
+        let (problem, settings) = (task.problem, task.settings);
         x.copy_from_slice(rhs);
         self.solve(problem, settings, x);
         let Some(allowed) = allowed else { return Accuracy::default() };
@@ -174,7 +175,8 @@ impl<T: Scalar> Kkt<T> {
         multiply(problem, [&x[..n], &x[n..n + m], &x[n + m..]], [top, rows, lifted]);
         [(0..n, T::one()), (n..rhs.len(), -T::one())].map(|(block, sign)| {
             let residual = &mut self.residual[block.clone()];
-            let [rhs, diagonal, x, allowed] = [rhs, &self.diagonal, x, allowed].map(|all| &all[block.clone()]);
+            let [rhs, diagonal, x, allowed] =
+                [rhs, &self.diagonal, x, allowed].map(|all| &all[block.clone()]);
             simd!(largest((0..residual.len()).map(|i| {
                 let own = sign * diagonal[i] * x[i];
                 residual[i] = rhs[i] - own - residual[i];

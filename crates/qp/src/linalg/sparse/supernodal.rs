@@ -25,10 +25,21 @@ impl<T: Scalar> Supernodal<T> {
     }
 
     /// Factors a lower triangle.
-    pub fn factor(&mut self, symbolic: &Symbolic, matrix: &mut Triangle<T>, pivots: Pivots, factor: &mut [T], par: Par) -> bool {
+    pub fn factor(
+        &mut self,
+        symbolic: &Symbolic,
+        matrix: &mut Triangle<T>,
+        pivots: Pivots,
+        factor: &mut [T],
+        par: Par,
+    ) -> bool {
         self.scratch.take_if(|(sized_for, _)| *sized_for != par);
         let (_, scratch) = self.scratch.get_or_insert_with(|| {
-            let needed = supernodal::factorize_supernodal_numeric_ldlt_scratch::<u32, T>(symbolic, par, Default::default());
+            let needed = supernodal::factorize_supernodal_numeric_ldlt_scratch::<u32, T>(
+                symbolic,
+                par,
+                Default::default(),
+            );
             (par, MemBuffer::new(needed))
         });
         let mut mending = LdltRegularization::default();
@@ -37,8 +48,18 @@ impl<T: Scalar> Supernodal<T> {
             mending.dynamic_regularization_epsilon = T::min_positive_value();
             mending.dynamic_regularization_delta = overwhelming();
         }
-        let (matrix, stack) = (SparseColMatRef::new(matrix.pattern(), &matrix.values), MemStack::new(scratch));
-        supernodal::factorize_supernodal_numeric_ldlt(factor, matrix, mending, symbolic, par, stack, Default::default()).is_ok()
+        let (matrix, stack) =
+            (SparseColMatRef::new(matrix.pattern(), &matrix.values), MemStack::new(scratch));
+        supernodal::factorize_supernodal_numeric_ldlt(
+            factor,
+            matrix,
+            mending,
+            symbolic,
+            par,
+            stack,
+            Default::default(),
+        )
+        .is_ok()
     }
 
     /// faer's own solve calls its matrix routines for every supernode, which is slow for one vector.
@@ -116,11 +137,7 @@ struct Supernode<'a, T> {
 
 impl<'a, T> Supernode<'a, T> {
     #[inline(always)]
-    fn new(
-        symbolic: &'a Symbolic,
-        factor: &'a [T],
-        s: usize,
-    ) -> Self {
+    fn new(symbolic: &'a Symbolic, factor: &'a [T], s: usize) -> Self {
         let first = symbolic.supernode_begin()[s] as usize;
         let width = symbolic.supernode_end()[s] as usize - first;
         let block = &factor[symbolic.col_ptr_for_val()[s] as usize..];
@@ -133,4 +150,3 @@ impl<'a, T> Supernode<'a, T> {
         &self.block[j * height..][..height]
     }
 }
-
