@@ -47,9 +47,9 @@ impl<T: Scalar> Convexity<T> {
         make_room(&mut self.factor, stride_for(n) * (n + 1));
     }
 
-    /// The Cholesky factor of a definite P with its stride, if the check made a dense one.
-    pub fn factor(&self, n: usize) -> Option<(&[T], usize)> {
-        self.has_factor.then(|| (&self.factor[..], stride_for(n)))
+    /// The Cholesky factor of a definite P, if the check made a dense one.
+    pub fn factor(&self) -> Option<&[T]> {
+        self.has_factor.then_some(&self.factor)
     }
 
     /// Fails if P was found not to be convex and the caller did not waive the check.
@@ -72,10 +72,7 @@ impl<T: Scalar> Convexity<T> {
             Form::LowRank(low_rank) => of_diagonal(&low_rank.diagonal),
             Form::Explicit(p) if p.as_dense().is_some() || p.nrows() <= ALWAYS_DENSE => {
                 let n = p.nrows();
-                self.of_dense(n, settings, |j, column| {
-                    column.fill(T::zero());
-                    p.row(j).update(column, |entry, _| entry);
-                })
+                self.of_dense(n, settings, |j, column| p.row(j).write_to(column))
             }
             Form::Explicit(p) => of_sparse(p, settings)?,
         };

@@ -236,6 +236,7 @@ impl<T: Scalar> Engine<T> {
         }
         let fits = || settings.check_memory::<T>(backend, ActiveSet::storage(problem)).is_ok();
         if backend == Backend::ActiveSet && !self.active_has_room && fits() {
+            self.active.note_new_matrices();
             self.active.reserve(problem);
             self.active_has_room = true;
         }

@@ -127,6 +127,16 @@ impl<T: Scalar> Problem<T> {
         if activity == Activity::Upper { self.upper[k] } else { self.lower[k] }
     }
 
+    /// A `guess` at constraint `k`'s activity, corrected where its limits rule that out.
+    #[inline(always)]
+    pub(crate) fn admissible(&self, k: usize, guess: Activity) -> Activity {
+        match guess {
+            _ if self.is_equality(k) => Activity::Both,
+            Activity::Lower | Activity::Upper if self.limit(k, guess).is_finite() => guess,
+            _ => Activity::Inactive,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn is_equality(&self, k: usize) -> bool {
         self.lower[k] == self.upper[k]

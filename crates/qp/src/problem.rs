@@ -46,7 +46,8 @@ impl<T: Scalar> Problem<T> {
 
     /// Starts a problem with the objective ½‖Cx − d‖² and no constraints.
     ///
-    /// CᵀC is never relied on, so accuracy follows the condition number of C and not its square.
+    /// The active set never forms CᵀC, so its accuracy follows the condition number of C and not its
+    /// square. The interior point may end as inaccurate once that number passes 1e8.
     /// The solution's [`w`](Solution::w) is the residual Cx − d.
     ///
     /// ```

@@ -16,7 +16,8 @@ use crate::solution::{Activity, Solution};
 ///
 /// Each solve starts from the last one and keeps every factorisation that the updates left valid.
 /// A poor start costs time, never correctness, and a rejected update changes nothing. On a dense
-/// problem with a named back end, no update or solve after the first allocates memory.
+/// problem with a named back end, no update or solve after the first allocates memory, unless it
+/// needs an auxiliary problem: always to prove unboundedness, and seldom otherwise.
 ///
 /// ```
 /// use qp::{Problem, Settings, Solver};

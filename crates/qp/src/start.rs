@@ -48,6 +48,17 @@ impl<T: Scalar> Start<T> {
         (self.origin != Origin::Cold).then_some(&self.activity)
     }
 
+    /// Writes the guess, fitted to the limits as they now are. Returns false if there is none.
+    pub fn write_point(&self, problem: &Problem<T>, point: &mut Point<T>) -> bool {
+        let Some(activity) = self.activity() else { return false };
+        point.reset(problem);
+        self.point().inspect(|x| point.x.copy_from_slice(x));
+        for (k, &guess) in activity.iter().enumerate() {
+            *point.activity(k) = problem.admissible(k, guess);
+        }
+        true
+    }
+
     pub fn clear(&mut self) {
         self.origin = Origin::Cold;
     }

@@ -11,6 +11,10 @@ pub(crate) fn by_precision<T: Scalar>(double: f64, single: f64) -> T {
 /// Limits of this magnitude mean "none" in MPS files and in most solvers' interfaces.
 pub(crate) const INFINITE_LIMIT: f64 = 1e20;
 
+/// Limits from this magnitude often mean "none" too. They are enforced, but are no guide to the
+/// size of x unless they rule out zero.
+pub(crate) const FAR_LIMIT: f64 = 1e9;
+
 /// Below about this many operations, waking other threads costs more than it saves.
 #[cfg(feature = "parallel")]
 pub(crate) const PARALLEL_FLOPS: f64 = 2e7;
@@ -38,7 +42,7 @@ pub(crate) fn noise<T: Scalar>() -> T {
 /// How many times larger than a solution needs its terms may be, before the tolerance tightens.
 /// Errors thus never exceed this many times the tolerance, relative to the data.
 pub(crate) fn harmless_inflation<T: Scalar>() -> T {
-    by_precision(tune("INFL", 1e3), 1e2)
+    by_precision(1e3, 1e2)
 }
 
 /// The largest share of the objective, or of a certificate's gain, that error may account for.
@@ -67,6 +71,17 @@ pub(crate) fn negative_curvature<T: Scalar>() -> T {
 /// A Cholesky pivot above this fraction of its diagonal entry shows that P is safely definite.
 pub(crate) fn definite_pivot<T: Scalar>() -> T {
     by_precision(1e-9, 1e-4)
+}
+
+/// A slack or a multiplier that is negative by less than this share of the largest of its kind is
+/// rounding error, and no reason to change the active set.
+pub(crate) fn negligible_margin<T: Scalar>() -> T {
+    by_precision(1e-13, 1e-6)
+}
+
+/// Sums whose terms are all smaller than this lose digits to underflow, and cannot be judged.
+pub(crate) fn underflow<T: Scalar>() -> T {
+    T::min_positive_value() / T::epsilon()
 }
 
 /// A diagonal entry this many times its natural size stops a variable or frees a row.

@@ -112,8 +112,8 @@ fn degenerate_singular_and_linear_problems_allocate_nothing() {
 }
 
 #[test]
-fn passing_through_infeasible_and_unbounded_states_allocates_nothing() {
-    let families = [Family::Infeasible, Family::Definite, Family::Unbounded];
+fn passing_through_infeasible_states_allocates_nothing() {
+    let families = [Family::Infeasible, Family::Definite];
     assert_no_allocation::<f64>(&[(6, 8), (20, 30)], &families);
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qp::{Backend, Hessian, Matrix, Settings, Solution, Solver, Status};
+use qp::{Backend, Hessian, Matrix, Problem, Settings, Solution, Solver, Status};
 
 use crate::dual::{Dual, Reading, Sample};
 use crate::engine::Gram;
@@ -12,6 +12,8 @@ use crate::{Dataset, Error, Formulation, Kernel, Machine, Overlap, Summary, Trai
 
 /// Up to this many rows, the kernel matrix is formed and the dual is solved exactly.
 const SMALL: usize = 400;
+/// The rows on which a caller's kernel is checked where its matrix is not formed.
+const SPOT_CHECK: usize = 128;
 /// The tolerance that stands in for an exact solve where no exact back end applies.
 const TIGHT: f64 = 1e-8;
 /// The most rows whose kernel matrix is formed for a back end that the caller named: 2 GB of it.
@@ -214,6 +216,9 @@ impl<'a> Fitter<'a> {
         match trainer.backend {
             Backend::Auto if small => {}
             Backend::Auto | Backend::Decomposition => {
+                if matches!(self.kernel, Kernel::Custom(_)) {
+                    self.spot_check(gram, &dual.rows[..dual.rows.len().min(SPOT_CHECK)])?;
+                }
                 return decompose(trainer.tolerance, start.as_deref());
             }
             _ => return exactly(None),
@@ -235,6 +240,12 @@ impl<'a> Fitter<'a> {
         } else {
             Ok(solution)
         }
+    }
+
+    /// Decomposition takes a kernel on trust, so the solver first examines a corner of its matrix.
+    fn spot_check(&self, gram: &Gram, rows: &[usize]) -> Result<(), qp::Error> {
+        let flat = Problem::builder(self.dense(gram, rows)?, &vec![0.0; rows.len()]).build()?;
+        flat.solve(&Settings::default().max_iterations(0)).map(drop)
     }
 
     fn dense(&self, gram: &Gram, rows: &[usize]) -> Result<Hessian, qp::Error> {

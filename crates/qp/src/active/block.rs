@@ -11,12 +11,13 @@ use faer::Accum;
 use super::face::{Face, FaceFactor};
 use super::margins::Margins;
 use crate::linalg::dense::{cholesky, outer_product, solve_lower, stride_for, view, view_mut};
+use crate::linalg::triangle::{backward, forward};
 use crate::linalg::{kernel, make_room, simd, zeroed};
 use crate::matrix::Matrix;
 use crate::scalar::Scalar;
 use crate::solution::{Activity, Status};
 use crate::task::Task;
-use crate::tolerance::{definite_pivot, tune};
+use crate::tolerance::definite_pivot;
 
 /// Rounds in a row that may fail to reduce the number of wrong constraints.
 const PATIENCE: usize = 3;
@@ -85,9 +86,6 @@ impl<T: Scalar> Block<T> {
             face.refresh(problem);
             face.correct(problem, &mut factored);
             let wrong = margins.price(problem, face);
-            if tune("LOG", 0.0) > 0.0 {
-                eprintln!("block free {} rows {} wrong {wrong}", self.free.len(), self.rows.len());
-            }
             (fewest, failures) = if wrong < fewest { (wrong, 0) } else { (fewest, failures + 1) };
             if wrong == 0 || failures > PATIENCE {
                 return ControlFlow::Continue(wrong == 0);
@@ -106,11 +104,7 @@ impl<T: Scalar> Block<T> {
                     freedom += 1;
                 }
             }
-            let most = if m == 0 {
-                n
-            } else {
-                (tune("SHARE", SHARE_OF_FREEDOM) * freedom as f64).ceil() as usize
-            };
+            let most = if m == 0 { n } else { (SHARE_OF_FREEDOM * freedom as f64).ceil() as usize };
             if self.violated.len() > most {
                 self.violated
                     .select_nth_unstable_by(most, |a, b| a.0.as_f64().total_cmp(&b.0.as_f64()));
@@ -140,7 +134,7 @@ impl<T: Scalar> Block<T> {
         }
         let (stride, par) =
             (stride_for(f), task.settings.parallelism((f * f) as f64 * (f / 3 + w) as f64));
-        let known = task.convexity.factor(n).filter(|_| f == n).map(|(l, _)| l);
+        let known = task.convexity.factor().filter(|_| f == n);
         if !same_free && known.is_none() {
             make_room(&mut self.l, stride * f);
             for (c, &j) in self.free.iter().enumerate() {
@@ -172,7 +166,7 @@ impl<T: Scalar> Block<T> {
             }
             if w - kept < kernel::LANES {
                 simd!(for c in 0..w - kept {
-                    kernel::forward(l, stride, &mut new[c * stride..][..f])
+                    forward(l, stride, &mut new[c * stride..][..f])
                 });
             } else {
                 solve_lower(view(l, f, f, stride), view_mut(new, f, w - kept, stride), par);
@@ -213,15 +207,15 @@ impl<T: Scalar> FaceFactor<T> for Factored<'_, T> {
         let (Block { y, gram, .. }, stride, gram_stride) =
             (self.block, stride_for(r.len()), stride_for(s.len()));
         simd! {
-            kernel::forward(self.l, stride, r);
+            forward(self.l, stride, r);
             for (c, s) in s.iter_mut().enumerate() {
                 *s -= kernel::dot(r, &y[c * stride..]);
             }
-            kernel::forward(gram, gram_stride, s);
-            kernel::backward(gram, gram_stride, s);
+            forward(gram, gram_stride, s);
+            backward(gram, gram_stride, s);
             kernel::panel_combine(y, stride, s, r);
             s.iter_mut().for_each(|s| *s = -*s);
-            kernel::backward(self.l, stride, r);
+            backward(self.l, stride, r);
         }
     }
 }

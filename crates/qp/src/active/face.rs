@@ -57,6 +57,14 @@ impl<T: Scalar> Face<T> {
         zeroed(&mut self.packed, n + m + k);
     }
 
+    /// Allocates all that any solve of this shape can need.
+    pub fn reserve(&mut self, problem: &Problem<T>) {
+        self.reset(problem);
+        for list in [&mut self.weight, &mut self.centre, &mut self.size, &mut self.inverse_size] {
+            list.reserve(problem.lower.len());
+        }
+    }
+
     pub fn x(&self) -> &[T] {
         &self.value[..self.gradient.len()]
     }

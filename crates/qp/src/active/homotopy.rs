@@ -17,10 +17,20 @@ use crate::linalg::{kernel, largest, simd};
 use crate::scalar::Scalar;
 use crate::solution::{Activity, Status};
 use crate::task::Task;
-use crate::tolerance::{by_precision, tune};
+use crate::tolerance::by_precision;
 
 /// Steps of no length in a row that count as sticking.
 const STUCK: usize = 20;
+/// A kind of margin with no violation is padded by this share of its largest, against ties at zero.
+const LEAST_PADDING: f64 = 1e-3;
+/// Padding is between these multiples of the worst violation.
+const PADDING: [f64; 2] = [1.05, 1.15];
+
+/// The least rates, relative to the fastest, at which a multiplier may make way in an exchange. The
+/// second risks a nearly dependent working set, and is used only if no conflict can be proved.
+fn least_rates<T: Scalar>() -> [T; 2] {
+    [by_precision(1e-9, 1e-4), by_precision(1e-12, 1e-5)]
+}
 
 pub(super) struct Homotopy<'r, 'a, 'c, T> {
     pub task: &'r mut Task<'a, 'c, T>,
@@ -57,17 +67,6 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
 
             let (index, step) = self.advance();
             let (k, side) = side_of(index);
-            if tune("LOG", 0.0) > 1.0 {
-                eprintln!(
-                    "  step {step:.2e} k {k} {side:?} was {:?} target {:.1e} wrong {} F {} W {} extent {:.1e}",
-                    self.face.activity[k],
-                    self.margins.target[index],
-                    self.margins.negative.len(),
-                    self.factor.free().len(),
-                    self.factor.rows().len(),
-                    self.face.extent()
-                );
-            }
             stuck = if step > T::zero() && index != last { 0 } else { stuck + 1 };
             (changes, last) = (changes + 1, index);
             if self.face.activity[k] != Activity::Inactive {
@@ -89,8 +88,7 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
             largest(wrong.map(|&index| self.margins.target[index]))
         };
         let (mut primal, mut dual) = (worst(false), worst(true));
-        // The kind with no violation is padded too, against ties at zero.
-        let share = T::of(tune("PAD", 1e-3));
+        let share = T::of(LEAST_PADDING);
         primal = primal.max(share * self.face.extent());
         let multipliers = (0..self.margins.target.len()).filter(|&index| is_held(index));
         dual = dual.max(share * largest(multipliers.map(|index| self.margins.target[index])));
@@ -103,7 +101,7 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
             let uneven = ((index + seed) as u32).wrapping_mul(0x9E37_79B9) as f64 / 4_294_967_296.0;
             margin
                 + if is_held(index) { dual } else { primal }
-                    * T::of(1.05 + tune("JIT", 0.1) * uneven)
+                    * T::of(PADDING[0] + (PADDING[1] - PADDING[0]) * uneven)
         }));
     }
 
@@ -157,7 +155,7 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
         on_bounds.iter_mut().for_each(|z| *z = -*z);
         self.task.point.y.copy_from_slice(on_rows);
 
-        // How fast each held margin falls. A rate near rounding would make a dependent working set.
+        // How fast each held margin falls.
         let face = &*self.face;
         let rate = |c: usize| -face.activity[c].sign::<T>() * change[c] * face.size[c];
         let fastest = largest((0..count).map(|c| change[c] * face.size[c]));
@@ -170,10 +168,10 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
                     .then(rate(b.0).as_f64().total_cmp(&rate(a.0).as_f64()))
             })
         };
-        let mut leaving = first_to_vanish(by_precision(tune("PIV", 1e-9), 1e-4));
+        let mut leaving = first_to_vanish(least_rates()[0]);
         let verdict =
             if leaving.is_none() { self.task.offer_conflict().break_value() } else { None };
-        leaving = leaving.or_else(|| first_to_vanish(by_precision(1e-12, 1e-5)));
+        leaving = leaving.or_else(|| first_to_vanish(least_rates()[1]));
         if let Some((_, amount)) = leaving {
             for c in (0..count).filter(|&c| rate(c) != T::zero()) {
                 let margin = &mut self.current[index_of(c, face.activity[c])];

@@ -8,7 +8,7 @@ use crate::linalg::{largest, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::solution::{Activity, Residuals};
-use crate::tolerance::by_precision;
+use crate::tolerance::{by_precision, negligible_margin};
 
 /// Stands for an infinite margin, which would turn into NaN on the way between two points.
 pub(super) fn unlimited<T: Scalar>() -> T {
@@ -41,8 +41,13 @@ impl<T: Scalar> Margins<T> {
         zeroed(&mut self.target, 2 * problem.lower.len());
         self.negative.clear();
         self.negative.reserve(self.target.len());
-        self.tolerance = by_precision(crate::tolerance::tune("MTOL", 1e-13), 1e-6);
+        self.tolerance = negligible_margin();
         self.slope = largest(problem.q.iter().zip(&face.size).map(|(&q, &size)| q * size));
+    }
+
+    /// Excuses less, after an answer that fell short.
+    pub fn tighten(&mut self) {
+        self.tolerance = (self.tolerance * T::of(0.1)).max(T::epsilon());
     }
 
     /// Computes the margins, and returns how many are wrong.

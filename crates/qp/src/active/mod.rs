@@ -4,12 +4,14 @@
 //! its multipliers solve one linear system ([`face`]), in the free variables alone. The face is
 //! optimal if no other limit is violated and no multiplier has the wrong sign ([`margins`]).
 //!
-//! 1. If P is definite, [`block`] pivoting changes many constraints at once, and often finishes.
+//! 1. If P is definite, a quick method goes first and usually finishes: the [`dual`] one for a small
+//!    problem, and otherwise [`block`] pivoting, which changes many constraints at once.
 //! 2. From any working set, a [`homotopy`] reaches the optimal face by single changes, each of which
 //!    is an update of the factorisation ([`updated`]).
 //! 3. If P is singular, step 2 is the inner loop of a [`proximal`] method.
 
 mod block;
+mod dual;
 mod face;
 mod homotopy;
 mod margins;
@@ -20,7 +22,8 @@ use std::convert::Infallible;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use block::Block;
-use face::{Face, FaceFactor};
+use dual::Dual;
+use face::Face;
 use homotopy::Homotopy;
 use margins::Margins;
 use updated::Updated;
@@ -33,20 +36,29 @@ use crate::settings::Backend;
 use crate::solution::{Activity, Criterion, Status};
 use crate::start::Origin;
 use crate::task::Task;
-use crate::tolerance::tune;
+use crate::tolerance::FAR_LIMIT;
 use crate::verify::{Check, Precision};
 
 /// Up to this many variables, the factor has room for all of them from the start.
 const FULL_CAPACITY: usize = 2048;
 
-/// Rounds in a row that may bring no progress.
+/// The dual method takes up to this many variables, or up to the second count if most constraints
+/// are rows. A held bound costs it as much as a row does, and costs the other methods nothing.
+const DUAL_SIZES: [usize; 2] = [24, 100];
+
+/// Rounds in a row that may bring no progress. After half of them the factor is rebuilt.
 const MAX_IDLE_ROUNDS: usize = 8;
+const MAX_LIGHTENINGS: usize = 3;
+
+/// A first answer whose error is over this share of the default tolerance is worth improving.
+const COMFORTABLE: f64 = 1e-3;
 
 #[derive(Default)]
 pub(crate) struct ActiveSet<T> {
     face: Face<T>,
     factor: Updated<T>,
     block: Block<T>,
+    dual: Dual<T>,
     margins: Margins<T>,
     path: Vec<T>,
     excused: Vec<usize>,
@@ -60,6 +72,7 @@ pub(crate) struct ActiveSet<T> {
 impl<T: Scalar> ActiveSet<T> {
     pub fn note_new_matrices(&mut self) {
         (self.factored, self.same_matrices) = (false, false);
+        self.dual.forget();
     }
 
     /// Allocates all that any later solve of a dense problem of this shape can need.
@@ -72,8 +85,11 @@ impl<T: Scalar> ActiveSet<T> {
         }
         self.path.reserve(2 * (n + m));
         self.excused.reserve(2 * (n + m));
-        self.face.weight.reserve(n);
-        self.face.centre.reserve(n);
+        self.face.reserve(problem);
+        self.margins.reset(problem, &self.face);
+        if suits_dual((n, m)) {
+            self.dual.reserve((n, m));
+        }
     }
 
     /// The numbers that it would store.
@@ -96,7 +112,16 @@ impl<T: Scalar> ActiveSet<T> {
     pub fn solve(&mut self, task: &mut Task<T>) -> Result<Status, Error> {
         task.settings.check_memory::<T>(Backend::ActiveSet, Self::storage(task.problem))?;
         self.cap = task.monitor.cap(1000 + 30 * task.problem.lower.len());
-        let Break(mut status) = self.run(task);
+        let small = suits_dual(task.problem.shape());
+        let factor = task.convexity.factor().filter(|_| small);
+        if let Some(l) = factor {
+            self.factored = false;
+            let accept = |task: &mut Task<T>| offer(task, false).is_break();
+            if let Break(status) = self.dual.solve(task, l, self.cap, accept) {
+                return Ok(status);
+            }
+        }
+        let Break(mut status) = self.run(task, factor.is_some());
         if matches!(status, Status::IterationLimit | Status::TimeLimit | Status::Interrupted) {
             self.face.write_point(task.point);
             status = if task.offer(Precision::Working).passed() { Status::Optimal } else { status };
@@ -106,82 +131,49 @@ impl<T: Scalar> ActiveSet<T> {
         Ok(status)
     }
 
-    fn run(&mut self, task: &mut Task<T>) -> ControlFlow<Status, Infallible> {
+    /// Each round finds the optimal face, and offers its minimiser. A definite problem needs more
+    /// than one only to mend rounding errors.
+    fn run(&mut self, task: &mut Task<T>, handed_over: bool) -> ControlFlow<Status, Infallible> {
         let problem = task.problem;
-        self.start(task)?;
-        let mut lightened = 0;
-        let (mut best, mut lowest, mut idle, mut rebuilt) =
-            (T::infinity(), T::infinity(), 0, false);
+        self.start(task, handed_over)?;
+        let (proximal, mut history) = (!self.face.weight.is_empty(), History::default());
         loop {
             let Self { face, factor, margins, path, excused, cap, .. } = self;
             let changes =
                 Homotopy { task, face, factor, margins, current: path, excused, cap: *cap }
                     .follow()?;
-            let check =
-                self.offer(task, idle > 0 || best < T::infinity() && self.face.weight.is_empty())?;
-            if tune("LOG", 0.0) > 0.0 {
-                eprintln!(
-                    "round changes {changes} obj {:.10e} {:.1e} {:.1e} {:.1e} F {} W {} tol {:.0e} exc {}",
-                    check.objective,
-                    check.excess.primal,
-                    check.excess.dual,
-                    check.excess.gap,
-                    self.factor.free().len(),
-                    self.factor.rows().len(),
-                    self.margins.tolerance,
-                    self.excused.len()
-                );
-            }
+            self.face.write_point(task.point);
+            let check = offer(task, history.idle > 0 || (history.best.is_some() && !proximal))?;
 
-            let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
-            idle = if check.worst() < T::of(0.5) * best || descended { 0 } else { idle + 1 };
-            (best, lowest) = (best.min(check.worst()), lowest.min(check.objective));
-            if idle > 0 && check.excess.primal.max(check.excess.dual) > T::one() {
+            history.record(&check);
+            if history.idle > 0 {
                 self.refine_last_digits(task)?;
-                self.margins.tolerance = (self.margins.tolerance * T::of(0.1)).max(T::epsilon());
-            } else if idle > 0 {
-                self.refine_last_digits(task)?;
+                if check.excess.primal.max(check.excess.dual) > T::one() {
+                    self.margins.tighten();
+                }
             }
-            if idle == MAX_IDLE_ROUNDS / 2 && !std::mem::replace(&mut rebuilt, true) {
+            if history.idle == MAX_IDLE_ROUNDS / 2 && !std::mem::replace(&mut history.rebuilt, true)
+            {
                 self.build(task);
             }
-            if idle == MAX_IDLE_ROUNDS {
+            if history.idle == MAX_IDLE_ROUNDS {
                 task.seek_conflict()?;
                 task.seek_ray()?;
                 return Break(Status::Inaccurate);
             }
             task.monitor.tick(self.cap, || (check.objective.as_f64(), check.residuals.as_f64()))?;
-            if !self.face.weight.is_empty()
-                && self.face.recentre(task, changes == 0)?
-                && lightened < tune("NL", 3.0) as usize
-                && !matches!(task.convexity.shape, Shape::NotConvex { .. })
-            {
+
+            let creeps = proximal && self.face.recentre(task)? && changes == 0;
+            let convex = !matches!(task.convexity.shape, Shape::NotConvex { .. });
+            if creeps && convex && history.lightenings < MAX_LIGHTENINGS {
                 self.face.lighten(task);
                 self.build(task);
-                (lightened, idle) = (lightened + 1, 0);
+                (history.lightenings, history.idle) = (history.lightenings + 1, 0);
             }
             self.face.refresh(problem);
             self.face.correct(problem, &mut self.factor);
             self.face.correct(problem, &mut self.factor);
         }
-    }
-
-    /// Offers the face's minimiser. A first answer that passes only narrowly is kept and improved.
-    fn offer(&mut self, task: &mut Task<T>, settled: bool) -> ControlFlow<Status, Check<T>> {
-        const COMFORTABLE: f64 = 1e-3;
-        let second = task.has_optimum();
-        self.face.write_point(task.point);
-        let check = task.offer(Precision::Working);
-        if check.passed() {
-            let literal = matches!(task.criterion, Criterion::Residuals { .. });
-            // A small residual says little about x when P is the square of an ill-conditioned V.
-            let exact = check.worst() <= T::of(COMFORTABLE) && task.problem.hessian.rank() == 0;
-            if literal || exact || settled || second {
-                return Break(Status::Optimal);
-            }
-            task.keep();
-        }
-        Continue(check)
     }
 
     fn refine_last_digits(&mut self, task: &mut Task<T>) -> ControlFlow<Status> {
@@ -196,24 +188,22 @@ impl<T: Scalar> ActiveSet<T> {
     }
 
     /// Leaves a factored face at its minimiser, unless block pivoting has solved the problem.
-    fn start(&mut self, task: &mut Task<T>) -> ControlFlow<Status> {
+    fn start(&mut self, task: &mut Task<T>, handed_over: bool) -> ControlFlow<Status> {
         let (problem, n) = (task.problem, task.problem.num_variables());
         let resumed = self.same_matrices && task.start.origin == Origin::LastSolve;
-        self.factored &= resumed && self.factor.age < 1000 + 20 * n;
+        self.factored &= resumed && !self.factor.is_worn(n);
         if !self.factored {
             self.face.reset(problem);
             self.face.choose_metric(task);
-            self.guess(task);
+            self.guess(task, handed_over);
         }
         self.margins.reset(problem, &self.face);
         self.conform(problem);
         let (x, centre) = (&self.face.value[..self.face.centre.len()], &mut self.face.centre);
         centre.copy_from_slice(x);
 
-        let blocked = problem
-            .hessian
-            .as_matrix()
-            .filter(|_| self.face.weight.is_empty() && n >= tune("BLOCKN", 0.0) as usize);
+        let blocked =
+            problem.hessian.as_matrix().filter(|_| self.face.weight.is_empty() && !handed_over);
         if resumed || blocked.is_none() {
             self.settle(task);
             // A few changes are cheaper as updates than as a new factorisation.
@@ -225,7 +215,8 @@ impl<T: Scalar> ActiveSet<T> {
         if let Some(p) = blocked
             && self.block.pivot(task, p, &mut self.face, &mut self.margins, self.cap)?
         {
-            self.offer(task, false)?;
+            self.face.write_point(task.point);
+            offer(task, false)?;
         }
         self.settle(task);
         Continue(())
@@ -239,22 +230,23 @@ impl<T: Scalar> ActiveSet<T> {
         self.face.minimise(task.problem, &mut self.factor);
     }
 
-    /// Takes the caller's start. Without one, a singular problem starts with its variables at their
-    /// bounds, where most of them will end, and a definite one with all of them free.
-    fn guess(&mut self, task: &Task<T>) {
+    /// Takes what the dual method left, or else the caller's start. Without either, a singular
+    /// problem starts with its variables at their bounds, where most of them will end, and a
+    /// definite one with all of them free.
+    fn guess(&mut self, task: &Task<T>, handed_over: bool) {
         let (problem, n) = (task.problem, task.problem.num_variables());
-        if let Some(activity) = task.start.activity() {
+        if handed_over {
+            self.face.activity[..n].copy_from_slice(&task.point.active_bounds);
+            self.face.activity[n..].copy_from_slice(&task.point.active_rows);
+        } else if let Some(activity) = task.start.activity() {
             self.face.activity.copy_from_slice(activity);
             task.start.point().inspect(|x| self.face.value[..n].copy_from_slice(x));
         } else if task.convexity.shape != Shape::Definite || problem.hessian.as_matrix().is_none() {
-            for j in 0..n {
-                let nearer = if problem.lower[j].abs() <= problem.upper[j].abs() {
-                    Activity::Lower
-                } else {
-                    Activity::Upper
-                };
-                // A bound far beyond the variable's likely size is a poor guess.
-                self.face.activity[j] = nearer;
+            for (j, activity) in self.face.activity[..n].iter_mut().enumerate() {
+                let (below, above) = (problem.lower[j].abs(), problem.upper[j].abs());
+                if below.min(above) < T::of(FAR_LIMIT) {
+                    *activity = if below <= above { Activity::Lower } else { Activity::Upper };
+                }
             }
         }
     }
@@ -305,5 +297,45 @@ impl<T: Scalar> ActiveSet<T> {
             }
         }
         self.factored = true;
+    }
+}
+
+fn suits_dual((n, m): (usize, usize)) -> bool {
+    n <= DUAL_SIZES[usize::from(2 * m >= n)]
+}
+
+/// Offers `task.point`. Unless the method has `settled`, a first answer that passes only narrowly
+/// is kept and improved.
+fn offer<T: Scalar>(task: &mut Task<T>, settled: bool) -> ControlFlow<Status, Check<T>> {
+    let second = task.has_optimum();
+    let check = task.offer(Precision::Working);
+    if check.passed() {
+        let literal = matches!(task.criterion, Criterion::Residuals { .. });
+        // A small residual says little about x when P is the square of an ill-conditioned V.
+        let exact = check.worst() <= T::of(COMFORTABLE) && task.problem.hessian.rank() == 0;
+        if literal || exact || settled || second {
+            return Break(Status::Optimal);
+        }
+        task.keep();
+    }
+    Continue(check)
+}
+
+/// What the rounds have achieved so far.
+#[derive(Default)]
+struct History<T> {
+    /// The least error and the least objective.
+    best: Option<(T, T)>,
+    idle: usize,
+    rebuilt: bool,
+    lightenings: usize,
+}
+
+impl<T: Scalar> History<T> {
+    fn record(&mut self, check: &Check<T>) {
+        let (error, lowest) = self.best.unwrap_or((T::infinity(), T::infinity()));
+        let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
+        self.idle = if check.worst() < T::of(0.5) * error || descended { 0 } else { self.idle + 1 };
+        self.best = Some((error.min(check.worst()), lowest.min(check.objective)));
     }
 }

@@ -15,6 +15,7 @@ use crate::convexity::Convexity;
 use crate::hessian::Form;
 use crate::linalg::dense::{cholesky, invert_transposed, stride_for, view, view_mut};
 use crate::linalg::kernel::{self, Rotation};
+use crate::linalg::triangle::{backward, forward, remove_column};
 use crate::linalg::{make_room, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -24,7 +25,7 @@ use crate::tolerance::by_precision;
 /// A constraint is dependent on the working set if no more than this share of its normal, measured
 /// by J, lies in the face. The transformations leave some hundreds of ε there.
 fn dependence<T: Scalar>() -> T {
-    by_precision(crate::tolerance::tune("DEP", 1e-11), 2e-5)
+    by_precision(1e-11, 2e-5)
 }
 
 #[derive(Default)]
@@ -45,7 +46,7 @@ pub(super) struct Updated<T> {
     spread: Vec<T>,
     lifted: Vec<T>,
     /// The changes since it was built, each of which adds a little rounding error.
-    pub age: usize,
+    age: usize,
 }
 
 impl<T: Scalar> Updated<T> {
@@ -66,6 +67,11 @@ impl<T: Scalar> Updated<T> {
         make_room(&mut self.r, self.r_stride * self.r_stride);
     }
 
+    /// Whether rebuilding it would cost little beside the changes that it has been through.
+    pub fn is_worn(&self, n: usize) -> bool {
+        self.age >= 1000 + 20 * n
+    }
+
     /// Makes the given variables free in an empty factor.
     pub fn build(
         &mut self,
@@ -80,8 +86,8 @@ impl<T: Scalar> Updated<T> {
         if let Form::Explicit(p) = &problem.hessian.0 {
             self.free.extend(free.clone());
             let (par, stride) = (settings.parallelism((f as f64).powi(3) / 3.0), stride_for(f));
-            let known = convexity.factor(n).filter(|_| f == n && weight.is_empty());
-            let triangle = known.map(|(l, _)| l).or_else(|| {
+            let known = convexity.factor().filter(|_| f == n && weight.is_empty());
+            let triangle = known.or_else(|| {
                 make_room(scratch, stride * f);
                 for (c, &j) in self.free.iter().enumerate() {
                     p.gather(j, &self.free[c..], &mut self.spread, &mut scratch[c * stride + c..]);
@@ -127,7 +133,7 @@ impl<T: Scalar> Updated<T> {
     pub fn combination(&mut self) -> (&[usize], &[T]) {
         let weights = &mut self.work[..self.rows.len()];
         weights.copy_from_slice(&self.projection[..self.rows.len()]);
-        simd!(kernel::backward(&self.r, self.r_stride, weights));
+        simd!(backward(&self.r, self.r_stride, weights));
         (&self.rows, weights)
     }
 
@@ -186,24 +192,15 @@ impl<T: Scalar> Updated<T> {
         self.age += 1;
     }
 
-    /// Removing a column of R leaves entries under its diagonal, which rotations remove.
     fn release_row(&mut self, i: usize) {
         let Some(place) = self.rows.iter().position(|&row| row == i) else { return };
         let (f, w) = (self.free.len(), self.rows.len());
+        simd!(remove_column(
+            (&mut self.j, self.j_stride, f),
+            (&mut self.r, self.r_stride, w),
+            place
+        ));
         self.rows.remove(place);
-        for row in 0..w {
-            let first = row.max(place + 1);
-            self.r[row * self.r_stride..].copy_within(first..w, first - 1);
-        }
-        simd! {
-            for c in place..w - 1 {
-                let (above, below) = self.r[c * self.r_stride..].split_at_mut(self.r_stride);
-                let rotation = Rotation::zeroing(above[c], below[c]);
-                rotation.apply(&mut above[c..w - 1], &mut below[c..]);
-                let (left, right) = self.j[c * self.j_stride..].split_at_mut(self.j_stride);
-                rotation.apply(&mut left[..f], right);
-            }
-        }
     }
 
     fn free_variable(&mut self, problem: &Problem<T>, weight: &[T], variable: usize) {
@@ -313,11 +310,11 @@ impl<T: Scalar> FaceFactor<T> for Updated<T> {
         let u = &mut self.work[..r.len()];
         simd! {
             kernel::panel_dots(&self.j, self.j_stride, r, u);
-            kernel::forward(&self.r, self.r_stride, s);
+            forward(&self.r, self.r_stride, s);
             for (s, u) in s.iter_mut().zip(&mut *u) {
                 (*u, *s) = (*s, *u - *s);
             }
-            kernel::backward(&self.r, self.r_stride, s);
+            backward(&self.r, self.r_stride, s);
             r.fill(T::zero());
             kernel::panel_combine(&self.j, self.j_stride, u, r);
         }

@@ -16,6 +16,8 @@ const NARROW: f64 = 10.0;
 const LOOSE: f64 = 100.0;
 /// No product sλ starts above this many times the usual one, lest a far limit dominate μ.
 const MOST_PRODUCT: f64 = 10.0;
+/// Every multiplier starts at no less than this share of the largest that the springs suggest.
+const SHARE_OF_MOST_FORCE: f64 = 0.3;
 /// A restart makes the multipliers this many times their largest so far.
 const RESTART_GROWTH: f64 = 100.0;
 
@@ -44,7 +46,7 @@ impl<T: Scalar> Iterate<T> {
             true if k < n => weak,
             true => overwhelming::<T>().recip(),
             false if problem.is_equality(k) => weak.recip(),
-            false => T::of(tune("SPRING", 1.0)),
+            false => T::one(),
         };
         kkt.set_scale(&self.size, regularisation.balance);
         for j in 0..n {
@@ -82,11 +84,10 @@ impl<T: Scalar> Iterate<T> {
             eprint!(" RESTART");
         }
         let extent = self.extent();
-        let (primal, dual) = (
-            extent.primal * T::of(tune("RP", 1.0)),
-            extent.dual * T::of(tune("RD", RESTART_GROWTH)),
+        self.shift_inside(
+            problem,
+            Magnitudes { dual: extent.dual * T::of(RESTART_GROWTH), ..extent },
         );
-        self.shift_inside(problem, Magnitudes { primal, dual });
     }
 
     /// Gives each side the slack and multiplier that x, y and z suggest, plus a margin that is the
@@ -105,16 +106,13 @@ impl<T: Scalar> Iterate<T> {
             most_force = most_force.max(sides.multiplier[i].abs());
         }
         let mean_force = total_force / T::of(sides.len().max(1) as f64);
-        let primal =
-            (violation * T::of(tune("PW", 1.0))).max(least.primal * T::of(tune("PF", 1.0)));
-        let dual = mean_force
-            .max(T::of(tune("DW", 0.3)) * most_force)
-            .max(least.dual * T::of(tune("DF", 1.0)));
+        let primal = violation.max(least.primal);
+        let dual = mean_force.max(T::of(SHARE_OF_MOST_FORCE) * most_force).max(least.dual);
         for i in 0..sides.len() {
             let k = sides.constraint[i] as usize;
             let s = sides.slack[i].max(T::zero()) + primal;
             let lambda = (sides.multiplier[i].max(T::zero()) + dual)
-                .min(T::of(tune("FAR", MOST_PRODUCT)) * primal * dual / s);
+                .min(T::of(MOST_PRODUCT) * primal * dual / s);
             (sides.slack[i], sides.multiplier[i]) =
                 (s * self.size[k], lambda * self.inverse_size[k]);
         }

@@ -92,6 +92,7 @@ impl<T: Scalar> Method<'_, '_, '_, T> {
         let problem = self.task.problem;
         let cap = self.task.monitor.cap(MAX_ITERATIONS);
         let mut watch = Watch::new(self.task.criterion, self.iterate.data);
+        self.try_guess()?;
         self.start()?;
         loop {
             let now = self.iterate.measure(problem);
@@ -135,6 +136,17 @@ impl<T: Scalar> Method<'_, '_, '_, T> {
                 self.iterate.back_away(problem);
             }
         }
+    }
+
+    /// A point near the boundary is a poor start for the iteration, so a warm start is used only as
+    /// a guess at the active set, which polishing may be able to mend.
+    fn try_guess(&mut self) -> ControlFlow<Status> {
+        if !self.task.start.write_point(self.task.problem, self.task.point) {
+            return Continue(());
+        }
+        self.kkt.set_scale(&self.iterate.size, self.regularisation.balance);
+        let step = self.stepper.scratch();
+        polish::polish(self.task, self.kkt, step, &self.regularisation, Precision::Working)
     }
 
     fn start(&mut self) -> ControlFlow<Status> {

@@ -27,7 +27,7 @@ pub(super) fn polish<T: Scalar>(
 ) -> ControlFlow<Status> {
     let (problem, settings, n) = (task.problem, task.settings, task.problem.num_variables());
     // Light weights, so that each proximal step gains many digits.
-    let light: T = by_precision(tune("PREG", 1e-8), 1e-5);
+    let light: T = by_precision(1e-8, 1e-5);
     let (rho, delta) = (regularisation.rho.min(light), regularisation.delta.min(light));
     let mut changed = usize::MAX;
     for _ in 0..MAX_GUESSES {

@@ -15,19 +15,21 @@ use crate::units::Magnitudes;
 /// A weight holds progress back if a step leaves more than this share of its residual.
 const HOLDING: f64 = 0.05;
 /// A residual this far ahead of μ can wait.
-const AHEAD: f64 = 1e-8;
+const AHEAD: f64 = 1e-6;
 /// Weights fall only after a solve that was within this factor of its allowance.
 const ACCURATE: f64 = 10.0;
+/// The mean size of the iterate counts as at least this share of what the data suggests.
+const LEAST_MEAN: f64 = 1e-3;
 const FALL: f64 = 0.1;
 const RISE: f64 = 30.0;
 
 /// The weights at the start: a little under √ε, which most factorisations bear.
 fn usual<T: Scalar>() -> T {
-    by_precision(tune("REG", 1e-9), 1e-4)
+    by_precision(1e-9, 1e-4)
 }
 
 fn least<T: Scalar>() -> T {
-    by_precision(tune("FLOOR", 1e-14), 1e-6)
+    by_precision(1e-14, 1e-6)
 }
 
 pub(super) struct Regularisation<T> {
@@ -49,7 +51,7 @@ impl<T: Scalar> Regularisation<T> {
     pub fn rebalance(&mut self, iterate: &Iterate<T>) {
         let mean = |values: &[T], weights: &[T], hint: T| {
             let sum = simd!(sum_pairs(values, weights, |v, weight, sum| sum + (v * weight).abs()));
-            (sum / T::of(values.len().max(1) as f64)).max(T::of(1e-3) * hint)
+            (sum / T::of(values.len().max(1) as f64)).max(T::of(LEAST_MEAN) * hint)
         };
         self.balance = mean(&iterate.force, &iterate.size, iterate.data.dual)
             / mean(iterate.x(), &iterate.inverse_size, iterate.data.primal);
@@ -57,8 +59,7 @@ impl<T: Scalar> Regularisation<T> {
 
     /// Answers a failure of the linear algebra. Returns false if more would be useless.
     pub fn raise(&mut self) -> bool {
-        let (rise, ceiling) =
-            (T::of(tune("UP", RISE)), T::epsilon().powf(T::of(tune("CEIL", 0.33))));
+        let (rise, ceiling) = (T::of(RISE), T::epsilon().cbrt());
         if tune("LOG", 0.0) > 0.0 {
             eprint!(" raise");
         }
@@ -76,16 +77,10 @@ impl<T: Scalar> Regularisation<T> {
         let dual_left = self.rho * self.balance * largest_product(dx, &iterate.inverse_size);
         let primal_left =
             self.delta / self.balance * largest_product(dy, &iterate.size[dx.len()..]);
-        let matters = |relative: T| {
-            relative
-                > (T::of(tune("AHEAD", AHEAD)) * now.relative.gap)
-                    .max(T::of(tune("NOISE", 1.0)) * T::epsilon())
-        };
+        let matters = |relative: T| relative > (T::of(AHEAD) * now.relative.gap).max(T::epsilon());
         self.holding = [
-            dual_left > T::of(tune("HOLD", HOLDING)) * now.scaled.dual
-                && matters(now.relative.dual),
-            primal_left > T::of(tune("HOLD", HOLDING)) * now.scaled.primal
-                && matters(now.relative.primal),
+            dual_left > T::of(HOLDING) * now.scaled.dual && matters(now.relative.dual),
+            primal_left > T::of(HOLDING) * now.scaled.primal && matters(now.relative.primal),
         ];
         // Rounding errors of size ε/δ land in the equations of the variables, and ε/ρ in the rows'.
         let [of_variables, of_rows] = stepper.accuracy.blocks;
@@ -94,12 +89,8 @@ impl<T: Scalar> Regularisation<T> {
             (&mut self.rho, self.holding[0], of_rows),
             (&mut self.delta, self.holding[1], of_variables),
         ] {
-            if error > T::of(tune("ACC", ACCURATE)) {
-                if !holding && *weight < T::of(tune("CEIL2", 1e-6)) {
-                    *weight = *weight * T::of(tune("UP2", 10.0));
-                }
-            } else if holding || (idle && *weight > usual() && error < T::of(tune("ACC2", 10.0))) {
-                *weight = (*weight * T::of(tune("DOWN", FALL))).max(least());
+            if error <= T::of(ACCURATE) && (holding || (idle && *weight > usual())) {
+                *weight = (*weight * T::of(FALL)).max(least());
             }
         }
     }

@@ -102,8 +102,8 @@ impl<T: Scalar> Stepper<T> {
         }
 
         let mut lengths = iterate.lengths_to_boundary(direction);
-        for _ in CORRECTOR_COSTS.iter().filter(|&&least| cost > least * tune("CC", 1.0)) {
-            if lengths[0].min(lengths[1]) >= T::of(tune("CGO", LONG_ENOUGH)) {
+        for _ in CORRECTOR_COSTS.iter().filter(|&&least| cost > least) {
+            if lengths[0].min(lengths[1]) >= T::of(LONG_ENOUGH) {
                 break;
             }
             aim_at_centre(iterate, direction, lengths, target, &mut self.trial.product);
@@ -118,9 +118,8 @@ impl<T: Scalar> Stepper<T> {
             std::mem::swap(direction, &mut self.trial);
             lengths = longer;
         }
-        let fraction = (one - now.relative.gap)
-            .max(T::of(tune("FR", LEAST_FRACTION)))
-            .min(T::of(tune("FRM", MOST_FRACTION)));
+        let fraction =
+            (one - now.relative.gap).max(T::of(LEAST_FRACTION)).min(T::of(MOST_FRACTION));
         if tune("LOG", 0.0) > 0.0 {
             eprint!(" step {:.2} {:.2}", lengths[0], lengths[1]);
         }
@@ -129,8 +128,8 @@ impl<T: Scalar> Stepper<T> {
 
     fn set_allowance(&mut self, iterate: &Iterate<T>, now: &Measures<T>, mu: T) {
         let level = |residual: T, own_size: T, other_size: T| {
-            let goal = residual.max(T::of(tune("LEVEL", SHARE_OF_MU)) * mu / other_size);
-            T::of(tune("ETA", INEXACTNESS)) * goal + T::epsilon() * own_size
+            let goal = residual.max(T::of(SHARE_OF_MU) * mu / other_size);
+            T::of(INEXACTNESS) * goal + T::epsilon() * own_size
         };
         let primal = level(now.scaled.primal, now.extent.primal, now.extent.dual);
         let dual = level(now.scaled.dual, now.extent.dual, now.extent.primal);

@@ -6,7 +6,7 @@ use super::iterate::Measures;
 use crate::linalg::largest;
 use crate::scalar::Scalar;
 use crate::solution::Criterion;
-use crate::tolerance::{by_precision, tune};
+use crate::tolerance::{by_precision, optimality};
 use crate::units::Magnitudes;
 
 /// An iteration is idle unless a residual that matters falls below this share of its best value.
@@ -21,7 +21,19 @@ const IDLE_TO_STALL: usize = 25;
 const POLISH_AGAIN: f64 = 0.03;
 /// This many steps in a row, each shorter than this, are a crawl.
 const CRAWL: (usize, f64) = (4, 0.15);
+/// Below this relative gap, short steps are no fault of the start.
+const CRAWLING_GAP: f64 = 1e-4;
 const MAX_RESTARTS: usize = 2;
+
+/// Under this relative error, an iterate that lingers may well have the right active set.
+fn near<T: Scalar>() -> T {
+    by_precision(1e-5, 1e-2)
+}
+
+/// Variables diverge once they have grown by this factor while a residual remains.
+fn divergent_growth<T: Scalar>() -> T {
+    by_precision(1e7, 1e3)
+}
 
 pub(super) struct Signs {
     pub within_tolerance: bool,
@@ -54,11 +66,8 @@ impl<T: Scalar> Watch<T> {
         };
         // The active set is usually clear at √ε. A literal tolerance asks for none, so there the
         // polish is kept for the digits that the iteration cannot reach.
-        let polish_at = if literal.is_some() {
-            by_precision(tune("POLL", 1e-13), 1e-5)
-        } else {
-            by_precision(tune("POLD", 1e-8), 1e-4)
-        };
+        let polish_at =
+            if literal.is_some() { by_precision(1e-13, 1e-5) } else { by_precision(1e-8, 1e-4) };
         let best = [T::infinity(); 3];
         Self {
             literal,
@@ -81,8 +90,7 @@ impl<T: Scalar> Watch<T> {
         let stalled = !error.is_finite()
             || self.idle >= if at_rounding { IDLE_TO_POLISH + 3 } else { IDLE_TO_STALL };
 
-        let lingers =
-            self.idle % (IDLE_TO_POLISH + 1) == IDLE_TO_POLISH && error < by_precision(1e-5, 1e-2);
+        let lingers = self.idle % (IDLE_TO_POLISH + 1) == IDLE_TO_POLISH && error < near();
         let worth_polishing = error <= self.polish_at || lingers || stalled;
         if worth_polishing {
             self.polish_at = self.polish_at.min(error * T::of(POLISH_AGAIN));
@@ -91,8 +99,7 @@ impl<T: Scalar> Watch<T> {
         // With no solution to converge to, one residual stays while the other side's variables
         // grow by its size over the proximal weight at each step.
         let first = *self.first_extent.get_or_insert(now.extent);
-        let (small, growth): (T, T) =
-            (by_precision(1e-9, 1e-4), by_precision(tune("GROW", 1e7), 1e3));
+        let (small, growth) = (optimality::<T>(), divergent_growth::<T>());
         let infeasible = now.scaled.primal > small * self.data.primal.min(now.extent.primal);
         let sloping = now.scaled.dual > small * self.data.dual;
         let far_multipliers = infeasible && now.extent.dual > growth * first.dual;
@@ -128,11 +135,9 @@ impl<T: Scalar> Watch<T> {
     /// Whether steps have long been short while the iterate is infeasible. That is the mark of a
     /// start that was much smaller than the solution.
     pub fn is_crawling(&mut self, [primal, dual]: [T; 2], now: &Measures<T>) -> bool {
-        let short = primal.min(dual) < T::of(tune("CRL", CRAWL.1))
-            && now.relative.gap > T::of(tune("CRG", 1e-4));
+        let short = primal.min(dual) < T::of(CRAWL.1) && now.relative.gap > T::of(CRAWLING_GAP);
         self.short_steps = if short { self.short_steps + 1 } else { 0 };
-        let crawling = self.short_steps >= tune("CRN", CRAWL.0 as f64) as usize
-            && self.restarts < MAX_RESTARTS;
+        let crawling = self.short_steps >= CRAWL.0 && self.restarts < MAX_RESTARTS;
         if crawling {
             (self.short_steps, self.idle, self.best) = (0, 0, [T::infinity(); 3]);
             self.restarts += 1;

@@ -9,11 +9,14 @@ use faer::linalg::{triangular_inverse, triangular_solve};
 use faer::{Accum, MatMut, MatRef, Par};
 
 use super::kernel::{self, LANES};
-use super::simd;
+use super::{simd, triangle};
 use crate::scalar::Scalar;
 
 /// Scratch for a factorisation of up to some 4,000 columns fits in this much stack.
 const STACK_BYTES: usize = 32 * 1024;
+
+/// Up to this order, setting up faer's factorisation costs more than its blocking gains.
+const SMALL: usize = 128;
 
 /// The distance between columns of `len` entries. It is an odd number of cache lines, since a
 /// power of two would map every column to the same cache sets.
@@ -51,6 +54,9 @@ pub(crate) fn cholesky<T: Scalar>(
     stride: usize,
     par: Par,
 ) -> Result<(), usize> {
+    if n <= SMALL {
+        return simd!(triangle::cholesky(panel, n, stride));
+    }
     let matrix = view_mut(panel, n, n, stride);
     let (plain, params) = Default::default();
     with_scratch::<T, _>(n, |stack| {

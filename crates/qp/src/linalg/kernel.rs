@@ -60,8 +60,27 @@ pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
 /// outᵢ = (vector i of the panel) · x.
 #[inline(always)]
 pub(crate) fn panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &mut [T]) {
-    for (i, out) in out.iter_mut().enumerate() {
-        *out = dot(&panel[i * stride..][..x.len()], x);
+    let len = x.len();
+    let (chunks, rest) = x.as_chunks::<4>();
+    // Four vectors at a time share the loads of x, and their sums do not wait for each other.
+    let (quads, last) = out.as_chunks_mut::<4>();
+    for (first, out) in (0..).step_by(4).zip(&mut *quads) {
+        let vector = |c: usize| &panel[(first + c) * stride..][..len];
+        let vectors = [vector(0), vector(1), vector(2), vector(3)];
+        let mut sums = [[T::zero(); 4]; 4];
+        for k in 0..chunks.len() {
+            for c in 0..4 {
+                let a = vectors[c].as_chunks::<4>().0[k];
+                sums[c] = std::array::from_fn(|i| a[i].mul_add(chunks[k][i], sums[c][i]));
+            }
+        }
+        *out = std::array::from_fn(|c| (sums[c][0] + sums[c][2]) + (sums[c][1] + sums[c][3]));
+        for (k, &x) in (len - rest.len()..).zip(rest) {
+            *out = std::array::from_fn(|c| vectors[c][k].mul_add(x, out[c]));
+        }
+    }
+    for (i, out) in (4 * quads.len()..).zip(last) {
+        *out = dot(&panel[i * stride..][..len], x);
     }
 }
 
@@ -95,29 +114,6 @@ pub(crate) fn panel_combine<T: Scalar>(panel: &[T], stride: usize, weights: &[T]
     }
     for &(weight, vector) in &batch[..filled] {
         axpy(weight, vector, out);
-    }
-}
-
-/// Solves Lx = b in place, where vector j of the panel is column j of a lower triangle L.
-#[inline(always)]
-pub(crate) fn forward<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
-    let n = x.len();
-    for j in 0..n {
-        if x[j] != T::zero() {
-            let column = &panel[j * stride..][j..n];
-            x[j] = x[j] * column[0].recip();
-            axpy(-x[j], &column[1..], &mut x[j + 1..]);
-        }
-    }
-}
-
-/// Solves Lᵀx = b in place, with L as in [`forward`].
-#[inline(always)]
-pub(crate) fn backward<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
-    let n = x.len();
-    for j in (0..n).rev() {
-        let column = &panel[j * stride..][j..n];
-        x[j] = (x[j] - dot(&column[1..], &x[j + 1..])) * column[0].recip();
     }
 }
 
@@ -208,6 +204,16 @@ impl<T: Scalar> Row<'_, T> {
     #[inline(always)]
     pub(crate) fn dot_with(self, x: &[T]) -> T {
         self.sum_with(x, T::mul_add)
+    }
+
+    /// out = row.
+    #[inline(always)]
+    pub(crate) fn write_to(self, out: &mut [T]) {
+        if let Row::Dense(values) = self {
+            return out.copy_from_slice(values);
+        }
+        out.fill(T::zero());
+        self.update(out, |a, _| a);
     }
 
     /// out += weight · row.

@@ -5,6 +5,7 @@ pub(crate) mod dense;
 pub(crate) mod kernel;
 mod products;
 pub(crate) mod sparse;
+pub(crate) mod triangle;
 
 use crate::scalar::Scalar;
 

@@ -8,10 +8,17 @@ use crate::scalar::Scalar;
 impl<T: Scalar> Matrix<T> {
     /// out = Mx.
     pub(crate) fn times(&self, x: &[T], out: &mut [T]) {
-        simd! {
-            for (i, out) in out.iter_mut().enumerate() {
-                *out = self.row(i).dot_with(x);
-            }
+        simd!(self.write_product(x, out));
+    }
+
+    /// The same, for a caller that is inside [`simd!`].
+    #[inline(always)]
+    pub(crate) fn write_product(&self, x: &[T], out: &mut [T]) {
+        if let Some(panel) = self.as_dense() {
+            return kernel::panel_dots(panel, self.ncols(), &x[..self.ncols()], out);
+        }
+        for (i, out) in out.iter_mut().enumerate() {
+            *out = self.row(i).dot_with(x);
         }
     }
 

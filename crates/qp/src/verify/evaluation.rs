@@ -1,8 +1,8 @@
 //! The residuals of a point, each beside the total magnitude of the terms that it is the sum of.
 
 use crate::hessian::Form;
-use crate::linalg::kernel::add_product_exactly;
-use crate::linalg::{dot, largest, simd, worse, zeroed};
+use crate::linalg::kernel::{add_product_exactly, dot, sum_pairs};
+use crate::linalg::{larger, largest, simd, worse, zeroed};
 use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -49,6 +49,12 @@ pub(crate) struct Evaluation<T> {
     pub residuals: Residuals<T>,
 }
 
+/// How far `high + low` lies outside its limits, or NaN if it is not finite.
+#[inline(always)]
+fn outside<T: Scalar>(high: T, low: T, lower: T, upper: T) -> T {
+    larger(larger(high * T::zero(), (lower - high) - low), (high - upper) + low)
+}
+
 impl<T: Scalar> Evaluation<T> {
     pub(super) fn reserve(&mut self, problem: &Problem<T>) {
         let Self {
@@ -74,18 +80,21 @@ impl<T: Scalar> Evaluation<T> {
 
     pub fn compute(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {
         let Point { x, y, z, w, .. } = point;
+        let n = x.len();
         self.compute_primal(problem, x, w);
-        zeroed(&mut self.dual, x.len());
-        zeroed(&mut self.dual_terms, x.len());
+        zeroed(&mut self.dual, n);
+        zeroed(&mut self.dual_terms, n);
         problem.a.add_transposed_times_with_size(y, &mut self.dual, &mut self.dual_terms);
-        for j in 0..x.len() {
-            self.dual[j] += self.px[j] + problem.q[j] + z[j];
-            self.dual_terms[j] += self.px[j].abs() + problem.q[j].abs() + z[j].abs();
+        let (dual, terms) = (&mut self.dual[..n], &mut self.dual_terms[..n]);
+        let (px, q, z) = (&self.px[..n], &problem.q[..n], &z[..n]);
+        for j in 0..n {
+            dual[j] += px[j] + q[j] + z[j];
+            terms[j] += px[j].abs() + q[j].abs() + z[j].abs();
         }
         if precision == Precision::Doubled {
             self.sharpen(problem, point);
         }
-        self.summarise(problem, point);
+        simd!(self.summarise(problem, point));
     }
 
     /// The products with x and w.
@@ -175,6 +184,7 @@ impl<T: Scalar> Evaluation<T> {
         round(&mut self.dual, low);
     }
 
+    #[inline(always)]
     fn summarise(&mut self, problem: &Problem<T>, point: &Point<T>) {
         let Point { x, y, z, w, .. } = point;
         let (n, zero) = (x.len(), T::zero());
@@ -192,24 +202,27 @@ impl<T: Scalar> Evaluation<T> {
             stray = worse(stray, multiplier.abs());
             zero
         };
-        let (mut outside, mut quadratic, mut objective_terms) = (zero, zero, zero);
         for j in 0..n {
             add(x[j], self.dual[j], self.dual_terms[j] + self.hessian_terms[j]);
-            add(z[j], limit_of(j, z[j]) - x[j], zero);
-            outside = worse(outside, worse(problem.lower[j] - x[j], x[j] - problem.upper[j]));
-            quadratic += x[j] * self.px[j];
-            objective_terms += (x[j] * problem.q[j]).abs();
+            if z[j] != zero {
+                add(z[j], limit_of(j, z[j]) - x[j], zero);
+            }
         }
-        for (i, &y) in y.iter().enumerate() {
+        for (i, &y) in y.iter().enumerate().filter(|(_, y)| **y != zero) {
             add(y, -self.beyond(i, limit_of(n + i, y)), self.row_terms[i]);
-            outside = worse(outside, self.violation(problem, i));
         }
         for c in 0..w.len() {
             add(w[c], -self.lift_error[c], self.lift_terms[c]);
         }
-        if let Form::LowRank(low_rank) = &problem.hessian.0 {
-            quadratic = dot(w, w) + (0..n).map(|j| low_rank.diagonal[j] * x[j] * x[j]).sum::<T>();
-        }
+        let quadratic = match problem.hessian.as_low_rank() {
+            Some((diagonal, _)) => dot(w, w) + sum_pairs(x, diagonal, |x, d, sum| sum + d * x * x),
+            None => dot(x, &self.px),
+        };
+        let magnitude = |a: T, b: T, sum: T| sum + (a * b).abs();
+        let ((lb, ub), (l, u)) = (problem.bounds(), problem.row_limits());
+        let bounds = x.iter().zip(lb).zip(ub).map(|((&x, &lb), &ub)| outside(x, zero, lb, ub));
+        let values = self.row_value.iter().zip(&self.row_low);
+        let rows = values.zip(l).zip(u).map(|(((&high, &low), &l), &u)| outside(high, low, l, u));
 
         (self.signed_gap, self.gap_without_cancellation, self.gap_terms) =
             (signed, unsigned, terms);
@@ -219,11 +232,15 @@ impl<T: Scalar> Evaluation<T> {
         self.objective_size = quadratic.abs() + linear.abs();
         self.curved_terms = match problem.hessian.0 {
             Form::LowRank(_) => zero,
-            _ => x.iter().zip(&self.hessian_terms).map(|(&x, &terms)| x.abs() * terms).sum(),
+            _ => sum_pairs(x, &self.hessian_terms, magnitude),
         };
-        self.objective_terms = objective_terms + quadratic.abs();
+        self.objective_terms = sum_pairs(x, &problem.q, magnitude) + quadratic.abs();
         self.residuals = Residuals {
-            primal: worse(outside, largest(self.lift_error.iter().copied())),
+            primal: largest([
+                largest(bounds),
+                largest(rows),
+                largest(self.lift_error.iter().copied()),
+            ]),
             dual: worse(stray, largest(self.dual.iter().copied())),
             gap: signed.abs(),
         };
@@ -239,7 +256,7 @@ impl<T: Scalar> Evaluation<T> {
     #[inline(always)]
     pub fn violation(&self, problem: &Problem<T>, i: usize) -> T {
         let k = problem.num_variables() + i;
-        worse(T::zero(), worse(-self.beyond(i, problem.lower[k]), self.beyond(i, problem.upper[k])))
+        outside(self.row_value[i], self.row_low[i], problem.lower[k], problem.upper[k])
     }
 
     /// Whether residuals laid out as (dual, rows, lifted rows) are no more than rounding.
@@ -263,11 +280,15 @@ impl<T: Scalar> Evaluation<T> {
     }
 
     /// Bounds on the errors of the three residuals in working precision.
+    #[inline(always)]
     pub(super) fn rounding_bound(&self, problem: &Problem<T>, point: &Point<T>) -> [T; 3] {
         let (n, m) = problem.shape();
         let unit = T::of((n + m + point.w.len() + 4) as f64 / 2.0) * T::epsilon();
-        let primal = largest(self.row_terms.iter().chain(&self.lift_terms).copied());
-        let dual = largest((0..n).map(|j| self.dual_terms[j] + self.hessian_terms[j]));
+        let primal = worse(
+            largest(self.row_terms.iter().copied()),
+            largest(self.lift_terms.iter().copied()),
+        );
+        let dual = largest(self.dual_terms.iter().zip(&self.hessian_terms).map(|(&a, &b)| a + b));
         [primal, dual, self.gap_terms].map(|terms| unit * terms)
     }
 }

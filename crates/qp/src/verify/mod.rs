@@ -19,7 +19,7 @@ pub(crate) use evaluation::{Evaluation, Precision};
 
 use crate::error::{Error, check_size};
 use crate::hessian::Form;
-use crate::linalg::largest;
+use crate::linalg::{largest, simd};
 use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -102,11 +102,10 @@ impl<T: Scalar> Verifier<T> {
         self.last.compute(problem, point, precision);
         let mut excess = match criterion {
             Criterion::Residuals { eps_abs, eps_rel } => {
-                let allowed = self
-                    .last
-                    .scales(problem, point)
-                    .map(|scale| T::of(eps_abs) + T::of(eps_rel) * scale);
-                let doubt = self.last.rounding_bound(problem, point);
+                let scales =
+                    if eps_rel > 0.0 { self.last.scales(problem, point) } else { [T::zero(); 3] };
+                let allowed = scales.map(|scale| T::of(eps_abs) + T::of(eps_rel) * scale);
+                let doubt = simd!(self.last.rounding_bound(problem, point));
                 let found = self.last.residuals.as_array();
                 let fails = (0..3).any(|i| found[i] - doubt[i] > allowed[i]);
                 let passes = (0..3).all(|i| found[i] + doubt[i] <= allowed[i]);

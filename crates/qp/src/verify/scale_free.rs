@@ -15,7 +15,11 @@ use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::solution::Residuals;
-use crate::tolerance::{harmless_inflation, most_excused, noise, rounding};
+use crate::tolerance::{harmless_inflation, most_excused, noise, rounding, underflow};
+
+/// The share of the objective that one rounding of each entry of P could change at worst. Real
+/// roundings cancel, and leave a hundredth of that or less.
+const MOST_BLUR: f64 = 1e-2;
 
 /// What is known of the sizes that a solution can have.
 struct Yardstick<T> {
@@ -40,7 +44,7 @@ impl<T: Scalar> Verifier<T> {
                 || problem.q[j] != T::zero()
                 || last.hessian_terms[j] > T::zero()
         };
-        if (0..point.x.len()).all(weighed) {
+        if last.objective_size > underflow() && (0..point.x.len()).all(weighed) {
             let own =
                 Yardstick { objective: last.objective_size, extents: None, inflation: T::one() };
             let excess = self.excess_over_terms(problem, point, tolerance, own);
@@ -51,6 +55,9 @@ impl<T: Scalar> Verifier<T> {
 
         let (units, last) = (self.units.of(problem), &self.last);
         let data = units.magnitudes(problem);
+        if data.dual.min(data.primal * data.dual) < underflow() {
+            return Residuals { gap: T::infinity(), ..Residuals::default() };
+        }
         let largest_x = largest(point.x.iter().zip(&units.size).map(|(&x, &size)| x / size));
         let largest_term =
             largest(last.dual_terms.iter().zip(&units.size).map(|(&t, &size)| t * size));
@@ -106,7 +113,7 @@ impl<T: Scalar> Verifier<T> {
         // However small the residuals look, they cannot be known to better than this.
         let blur = worse(
             noise * inflation / (asked * harmless_inflation::<T>()),
-            T::epsilon() * curved / most_excused::<T>(),
+            T::epsilon() * curved / T::of(MOST_BLUR),
         );
         let gap = if blur <= T::one() { gap } else { worse(gap, blur) };
         Residuals { primal, dual: worse(dual, ratio(last.stray_multiplier, T::zero())), gap }

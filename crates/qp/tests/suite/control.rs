@@ -9,7 +9,7 @@ use crate::common::GENERAL;
 use crate::common::data::Form;
 use crate::common::generate::Family;
 use crate::common::instance::Instance;
-use crate::support::{assert_near, instance, on, optimum, untimed};
+use crate::support::{assert_near, instance, laborious, on, optimum, untimed};
 
 fn medium(seed: u64) -> Instance {
     instance(Family::Definite, Form::Dense, (40, 60), seed)
@@ -17,7 +17,7 @@ fn medium(seed: u64) -> Instance {
 
 #[test]
 fn a_callback_sees_every_iteration_and_does_not_steer() -> Result<(), Error> {
-    let problem = medium(3).problem();
+    let problem = laborious().problem();
     for backend in GENERAL {
         let mut seen = Vec::new();
         let solution = problem.solve_with(&on(backend), |progress| {
@@ -35,7 +35,7 @@ fn a_callback_sees_every_iteration_and_does_not_steer() -> Result<(), Error> {
 
 #[test]
 fn a_callback_stops_a_solve_and_the_next_one_finishes() -> Result<(), Error> {
-    let instance = medium(3);
+    let instance = laborious();
     for backend in GENERAL {
         let (mut solver, mut calls) = (Solver::new(instance.problem(), on(backend))?, 0);
         let stopped = solver.solve_with(|progress| {
@@ -50,7 +50,7 @@ fn a_callback_stops_a_solve_and_the_next_one_finishes() -> Result<(), Error> {
 
 #[test]
 fn a_solve_stopped_by_a_limit_reports_its_point_truthfully() -> Result<(), Error> {
-    let instance = medium(3);
+    let instance = laborious();
     let (problem, data) = (instance.problem(), &instance.data);
     for backend in GENERAL {
         for (settings, status, iterations) in [

@@ -111,7 +111,7 @@ fn least_squares_is_accurate_where_the_normal_equations_are_singular() -> Result
     let free = Problem::least_squares(&c, &times(&c, &x));
     let held = free.clone().upper_bounds(&[9.0, 9.0, 9.0, 1.0]).build()?;
     let free = free.build()?;
-    for backend in GENERAL {
+    for backend in [Backend::Auto, Backend::ActiveSet] {
         assert_near(&optimum(&free, &on(backend)).x, &x, 1e-5);
         // The sum must stay 10, and the other three share the shortfall equally.
         assert_near(&optimum(&held, &on(backend)).x, &[2.0, 3.0, 4.0, 1.0], 1e-5);

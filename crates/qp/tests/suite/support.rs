@@ -31,6 +31,14 @@ pub fn instance(family: Family, form: Form, (n, m): (usize, usize), seed: u64) -
     Instance::new(recipe, Scaling::Unscaled, &mut Random(seed))
 }
 
+/// A definite problem that takes every back end several iterations.
+pub fn laborious() -> Instance {
+    let iterations =
+        |instance: &Instance| optimum(&instance.problem(), &on(Backend::ActiveSet)).iterations;
+    let mut instances = (0..).map(|seed| instance(Family::Definite, Form::Dense, (40, 60), seed));
+    instances.find(|instance| iterations(instance) > 10).unwrap()
+}
+
 #[track_caller]
 pub fn optimum<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> Solution<T> {
     let solution = problem.solve(settings).unwrap();

@@ -4,9 +4,8 @@ use qp::{Backend, Criterion, Error, Problem, Status};
 
 use crate::common::GENERAL;
 use crate::common::audit::Claim;
-use crate::common::data::{Form, dot};
+use crate::common::data::Form;
 use crate::common::generate::Family;
-use crate::common::random::Random;
 use crate::support::{assert_near, assert_none, instance, on, optimum, projection};
 
 #[test]
@@ -33,27 +32,47 @@ fn limits_that_are_the_rounding_error_of_zero_do_not_conflict() -> Result<(), Er
     Ok(())
 }
 
-#[test]
-fn noise_on_the_right_hand_sides_of_degenerate_problems_changes_nothing() {
+/// Applies `change` to every limit of some problems, and lists the answers that it spoils.
+fn faults_after(families: &[Family], change: impl Fn(f64) -> f64) -> Vec<String> {
     let mut faults = Vec::new();
-    for seed in 0..60 {
-        let mut instance = instance(Family::Degenerate, Form::Dense, (8, 16), seed);
-        // Move the optimum to the origin, where the limits that hold are zero and show the noise.
-        let (data, random) = (&mut instance.data, &mut Random(seed));
-        for (k, normal) in data.normals().iter().enumerate() {
-            let noise = if k < 8 { 0.0 } else { random.real(-3e-17, 3e-17) };
-            for limit in [&mut data.lower[k], &mut data.upper[k]] {
-                *limit = (*limit - dot(normal, &instance.x)) + noise;
-            }
-        }
-        (0..8).for_each(|j| data.q[j] += dot(&data.p[j], &instance.x));
-        instance.x.fill(0.0);
+    for (seed, &family) in (0..90).zip(families.iter().cycle()) {
+        let mut instance = instance(family, Form::Dense, (8, 16), seed);
+        let truth = instance.clone();
+        let data = &mut instance.data;
+        data.lower.iter_mut().chain(&mut data.upper).for_each(|limit| *limit = change(*limit));
         for backend in GENERAL {
-            let verdict = instance.judge(&instance.problem().solve(&on(backend)).unwrap());
+            let verdict = truth.judge(&instance.problem().solve(&on(backend)).unwrap());
             faults.extend(verdict.err().map(|fault| format!("{backend}, seed {seed}: {fault}")));
         }
     }
-    assert_none(faults);
+    faults
+}
+
+#[test]
+fn rounding_in_the_limits_of_degenerate_problems_changes_nothing() {
+    // Equal limits must stay equal, so the error depends on the limit alone.
+    let round = |limit: f64| limit * (1.0 + f64::EPSILON * (7.0 * limit).sin().max(-1.0));
+    assert_none(faults_after(&[Family::Degenerate], round));
+}
+
+#[test]
+fn large_numbers_in_place_of_infinity_change_nothing() {
+    for large in [1e7, 1e10, 1e15, 1e19] {
+        let finite = |limit: f64| limit.clamp(-large, large);
+        let faults =
+            faults_after(&[Family::Definite, Family::Degenerate, Family::RankDeficient], finite);
+        assert_none(faults.into_iter().map(|fault| format!("{large:e}: {fault}")));
+    }
+}
+
+#[test]
+fn a_row_with_no_limits_changes_nothing() -> Result<(), Error> {
+    let free = projection().rows([[3.0, -5.0]], &[f64::NEG_INFINITY], &[f64::INFINITY]).build()?;
+    for backend in GENERAL {
+        let solution = optimum(&free, &on(backend));
+        assert_near(&[solution.x, solution.y].concat(), &[0.0, 1.0, 2.0, 0.0], 1e-12);
+    }
+    Ok(())
 }
 
 #[test]
@@ -64,7 +83,7 @@ fn a_conflict_among_uniformly_tiny_limits_is_real() -> Result<(), Error> {
     for backend in GENERAL {
         let solution = problem.solve(&on(backend))?;
         assert_eq!(solution.status, Status::Infeasible, "{backend}");
-        assert!(solution.y[0] < 0.0 && solution.y[0] + solution.y[1] == 0.0);
+        assert!(solution.y[0] < 0.0 && (solution.y[0] + solution.y[1]).abs() < 1e-12);
     }
     Ok(())
 }

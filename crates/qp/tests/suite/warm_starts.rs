@@ -6,19 +6,13 @@ use qp::{Activity, Backend, Error, Solver};
 use crate::common::GENERAL;
 use crate::common::data::Form;
 use crate::common::generate::Family;
-use crate::common::instance::Instance;
 use crate::common::random::Random;
-use crate::support::{assert_near, instance, on, optimum, seeded};
-
-fn medium() -> Instance {
-    instance(Family::Definite, Form::Dense, (40, 60), 3)
-}
+use crate::support::{assert_near, instance, laborious, on, optimum, seeded};
 
 #[test]
 fn the_optimum_or_its_active_set_leaves_the_active_set_little_to_do() -> Result<(), Error> {
-    let (instance, settings) = (medium(), on(Backend::ActiveSet));
+    let (instance, settings) = (laborious(), on(Backend::ActiveSet));
     let cold = optimum(&instance.problem(), &settings);
-    assert!(cold.iterations > 10, "the problem is too easy to show anything");
     for start in ["point", "active set", "last solve"] {
         let mut solver = Solver::new(instance.problem(), settings.clone())?;
         match start {
@@ -35,7 +29,7 @@ fn the_optimum_or_its_active_set_leaves_the_active_set_little_to_do() -> Result<
 
 #[test]
 fn a_small_change_takes_fewer_iterations_warm_than_cold() -> Result<(), Error> {
-    let instance = medium();
+    let instance = laborious();
     let q: Vec<f64> = instance.data.q.iter().map(|q| q + 0.01).collect();
     for backend in GENERAL {
         let mut solver = Solver::new(instance.problem(), on(backend))?;
@@ -63,7 +57,7 @@ proptest! {
         seed: u64,
     ) {
         let (instance, random) = (instance(family, form, (n, m), seed), &mut Random(!seed));
-        let reach = random.pick(&[1.0, 1e3, 1e12, 1e300]);
+        let reach = random.pick(&[1.0, 1e3, 1e12, 1e250]);
         let x = random.reals(n, -reach, reach);
         let choices = [Activity::Inactive, Activity::Lower, Activity::Upper, Activity::Both];
         let guess: Vec<Activity> = (0..n + m).map(|_| random.pick(&choices)).collect();

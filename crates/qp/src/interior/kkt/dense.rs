@@ -154,7 +154,7 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
         settings: &Settings,
     ) -> bool {
         // Eliminating a row this much heavier than P leaves P half of its digits.
-        let swamping: T = by_precision(crate::tolerance::tune("SWAMP", 1e-7), 1e-2);
+        let swamping: T = by_precision(1e-7, 1e-2);
         let n = self.n;
         self.border.clear();
         for (i, weight) in self.weights.iter_mut().enumerate() {

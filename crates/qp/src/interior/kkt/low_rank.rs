@@ -14,7 +14,7 @@ use faer::{Accum, Par};
 use super::Factorisation;
 use crate::error::Error;
 use crate::linalg::dense::{ldlt, outer_product, solve_ldlt, stride_for, view, view_mut};
-use crate::linalg::{axpy, for_each_share, kernel, simd, zeroed};
+use crate::linalg::{axpy, for_each_share, simd, zeroed};
 use crate::matrix::{Matrix, Row};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -65,12 +65,15 @@ fn diagonal_of<T: Scalar>(problem: &Problem<T>) -> Option<impl Iterator<Item = T
 /// The cost of forming the matrix by matrix products, and entry by entry.
 fn forming_flops<T: Scalar>(problem: &Problem<T>) -> (f64, f64) {
     let (n, m) = problem.shape();
-    let in_v = problem.hessian.as_low_rank().map_or(0, |(_, v)| v.count_nonzeros());
-    let entries = (in_v + problem.a.count_nonzeros()) as f64;
-    (
-        n as f64 * ((m + problem.hessian.rank()) as f64).powi(2),
-        SCATTER_COST * entries * entries / n.max(1) as f64,
-    )
+    let blocked = n as f64 * ((m + problem.hessian.rank()) as f64).powi(2);
+    let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+    if problem.a.as_dense().is_some() && v.is_none_or(|v| v.as_dense().is_some()) {
+        return (blocked, f64::INFINITY);
+    }
+    let mut counts: Vec<f64> =
+        (0..n).map(|j| v.map_or(0, |v| v.row(j).values().len()) as f64).collect();
+    problem.a.entries().for_each(|(_, j, _)| counts[j] += 1.0);
+    (blocked, SCATTER_COST * counts.iter().map(|count| count * count).sum::<f64>())
 }
 
 impl<T: Scalar> LowRank<T> {
@@ -131,21 +134,32 @@ fn scatter<T: Scalar>(
     sum: &mut [T],
     stride: usize,
 ) {
+    in_a.for_each_tail(
+        #[inline(always)]
+        |i, a, start, tail| tail.add_to(weight * a, &mut sum[i * stride + start..]),
+    );
     for (i, a) in in_a.entries() {
-        let (column, scaled) = (&mut sum[i * stride..], weight * a);
-        in_a.add_to(scaled, column);
-        in_v.add_to(scaled, &mut column[m..]);
+        in_v.add_to(weight * a, &mut sum[i * stride + m..]);
     }
-    match in_v {
-        Row::Sparse(indices, values) => {
-            for (first, (&c, &v)) in indices.iter().zip(values).enumerate() {
-                let column = &mut sum[(m + c as usize) * stride + m..];
-                Row::Sparse(&indices[first..], &values[first..]).add_to(weight * v, column);
-            }
-        }
-        Row::Dense(values) => {
-            for (c, v) in in_v.entries() {
-                kernel::axpy(weight * v, &values[c..], &mut sum[(m + c) * (stride + 1)..]);
+    let corner = &mut sum[m * stride..];
+    in_v.for_each_tail(
+        #[inline(always)]
+        |c, v, start, tail| tail.add_to(weight * v, &mut corner[c * stride + m + start..]),
+    );
+}
+
+impl<T: Scalar> Row<'_, T> {
+    /// Visits each nonzero entry with its index, and the rest of the row from that entry on, whose
+    /// own indices count from the third argument.
+    #[inline(always)]
+    fn for_each_tail(self, mut visit: impl FnMut(usize, T, usize, Self)) {
+        for (k, &value) in self.values().iter().enumerate() {
+            match self {
+                _ if value == T::zero() => {}
+                Row::Dense(values) => visit(k, value, k, Row::Dense(&values[k..])),
+                Row::Sparse(indices, values) => {
+                    visit(indices[k] as usize, value, 0, Row::Sparse(&indices[k..], &values[k..]))
+                }
             }
         }
     }

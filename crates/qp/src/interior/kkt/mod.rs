@@ -30,6 +30,9 @@ const MAX_REFINEMENTS: usize = 8;
 /// the ordering and the scattered solves.
 const SPARSE_SLOWDOWN: f64 = 8.0;
 
+/// What the sparse analysis alone costs for each entry, in dense operations.
+const ANALYSIS_COST: f64 = 400.0;
+
 trait Factorisation<T>: Send + Sync {
     /// Factors the matrix whose Θ, Δ and I lie end to end in `diagonal`. `scale` holds the size
     /// that each of those entries has when the problem is in balance.
@@ -83,8 +86,7 @@ impl<T: Scalar> Kkt<T> {
         let low_rank = low_rank::LowRank::flops(problem);
         let least = dense.min(low_rank);
         let entries = sparse::count_entries(problem) as f64;
-        // The analysis alone costs hundreds of dense operations an entry.
-        let worth_analysis = least > crate::tolerance::tune("ANA", 150.0) * entries;
+        let worth_analysis = least > ANALYSIS_COST * entries;
         let sparse = if worth_analysis { sparse::Sparse::new(problem).ok() } else { None };
         let form: Box<dyn Factorisation<T>> = match sparse {
             Some(sparse) if sparse.is_cheaper_than(least / SPARSE_SLOWDOWN, least) => {

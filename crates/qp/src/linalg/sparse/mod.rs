@@ -21,6 +21,9 @@ use supernodal::Supernodal;
 use super::make_room;
 use crate::scalar::Scalar;
 
+/// Dense blocks pay from this multiple of faer's usual operations per entry of the factor.
+const SUPERNODAL_THRESHOLD: f64 = 0.5;
+
 /// What to do with a pivot that cancellation has left with no correct digit.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pivots {
@@ -94,7 +97,7 @@ impl<T: Scalar> SparseLdlt<T> {
             return Err(TooMuchFill);
         }
         let params = CholeskySymbolicParams {
-            supernodal_flop_ratio_threshold: SupernodalThreshold(crate::tolerance::tune("SN", 0.5)),
+            supernodal_flop_ratio_threshold: SupernodalThreshold(SUPERNODAL_THRESHOLD),
             ..Default::default()
         };
         let symbolic = factorize_symbolic_cholesky(

@@ -100,7 +100,7 @@ impl<T: Scalar> Supernodal<T> {
 /// Enlarges each diagonal entry by the rounding error that its pivot is likely to suffer, judging
 /// by the updates from the matrix's own entries. This keeps a pivot's sign when huge updates cancel.
 fn outweigh_rounding<T: Scalar>(matrix: &mut Triangle<T>, terms: &mut [T]) {
-    let margin = T::of(crate::tolerance::tune("STATIC", 0.5)) * T::epsilon();
+    let margin = T::of(0.5) * T::epsilon();
     terms.fill(T::zero());
     for j in 0..terms.len() {
         let span = matrix.span(j);
