@@ -28,6 +28,12 @@ fn main() -> Result<(), qp::Error> {
         let flat = solution.active_rows.iter().filter(|&&row| row != Activity::Inactive).count();
         let error = (2.0 * solution.objective / POINTS as f64).sqrt();
         println!("{name:>6}: rms error {error:.4}, falls at {falls} points, held flat at {flat}");
+        assert!(error < 0.05 && (falls == 0) == (name == "rising"));
     }
     Ok(())
+}
+
+#[test]
+fn both_curves_fit_and_only_the_free_one_falls() -> Result<(), qp::Error> {
+    main()
 }

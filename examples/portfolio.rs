@@ -27,6 +27,7 @@ fn main() -> Result<(), qp::Error> {
         .build()?;
     let mut solver = Solver::new(problem, Settings::default())?;
 
+    let mut previous = (0.0, 0.0);
     println!("appetite  return    risk  assets  iterations        time");
     for step in 0..=12 {
         let appetite = 0.05 * f64::from(step);
@@ -37,9 +38,17 @@ fn main() -> Result<(), qp::Error> {
 
         let mean: f64 = returns.iter().zip(&solution.x).map(|(mean, x)| mean * x).sum();
         let risk = (2.0 * (solution.objective + appetite * mean)).sqrt();
+        assert!(mean > previous.0 && risk > previous.1, "more return must cost more risk");
+        previous = (mean, risk);
+
         let held = solution.x.iter().filter(|&&x| x > 1e-6).count();
         let figures = format!("{:7.2}% {:6.2}% {held:7}", 100.0 * mean, 100.0 * risk);
         println!("{appetite:8.2}{figures} {:11} {:11.1?}", solution.iterations, solution.time);
     }
     Ok(())
+}
+
+#[test]
+fn return_and_risk_rise_together() -> Result<(), qp::Error> {
+    main()
 }

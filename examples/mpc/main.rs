@@ -4,7 +4,7 @@ mod plant;
 
 use std::time::Duration;
 
-use plant::{PERIOD, Plant, Step};
+use plant::{MOST_TRAVEL, PERIOD, Plant, Step};
 use qp::{Settings, Solver, Status};
 
 fn main() -> Result<(), qp::Error> {
@@ -22,9 +22,11 @@ fn main() -> Result<(), qp::Error> {
         let cold = solver.problem().solve(&Settings::default())?;
         let warm = solver.solve()?;
         assert_eq!(warm.status, Status::Optimal);
+        assert!(warm.x.iter().zip(&cold.x).all(|(warm, cold)| (warm - cold).abs() < 1e-8));
         (warm_time, cold_time) = (warm_time + warm.time, cold_time + cold.time);
 
         plant.advance(&warm.x);
+        assert!(plant.positions().iter().all(|position| position.abs() <= MOST_TRAVEL + 1e-9));
         if step % 20 == 0 {
             let (positions, forces) = (plant.positions(), &warm.x[..2]);
             let iterations = format!("{:16} {:5}", warm.iterations, cold.iterations);
@@ -36,4 +38,9 @@ fn main() -> Result<(), qp::Error> {
     let [warm, cold] = [warm_time, cold_time].map(|total| total / PERIOD as u32);
     println!("\n{n} variables and {m} rows: {warm:.1?} a step warm, {cold:.1?} cold");
     Ok(())
+}
+
+#[test]
+fn warm_and_cold_agree_and_the_masses_stay_within_limits() -> Result<(), qp::Error> {
+    main()
 }

@@ -18,7 +18,7 @@ const HORIZON: usize = 25;
 const TIME_STEP: f64 = 0.2;
 const EFFORT: f64 = 0.1;
 const MOST_FORCE: f64 = 0.8;
-const MOST_TRAVEL: f64 = 1.0;
+pub const MOST_TRAVEL: f64 = 1.0;
 
 /// The target comes round again after this many steps.
 pub const PERIOD: usize = 200;

@@ -88,12 +88,3 @@ pub(crate) fn underflow<T: Scalar>() -> T {
 pub(crate) fn overwhelming<T: Scalar>() -> T {
     by_precision(1e60, 1e18)
 }
-
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    static VARS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    VARS.iter().find(|v| v.0 == name).map_or(default, |v| v.1)
-}

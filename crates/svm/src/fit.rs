@@ -198,7 +198,7 @@ impl<'a> Fitter<'a> {
         convex: &mut bool,
         task: &Task,
     ) -> Result<Solution, qp::Error> {
-        let (trainer, small) = (self.trainer, rows <= crate::knob("SMALL", SMALL as f64) as usize);
+        let (trainer, small) = (self.trainer, rows <= SMALL);
         let decompose = |tolerance: f64, start: Option<&[f64]>| {
             let bytes = task.share_of(self.cache_bytes);
             let settings = self

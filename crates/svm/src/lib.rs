@@ -52,7 +52,3 @@ pub use progress::Progress;
 pub use qp::{Backend, Status};
 pub use trainer::{ClassOrder, ClassWeights, Trainer};
 pub use validation::{Grid, Trial, Tuning, Validation};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

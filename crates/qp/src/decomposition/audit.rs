@@ -97,9 +97,6 @@ impl<'a, T: Scalar> Auditor<'a, T> {
             doubt <= tolerance * if held { EXCESSIVE_DOUBT } else { NEGLIGIBLE_DOUBT }
         };
         let suspects: Vec<usize> = (0..form.len()).filter(|&i| !cleared(i)).collect();
-        if super::knob("TRACE", 0.0) > 0.0 {
-            eprintln!("screen {} of {} doubt {}", suspects.len(), form.len(), self.doubts[0]);
-        }
         self.screenings += 1;
         if self.screenings > MAX_SCREENINGS
             || suspects.len() as f64 > MAX_SUSPECT_SHARE * form.len() as f64

@@ -43,6 +43,11 @@ use crate::scalar::Scalar;
 use crate::settings::{Backend, Settings};
 use crate::solution::{Criterion, Residuals, Solution, Status};
 
+/// The variables in a round. Their block of P stays in a core's own cache.
+const WORKING_SET: usize = 512;
+const _: () = assert!(WORKING_SET <= pairs::MAX_SET);
+/// Free variables that moved far stay for the next round, up to this many. That stops zigzagging.
+const KEPT: usize = WORKING_SET / 2;
 /// Rounds aim at this share of the tolerance, so that the audit seldom sends them back to work.
 const AIM: f64 = 0.9;
 /// A round ends when its violation has fallen by this factor: by then others are worse.
@@ -59,10 +64,6 @@ const SUM_ROUNDING: f64 = 1e-13;
 const SUM_TOLERANCE: f64 = 1e-9;
 /// The relative error allowed in a ray, in `f64` and in `f32`.
 const RAY_TOLERANCE: [f64; 2] = [1e-9, 1e-4];
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
 
 /// Whether the constraints have the shape that this back end needs.
 pub(crate) fn accepts<T: Scalar>(problem: &Problem<T>) -> bool {
@@ -170,7 +171,7 @@ impl<T: Scalar> Run<'_, '_, T> {
                     Some(rough) => self.point.wake(rough, poll)?,
                     None => self.point.wake(self.full, poll)?,
                 }
-                wake_at = knob("WAKE", WAKE_REDUCTION) * violation;
+                wake_at = WAKE_REDUCTION * violation;
             } else if violation <= target {
                 if !self.screening_finds_work(target)? {
                     target = target.min(AIM * self.audit()?);
@@ -182,7 +183,7 @@ impl<T: Scalar> Run<'_, '_, T> {
             } else {
                 self.watch.tick()?;
                 if wake_at == f64::INFINITY {
-                    wake_at = knob("WAKE", WAKE_REDUCTION) * violation;
+                    wake_at = WAKE_REDUCTION * violation;
                 }
                 stuck = self.round(&extremes, target)?;
             }
@@ -192,17 +193,16 @@ impl<T: Scalar> Run<'_, '_, T> {
     /// Lowers the objective over one working set. Returns whether pair steps are of no more use.
     fn round(&mut self, extremes: &[Extremes], target: f64) -> ControlFlow<Status, bool> {
         let point = &mut self.point;
-        if self.settings.shrinking && self.watch.monitor.iterations % knob("SHR", 1.0) as usize == 0
-        {
+        if self.settings.shrinking {
             point.shrink(extremes);
         }
-        let size = (knob("Q", 512.0) as usize).min(pairs::MAX_SET);
+
         self.kept.retain(|&i| point.is_free(i));
-        self.kept.truncate((size as f64 * knob("KEEP", 0.5)) as usize);
-        let set = working_set::choose(point, extremes, &self.kept, size);
+        self.kept.truncate(KEPT);
+        let set = working_set::choose(point, extremes, &self.kept, WORKING_SET);
 
         let violation = largest_violation(extremes);
-        let goal = [violation, (AIM * target).max(knob("RED", ROUND_REDUCTION) * violation)];
+        let goal = [violation, (AIM * target).max(ROUND_REDUCTION * violation)];
         let poll = &mut || self.watch.poll();
         let descent = match self.rough {
             Some(p) => {
@@ -219,28 +219,11 @@ impl<T: Scalar> Run<'_, '_, T> {
         let mut order: Vec<(f64, usize)> =
             set.iter().zip(&descent.values).map(|(&i, v)| ((v - point.u[i]).abs(), i)).collect();
         order.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-        if knob("NEWER", 0.0) > 0.0 {
-            let mut old = self.kept.clone();
-            old.sort_unstable();
-            order.sort_by_key(|e| old.binary_search(&e.1).is_ok());
-        }
         self.kept = order.into_iter().map(|e| e.1).collect();
         let moved = match self.rough {
             Some(p) => point.move_to(p, &set, &descent.values, poll)?,
             None => point.move_to(self.full, &set, &descent.values, poll)?,
         };
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!(
-                "{:.4} round {} viol {violation:.2e} awake {} free {} set {} steps {} moved {moved} obj {}",
-                self.watch.monitor.elapsed().as_secs_f64(),
-                self.watch.monitor.iterations,
-                point.awake.len(),
-                point.awake.iter().filter(|&&i| point.is_free(i)).count(),
-                set.len(),
-                descent.steps,
-                point.objective
-            );
-        }
         self.work +=
             (set.len() * (set.len() + descent.steps) + (moved + 30) * point.awake.len()) as f64;
         Continue(descent.endless || moved == 0)
@@ -266,13 +249,6 @@ impl<T: Scalar> Run<'_, '_, T> {
         let (objective, violation) =
             (self.point.objective, largest_violation(&self.point.extremes()));
         let tolerance = self.settings.violation_tolerance;
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!(
-                "{:.4} audit viol {violation:.2e} rounding {rounding:.1e} obj {objective} rough {}",
-                self.watch.monitor.elapsed().as_secs_f64(),
-                self.rough.is_some()
-            );
-        }
         // The objective is NaN if any entry of the gradient is not finite.
         if !objective.is_finite() {
             return Break(Status::Inaccurate);
@@ -311,13 +287,6 @@ impl<T: Scalar> Run<'_, '_, T> {
                 self.ray = report::checked_ray(self.full, &self.point.roots, ray)
             }
             exact::Outcome::Nothing => {}
-        }
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!(
-                "{:.4} exact gain {} against {gain}",
-                self.watch.monitor.elapsed().as_secs_f64(),
-                before - self.point.objective
-            );
         }
         let better = (before - self.point.objective) * self.patience > gain;
         self.patience = (if better { 0.25 } else { 2.0 } * self.patience).max(0.05);

@@ -7,7 +7,6 @@ use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::task::Task;
 use crate::tolerance::overwhelming;
-use crate::tolerance::tune;
 use crate::units::Magnitudes;
 
 /// A range of up to this many times the likely size of x is taken to have its middle in play.
@@ -80,9 +79,6 @@ impl<T: Scalar> Iterate<T> {
 
     /// Starts again from the same x, much farther from the boundary.
     pub fn back_away(&mut self, problem: &Problem<T>) {
-        if tune("LOG", 0.0) > 0.0 {
-            eprint!(" RESTART");
-        }
         let extent = self.extent();
         self.shift_inside(
             problem,

@@ -41,7 +41,6 @@ use crate::error::Error;
 use crate::scalar::Scalar;
 use crate::solution::{Criterion, Status};
 use crate::task::Task;
-use crate::tolerance::tune;
 use crate::verify::Precision;
 
 /// Several times what the hardest problems take. A stall ends a solve long before this.
@@ -97,19 +96,6 @@ impl<T: Scalar> Method<'_, '_, '_, T> {
         loop {
             let now = self.iterate.measure(problem);
             let signs = watch.read(&now);
-            if tune("LOG", 0.0) > 0.0 {
-                let ([p, d, g], [rp, rd, rg], r) =
-                    (now.unscaled.as_array(), now.relative.as_array(), &self.regularisation);
-                eprint!(
-                    "\n{:3} {:.7e} abs {p:.0e} {d:.0e} {g:.0e} rel {rp:.0e} {rd:.0e} {rg:.0e} x {:.0e} y {:.0e} rho {:.0e} del {:.0e}",
-                    self.task.monitor.iterations,
-                    now.objective,
-                    now.extent.primal,
-                    now.extent.dual,
-                    r.rho,
-                    r.delta
-                );
-            }
             if signs.within_tolerance {
                 self.offer_iterate(Precision::Working)?;
             }

@@ -10,8 +10,7 @@ use super::regularisation::Regularisation;
 use crate::scalar::Scalar;
 use crate::solution::{Activity, Status};
 use crate::task::Task;
-use crate::tolerance::overwhelming;
-use crate::tolerance::{by_precision, tune};
+use crate::tolerance::{by_precision, overwhelming};
 use crate::verify::Precision;
 
 /// A guess that a few corrections do not mend is better left to more iterations.
@@ -46,12 +45,6 @@ pub(super) fn polish<T: Scalar>(
         task.refine(precision, step, |rhs| kkt.solve(problem, settings, rhs));
         let previous = std::mem::replace(&mut changed, mend_guess(task));
         let check = task.offer(precision);
-        if tune("LOG", 0.0) > 0.0 {
-            eprint!(
-                "\n   polish changed {changed} {:.1e} {:.1e} {:.1e}",
-                check.excess.primal, check.excess.dual, check.excess.gap
-            );
-        }
         if check.passed() {
             return Break(Status::Optimal);
         }

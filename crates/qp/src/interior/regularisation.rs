@@ -9,7 +9,7 @@ use super::step::Stepper;
 use crate::linalg::kernel::sum_pairs;
 use crate::linalg::{largest_product, simd};
 use crate::scalar::Scalar;
-use crate::tolerance::{by_precision, tune};
+use crate::tolerance::by_precision;
 use crate::units::Magnitudes;
 
 /// A weight holds progress back if a step leaves more than this share of its residual.
@@ -60,9 +60,6 @@ impl<T: Scalar> Regularisation<T> {
     /// Answers a failure of the linear algebra. Returns false if more would be useless.
     pub fn raise(&mut self) -> bool {
         let (rise, ceiling) = (T::of(RISE), T::epsilon().cbrt());
-        if tune("LOG", 0.0) > 0.0 {
-            eprint!(" raise");
-        }
         match self.holding {
             [true, false] if self.delta < ceiling => self.delta *= rise,
             [false, true] if self.rho < ceiling => self.rho *= rise,

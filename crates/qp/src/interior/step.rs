@@ -6,7 +6,6 @@ use super::newton::Direction;
 use crate::linalg::{simd, zeroed};
 use crate::scalar::Scalar;
 use crate::task::Task;
-use crate::tolerance::tune;
 
 /// A solve may leave this share of the residual that it is meant to remove.
 const INEXACTNESS: f64 = 1e-2;
@@ -91,12 +90,6 @@ impl<T: Scalar> Stepper<T> {
         }
         self.accuracy = newton(direction, true);
         let (unrefined, error) = (self.accuracy.unrefined, self.accuracy.error());
-        if tune("LOG", 0.0) > 0.0 {
-            eprint!(
-                " err {unrefined:.0e} {:.0e} {:.0e}",
-                self.accuracy.blocks[0], self.accuracy.blocks[1]
-            );
-        }
         if !error.is_finite() || (error > T::of(UNUSABLE) && attempt < FUSSY_ATTEMPTS) {
             return None;
         }
@@ -120,9 +113,6 @@ impl<T: Scalar> Stepper<T> {
         }
         let fraction =
             (one - now.relative.gap).max(T::of(LEAST_FRACTION)).min(T::of(MOST_FRACTION));
-        if tune("LOG", 0.0) > 0.0 {
-            eprint!(" step {:.2} {:.2}", lengths[0], lengths[1]);
-        }
         Some(lengths.map(|length| (fraction * length).min(one)))
     }
 

@@ -78,7 +78,7 @@ fn a_row_with_no_limits_changes_nothing() -> Result<(), Error> {
 #[test]
 fn a_conflict_among_uniformly_tiny_limits_is_real() -> Result<(), Error> {
     let problem =
-        Problem::builder([[1.0]], &[0.0]).rows([[1.0], [1.0]], &[3e-17, 0.0], &[4e-17, 1e-17]);
+        Problem::builder([[1.0_f64]], &[0.0]).rows([[1.0], [1.0]], &[3e-17, 0.0], &[4e-17, 1e-17]);
     let problem = problem.build()?;
     for backend in GENERAL {
         let solution = problem.solve(&on(backend))?;

@@ -82,7 +82,7 @@ impl Gram {
     /// Returns the bytes that are left.
     pub fn stored_within(self, budget: usize) -> Result<(Self, usize), Error> {
         let n = self.diagonal.len();
-        let costly = matches!(&self.source, Source::Points { layout, .. } if layout.cost >= crate::knob("STORE", WORTH_STORING) && !matches!(layout.kernel, Kernel::Linear));
+        let costly = matches!(&self.source, Source::Points { layout, .. } if worth_storing(layout));
         let Some(left) = budget
             .checked_sub(n.saturating_mul(n).saturating_mul(size_of::<f64>()))
             .filter(|_| costly)
@@ -154,11 +154,7 @@ impl Gram {
         cache_bytes: usize,
     ) -> Arc<dyn Operator<f64>> {
         let (cached, has_single) = match &self.source {
-            Source::Points { layout, single, .. } => (
-                layout.cost >= crate::knob("CACHE", WORTH_STORING)
-                    && !matches!(layout.kernel, Kernel::Linear),
-                single.is_some(),
-            ),
+            Source::Points { layout, single, .. } => (worth_storing(layout), single.is_some()),
             Source::Table { .. } => (false, false),
         };
         let mut distinct = rows.to_vec();
@@ -173,6 +169,11 @@ impl Gram {
         let cache = (cached && !has_single).then(|| Mutex::new(Cache::new(cache_bytes)));
         Arc::new(Double { variables, cache, single })
     }
+}
+
+/// A linear kernel's products go through w, which is cheaper than any stored column.
+fn worth_storing(layout: &Layout) -> bool {
+    layout.cost >= WORTH_STORING && !matches!(layout.kernel, Kernel::Linear)
 }
 
 fn largest(values: &[f64]) -> f64 {

@@ -76,10 +76,13 @@ fn probabilities_are_seeded_sum_to_one_and_match_frequencies() {
         assert_close(&[row.iter().sum()], &[1.0], 1e-9);
         assert!(row.iter().all(|p| (0.0..=row[label as usize]).contains(p)));
     }
-    let confidence =
-        probabilities.chunks(3).zip(&labels).map(|(row, &label)| row[label as usize]).sum::<f64>()
-            / 3000.0;
-    assert_close(&[confidence], &[score::accuracy(new.labels(), &labels)], 0.04);
+    for class in 0..3 {
+        let expected = probabilities.chunks(3).map(|row| row[class]).sum::<f64>();
+        let found = new.labels().iter().filter(|&&label| label == class as f64).count();
+        assert_close(&[expected / 3000.0], &[found as f64 / 3000.0], 0.03);
+    }
+    let surprise = probabilities.chunks(3).zip(new.labels()).map(|(row, &y)| -row[y as usize].ln());
+    assert!(surprise.sum::<f64>() / 3000.0 < 0.7 * 3.0_f64.ln(), "no better than a guess");
 }
 
 #[test]

@@ -1,0 +1,77 @@
+"""The other QP solvers, each asked for an absolute tolerance on both residuals and the gap."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import clarabel
+import daqp
+import numpy as np
+import piqp
+from harness import Array
+from qp_suites import Problem
+from scipy import sparse
+
+
+class Answer(NamedTuple):
+    """A point that its solver calls optimal, and set-up plus solve by the solver's own clock."""
+
+    x: Array
+    multipliers: Array
+    seconds: float
+
+
+def by_piqp(p: Problem, eps: float, dense: bool) -> Answer | None:
+    def stored(matrix: Any) -> Any:
+        return matrix.toarray(order="F") if dense else matrix.tocsc()
+
+    solver = piqp.DenseSolver() if dense else piqp.SparseSolver()
+    solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = eps
+    solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 0
+    solver.settings.compute_timings = True
+    equal, low, high = p.equal[p.n :], p.lower[p.n :], p.upper[p.n :]
+    rows = stored(p.A[equal]), high[equal], stored(p.A[~equal]), low[~equal], high[~equal]
+    solver.setup(stored(p.P), p.q, *rows, p.lower[: p.n], p.upper[: p.n])
+    if solver.solve() != piqp.PIQP_SOLVED:
+        return None
+    found, y = solver.result, np.empty(len(equal))
+    y[equal], y[~equal] = found.y, found.z_u - found.z_l
+    return Answer(found.x.copy(), np.r_[found.z_bu - found.z_bl, y], found.info.run_time)
+
+
+def by_daqp(p: Problem, eps: float) -> Answer | None:
+    equality = 5
+    skipped = 0 if np.isfinite([p.lower[: p.n], p.upper[: p.n]]).any() else p.n
+    low, high = (limits[skipped:].clip(-1e30, 1e30) for limits in (p.lower, p.upper))
+    sense = equality * p.equal[skipped:].astype(np.intc)
+    P, A = p.P.toarray(order="C"), p.A.toarray(order="C")
+    x, _, flag, info = daqp.solve(P, p.q, A, high, low, sense, primal_tol=eps, iter_limit=100_000)
+    multipliers = np.r_[np.zeros(skipped), info["lam"]]
+    seconds = info["setup_time"] + info["solve_time"]
+    return Answer(np.array(x), multipliers, seconds) if flag == 1 else None
+
+
+def by_clarabel(p: Problem, eps: float) -> Answer | None:
+    above, below = (np.isfinite(limits) & ~p.equal for limits in (p.upper, p.lower))
+    identity = sparse.identity(len(p.lower), format="csr")
+    sides = sparse.vstack([identity[p.equal], identity[above], -identity[below]])
+    rows = (sides @ sparse.vstack([sparse.identity(p.n), p.A])).tocsc()
+    limits = np.r_[p.upper[p.equal], p.upper[above], -p.lower[below]]
+    equalities = int(p.equal.sum())
+    cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(len(limits) - equalities)]
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    settings.tol_feas, settings.tol_gap_abs, settings.tol_gap_rel = eps, eps, 0
+    P = sparse.triu(p.P, format="csc")
+    found = clarabel.DefaultSolver(P, p.q, rows, limits, cones, settings).solve()
+    if str(found.status) != "Solved":
+        return None
+    return Answer(np.array(found.x), sides.T @ np.array(found.z), found.solve_time)
+
+
+PEERS: dict[str, Callable[[Problem, float], Answer | None]] = {
+    "piqp-dense": partial(by_piqp, dense=True),
+    "daqp": by_daqp,
+    "piqp-sparse": partial(by_piqp, dense=False),
+    "clarabel": by_clarabel,
+}
