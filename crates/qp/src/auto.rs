@@ -12,6 +12,9 @@ const TINY: usize = 40;
 /// Up to this many variables, a dense factorisation is affordable whatever the sparsity.
 pub(crate) const MEDIUM: usize = 1000;
 
+/// Up to this many variables, the active set takes seconds, which is better than no verdict.
+const LAST_RESORT: usize = 3000;
+
 /// The back end to run, and the one to try if that falls short.
 pub(crate) fn choose<T: Scalar>(
     problem: &Problem<T>,
@@ -34,6 +37,6 @@ pub(crate) fn choose<T: Scalar>(
     if active_set || n <= TINY || (warm && n <= MEDIUM / 2) {
         (Backend::ActiveSet, Some(Backend::InteriorPoint))
     } else {
-        (Backend::InteriorPoint, (n <= MEDIUM).then_some(Backend::ActiveSet))
+        (Backend::InteriorPoint, (n <= LAST_RESORT).then_some(Backend::ActiveSet))
     }
 }

@@ -117,11 +117,11 @@ impl<T: Scalar> Convexity<T> {
     }
 }
 
-/// A diagonal entry with its allowance for rounding. One that is not positive has no scale of its
-/// own, and may be the rounding error of a sum as large as the `most` on the diagonal.
+/// A diagonal entry with its allowance for rounding. One that is not positive, or has underflowed,
+/// has no scale of its own, and may be the rounding error of a sum as large as the `most` on the diagonal.
 fn shifted<T: Scalar>(entry: T, most: T) -> T {
-    if entry > T::zero() {
-        entry + negative_curvature::<T>() * entry
+    if entry >= T::min_positive_value() {
+        (entry + negative_curvature::<T>() * entry).min(T::max_value())
     } else {
         entry + T::of(4.0) * T::epsilon() * most + T::min_positive_value().sqrt()
     }

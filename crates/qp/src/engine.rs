@@ -204,17 +204,29 @@ impl<T: Scalar> Engine<T> {
             self.active.note_new_matrices();
             self.interior.solve(task)
         };
+        let may_be_unbounded = task.may_be_unbounded;
+        let falls_short = |task: &mut Task<T>, status: Status| {
+            let own_cap = status == Status::IterationLimit && settings.max_iterations.is_none();
+            (task.may_be_infeasible, task.may_be_unbounded) = (original, may_be_unbounded);
+            (status == Status::Inaccurate || own_cap) && !task.has_optimum()
+        };
+        let (cold, handover);
         let mut status = run(&mut task, first)?;
-        let own_cap = status == Status::IterationLimit && settings.max_iterations.is_none();
-        let handover;
-        if let Some(second) =
-            second.filter(|_| (status == Status::Inaccurate || own_cap) && !task.has_optimum())
+        // The interior point has already gone on from a cold start.
+        if first == Backend::ActiveSet
+            && task.start.origin != Origin::Cold
+            && falls_short(&mut task, status)
         {
+            cold = Start::default();
+            task.start = &cold;
+            task.point.reset(problem);
+            status = run(&mut task, first)?;
+        }
+        if let Some(second) = second.filter(|_| falls_short(&mut task, status)) {
             task.fall_back(status);
-            handover = Start::from_point(task.point);
+            let near = task.best_check.is_some_and(|check| check.worst().is_finite());
+            handover = if near { Start::from_point(task.point) } else { Start::default() };
             task.start = &handover;
-            (task.may_be_infeasible, task.may_be_unbounded) =
-                (true, self.convexity.shape != Shape::Definite);
             status = run(&mut task, second).unwrap_or(status);
         }
         if !matches!(status, Status::Optimal | Status::Infeasible | Status::Unbounded) {

@@ -147,8 +147,13 @@ impl<T: Scalar> Units<T> {
                 let (row, (sum, count)) = (a.row(i), by_limits(n + i, limit));
                 let sum =
                     sum + row.sum_with(columns, |a, size, sum| sum + one_if(a) * (log(a) + size));
-                let size =
-                    mean((sum, count + row.sum_with(columns, |a, _, count| count + one_if(a))));
+                let entries = row.sum_with(columns, |a, _, count| count + one_if(a));
+                let size = match entries > zero {
+                    true => mean((sum, count + entries)),
+                    // An empty row's limit may be the rounding error of zero, which is no unit.
+                    false if row.values().iter().all(|&a| a == zero) => zero,
+                    false => log(T::min_positive_value()),
+                };
                 row.update(&mut self.sums, |a, sum| sum + one_if(a) * (size - log(a)));
                 row.update(&mut self.counts, |a, count| count + one_if(a));
                 rows[i] = size;

@@ -201,6 +201,8 @@ impl<T: Scalar> Method<'_, '_, '_, T> {
         let (n, m) = self.task.problem.shape();
         self.task.point.y.copy_from_slice(&self.stepper.direction.solution[n..n + m]);
         self.task.offer_conflict()?;
+        polish::balance_conflict(self.task, self.kkt, self.stepper.scratch());
+        self.task.offer_conflict()?;
         if stuck { self.task.seek_conflict() } else { Continue(()) }
     }
 

@@ -75,3 +75,15 @@ fn mend_guess<T: Scalar>(task: &mut Task<T>) -> usize {
     }
     changed
 }
+
+/// Projects the guess at a conflict in `task.point.y` towards Aᵀy + z = 0, by one solve with the last
+/// factorisation. Its weights leave the correction to the constraints that are nearly held.
+pub(super) fn balance_conflict<T: Scalar>(task: &mut Task<T>, kkt: &mut Kkt<T>, step: &mut [T]) {
+    let (problem, n, y) = (task.problem, task.problem.num_variables(), &mut task.point.y);
+    step.fill(T::zero());
+    problem.a.add_transposed_times(y, &mut step[..n]);
+    // A held bound's multiplier takes up whatever its variable is left with.
+    (0..n).filter(|&j| kkt.diagonal[j] > kkt.scale[j]).for_each(|j| step[j] = T::zero());
+    kkt.solve(problem, task.settings, step);
+    y.iter_mut().zip(&step[n..]).for_each(|(y, &dy)| *y -= dy);
+}

@@ -65,7 +65,7 @@ impl<T: Scalar> Verifier<T> {
         let least = noise::<T>().sqrt();
         let extents =
             Some([largest_x.max(least * data.primal), largest_term.max(least * data.dual)]);
-        let inflation = worse(largest_x * data.dual, largest_term * data.primal) / objective;
+        let inflation = ratio(worse(largest_x * data.dual, largest_term * data.primal), objective);
         self.excess_over_terms(
             problem,
             point,

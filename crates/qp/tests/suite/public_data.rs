@@ -36,7 +36,8 @@ fn maros_meszaros_and_netlib_problems_reach_their_published_objectives() {
         let problem = ProblemFile::load(folder("mps").join(name)).unwrap().problem;
         for backend in GENERAL {
             let solution = problem.solve(&on(backend)).unwrap();
-            let error = solution.objective / objective - 1.0;
+            // The published values are good to eight digits, or to 1e-8 where they are small.
+            let error = (solution.objective - objective) / objective.abs().max(0.1);
             if solution.status != Status::Optimal || !(error.abs() < 1e-7) {
                 faults.push(format!("{backend}, {name}: {}, off by {error:.1e}", solution.status));
             }

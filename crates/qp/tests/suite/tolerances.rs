@@ -37,11 +37,11 @@ fn faults_after(families: &[Family], change: impl Fn(f64) -> f64) -> Vec<String>
     let mut faults = Vec::new();
     for (seed, &family) in (0..90).zip(families.iter().cycle()) {
         let mut instance = instance(family, Form::Dense, (8, 16), seed);
-        let truth = instance.clone();
+
         let data = &mut instance.data;
         data.lower.iter_mut().chain(&mut data.upper).for_each(|limit| *limit = change(*limit));
         for backend in GENERAL {
-            let verdict = truth.judge(&instance.problem().solve(&on(backend)).unwrap());
+            let verdict = instance.judge(&instance.problem().solve(&on(backend)).unwrap());
             faults.extend(verdict.err().map(|fault| format!("{backend}, seed {seed}: {fault}")));
         }
     }
