@@ -8,7 +8,7 @@ use crate::dual::{Dual, Reading, Sample};
 use crate::engine::Gram;
 use crate::linear::Factor;
 use crate::progress::Task;
-use crate::{Dataset, Error, Formulation, Kernel, Machine, Overlap, Summary, Trainer};
+use crate::{Dataset, Error, Features, Formulation, Kernel, Machine, Overlap, Summary, Trainer};
 
 /// Up to this many rows, the kernel matrix is formed and the dual is solved exactly.
 const SMALL: usize = 400;
@@ -27,6 +27,9 @@ const NO_MARGIN: f64 = 1e-12;
 /// A one-class SVM's b is raised by this share of the terms of f. Its free support vectors have
 /// f = 0, and rounding would otherwise make outliers of some of them, beyond the share ν.
 const BOUNDARY_INSIDE: f64 = 1e-12;
+/// A polynomial machine predicts through its kernel, whose rounding may move f by at most this share
+/// of the margin, or of the largest target.
+const MOST_BLUR: f64 = 1e-2;
 
 /// What all the machines of one kernel on one data set share.
 pub(crate) struct Fitter<'a> {
@@ -45,6 +48,8 @@ enum Hessians {
 /// A trained machine, whose `support` still lists rows of the data.
 pub(crate) struct Fit {
     pub machine: Machine,
+    /// w, where the Hessian was given by a feature map.
+    weights: Option<Features>,
     /// The dual's solution and its C, from which a neighbouring C can start.
     warm: Option<(Vec<f64>, f64)>,
 }
@@ -60,14 +65,11 @@ impl<'a> Fitter<'a> {
         reused: bool,
     ) -> Result<Self, Error> {
         let features = data.features();
-        let factor =
-            matches!(kernel, Kernel::Linear).then(|| Factor::new(features)).filter(|factor| {
-                match trainer.backend {
-                    Backend::Auto => factor.is_narrow(typical_rows),
-                    Backend::Decomposition => false,
-                    _ => factor.width() <= typical_rows.max(SMALL),
-                }
-            });
+        let factor = Factor::of(kernel, features).filter(|factor| match trainer.backend {
+            Backend::Auto => factor.is_narrow(typical_rows),
+            Backend::Decomposition => false,
+            _ => factor.width() <= typical_rows.max(SMALL),
+        });
         let (hessians, cache_bytes) = match (factor, kernel) {
             (Some(factor), _) => (Hessians::LowRank(factor), 0),
             (None, Kernel::Precomputed) => (
@@ -146,14 +148,23 @@ impl<'a> Fitter<'a> {
         }
         let linear_part: f64 = dual.linear.iter().zip(&solution.x).map(|(q, beta)| q * beta).sum();
         let mut norm = (2.0 * (solution.objective - linear_part)).max(0.0).sqrt() / unit;
+        let mut weights = None;
         if let Hessians::LowRank(factor) = &self.hessians {
             let w: Vec<f64> = solution.w.iter().map(|w| w / unit).collect();
             machine.bias -= w.iter().zip(&centre).map(|(w, centre)| w * centre).sum::<f64>();
             norm = w.iter().map(|w| w * w).sum::<f64>().sqrt();
-            machine.weights = Some(factor.weights(&w)?);
-        } else if matches!(self.kernel, Kernel::Linear) {
-            machine.weights =
-                Some(self.data.features().combination(&machine.support, &machine.coefficients)?);
+            weights = Some(factor.weights(&w)?);
+        }
+        if matches!(self.kernel, Kernel::Linear) {
+            let combined =
+                || self.data.features().combination(&machine.support, &machine.coefficients);
+            machine.weights = Some(weights.clone().map_or_else(combined, Ok)?);
+        } else if let Hessians::LowRank(factor) = &self.hessians {
+            let blur = factor.blur(&machine.support, &machine.coefficients);
+            if !(blur <= MOST_BLUR * dual.linear.iter().fold(1.0, |most: f64, q| q.abs().max(most)))
+            {
+                return Err(Error::Stopped { status: Status::Inaccurate, violation: blur });
+            }
         }
         machine.summary = Some(Summary {
             backend: solution.backend,
@@ -165,7 +176,7 @@ impl<'a> Fitter<'a> {
             convex,
             converged: !cut_short,
         });
-        Ok(Fit { machine, warm: formulation.c().map(|c| (solution.x, c)) })
+        Ok(Fit { machine, weights, warm: formulation.c().map(|c| (solution.x, c)) })
     }
 
     /// f on rows of the data.
@@ -174,7 +185,7 @@ impl<'a> Fitter<'a> {
         let sums = match &self.hessians {
             Hessians::Gram(gram) => gram.multiply(rows, support, coefficients),
             Hessians::LowRank(factor) => {
-                factor.multiply(rows, fit.machine.weights().unwrap_or([][..].into()))
+                factor.multiply(rows, fit.weights.as_ref().map_or([][..].into(), |w| w.row(0)))
             }
         };
         sums.into_iter().map(|sum| sum + bias).collect()

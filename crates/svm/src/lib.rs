@@ -32,6 +32,7 @@ mod machine;
 mod margins;
 mod matching;
 mod model;
+mod monomials;
 mod plan;
 mod predict;
 mod progress;

@@ -1,9 +1,9 @@
-//! The linear kernel's matrix as XXᵀ, which the solver takes without forming it.
+//! A kernel's matrix as XXᵀ, which the solver takes without forming it.
 
 use qp::{Hessian, Matrix};
 
 use crate::engine::Columns;
-use crate::{Error, Features, Row};
+use crate::{Error, Features, Kernel, Row, monomials};
 
 /// An interior-point iteration costs about rows × columns² operations. That beats decomposition
 /// for any data of this few columns, …
@@ -13,18 +13,21 @@ const ALWAYS_NARROW: usize = 128;
 const NARROW_IF_TALL: usize = 2048;
 const TALL: usize = 4;
 
-/// X, without its empty columns.
+/// The rows' feature map X, without its empty columns.
 pub(crate) struct Factor {
     features: Features,
     columns: Columns,
 }
 
 impl Factor {
-    pub fn new(features: &Features) -> Self {
-        Self {
-            features: features.clone(),
-            columns: Columns::of(features.iter(), features.columns()),
-        }
+    /// `None` unless the kernel is linear, or a polynomial with few monomials.
+    pub fn of(kernel: &Kernel, features: &Features) -> Option<Self> {
+        let features = match kernel {
+            Kernel::Linear => features.clone(),
+            _ => monomials::feature_map(kernel, features, ALWAYS_NARROW)?,
+        };
+        let columns = Columns::of(features.iter(), features.columns());
+        Some(Self { features, columns })
     }
 
     pub fn width(&self) -> usize {
@@ -103,6 +106,13 @@ impl Factor {
             sum
         };
         rows.iter().map(dot).collect()
+    }
+
+    /// The likely rounding error of Σ cᵢK(xᵢ, x), for an x as long as the longest of `rows`.
+    pub fn blur(&self, rows: &[usize], coefficients: &[f64]) -> f64 {
+        let squares = rows.iter().map(|&row| self.features.row(row)).map(|x| x.dot(x));
+        let terms: f64 = squares.clone().zip(coefficients).map(|(square, c)| square * c * c).sum();
+        f64::EPSILON * (terms * squares.fold(0.0, f64::max)).sqrt()
     }
 
     fn visit(&self, row: usize, mut visit: impl FnMut(usize, f64)) {

@@ -130,6 +130,8 @@ fn check_machine(
         (&model.machines()[index], model.margins(data).unwrap().remove(index), numbers(value));
     let (summary, support) =
         (machine.summary().unwrap(), margins.rows.iter().filter(|row| row.alpha > 0.0));
+    // A model's ‖w‖² is αᵀKα, in which kernel values near 1e9 cancel and leave two digits.
+    let coarse = matches!(model.kernel(), Kernel::Polynomial { degree: 4, .. });
     let found = match field {
         "dual_objective" => vec![summary.objective],
         "w" => machine.weights().unwrap().to_dense(expected.len()),
@@ -137,7 +139,10 @@ fn check_machine(
         "b_interval" => {
             return assert!(expected[0] < machine.bias() && machine.bias() < expected[1]);
         }
-        "margin" => return assert_close(&[model.margin()[index] / expected[0]], &[1.0], 1e-5),
+        "margin" => {
+            let allowed = if coarse { 3e-2 } else { 1e-5 };
+            return assert_close(&[model.margin()[index] / expected[0]], &[1.0], allowed);
+        }
         "support_vectors" => support.map(|row| row.row as f64).collect(),
         "alpha" => support.map(|row| row.alpha).collect(),
         "n_at_bound" => vec![summary.at_bound as f64],
@@ -147,12 +152,7 @@ fn check_machine(
         _ => panic!("{field} is not checked"),
     };
     println!("  {field}");
-    // Kernel values near 1e9 leave a polynomial's answer five digits.
-    assert_close(
-        &found,
-        &expected,
-        if matches!(model.kernel(), Kernel::Polynomial { degree: 4, .. }) { 1e-4 } else { 1e-7 },
-    );
+    assert_close(&found, &expected, 1e-7);
 }
 
 fn check_test_file(file: &ModelFile, trainer: &Trainer, data: &Dataset, test: &Value) {

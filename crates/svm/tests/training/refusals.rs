@@ -108,3 +108,17 @@ fn a_run_can_be_stopped_limited_and_watched() {
     let seen = seen.lock().unwrap();
     assert!(seen.is_sorted() && seen.last() == Some(&(1.0, 3)), "{seen:?}");
 }
+
+#[test]
+fn a_polynomial_that_rounding_would_swamp_is_not_returned() {
+    let train = |offset: f64| {
+        let points: Vec<[f64; 1]> = (0..40).map(|i| [offset + f64::from(i) / 10.0]).collect();
+        let labels = (0..40).map(|i| f64::from((10..30).contains(&i))).collect();
+        let data = Dataset::new(Features::from_rows(&points).unwrap(), labels).unwrap();
+        let kernel = Kernel::Polynomial { gamma: 1.0, coef0: 1.0, degree: 4 };
+        let model = Trainer::new(Formulation::HARD_MARGIN, kernel).train(&data)?;
+        Ok(model.predict(data.features())? == data.labels())
+    };
+    assert!(matches!(train(3.0), Ok(true)));
+    assert!(matches!(train(300.0), Err(Error::Stopped { status: Status::Inaccurate, .. })));
+}
