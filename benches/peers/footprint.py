@@ -16,7 +16,9 @@ def measure(title: str, *arguments: object) -> None:
     command = ["time", "--format=%M", KARUSH, *map(str, arguments), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     report, megabytes = json.loads(done.stdout), int(done.stderr.split()[-1]) * 1024 / 1e6
-    print(f"{title}: {report['seconds']:.2f} s, {report['iterations']} iterations, {megabytes:.0f} MB")
+    print(
+        f"{title}: {report['seconds']:.2f} s, {report['iterations']} iterations, {megabytes:.0f} MB"
+    )
 
 
 def overlapping_classes(count: int) -> Path:

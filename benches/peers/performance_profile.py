@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from qp_race import BACKENDS, PEERS, results, times
+from qp_peers import PEERS
+from qp_race import BACKENDS, results, times
 
 PANELS = [("dense", 1e-6), ("mpc", 1e-9), ("maros-dense", 1e-6), ("maros", 1e-9)]
 WIDEST_RATIO = 100

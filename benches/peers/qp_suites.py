@@ -47,7 +47,9 @@ class Problem:
         low, high = (limits.clip(-1e20, 1e20).tolist() for limits in (self.lower, self.upper))
         n = self.n
         limits = {"lb": low[:n], "ub": high[:n], "l": low[n:], "u": high[n:]}
-        return json.dumps({"P": entries(self.P), "q": self.q.tolist(), "A": entries(self.A)} | limits)
+        return json.dumps(
+            {"P": entries(self.P), "q": self.q.tolist(), "A": entries(self.A)} | limits
+        )
 
 
 def maros() -> Iterator[Problem]:

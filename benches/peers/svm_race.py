@@ -66,7 +66,10 @@ def by_onedal(name: str, precision: type) -> Run:
 def by_libsvm(name: str) -> Run:
     w = WORKLOADS[name]
     rows, labels, test_rows, truth = w.load()
-    problem, test_rows = svmutil.svm_problem(labels, sparse.csr_matrix(rows)), sparse.csr_matrix(test_rows)
+    problem, test_rows = (
+        svmutil.svm_problem(labels, sparse.csr_matrix(rows)),
+        sparse.csr_matrix(test_rows),
+    )
     start = perf_counter()
     model = svmutil.svm_train(problem, [*map(str, flags(w)), "-c", str(min(w.c, HUGE_C))])
     middle = perf_counter()

@@ -47,12 +47,16 @@ def published(*names: str) -> Split:
 def houses() -> Split:
     rows, labels, test_rows, test_labels = published("cal_housing")
     scale, mean, spread = StandardScaler().fit(rows).transform, labels.mean(), labels.std()
-    return Split(scale(rows), (labels - mean) / spread, scale(test_rows), (test_labels - mean) / spread)
+    return Split(
+        scale(rows), (labels - mean) / spread, scale(test_rows), (test_labels - mean) / spread
+    )
 
 
 def fashion(count: int, classes: tuple[int, ...] = tuple(range(10))) -> Split:
     def read(name: str, header: int) -> Any:
-        return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(
+            gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header
+        )
 
     parts = []
     for part, most in (("train", count), ("t10k", 5000)):
