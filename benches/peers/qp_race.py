@@ -90,7 +90,7 @@ def run(options: Namespace) -> None:
             print(f"{p.name:14}", *(f"{cells.get(s, ''):>14}" for s in everyone), flush=True)
 
     print(f"some peer: solved {sum(best_peer(row) is not None for row in rows)}/{len(rows)}")
-    for solver in everyone:
+    for solver in (solver for solver in everyone if any(solver in row for row in rows)):
         solved = [row for row in rows if solver in times(row)]
         wrong = sum(row.get(solver) == "wrong" for row in rows)
         ratio = geometric_mean([row[solver] / best for row in solved if (best := best_peer(row))])

@@ -19,7 +19,7 @@ use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
-use crate::solution::{Criterion, Status};
+use crate::solution::{Activity, Criterion, Status};
 use crate::task::Task;
 use crate::verify::Precision;
 
@@ -28,6 +28,11 @@ impl<T: Scalar> Task<'_, '_, T> {
     pub fn seek_conflict(&mut self) -> ControlFlow<Status> {
         if !take(&mut self.may_be_infeasible) || self.problem.num_rows() == 0 {
             return Continue(());
+        }
+        if let Some((row, side)) = furthest_out_of_reach(self.problem) {
+            self.point.y.fill(T::zero());
+            self.point.y[row] = side;
+            self.offer_conflict()?;
         }
         let elastic = least_violation(self.problem, &self.verifier.units.of(self.problem).size);
         let (status, found) = self.solve_auxiliary(&elastic);
@@ -98,6 +103,26 @@ impl<T: Scalar> Problem<T> {
         let (a, lower, upper) = (self.a.clone(), self.lower.clone(), self.upper.clone());
         Self { hessian, q, constant: T::zero(), a, lower, upper, slacks: 0 }
     }
+}
+
+/// The row that the bounds alone keep furthest from a limit, for the size of its terms, and the sign
+/// of its multiplier. No conflict is easier to read, and it shows even if it is far smaller than the
+/// error of an auxiliary solve.
+fn furthest_out_of_reach<T: Scalar>(problem: &Problem<T>) -> Option<(usize, T)> {
+    let (n, m) = problem.shape();
+    let (mut furthest, mut found) = (T::zero(), None);
+    for (row, side) in (0..m).flat_map(|row| [(row, T::one()), (row, -T::one())]) {
+        let limit = side * problem.limit(n + row, Activity::of_multiplier(side));
+        let (mut shortfall, mut terms) = (-limit, limit.abs());
+        for (j, a) in problem.a.row(row).entries() {
+            let least = side * a * problem.limit(j, Activity::of_multiplier(-side * a));
+            (shortfall, terms) = (shortfall + least, terms + least.abs());
+        }
+        if shortfall / terms > furthest {
+            (furthest, found) = (shortfall / terms, Some((row, side)));
+        }
+    }
+    found
 }
 
 fn least_violation<T: Scalar>(problem: &Problem<T>, size: &[T]) -> Problem<T> {

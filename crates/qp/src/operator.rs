@@ -1,6 +1,7 @@
 //! A Hessian that computes its entries on demand.
 
-use crate::hessian::{Form, Hessian};
+use crate::hessian::{Form, Hessian, LowRank};
+use crate::linalg::{kernel, simd};
 use crate::scalar::Scalar;
 
 /// A symmetric positive semidefinite matrix P that is too large to store.
@@ -102,23 +103,16 @@ impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
     }
 
     fn block(&self, rows: &[usize], columns: &[usize], block: &mut [T]) {
-        let lines = rows.iter().zip(block.chunks_mut(columns.len().max(1)));
         match &self.0.0 {
             Form::Operator(operator) => operator.block(rows, columns, block),
-            Form::Explicit(matrix) => lines.for_each(|(&i, line)| {
-                line.iter_mut().zip(columns).for_each(|(entry, &j)| *entry = matrix.row(i).get(j));
-            }),
-            Form::LowRank(low_rank) => {
-                let mut dense = vec![T::zero(); low_rank.factor.ncols()];
-                for (&i, line) in lines {
-                    low_rank.factor.row(i).entries().for_each(|(k, v)| dense[k] = v);
-                    for (entry, &j) in line.iter_mut().zip(columns) {
-                        let dot = low_rank.factor.row(j).entries().map(|(k, v)| v * dense[k]).sum();
-                        *entry = if i == j { low_rank.diagonal[i] + dot } else { dot };
-                    }
-                    low_rank.factor.row(i).entries().for_each(|(k, _)| dense[k] = T::zero());
+            Form::Explicit(matrix) => {
+                for (&i, line) in rows.iter().zip(block.chunks_mut(columns.len().max(1))) {
+                    line.iter_mut()
+                        .zip(columns)
+                        .for_each(|(entry, &j)| *entry = matrix.row(i).get(j));
                 }
             }
+            Form::LowRank(low_rank) => low_rank_block(low_rank, rows, columns, block),
         }
     }
 
@@ -152,7 +146,7 @@ impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
         let mut dx = vec![0.0; self.dim()];
         columns.iter().zip(x).for_each(|(&j, x)| dx[j] = low_rank.diagonal[j].as_f64() * x);
         for (entry, &i) in product.iter_mut().zip(rows) {
-            *entry = dx[i] + matrix.row(i).entries().map(|(k, v)| v.as_f64() * sum[k]).sum::<f64>();
+            *entry = dx[i] + matrix.row(i).dot_in_double(&sum);
         }
     }
 
@@ -168,5 +162,31 @@ impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
             Form::Operator(operator) => operator.approximation_error(row),
             _ => f64::INFINITY,
         }
+    }
+}
+
+/// A block of D + VVᵀ. The rows of V in `columns` are transposed, a strip at a time, so that each
+/// entry of a sparse row still gives a whole vector of products.
+fn low_rank_block<T: Scalar>(p: &LowRank<T>, rows: &[usize], columns: &[usize], block: &mut [T]) {
+    const STRIP: usize = 64;
+    let mut transposed = vec![[T::zero(); STRIP]; p.factor.ncols()];
+    for (start, strip) in (0..).step_by(STRIP).zip(columns.chunks(STRIP)) {
+        let entries = || {
+            strip
+                .iter()
+                .enumerate()
+                .flat_map(|(place, &j)| p.factor.row(j).entries().map(move |(k, v)| (k, place, v)))
+        };
+        entries().for_each(|(k, place, v)| transposed[k][place] = v);
+        for (&i, line) in rows.iter().zip(block.chunks_mut(columns.len())) {
+            let mut sums = [T::zero(); STRIP];
+            simd!(for (k, v) in p.factor.row(i).entries() {
+                kernel::axpy(v, &transposed[k], &mut sums);
+            });
+            for ((entry, sum), &j) in line[start..].iter_mut().zip(sums).zip(strip) {
+                *entry = if i == j { sum + p.diagonal[i] } else { sum };
+            }
+        }
+        entries().for_each(|(k, place, _)| transposed[k][place] = T::zero());
     }
 }

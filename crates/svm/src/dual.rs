@@ -120,6 +120,17 @@ impl Dual {
         self.totals.iter().sum::<f64>() == 0.0
     }
 
+    pub fn is_hard_margin(&self) -> bool {
+        self.formulation == Formulation::CSvc { c: f64::INFINITY }
+    }
+
+    /// The dual with all but these variables held at zero.
+    pub fn restricted_to(&self, variables: &[usize]) -> Self {
+        let (rows, linear, bounds) =
+            variables.iter().map(|&k| (self.rows[k], self.linear[k], self.bounds[k])).collect();
+        Self { formulation: self.formulation, rows, linear, bounds, totals: self.totals.clone() }
+    }
+
     /// The sum that a variable is part of.
     fn group(&self, variable: usize) -> usize {
         usize::from(self.totals.len() == 2 && self.bounds[variable] < 0.0)

@@ -1,25 +1,16 @@
-//! Trains one machine: chooses the form of its Hessian, calls the solver and reads the answer.
+//! Trains one machine: chooses the form of its Hessian, and reads the machine from the solution.
 
 use std::sync::Arc;
 
-use qp::{Backend, Hessian, Matrix, Problem, Settings, Solution, Solver, Status};
+use qp::{Backend, Status};
 
 use crate::dual::{Dual, Reading, Sample};
 use crate::engine::Gram;
 use crate::linear::Factor;
 use crate::progress::Task;
+use crate::route::{SMALL, kernel_fault};
 use crate::{Dataset, Error, Features, Formulation, Kernel, Machine, Overlap, Summary, Trainer};
 
-/// Up to this many rows, the kernel matrix is formed and the dual is solved exactly.
-const SMALL: usize = 400;
-/// The rows on which a caller's kernel is checked where its matrix is not formed.
-const SPOT_CHECK: usize = 128;
-/// The tolerance that stands in for an exact solve where no exact back end applies.
-const TIGHT: f64 = 1e-8;
-/// The most rows whose kernel matrix is formed for a back end that the caller named: 2 GB of it.
-const MAX_DENSE: usize = 16_000;
-/// The asymmetry that six printed digits leave in a precomputed kernel.
-const PRINTED_ASYMMETRY: f64 = 1e-5;
 /// A row whose share of a ray is under this is rounding, and not to blame.
 const BLAMELESS: f64 = 1e-9;
 /// A ν-SVC has no margin if its |f| on the margin is under this share of the terms of f.
@@ -35,9 +26,9 @@ const MOST_BLUR: f64 = 1e-2;
 pub(crate) struct Fitter<'a> {
     pub trainer: &'a Trainer,
     pub data: &'a Dataset,
-    kernel: &'a Kernel,
+    pub kernel: &'a Kernel,
     hessians: Hessians,
-    cache_bytes: usize,
+    pub cache_bytes: usize,
 }
 
 enum Hessians {
@@ -105,14 +96,7 @@ impl<'a> Fitter<'a> {
             .and_then(|(beta, c)| dual.rescaled(beta, *c));
         let mut convex = self.kernel.may_be_valid();
         let (solution, centre, scale) = match &self.hessians {
-            Hessians::LowRank(factor) => {
-                let (hessian, centre, scale) = factor.hessian(&dual.rows, dual.is_balanced())?;
-                (
-                    solve(&dual, hessian, self.settings(self.trainer.backend), None, task)?,
-                    centre,
-                    scale,
-                )
-            }
+            Hessians::LowRank(factor) => self.solve_with_factor(factor, &dual, task)?,
             Hessians::Gram(gram) => {
                 let solution = self
                     .solve_with_gram(gram, &dual, sample.rows.len(), start, &mut convex, task)
@@ -189,133 +173,6 @@ impl<'a> Fitter<'a> {
             }
         };
         sums.into_iter().map(|sum| sum + bias).collect()
-    }
-
-    fn settings(&self, backend: Backend) -> Settings {
-        // Only a kernel of the caller's can be invalid by surprise.
-        let known = !matches!(self.kernel, Kernel::Custom(_) | Kernel::Precomputed);
-        Settings::default()
-            .backend(backend)
-            .assume_convex(known)
-            .violation_tolerance(self.trainer.tolerance)
-    }
-
-    fn solve_with_gram(
-        &self,
-        gram: &Arc<Gram>,
-        dual: &Dual,
-        rows: usize,
-        start: Option<Vec<f64>>,
-        convex: &mut bool,
-        task: &Task,
-    ) -> Result<Solution, qp::Error> {
-        let (trainer, small) = (self.trainer, rows <= SMALL);
-        let decompose = |tolerance: f64, start: Option<&[f64]>| {
-            let bytes = task.share_of(self.cache_bytes);
-            let settings = self
-                .settings(Backend::Decomposition)
-                .violation_tolerance(tolerance)
-                .shrinking(trainer.shrinking)
-                .memory_limit(bytes as u64);
-            let settings =
-                trainer.max_iterations.into_iter().fold(settings, Settings::max_iterations);
-            solve(dual, Hessian::operator(gram.operator(&dual.rows, bytes)), settings, start, task)
-        };
-        let exactly = |start: Option<&[f64]>| {
-            solve(dual, self.dense(gram, &dual.rows)?, self.settings(trainer.backend), start, task)
-        };
-        match trainer.backend {
-            Backend::Auto if small => {}
-            Backend::Auto | Backend::Decomposition => {
-                if matches!(self.kernel, Kernel::Custom(_)) {
-                    self.spot_check(gram, &dual.rows[..dual.rows.len().min(SPOT_CHECK)])?;
-                }
-                return decompose(trainer.tolerance, start.as_deref());
-            }
-            _ => return exactly(None),
-        }
-        if *convex {
-            match exactly(start.as_deref()) {
-                // Printing a singular matrix is enough to make it indefinite, and LIBSVM takes it.
-                Err(qp::Error::NotConvex { .. }) if matches!(self.kernel, Kernel::Precomputed) => {
-                    *convex = false
-                }
-                Ok(solution)
-                    if matches!(solution.status, Status::Inaccurate | Status::IterationLimit) => {}
-                outcome => return outcome,
-            }
-        }
-        let solution = decompose(trainer.tolerance.min(TIGHT), start.as_deref())?;
-        if solution.status == Status::Inaccurate {
-            decompose(trainer.tolerance, None)
-        } else {
-            Ok(solution)
-        }
-    }
-
-    /// Decomposition takes a kernel on trust, so the solver first examines a corner of its matrix.
-    fn spot_check(&self, gram: &Gram, rows: &[usize]) -> Result<(), qp::Error> {
-        let flat = Problem::builder(self.dense(gram, rows)?, &vec![0.0; rows.len()]).build()?;
-        flat.solve(&Settings::default().max_iterations(0)).map(drop)
-    }
-
-    fn dense(&self, gram: &Gram, rows: &[usize]) -> Result<Hessian, qp::Error> {
-        let n = rows.len();
-        if n > MAX_DENSE {
-            let bytes =
-                |n: usize| (n as u64).saturating_pow(2).saturating_mul(size_of::<f64>() as u64);
-            return Err(qp::Error::TooLarge {
-                backend: self.trainer.backend,
-                needed: bytes(n),
-                limit: bytes(MAX_DENSE),
-            });
-        }
-        let mut block = gram.block(rows);
-        if matches!(self.kernel, Kernel::Precomputed) {
-            let slack = PRINTED_ASYMMETRY * gram.scale(rows);
-            for (below, above) in (0..n).flat_map(|i| (0..i).map(move |j| (i * n + j, j * n + i))) {
-                if (block[below] - block[above]).abs() <= slack {
-                    block[above] = block[below];
-                }
-            }
-        }
-        Ok(Hessian::new(Matrix::from_row_major(n, n, block)?))
-    }
-}
-
-fn solve(
-    dual: &Dual,
-    hessian: Hessian,
-    settings: Settings,
-    start: Option<&[f64]>,
-    task: &Task,
-) -> Result<Solution, qp::Error> {
-    let observe = |progress: &qp::Progress| task.report(progress);
-    dual.problem(hessian).and_then(|problem| match start {
-        None => problem.solve_with(&settings, observe),
-        Some(start) => {
-            let mut solver = Solver::new(problem, settings)?;
-            solver.start_from_point(start)?;
-            solver.solve_with(observe).cloned()
-        }
-    })
-}
-
-/// Restates a fault in the Hessian as one in the kernel.
-fn kernel_fault(error: qp::Error, dual: &Dual) -> Error {
-    match error {
-        qp::Error::NotSymmetric { row, column } => Error::InvalidKernel(format!(
-            "it is not symmetric in rows {} and {}",
-            dual.rows[row], dual.rows[column]
-        )),
-        qp::Error::InvalidEntry { what: "P", value, .. } => {
-            Error::InvalidKernel(format!("one of its values is {value}"))
-        }
-        qp::Error::NotConvex { variable } => Error::InvalidKernel(format!(
-            "its matrix is not positive semidefinite, as row {} shows",
-            dual.rows[variable]
-        )),
-        other => other.into(),
     }
 }
 

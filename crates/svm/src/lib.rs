@@ -36,6 +36,7 @@ mod monomials;
 mod plan;
 mod predict;
 mod progress;
+mod route;
 pub mod score;
 mod trainer;
 mod validation;

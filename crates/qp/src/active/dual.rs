@@ -1,4 +1,4 @@
-//! Goldfarb and Idnani's dual method, for a small problem whose P is definite.
+//! Goldfarb and Idnani's dual method, for a small problem.
 //!
 //! With P = LLᵀ and u = Lᵀx, the problem is to find the feasible point nearest to u₀ = −L⁻¹q, where
 //! a constraint with the normal a has the normal L⁻¹a. Let the held normals be the columns of QR.
@@ -9,15 +9,22 @@
 //! Either the violation vanishes, and the constraint is held, or first some λ does, and its
 //! constraint is released.
 //!
+//! A singular P is shifted a little to make it definite. That seldom changes the optimal working set,
+//! and refinement against the true P then removes the shift from x.
+//!
 //! Q has only as many columns as there are held constraints, and nothing is set up beyond L. That
 //! is what a solve of microseconds needs. Whatever is hard is left to the homotopy.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use crate::linalg::dense::stride_for;
+use faer::Par;
+
+use crate::convexity::Shape;
+use crate::linalg::dense::{cholesky, stride_for};
 use crate::linalg::kernel::{axpy, dot, panel_combine, panel_dots};
 use crate::linalg::triangle::{backward, forward, remove_column};
 use crate::linalg::{larger, largest, make_room, simd, zeroed};
+use crate::matrix::Matrix;
 use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -29,6 +36,26 @@ use crate::verify::Precision;
 /// A normal whose part outside Q has less than this share of its squared length is dependent.
 fn dependence<T: Scalar>() -> T {
     by_precision(1e-18, 1e-8)
+}
+
+/// The shift of a singular P, as a share of its diagonal. Near √ε, the error that it causes and the
+/// error that it lets rounding cause are equal.
+fn shift<T: Scalar>() -> T {
+    by_precision(1e-8, 1e-3)
+}
+
+/// Writes the Cholesky factor of a singular P plus its shift to `l`. Returns whether there is one.
+pub(super) fn factor_shifted<T: Scalar>(p: &Matrix<T>, q: &[T], l: &mut Vec<T>) -> bool {
+    let (n, stride) = (q.len(), stride_for(q.len()));
+    make_room(l, n * stride);
+    (0..n).for_each(|j| p.row(j).write_to(&mut l[j * stride..][..n]));
+    // A variable without curvature borrows its scale. A poor guess only costs this attempt.
+    let most = largest((0..n).map(|j| l[j * stride + j]));
+    let borrowed = if most > T::zero() { most } else { largest(q.iter().copied()) };
+    for diagonal in l.iter_mut().step_by(stride + 1).take(n) {
+        *diagonal += shift::<T>() * if *diagonal > T::zero() { *diagonal } else { borrowed };
+    }
+    cholesky(l, n, stride, Par::Seq).is_ok()
 }
 
 /// Gram–Schmidt is repeated if it leaves less than this share of a normal's squared length.
@@ -129,7 +156,7 @@ impl<T: Scalar> Dual<T> {
             });
         }
         if solved == Continue(true) {
-            if accept(task) {
+            if task.convexity.shape == Shape::Definite && accept(task) {
                 return Break(Status::Optimal);
             }
             task.refine(Precision::Working, step, |rhs| simd!(method.solve_in_order(rhs)));
@@ -180,7 +207,7 @@ impl<T: Scalar> Method<'_, T> {
         let (problem, guess) = (self.problem, task.start.activity());
         if let Some(p) = problem.hessian.as_matrix() {
             for j in 0..self.u.len() {
-                let curvature = p.row(j).get(j);
+                let curvature = larger(p.row(j).get(j), self.l[j * self.stride + j].powi(2));
                 (self.inverse_size[j], self.variance[j]) = (curvature.sqrt(), curvature.recip());
             }
         }

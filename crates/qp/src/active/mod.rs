@@ -4,8 +4,8 @@
 //! its multipliers solve one linear system ([`face`]), in the free variables alone. The face is
 //! optimal if no other limit is violated and no multiplier has the wrong sign ([`margins`]).
 //!
-//! 1. If P is definite, a quick method goes first and usually finishes: the [`dual`] one for a small
-//!    problem, and otherwise [`block`] pivoting, which changes many constraints at once.
+//! 1. A quick method goes first and usually finishes: the [`dual`] one for a small problem, or else,
+//!    if P is definite, [`block`] pivoting, which changes many constraints at once.
 //! 2. From any working set, a [`homotopy`] reaches the optimal face by single changes, each of which
 //!    is an update of the factorisation ([`updated`]).
 //! 3. If P is singular, step 2 is the inner loop of a [`proximal`] method.
@@ -112,16 +112,11 @@ impl<T: Scalar> ActiveSet<T> {
     pub fn solve(&mut self, task: &mut Task<T>) -> Result<Status, Error> {
         task.settings.check_memory::<T>(Backend::ActiveSet, Self::storage(task.problem))?;
         self.cap = task.monitor.cap(1000 + 30 * task.problem.lower.len());
-        let small = suits_dual(task.problem.shape());
-        let factor = task.convexity.factor().filter(|_| small);
-        if let Some(l) = factor {
-            self.factored = false;
-            let accept = |task: &mut Task<T>| offer(task, false).is_break();
-            if let Break(status) = self.dual.solve(task, l, self.cap, accept) {
-                return Ok(status);
-            }
-        }
-        let Break(mut status) = self.run(task, factor.is_some());
+        let handed_over = match self.try_dual(task) {
+            Break(status) => return Ok(status),
+            Continue(handed_over) => handed_over,
+        };
+        let Break(mut status) = self.run(task, handed_over);
         if matches!(status, Status::IterationLimit | Status::TimeLimit | Status::Interrupted) {
             self.face.write_point(task.point);
             status = if task.offer(Precision::Working).passed() { Status::Optimal } else { status };
@@ -129,6 +124,27 @@ impl<T: Scalar> ActiveSet<T> {
         self.same_matrices = true;
         self.factored &= matches!(status, Status::Optimal | Status::Infeasible);
         Ok(status)
+    }
+
+    /// Runs the dual method if it suits. Returns whether it left a working set to go on from.
+    fn try_dual(&mut self, task: &mut Task<T>) -> ControlFlow<Status, bool> {
+        let (problem, convexity) = (task.problem, task.convexity);
+        if !suits_dual(problem.shape()) {
+            return Continue(false);
+        }
+        let singular = convexity.shape == Shape::Semidefinite && task.start.origin == Origin::Cold;
+        let l = match (convexity.factor(), problem.hessian.as_matrix()) {
+            (Some(l), _) => l,
+            (None, Some(p))
+                if singular && dual::factor_shifted(p, &problem.q, &mut self.block.l) =>
+            {
+                &self.block.l
+            }
+            _ => return Continue(false),
+        };
+        self.factored = false;
+        self.dual.solve(task, l, self.cap, |task| offer(task, false).is_break())?;
+        Continue(!singular)
     }
 
     /// Each round finds the optimal face, and offers its minimiser. A definite problem needs more

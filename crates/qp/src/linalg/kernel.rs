@@ -167,7 +167,7 @@ pub(crate) fn add_product_exactly<T: Scalar>(a: T, b: T, high: &mut T, low: &mut
     let sum = *high + product;
     let absorbed = sum - *high;
     let sum_error = (*high - (sum - absorbed)) + (product - absorbed);
-    *low = *low + (sum_error + a.mul_add(b, -product));
+    *low += sum_error + a.mul_add(b, -product);
     *high = sum;
 }
 
@@ -204,6 +204,16 @@ impl<T: Scalar> Row<'_, T> {
     #[inline(always)]
     pub(crate) fn dot_with(self, x: &[T]) -> T {
         self.sum_with(x, T::mul_add)
+    }
+
+    /// The same in double precision, whatever the row's own.
+    pub(crate) fn dot_in_double(self, x: &[f64]) -> f64 {
+        match self {
+            Row::Dense(values) => values.iter().zip(x).map(|(a, x)| a.as_f64() * x).sum(),
+            Row::Sparse(columns, values) => {
+                values.iter().zip(columns).map(|(a, &j)| a.as_f64() * x[j as usize]).sum()
+            }
+        }
     }
 
     /// out = row.

@@ -1,6 +1,6 @@
 //! What the default test forgives, and what given tolerances do not.
 
-use qp::{Backend, Criterion, Error, Problem, Status};
+use qp::{Backend, Criterion, Error, Problem, Solution, Status};
 
 use crate::common::GENERAL;
 use crate::common::audit::Claim;
@@ -84,6 +84,21 @@ fn a_conflict_among_uniformly_tiny_limits_is_real() -> Result<(), Error> {
         let solution = problem.solve(&on(backend))?;
         assert_eq!(solution.status, Status::Infeasible, "{backend}");
         assert!(solution.y[0] < 0.0 && (solution.y[0] + solution.y[1]).abs() < 1e-12);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_that_misses_its_bounds_by_a_printed_digit_is_named_alone() -> Result<(), Error> {
+    let problem = Problem::builder([[0.0_f64; 3]; 3], &[1.0, -1.0, 1.0])
+        .at_most([[1.0, 1e4, -1.0]], &[1e6])
+        .equalities([[1.0, 0.0, 0.0]], &[97.699997])
+        .lower_bounds(&[97.700005, 0.0, 0.0])
+        .build()?;
+    for backend in GENERAL {
+        let Solution { status, y, z, .. } = problem.solve(&on(backend))?;
+        assert_eq!(status, Status::Infeasible, "{backend}");
+        assert_near(&[y[0] / y[1], z[0] / y[1], z[1], z[2]], &[0.0, -1.0, 0.0, 0.0], 1e-12);
     }
     Ok(())
 }

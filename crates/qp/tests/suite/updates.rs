@@ -206,7 +206,8 @@ fn a_row_turns_into_an_equality_and_back_and_a_bound_comes_and_goes() -> Result<
 #[test]
 fn a_rejected_update_leaves_the_solver_as_it_was() -> Result<(), Error> {
     const NAN: f64 = f64::NAN;
-    let rejected: [fn(&mut Solver) -> Result<(), Error>; 20] = [
+    type Update = fn(&mut Solver) -> Result<(), Error>;
+    let rejected: [Update; 20] = [
         |solver| solver.set_linear_cost(&[7.0]),
         |solver| solver.set_linear_cost(&[7.0, NAN]),
         |solver| solver.set_bounds(&[0.5, 0.5], &[0.6]),

@@ -27,6 +27,7 @@ pub(crate) struct Gram {
     diagonal: Vec<f64>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a run has one, behind an `Arc`")]
 enum Source {
     Points {
         layout: Layout,

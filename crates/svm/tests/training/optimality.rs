@@ -117,6 +117,23 @@ fn a_large_hard_margin_is_found_or_refuted() {
 }
 
 #[test]
+fn a_thin_margin_among_many_rows_is_not_mistaken_for_none() {
+    // The first feature alone separates, and the closest rows on it are 2·gap apart.
+    for gap in [1e-2, 1e-4, 1e-6] {
+        let mut noise = uniform(8);
+        let labels = Vec::from_iter((0..1000).map(|row| f64::from(1 - 2 * (row % 2))));
+        let mut values =
+            Vec::from_iter(labels.iter().flat_map(|y| [y * (gap + noise().abs()), noise()]));
+        values[..8].copy_from_slice(&[gap, 1.0, -gap, 1.0, gap, -1.0, -gap, -1.0]);
+        let data = Dataset::new(Features::dense(1000, 2, values).unwrap(), labels).unwrap();
+        let model = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear).train(&data).unwrap();
+        let on_axis = Features::dense(2, 2, vec![gap, 0.0, -gap, 0.5]).unwrap();
+        let f = model.decision_values(&on_axis).unwrap();
+        assert_close(&[f[0].abs(), f[0] + f[1]], &[1.0, 0.0], 1e-6);
+    }
+}
+
+#[test]
 fn a_sigmoid_kernel_reaches_a_stationary_point_and_says_so() {
     for rows in [100, 900] {
         let data = cubes(4, [rows, 3, 2], 1.0);
