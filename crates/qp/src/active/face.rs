@@ -142,6 +142,10 @@ impl<T: Scalar> Face<T> {
         if self.peak > T::of(FAR) * extent {
             self.refresh(problem);
             self.correct(problem, factor);
+            // A factored P may be so ill-conditioned that one step leaves much of the error.
+            if !self.w.is_empty() {
+                self.correct(problem, factor);
+            }
         }
         self.peak = self.peak.max(extent);
     }

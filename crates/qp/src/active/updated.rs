@@ -28,6 +28,11 @@ fn dependence<T: Scalar>() -> T {
     by_precision(1e-11, 2e-5)
 }
 
+/// A pass of Gram–Schmidt leaves the errors of J in the new column, times what it removed over what
+/// remains. Passes go on until the square of that ratio is under this, so errors cannot compound.
+const SETTLED: f64 = 1e-4;
+const MAX_PASSES: usize = 5;
+
 #[derive(Default)]
 pub(super) struct Updated<T> {
     free: Vec<usize>,
@@ -242,36 +247,43 @@ impl<T: Scalar> Updated<T> {
         let weight = |j: usize| weight.get(j).copied().unwrap_or_default();
         new.fill(T::zero());
         new[f] = T::one();
-        simd! {
-            let squared_length = match &problem.hessian.0 {
-                // Working through V, twice, keeps the length accurate where VVᵀ would not.
-                Form::LowRank(low_rank) => {
-                    let (v, lifted) = (&low_rank.factor, &mut self.lifted);
-                    let own = |place: usize| low_rank.diagonal[free[place]] + weight(free[place]);
-                    for pass in 0..3 {
-                        lifted.fill(T::zero());
-                        free.iter().zip(&*new).for_each(|(&j, &entry)| v.row(j).add_to(entry, lifted));
-                        if pass < 2 {
-                            (0..f).for_each(|p| image[p] = -v.row(free[p]).dot_with(lifted) - own(p) * new[p]);
-                            kernel::panel_dots(columns, stride, &image[..f], along);
-                            kernel::panel_combine(columns, stride, along, &mut new[..f]);
-                        }
+        let squared_length = match &problem.hessian.0 {
+            // Working through V keeps the length accurate where VVᵀ would not.
+            Form::LowRank(low_rank) => simd!({
+                let (v, lifted) = (&low_rank.factor, &mut self.lifted);
+                let own = |place: usize| low_rank.diagonal[free[place]] + weight(free[place]);
+                let (mut length, mut removed) = (T::zero(), T::infinity());
+                for pass in 0..=MAX_PASSES {
+                    lifted.fill(T::zero());
+                    (0..=f).for_each(|p| v.row(free[p]).add_to(new[p], lifted));
+                    length = kernel::dot(lifted, lifted);
+                    (0..=f).for_each(|p| length += own(p) * new[p] * new[p]);
+                    if pass == MAX_PASSES || removed <= T::of(SETTLED) * length {
+                        break;
                     }
-                    kernel::dot(lifted, lifted) + (0..=f).map(|p| own(p) * new[p] * new[p]).sum::<T>()
-                }
-                _ => {
-                    problem.hessian.as_matrix().inspect(|p| p.gather(variable, free, &mut self.spread, image));
-                    image[..f].iter_mut().for_each(|entry| *entry = -*entry);
+                    for p in 0..f {
+                        image[p] = -v.row(free[p]).dot_with(lifted) - own(p) * new[p];
+                    }
                     kernel::panel_dots(columns, stride, &image[..f], along);
                     kernel::panel_combine(columns, stride, along, &mut new[..f]);
-                    // What is left of P cannot be negative, except by rounding.
-                    let left = (image[f] - kernel::dot(along, along)).max(T::epsilon() * image[f].abs());
-                    left + weight(variable)
+                    removed = kernel::dot(along, along);
                 }
-            };
-            let scale = squared_length.sqrt().recip();
-            new.iter_mut().for_each(|entry| *entry *= scale);
-        }
+                length
+            }),
+            _ => simd!({
+                if let Some(p) = problem.hessian.as_matrix() {
+                    p.gather(variable, free, &mut self.spread, image);
+                }
+                image[..f].iter_mut().for_each(|entry| *entry = -*entry);
+                kernel::panel_dots(columns, stride, &image[..f], along);
+                kernel::panel_combine(columns, stride, along, &mut new[..f]);
+                // What is left of P cannot be negative, except by rounding.
+                let left = image[f] - kernel::dot(along, along);
+                left.max(T::epsilon() * image[f].abs()) + weight(variable)
+            }),
+        };
+        let scale = squared_length.sqrt().recip();
+        new.iter_mut().for_each(|entry| *entry *= scale);
     }
 
     /// Doubles the room for free variables.
