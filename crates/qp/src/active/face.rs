@@ -1,11 +1,15 @@
 //! The working set, and the minimiser of the objective on the face that it defines.
 
 use crate::hessian::Form;
-use crate::linalg::{axpy, dot, largest, simd, zeroed};
+use crate::linalg::{axpy, dot, largest, largest_product, simd, zeroed};
 use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::solution::Activity;
+use crate::tolerance::negligible_margin;
+
+/// Each repeat of a Newton step gains several digits, unless none will.
+const MAX_REPEATS: usize = 4;
 
 /// A factorisation of the face's equations, which involve only the free variables F and the held
 /// rows W:
@@ -94,26 +98,27 @@ impl<T: Scalar> Face<T> {
         for (y, &held) in self.y.iter_mut().zip(&self.activity[n..]) {
             *y = if held == Activity::Inactive { T::zero() } else { *y };
         }
-        match &problem.hessian.0 {
-            Form::LowRank(low_rank) => {
-                low_rank.write_w(x, &mut self.w);
-                low_rank.factor.times(&self.w, &mut self.gradient);
-                (0..n).for_each(|j| self.gradient[j] += low_rank.diagonal[j] * x[j] + problem.q[j]);
-            }
-            _ => {
-                self.gradient.copy_from_slice(&problem.q);
-                problem
-                    .hessian
-                    .as_matrix()
-                    .inspect(|p| p.add_transposed_times(x, &mut self.gradient));
-            }
+        if let Form::LowRank(low_rank) = &problem.hessian.0 {
+            low_rank.write_w(x, &mut self.w);
+        }
+        problem.a.times(x, rows);
+        self.compute_gradient(problem);
+        self.peak = self.extent();
+    }
+
+    fn compute_gradient(&mut self, problem: &Problem<T>) {
+        let (x, gradient) = (&self.value[..problem.q.len()], &mut self.gradient);
+        gradient.copy_from_slice(&problem.q);
+        if let Some((diagonal, v)) = problem.hessian.as_low_rank() {
+            v.times(&self.w, gradient);
+            (0..x.len()).for_each(|j| gradient[j] += diagonal[j] * x[j] + problem.q[j]);
+        } else if let Some(p) = problem.hessian.as_matrix() {
+            p.add_transposed_times(x, gradient);
         }
         for (j, (&weight, &centre)) in self.weight.iter().zip(&self.centre).enumerate() {
-            self.gradient[j] += weight * (x[j] - centre);
+            gradient[j] += weight * (x[j] - centre);
         }
-        problem.a.add_transposed_times(&self.y, &mut self.gradient);
-        problem.a.times(x, rows);
-        self.peak = self.extent();
+        problem.a.add_transposed_times(&self.y, gradient);
     }
 
     /// Moves to the minimiser on the face by one Newton step. The step is driven by the current
@@ -133,19 +138,32 @@ impl<T: Scalar> Face<T> {
         problem.a.times(x, rows);
     }
 
+    /// A factored P may be so ill-conditioned that the rounding errors of one step outweigh the
+    /// gradient. The gradient is then computed from w, and the step repeated while that helps.
+    fn correct_fully(&mut self, problem: &Problem<T>, factor: &mut impl FaceFactor<T>) {
+        self.correct(problem, factor);
+        let mut previous = T::infinity();
+        for _ in 0..if self.w.is_empty() { 0 } else { MAX_REPEATS } {
+            self.compute_gradient(problem);
+            let error = largest(factor.free().iter().map(|&j| self.gradient[j] * self.size[j]));
+            let force = largest_product(&self.gradient, &self.size);
+            if !(error > negligible_margin::<T>() * force && error < T::of(0.5) * previous) {
+                break;
+            }
+            previous = error;
+            self.correct(problem, factor);
+        }
+    }
+
     /// Like [`correct`](Self::correct), and starts afresh if x has come back from far away, where
     /// the running gradient took on rounding errors that would now be large.
     pub fn minimise(&mut self, problem: &Problem<T>, factor: &mut impl FaceFactor<T>) {
         const FAR: f64 = 1e3;
-        self.correct(problem, factor);
+        self.correct_fully(problem, factor);
         let extent = self.extent();
         if self.peak > T::of(FAR) * extent {
             self.refresh(problem);
-            self.correct(problem, factor);
-            // A factored P may be so ill-conditioned that one step leaves much of the error.
-            if !self.w.is_empty() {
-                self.correct(problem, factor);
-            }
+            self.correct_fully(problem, factor);
         }
         self.peak = self.peak.max(extent);
     }
@@ -173,12 +191,8 @@ impl<T: Scalar> Face<T> {
                     }
                 }
             }
-            _ => drop(
-                problem
-                    .hessian
-                    .as_matrix()
-                    .inspect(|p| p.add_transposed_times(dx, &mut self.gradient)),
-            ),
+            Form::Explicit(p) => p.add_transposed_times(dx, &mut self.gradient),
+            Form::Operator(_) => {}
         }
     }
 

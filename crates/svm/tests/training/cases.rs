@@ -192,7 +192,7 @@ fn check_test_file(file: &ModelFile, trainer: &Trainer, data: &Dataset, test: &V
 fn the_active_set_agrees_with_the_interior_point_on_unscaled_data_at_any_c() {
     let data =
         DataFile::load(path("svm/unscaled_large_c.svm"), &ReadOptions::default()).unwrap().data;
-    for c in [0.1, 1.0, 10.0, 1e2, 1e3, 1e4] {
+    for c in [0.1, 1.0, 10.0, 1e2, 1e3, 1e4, 1e5] {
         let [found, expected] = [Backend::ActiveSet, Backend::InteriorPoint].map(|backend| {
             let trainer = Trainer::new(Formulation::CSvc { c }, Kernel::Linear).backend(backend);
             trainer.train(&data).unwrap().decision_values(data.features()).unwrap()
