@@ -13,6 +13,10 @@ const MAX_REFINEMENTS: usize = 12;
 /// Each multiplier that is rounded differently closes most of what the last one left.
 const MAX_ROUNDINGS: usize = 6;
 
+/// No gap is closed to less than this share of its rounding error. The caller could not confirm it
+/// even in the 80-bit arithmetic of a `long double`, whose own error is that large.
+const FINEST_GAP: f64 = 1.0 / 4096.0;
+
 impl<T: Scalar> Task<'_, '_, T> {
     /// Solves the KKT equations on the active set of `point`, starting from it.
     ///
@@ -85,7 +89,11 @@ impl<T: Scalar> Task<'_, '_, T> {
     pub(crate) fn round_to_close_gap(&mut self, mut check: Check<T>) -> Check<T> {
         let Criterion::Residuals { .. } = self.criterion else { return check };
         let found = &self.verifier.last;
-        if !(found.gap_without_cancellation <= tolerance::rounding::<T>() * found.gap_terms) {
+        let (rounding, allowed) =
+            (T::epsilon() * found.gap_terms, check.residuals.gap / check.excess.gap);
+        if !(found.gap_without_cancellation <= tolerance::rounding::<T>() * found.gap_terms)
+            || allowed < T::of(FINEST_GAP) * rounding
+        {
             return check;
         }
         let (problem, n) = (self.problem, self.problem.num_variables());

@@ -129,6 +129,21 @@ fn a_tolerance_out_of_reach_gives_the_best_point_and_no_verdict() -> Result<(), 
 }
 
 #[test]
+fn no_gap_is_closed_beyond_what_extended_precision_could_confirm() -> Result<(), Error> {
+    // The objective is 1.7e13, and the bound at 1e6 has a multiplier small enough to tune the gap.
+    let problem = Problem::builder([[3.1, 0.0], [0.0, 1e-12]], &[0.0, 0.0])
+        .lower_bounds(&[3.3e6, 1e6])
+        .build()?;
+    for backend in GENERAL {
+        let solution = problem.solve(&on(backend).eps_abs(1e-8))?;
+        assert_eq!(solution.status, Status::Inaccurate, "{backend}");
+        assert_near(&solution.x, &[3.3e6, 1e6], 1e-9);
+        assert!(optimum(&problem, &on(backend).eps_abs(1e-5)).residuals.gap <= 1e-5);
+    }
+    Ok(())
+}
+
+#[test]
 fn the_verifier_measures_each_residual_of_any_point() -> Result<(), Error> {
     let (problem, settings) = (projection().build()?, on(Backend::Auto));
     let check = |x: [f64; 2], y| problem.check_point(&x, &[y], &[0.0; 2], &settings).unwrap();
