@@ -108,7 +108,10 @@ impl<T: Scalar> Convexity<T> {
         let most = largest(diagonal[..n].iter().copied());
         for j in 0..n {
             write(j, &mut factor[j * stride..][..n]);
-            factor[j * stride + j] = shifted(diagonal[j], most);
+            let column = &mut factor[j * stride..][..n];
+            let coupled =
+                diagonal[j] >= T::zero() || column.iter().filter(|&&p| p != T::zero()).count() > 1;
+            column[j] = shifted(diagonal[j], if coupled { most } else { T::zero() });
         }
         match cholesky(factor, n, stride, par) {
             Ok(()) => Shape::Semidefinite,
@@ -119,6 +122,7 @@ impl<T: Scalar> Convexity<T> {
 
 /// A diagonal entry with its allowance for rounding. One that is not positive, or has underflowed,
 /// has no scale of its own, and may be the rounding error of a sum as large as the `most` on the diagonal.
+/// Such sums leave errors off the diagonal too, so an entry that is alone in its row is taken as it is.
 fn shifted<T: Scalar>(entry: T, most: T) -> T {
     if entry >= T::min_positive_value() {
         (entry + negative_curvature::<T>() * entry).min(T::max_value())
@@ -166,7 +170,10 @@ fn of_sparse<T: Scalar>(p: &Matrix<T>, settings: &Settings) -> Result<Shape, Err
     settings.check_memory::<T>(settings.backend, ldlt.fill() as f64)?;
     let most = largest(diagonal.iter().copied());
     ldlt.factor(
-        touched.iter().map(|&j| shifted(diagonal[j], most)),
+        touched.iter().map(|&j| {
+            let coupled = p.row(j).entries().any(|(i, _)| i != j);
+            shifted(diagonal[j], if coupled { most } else { T::zero() })
+        }),
         Pivots::AsFound,
         settings.parallelism(ldlt.flops()),
     );

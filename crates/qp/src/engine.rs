@@ -161,16 +161,41 @@ impl<T: Scalar> Engine<T> {
             (solution.status, solution.objective, solution.residuals) =
                 (Status::Infeasible, T::infinity(), Residuals::default());
         } else if decompose {
-            self.point.exchange(solution);
-            decomposition::solve(problem, settings, self.start.point(), monitor, solution)?;
-            self.point.exchange(solution);
-            self.point.read_activity(problem, solution.status);
+            self.decompose(problem, settings, monitor, solution)?;
         } else {
             let (status, check) = self.run_backends(problem, settings, monitor, backends)?;
             (solution.status, solution.objective, solution.residuals) =
                 (status, check.objective, check.residuals);
         }
         self.point.exchange(solution);
+        Ok(())
+    }
+
+    /// Decomposition has a test of its own. Tolerances that the caller gave are checked after it.
+    fn decompose(
+        &mut self,
+        problem: &Problem<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+        solution: &mut Solution<T>,
+    ) -> Result<(), Error> {
+        // The gap is a sum of many violations, each times a variable.
+        const VIOLATION_SHARE: f64 = 1e-3;
+        let (criterion, mut own) = (solution.criterion, settings.clone());
+        if let Criterion::Residuals { eps_abs, eps_rel } = criterion {
+            own.violation_tolerance = VIOLATION_SHARE * eps_abs.max(eps_rel);
+        }
+        self.point.exchange(solution);
+        decomposition::solve(problem, &own, self.start.point(), monitor, solution)?;
+        self.point.exchange(solution);
+        if matches!(criterion, Criterion::Residuals { .. })
+            && matches!(solution.status, Status::Optimal | Status::Inaccurate)
+        {
+            let check = self.verifier.check(problem, criterion, &self.point, Precision::Working);
+            solution.status = if check.passed() { Status::Optimal } else { Status::Inaccurate };
+            (solution.criterion, solution.residuals) = (criterion, check.residuals);
+        }
+        self.point.read_activity(problem, solution.status);
         Ok(())
     }
 

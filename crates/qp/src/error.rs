@@ -32,7 +32,7 @@ pub enum Error {
     /// P differs from its transpose by more than rounding.
     #[error(
         "P is not symmetric: P[{row}, {column}] differs from P[{column}, {row}]; \
-         to give one triangle, use Hessian::from_lower or Hessian::from_upper"
+         give both triangles, or in Rust use Hessian::from_lower or Hessian::from_upper"
     )]
     NotSymmetric {
         /// The row of an entry that differs from its mirror image.

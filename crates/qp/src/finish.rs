@@ -40,7 +40,7 @@ impl<T: Scalar> Task<'_, '_, T> {
         }
         self.verifier.units.of(problem);
         let (size, found) = (&self.verifier.units.size, &mut self.verifier.last);
-        let mut previous = [T::infinity(); 3];
+        let (mut previous, mut floor) = ([T::infinity(); 3], [T::zero(); 3]);
         for round in 0..=MAX_REFINEMENTS {
             found.compute(problem, point, precision);
             for j in 0..n {
@@ -61,7 +61,12 @@ impl<T: Scalar> Task<'_, '_, T> {
                 largest((n..n + m).map(|k| step[k] / size[k])),
                 largest(step[n + m..].iter().copied()),
             ];
-            let improved = (0..3).any(|i| errors[i] < T::of(0.5) * previous[i]);
+            if round == 0 && precision == Precision::Working {
+                // Where the answer is zero, errors would go on falling until they underflow.
+                floor = errors.map(|error| T::epsilon() * error);
+            }
+            let improved =
+                (0..3).any(|i| floor[i] < errors[i] && errors[i] < T::of(0.5) * previous[i]);
             let exact = precision == Precision::Working && found.within_rounding(step);
             if !improved || exact || round == MAX_REFINEMENTS {
                 break;

@@ -30,6 +30,7 @@ use crate::solution::{Activity, Solution};
 ///
 /// solver.set_row_limits(&[f64::NEG_INFINITY], &[2.0])?;
 /// assert!((solver.solve()?.x[1] - 1.5).abs() < 1e-12);
+/// assert!(solver.problem().verify(solver.solution().unwrap())?);
 /// # Ok::<(), qp::Error>(())
 /// ```
 pub struct Solver<T = f64> {
@@ -37,6 +38,7 @@ pub struct Solver<T = f64> {
     settings: Settings,
     engine: Engine<T>,
     solution: Solution<T>,
+    solved: bool,
 }
 
 impl<T: Scalar> Solver<T> {
@@ -47,7 +49,7 @@ impl<T: Scalar> Solver<T> {
     pub fn new(problem: Problem<T>, settings: Settings) -> Result<Self, Error> {
         settings.validate()?;
         let engine = Engine::for_many_solves(&problem);
-        Ok(Self { problem, settings, engine, solution: Solution::empty() })
+        Ok(Self { problem, settings, engine, solution: Solution::empty(), solved: false })
     }
 
     /// Solves the problem as it now stands.
@@ -71,14 +73,26 @@ impl<T: Scalar> Solver<T> {
     }
 
     fn run(&mut self, callback: Callback) -> Result<&Solution<T>, Error> {
-        let Self { problem, settings, engine, solution } = self;
+        let Self { problem, settings, engine, solution, solved } = self;
+        *solved = false;
         T::run(Job { engine, problem, settings, callback, solution })?;
+        *solved = true;
         Ok(solution)
     }
 
     /// The problem, with every update so far.
     pub fn problem(&self) -> &Problem<T> {
         &self.problem
+    }
+
+    /// What the last solve returned, unless that was an error. Later updates do not change it.
+    pub fn solution(&self) -> Option<&Solution<T>> {
+        self.solved.then_some(&self.solution)
+    }
+
+    /// The current settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// Replaces the settings.

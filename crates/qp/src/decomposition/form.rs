@@ -1,9 +1,11 @@
-//! The problem in the variables uᵢ = aᵢxᵢ, in which every equality is a plain sum.
+//! The problem in the variables uᵢ = aᵢxᵢ, in which every equality is a plain sum. Rows are first
+//! divided so that |aᵢ| ≤ 1, and a violation in u then bounds the dual residual in x.
 //!
 //! Variables that no equality holds form one more group, together with a *phantom* that has no
 //! cost, no curvature and no bounds. A step that trades with the phantom moves one variable alone,
 //! so such variables need no code of their own.
 
+use crate::linalg::largest;
 use crate::operator::Operator;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -16,6 +18,8 @@ pub(super) struct Form {
     coefficients: Option<Vec<f64>>,
     pub group: Vec<u32>,
     pub totals: Vec<f64>,
+    /// The power of two that each row was divided by.
+    pub divisors: Vec<f64>,
     pub linear: Vec<f64>,
     pub lower: Vec<f64>,
     pub upper: Vec<f64>,
@@ -29,19 +33,26 @@ impl Form {
         if l != u {
             return None;
         }
+        let divisor = |row: usize| {
+            largest(problem.a.row(row).values().iter().copied()).as_f64().log2().ceil().exp2()
+        };
+        let divisors: Vec<f64> =
+            (0..m).map(divisor).map(|d| if d.is_normal() { d } else { 1.0 }).collect();
         let (mut group, mut a) = (vec![m as u32; n], vec![1.0; n]);
         for (row, i, coefficient) in problem.a.entries() {
             if group[i] != m as u32 {
                 return None;
             }
-            (group[i], a[i]) = (row as u32, coefficient.as_f64());
+            (group[i], a[i]) = (row as u32, coefficient.as_f64() / divisors[row]);
         }
         let ends = |i: usize| (a[i] * problem.lower[i].as_f64(), a[i] * problem.upper[i].as_f64());
         let (lower, upper) = (0..n).map(ends).map(|(a, b)| (a.min(b), a.max(b))).unzip();
         let linear = (0..n).map(|i| linear_cost(problem, i) / a[i]).collect();
-        let totals = l.iter().map(|total| total.as_f64()).collect();
+        let totals =
+            l.iter().zip(&divisors).map(|(total, divisor)| total.as_f64() / divisor).collect();
         let coefficients = a.iter().any(|&a| a != 1.0).then_some(a);
-        let mut form = Self { variables: n, coefficients, group, totals, linear, lower, upper };
+        let mut form =
+            Self { variables: n, coefficients, group, totals, divisors, linear, lower, upper };
         if form.group.contains(&(m as u32)) {
             form.group.push(m as u32);
             form.totals.push(0.0);

@@ -2,6 +2,7 @@
 
 use super::form::{Curvature, Form};
 use super::iterate::{Iterate, largest_violation};
+use crate::linalg::largest;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::solution::{Residuals, Solution, Status};
@@ -26,7 +27,7 @@ pub(super) fn point<T: Scalar>(
     for (row, multiplier) in solution.y.iter_mut().enumerate() {
         let (sum, count) = sums[row];
         y[row] = -if count > 0.0 { sum / count } else { extremes[row].middle() };
-        *multiplier = T::of(y[row]);
+        *multiplier = T::of(y[row] / form.divisors[row]);
     }
 
     let mut gap = 0.0;
@@ -51,7 +52,8 @@ pub(super) fn point<T: Scalar>(
     let shortfalls = &form.shortfalls(&point.u)[..solution.y.len()];
     let feasible =
         shortfalls.iter().all(|(shortfall, size)| shortfall.abs() <= super::SUM_TOLERANCE * size);
-    let primal = shortfalls.iter().fold(0.0, |most: f64, sum| most.max(sum.0.abs()));
+    let primal =
+        largest(shortfalls.iter().zip(&form.divisors).map(|(sum, divisor)| sum.0 * divisor));
     let target = problem.target().iter().map(|d| 0.5 * d.as_f64().powi(2)).sum::<f64>();
     solution.status =
         if status == Status::Optimal && !feasible { Status::Inaccurate } else { status };
@@ -69,7 +71,7 @@ pub(super) fn infeasible<T: Scalar>(
 ) {
     solution.y[group] = T::of(-shortfall.signum());
     for i in (0..form.variables).filter(|&i| form.group[i] as usize == group) {
-        solution.z[i] = T::of(shortfall.signum() * form.coefficient(i));
+        solution.z[i] = T::of(shortfall.signum() * form.coefficient(i) * form.divisors[group]);
     }
     (solution.status, solution.objective) = (Status::Infeasible, T::infinity());
     solution.residuals = Residuals::default();
@@ -82,10 +84,10 @@ pub(super) fn checked_ray<T: Scalar>(
     mut d: Vec<f64>,
 ) -> Option<(Vec<f64>, f64)> {
     let form = p.form;
-    let largest = d[..form.variables].iter().fold(0.0, |most: f64, d| most.max(d.abs()));
+    let longest = largest(d[..form.variables].iter().copied());
     for (i, d) in d.iter_mut().enumerate() {
         let bound = if *d > 0.0 { form.upper[i] } else { form.lower[i] };
-        *d = if bound.is_finite() { 0.0 } else { *d / largest };
+        *d = if bound.is_finite() { 0.0 } else { *d / longest };
     }
     let all: Vec<usize> = (0..form.len()).collect();
     let (support, entries): (Vec<usize>, Vec<f64>) =
@@ -97,8 +99,12 @@ pub(super) fn checked_ray<T: Scalar>(
     let total = |term: &dyn Fn(usize) -> f64| support.iter().map(|&i| term(i)).sum::<f64>();
     let length = total(&|i| d[i].abs() * roots[i]);
     let flat = all.iter().all(|&i| product[i].abs() <= tolerance * roots[i] * length);
-    let falls =
-        total(&|i| d[i] * form.linear[i]) < -tolerance * total(&|i| (d[i] * form.linear[i]).abs());
+    // An entry that is only rounding beside the others must not supply all of the slope.
+    let curved = || support.iter().copied().filter(|&i| roots[i] > 0.0);
+    let steepest = largest(curved().map(|i| form.linear[i] / roots[i]))
+        * largest(curved().map(|i| d[i] * roots[i]));
+    let slopes = total(&|i| (d[i] * form.linear[i]).abs()).max(steepest);
+    let falls = total(&|i| d[i] * form.linear[i]) < -tolerance * slopes;
     let mut sums = vec![0.0; form.totals.len()];
     support.iter().for_each(|&i| sums[form.group[i] as usize] += d[i]);
     let balanced = sums.iter().all(|sum| sum.abs() <= tolerance * total(&|i| d[i].abs()));

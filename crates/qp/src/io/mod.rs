@@ -15,6 +15,7 @@
 mod error;
 mod json;
 mod qps;
+#[doc(hidden)]
 pub mod text;
 
 use std::io::Write;
@@ -23,7 +24,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use self::error::Error;
-use self::text::{Input, Quoted};
+pub use self::text::Input;
+use self::text::Quoted;
 use crate::{Matrix, Problem};
 
 /// A format for problems.

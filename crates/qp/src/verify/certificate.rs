@@ -153,7 +153,12 @@ impl<T: Scalar> Verifier<T> {
             }
         };
         let slopes = || problem.q.iter().zip(d).map(|(&q, &d)| q * d);
-        let gain = -slopes().sum::<T>() / slopes().map(T::abs).sum::<T>();
+        // An entry of d that is only rounding could otherwise supply all of the slope.
+        let size = &self.units.of(problem).size;
+        let moving = || (0..n).filter(|&j| d[j] != T::zero());
+        let steepest = largest(moving().map(|j| problem.q[j] * size[j]))
+            * largest(moving().map(|j| d[j] / size[j]));
+        let gain = -slopes().sum::<T>() / worse(slopes().map(T::abs).sum::<T>(), steepest);
         if !(gain > T::zero()) || (0..n).any(|j| forbidden(j, d[j]) != T::zero()) {
             return None;
         }

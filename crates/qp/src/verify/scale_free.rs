@@ -4,7 +4,7 @@
 //! whose entries differ from the caller's by that fraction. Two cases need more care.
 //!
 //! - Where all the terms of a sum should be zero, they hold the rounding errors of the rest of the
-//!   problem. Those are measured against its largest terms.
+//!   problem. Those are measured against its largest terms, leaving out any that a bound cuts off.
 //! - A point that has run far off, along a flat direction or on dependent rows, has terms that would
 //!   excuse any error. Its *inflation* is the factor by which they exceed what the objective and the
 //!   data account for, and the tolerance is tightened until that factor buys nothing.
@@ -63,8 +63,9 @@ impl<T: Scalar> Verifier<T> {
             largest(last.dual_terms.iter().zip(&units.size).map(|(&t, &size)| t * size));
         let objective = last.objective_size + T::of(point.x.len() as f64) * data.primal * data.dual;
         let least = noise::<T>().sqrt();
+        let [x, term] = self.reaching_extents(problem, point);
         let extents =
-            Some([largest_x.max(least * data.primal), largest_term.max(least * data.dual)]);
+            Some([x.min(largest_x).max(least * data.primal), term.max(least * data.dual)]);
         let inflation = ratio(worse(largest_x * data.dual, largest_term * data.primal), objective);
         self.excess_over_terms(
             problem,
@@ -72,6 +73,21 @@ impl<T: Scalar> Verifier<T> {
             tolerance,
             Yardstick { objective, extents, inflation },
         )
+    }
+
+    /// The largest x and the largest term of the gradient whose rounding can reach other entries.
+    /// A cost that its own bound cancels cannot, nor can a held variable outside the rows and P.
+    fn reaching_extents(&self, problem: &Problem<T>, point: &Point<T>) -> [T; 2] {
+        let (last, n, units) = (&self.last, point.x.len(), &self.units);
+        let is_held = |j: usize| point.x[j] == problem.lower[j] || point.x[j] == problem.upper[j];
+        let reaches = |&j: &usize| !is_held(j) || units.curvature[j] != T::zero();
+        let variables = (0..n).filter(reaches).map(|j| point.x[j] / units.size[j]);
+        let rows = last.row_terms.iter().zip(&units.size[n..]).map(|(&terms, &size)| terms / size);
+        let terms = (0..n).map(|j| {
+            let cancelled = point.z[j].abs().min(problem.q[j].abs());
+            (last.dual_terms[j] - cancelled - cancelled) * units.size[j]
+        });
+        [largest(variables.chain(rows)), largest(terms)]
     }
 
     fn excess_over_terms(

@@ -175,3 +175,76 @@ fn the_verifier_is_not_dazzled_by_huge_terms_that_cancel() -> Result<(), Error> 
     );
     Ok(())
 }
+
+#[test]
+fn rounding_in_a_flat_direction_is_no_ray() -> Result<(), Error> {
+    // ½(3x₀ + 2x₁ + 2x₂)² + ½x₂² − c·x₂ is flat along (−2, 3, 0), and least at x₂ = c.
+    let p = [[9.0, 6.0, 6.0], [6.0, 4.0, 4.0], [6.0, 4.0, 5.0]];
+    for (c, bound) in [(2e-6, 1e6), (2e-3, 1e4), (2.0, 1e2), (2e3, 1.0)] {
+        let lb = [f64::NEG_INFINITY, bound, f64::NEG_INFINITY];
+        let problem = Problem::builder(p, &[0.0, 0.0, -c]).lower_bounds(&lb).build()?;
+        for backend in GENERAL {
+            let solution = problem.solve(&on(backend))?;
+            if solution.status != Status::Inaccurate || c > 1.0 {
+                assert_eq!(solution.status, Status::Optimal, "{backend} at {c}");
+                assert_near(&[solution.x[2] / c], &[1.0], 1e-2);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_huge_term_that_a_bound_cuts_off_excuses_nothing() -> Result<(), Error> {
+    const INF: f64 = f64::INFINITY;
+    let small = [[1e-5, 9e-6, 0.0], [9e-6, 1.3e-5, 0.0], [0.0; 3]];
+    let square = [[4.0, 0.0], [0.0, 0.0]];
+    let cases = [
+        (
+            Problem::builder(small, &[0.0, 0.0, 1e9]).bounds(&[-5.0, 3.0, 0.0], &[INF, 5.0, INF]),
+            -2.7,
+        ),
+        (Problem::builder(square, &[0.0, 1e15]).bounds(&[3.0, 0.0], &[4.0, INF]), 3.0),
+        (
+            Problem::builder(square, &[3.0, 0.0])
+                .bounds(&[-INF, 1e15], &[INF, 1e15])
+                .equalities([[-2.0, 0.0]], &[0.0]),
+            0.0,
+        ),
+    ];
+    for (builder, first) in cases {
+        let problem = builder.build()?;
+        for backend in GENERAL {
+            let solution = problem.solve(&on(backend))?;
+            if (backend, solution.status) != (Backend::InteriorPoint, Status::Inaccurate) {
+                assert_eq!(solution.status, Status::Optimal, "{backend}");
+                assert_near(&solution.x[..1], &[first], 1e-6);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn decomposition_keeps_its_tolerance_whatever_a_rows_units() -> Result<(), Error> {
+    let problem = Problem::builder([[1.0, 0.0], [0.0, 1.0]], &[0.0; 2])
+        .equalities([[1e4, 1e4]], &[1e4])
+        .bounds(&[0.0; 2], &[1.0; 2])
+        .build()?;
+    let solution = optimum(&problem, &on(Backend::Decomposition));
+    assert_near(&[solution.x[0], 1e4 * solution.y[0]], &[0.5, -0.5], 1e-3);
+    let solution = optimum(&problem, &on(Backend::Decomposition).eps_abs(1e-9));
+    assert_eq!(solution.criterion, Criterion::Residuals { eps_abs: 1e-9, eps_rel: 0.0 });
+    assert_near(&solution.x, &[0.5, 0.5], 1e-9);
+    Ok(())
+}
+
+#[test]
+fn a_lone_negative_diagonal_is_not_convex_in_any_units() -> Result<(), Error> {
+    for n in [2, 200] {
+        let p = qp::Matrix::from_triplets(n, n, [(0, 0, 1e8), (1, 1, -1e-8)])?;
+        let outcome = Problem::builder(p, &vec![0.0; n]).build()?.solve(&on(Backend::Auto));
+        assert_eq!(outcome.err(), Some(Error::NotConvex { variable: 1 }));
+    }
+    Ok(())
+}

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::draft::{Column, Draft, Entry, Row, RowKind};
 use super::line::{self, Layout, Section, coefficient, limit};
 use crate::io::text::Quoted;
-use crate::io::{Error, ProblemFile};
+use crate::io::{Error, ProblemFile, Sense};
 
 pub(in crate::io) fn read(text: &str) -> Result<ProblemFile, Error> {
     // Only names with blanks need the fixed layout. If both fail, the one that read further was meant.
@@ -36,6 +36,14 @@ impl<'a> Reader<'a> {
         let mut fields = Vec::new();
         for line in text.lines().flat_map(|line| line.split('\r')) {
             reader.line += 1;
+            // PuLP says so nowhere else.
+            if reader.section.is_none() && line.trim_end().eq_ignore_ascii_case("*SENSE:Maximize") {
+                reader.draft.sense = Sense::Maximise;
+                reader.draft.warn(
+                    reader.line,
+                    "this comment is taken to mean that the objective is maximised",
+                );
+            }
             if !line.trim().is_empty() && !line.starts_with('*') {
                 reader
                     .take_line(line, layout, &mut fields)
@@ -60,7 +68,11 @@ impl<'a> Reader<'a> {
         layout: Layout,
         fields: &mut Vec<&'a str>,
     ) -> Result<(), Error> {
-        if let Some((section, rest)) = line::header(line)? {
+        // Among data that is not indented, NAME is some column's or set's name.
+        let among_data = !self.rows.is_empty() && self.section != Some(Section::End);
+        if let Some((section, rest)) =
+            line::header(line)?.filter(|header| !(among_data && header.0 == Section::Name))
+        {
             (self.section, self.set) = (Some(section), None);
             return if rest.is_empty() { Ok(()) } else { self.take_argument(section, rest) };
         }

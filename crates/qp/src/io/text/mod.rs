@@ -1,6 +1,7 @@
 //! What every text format needs: bounded reading, atomic writing and exact numbers.
 //!
-//! Crates that add formats of their own, such as `karush-svm`, build on this module.
+//! It is public only for Karush's own crates, which pin this one's version. Apart from [`Input`], it
+//! may change in any release.
 
 mod input;
 mod output;
