@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 use svm::io::{ModelFile, Role, Schema};
-use svm::{Backend, Kernel, Kind, Machine};
+use svm::{Backend, Kernel, Machine};
 
 use crate::layout::{Grid, LISTED, count, list, number};
 
@@ -130,7 +130,7 @@ impl Description {
                 .then(|| TextColumn { name: schema.column_name(at), categories: column.features() })
         };
         Self {
-            kind: kind_name(model.kind()),
+            kind: model.kind().name(),
             kernel: KernelFacts::new(model.kernel()),
             features: model.support_vectors().columns(),
             standardised: schema.standardisation.is_some(),
@@ -238,17 +238,6 @@ pub fn sides(file: &ModelFile, machine: &Machine) -> Option<[Label; 2]> {
 
 pub fn machine_name(sides: Option<&[Label; 2]>) -> String {
     sides.map_or("f".into(), |[positive, negative]| format!("{positive} against {negative}"))
-}
-
-fn kind_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::CSvc => "c-svc",
-        Kind::NuSvc => "nu-svc",
-        Kind::OneClass => "one-class",
-        Kind::EpsilonSvr => "epsilon-svr",
-        Kind::NuSvr => "nu-svr",
-        _ => "other",
-    }
 }
 
 pub fn kernel_text(kernel: &Kernel) -> String {

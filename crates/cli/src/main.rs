@@ -9,6 +9,7 @@ mod options;
 mod plot;
 mod progress;
 mod sheet;
+mod solving;
 mod training;
 
 use std::process::ExitCode;

@@ -333,8 +333,15 @@ impl fmt::Display for Unsolved {
         match &self.cause {
             Cause::NotSeparable { classes: [first, second], lines, .. } => {
                 writeln!(f, "Not separable: no hard margin parts {first} from {second}.")?;
-                writeln!(f, "Their convex hulls meet, through the rows on lines {}.", list(lines))?;
-                writeln!(f, "Use a soft margin (-c 1) or another kernel (-t).")?;
+                writeln!(
+                    f,
+                    "To within rounding their convex hulls meet, through the rows on lines {}.",
+                    list(lines)
+                )?;
+                writeln!(
+                    f,
+                    "Use a soft margin (-c 1), another kernel (-t) or a larger gamma (-g)."
+                )?;
             }
             Cause::Stopped { status, violation, solved, total } => {
                 write!(f, "Stopped ({status}) after {}", duration(self.seconds))?;
@@ -344,6 +351,9 @@ impl fmt::Display for Unsolved {
                 match violation.is_finite() {
                     true => writeln!(f, ", with a KKT violation of {violation:.1e} left.")?,
                     false => writeln!(f, ", before the first measure of the KKT violation.")?,
+                }
+                if *status == Status::Inaccurate {
+                    writeln!(f, "Rounding is in the way; try --scale, or a larger -e.")?;
                 }
             }
         }

@@ -158,14 +158,9 @@ impl Dual {
         Some(beta.iter().zip(&self.bounds).map(scaled).collect())
     }
 
-    pub fn read(&self, solution: &Solution) -> Reading {
-        let largest = solution.x.iter().fold(0.0, |largest: f64, beta| beta.abs().max(largest));
-        let tidy = |(&beta, &bound): (&f64, &f64)| match CRUMB * largest.min(bound.abs()) {
-            crumb if beta.abs() <= crumb => 0.0,
-            crumb if (bound - beta).abs() <= crumb => bound,
-            _ => beta,
-        };
-        let beta: Vec<f64> = solution.x.iter().zip(&self.bounds).map(tidy).collect();
+    /// `scale` is the largest entry of the kernel matrix.
+    pub fn read(&self, solution: &Solution, scale: f64) -> Reading {
+        let beta = self.without_crumbs(&solution.x, scale);
         let lambda: Vec<f64> =
             (0..self.totals.len()).map(|group| self.multiplier(group, &beta, solution)).collect();
         let (first, last) = (lambda[0], lambda[lambda.len() - 1]);
@@ -191,6 +186,26 @@ impl Dual {
         Reading { rows, coefficients, bias: 0.5 * (first + last) / unit, penalty, at_bound, unit }
     }
 
+    /// β with the variables that only rounding keeps from a bound put on it.
+    fn without_crumbs(&self, beta: &[f64], scale: f64) -> Vec<f64> {
+        let largest = |values: &[f64]| values.iter().fold(0.0, |most: f64, v| v.abs().max(most));
+        let (most, size) = (largest(beta), beta.iter().map(|beta| beta.abs()).sum::<f64>());
+        let nearest = |k: usize| if beta[k] / self.bounds[k] > 0.5 { self.bounds[k] } else { 0.0 };
+        let distance = |k: usize| (beta[k] - nearest(k)).abs();
+        // A last free variable takes the rounding of its whole sum, yet would decide b.
+        let unit = Some(largest(&self.linear)).filter(|&unit| unit > 0.0).unwrap_or(scale * size);
+        let at_vertex = [0, 1].map(|group| {
+            let members = || (0..beta.len()).filter(|&k| self.group(k) == group);
+            let change: f64 = members().map(distance).sum();
+            let narrowest = members().map(|k| self.bounds[k].abs()).fold(f64::INFINITY, f64::min);
+            change <= VERTEX * narrowest && change * scale <= VERTEX * unit
+        });
+        let is_crumb = |k: usize| {
+            at_vertex[self.group(k)] || distance(k) <= CRUMB * most.min(self.bounds[k].abs())
+        };
+        (0..beta.len()).map(|k| if is_crumb(k) { nearest(k) } else { beta[k] }).collect()
+    }
+
     /// A sum's multiplier. With no free variable to fix it, it can move until some bound's
     /// multiplier changes sign, and the middle of that interval is taken.
     fn multiplier(&self, group: usize, beta: &[f64], solution: &Solution) -> f64 {
@@ -209,3 +224,5 @@ impl Dual {
 
 /// A multiplier this close to a bound, relatively, is there but for rounding.
 const CRUMB: f64 = 1e-12;
+/// A whole sum is put on its bounds if that changes β and f by less than this, relatively.
+const VERTEX: f64 = 1e-8;

@@ -63,7 +63,7 @@ pub enum Error {
     },
 
     /// A ν-SVC whose ν no pair of multipliers can meet.
-    #[error("nu = {nu} is infeasible for classes {} and {}: it can be at most {largest}", .labels[0], .labels[1])]
+    #[error("nu = {nu} is infeasible for classes {} and {}: with their weights it can be at most {largest}", .labels[0], .labels[1])]
     InfeasibleNu {
         /// The ν given.
         nu: f64,
@@ -89,7 +89,7 @@ pub enum Error {
     InvalidKernel(String),
 
     /// Training ended before it met its tolerance.
-    #[error("training ended early ({status}), with a largest KKT violation of {violation:.3e}")]
+    #[error("training ended early ({status}), with a largest KKT violation of {violation:.3e}{}", remedy(*.status))]
     Stopped {
         /// A limit, the caller's request, or a stall.
         status: Status,
@@ -110,8 +110,17 @@ pub enum Error {
     Solver(#[from] qp::Error),
 }
 
+fn remedy(status: Status) -> &'static str {
+    match status {
+        Status::Inaccurate => {
+            "; rounding is in the way, so scale the features or loosen the tolerance"
+        }
+        _ => "",
+    }
+}
+
 /// The proof that two classes have no hard margin: a point that lies in both convex hulls, in the
-/// kernel's feature space.
+/// kernel's feature space, to within rounding.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Overlap {

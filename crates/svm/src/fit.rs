@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use qp::{Backend, Status};
+use qp::{Backend, Solution, Status};
 
 use crate::dual::{Dual, Reading, Sample};
 use crate::engine::Gram;
-use crate::linear::Factor;
+use crate::linear::{Factor, Frame};
 use crate::progress::Task;
 use crate::route::{SMALL, kernel_fault};
 use crate::{Dataset, Error, Features, Formulation, Kernel, Machine, Overlap, Summary, Trainer};
@@ -19,7 +19,7 @@ const NO_MARGIN: f64 = 1e-12;
 /// f = 0, and rounding would otherwise make outliers of some of them, beyond the share ν.
 const BOUNDARY_INSIDE: f64 = 1e-12;
 /// A polynomial machine predicts through its kernel, whose rounding may move f by at most this share
-/// of the margin, or of the largest target.
+/// of the margin, of the largest target, or of a one-class machine's b.
 const MOST_BLUR: f64 = 1e-2;
 
 /// What all the machines of one kernel on one data set share.
@@ -95,15 +95,26 @@ impl<'a> Fitter<'a> {
             .and_then(|fit| fit.warm.as_ref())
             .and_then(|(beta, c)| dual.rescaled(beta, *c));
         let mut convex = self.kernel.may_be_valid();
-        let (solution, centre, scale) = match &self.hessians {
-            Hessians::LowRank(factor) => self.solve_with_factor(factor, &dual, task)?,
+        let mut retry = None;
+        let (mut solution, mut frame, factor);
+        match &self.hessians {
+            Hessians::LowRank(own) => {
+                (solution, frame) = self.solve_with_factor(own, &dual, task)?;
+                factor = Some(own);
+            }
             Hessians::Gram(gram) => {
-                let solution = self
+                solution = self
                     .solve_with_gram(gram, &dual, sample.rows.len(), start, &mut convex, task)
                     .map_err(|error| kernel_fault(error, &dual))?;
-                (solution, Vec::new(), gram.scale(&sample.rows))
+                frame = Frame { scale: gram.scale(&sample.rows), ..Frame::default() };
+                factor = self
+                    .factor_to_retry_with(&dual, &mut solution, task)?
+                    .map(|factor| &*retry.insert(factor));
+                if let Some(factor) = factor {
+                    (solution, frame) = self.solve_with_factor(factor, &dual, task)?;
+                }
             }
-        };
+        }
         task.finish_solve();
         let cut_short =
             solution.status == Status::IterationLimit && self.trainer.max_iterations.is_some();
@@ -121,21 +132,24 @@ impl<'a> Fitter<'a> {
             }
         }
 
-        let Reading { rows, coefficients, bias, penalty, at_bound, unit } = dual.read(&solution);
+        let Reading { rows, coefficients, bias, penalty, at_bound, unit } =
+            dual.read(&solution, frame.scale);
         let size: f64 = solution.x.iter().map(|beta| beta.abs()).sum();
-        if matches!(formulation, Formulation::NuSvc { .. }) && !(unit > NO_MARGIN * scale * size) {
+        if matches!(formulation, Formulation::NuSvc { .. })
+            && !has_margin(&solution, &frame, unit, size)
+        {
             return Err(Error::NoMargin { labels });
         }
         let mut machine = Machine::new(rows, coefficients, bias).with_penalty(penalty);
         if matches!(formulation, Formulation::OneClass { .. }) {
-            machine.bias += BOUNDARY_INSIDE * scale * size;
+            machine.bias += BOUNDARY_INSIDE * frame.scale * size;
         }
         let linear_part: f64 = dual.linear.iter().zip(&solution.x).map(|(q, beta)| q * beta).sum();
         let mut norm = (2.0 * (solution.objective - linear_part)).max(0.0).sqrt() / unit;
         let mut weights = None;
-        if let Hessians::LowRank(factor) = &self.hessians {
+        if let Some(factor) = factor {
             let w: Vec<f64> = solution.w.iter().map(|w| w / unit).collect();
-            machine.bias -= w.iter().zip(&centre).map(|(w, centre)| w * centre).sum::<f64>();
+            machine.bias -= w.iter().zip(&frame.centre).map(|(w, centre)| w * centre).sum::<f64>();
             norm = w.iter().map(|w| w * w).sum::<f64>().sqrt();
             weights = Some(factor.weights(&w)?);
         }
@@ -143,11 +157,16 @@ impl<'a> Fitter<'a> {
             let combined =
                 || self.data.features().combination(&machine.support, &machine.coefficients);
             machine.weights = Some(weights.clone().map_or_else(combined, Ok)?);
-        } else if let Hessians::LowRank(factor) = &self.hessians {
+        } else if let Some(factor) = factor {
             let blur = factor.blur(&machine.support, &machine.coefficients);
-            if !(blur <= MOST_BLUR * dual.linear.iter().fold(1.0, |most: f64, q| q.abs().max(most)))
-            {
-                return Err(Error::Stopped { status: Status::Inaccurate, violation: blur });
+            let level = match formulation {
+                Formulation::OneClass { .. } => machine.bias.abs(),
+                _ => dual.linear.iter().fold(1.0, |most: f64, q| q.abs().max(most)),
+            };
+            if !(blur <= MOST_BLUR * level.max(1.0)) {
+                return Err(Error::InvalidKernel(format!(
+                    "rounding in its values could move a prediction by {blur:.0e}; scale the features"
+                )));
             }
         }
         machine.summary = Some(Summary {
@@ -166,14 +185,24 @@ impl<'a> Fitter<'a> {
     /// f on rows of the data.
     pub fn decision_values(&self, fit: &Fit, rows: &[usize]) -> Vec<f64> {
         let Machine { support, coefficients, bias, .. } = &fit.machine;
-        let sums = match &self.hessians {
-            Hessians::Gram(gram) => gram.multiply(rows, support, coefficients),
-            Hessians::LowRank(factor) => {
-                factor.multiply(rows, fit.weights.as_ref().map_or([][..].into(), |w| w.row(0)))
+        let sums = match (&self.hessians, fit.weights.as_ref().map(|w| w.row(0))) {
+            (Hessians::Gram(gram), None) => gram.multiply(rows, support, coefficients),
+            (Hessians::Gram(_), Some(w)) => {
+                rows.iter().map(|&row| self.data.features().row(row).dot(w)).collect()
             }
+            (Hessians::LowRank(factor), w) => factor.multiply(rows, w.unwrap_or([][..].into())),
         };
         sums.into_iter().map(|sum| sum + bias).collect()
     }
+}
+
+/// Whether a ν-SVC's `unit` is more than rounding, when Σ|β| is `size`. Where w was solved for,
+/// each feature is judged by its own extent, so that a wide one cannot hide the others.
+fn has_margin(solution: &Solution, frame: &Frame, unit: f64, size: f64) -> bool {
+    let stands_out =
+        |(w, extent): (&f64, &f64)| w.abs() > NO_MARGIN.sqrt() * extent * size && *extent > 0.0;
+    unit > NO_MARGIN * frame.scale * size
+        || (unit > 0.0 && solution.w.iter().zip(&frame.extents).any(stands_out))
 }
 
 /// Along a ray Kβ = 0 and Σβ = 0, so β⁺ and −β⁻ weight the two classes to the same point.

@@ -110,6 +110,17 @@ impl Formulation {
 }
 
 impl Kind {
+    /// The name in Karush's model files and reports, such as `"c-svc"`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CSvc => "c-svc",
+            Self::NuSvc => "nu-svc",
+            Self::OneClass => "one-class",
+            Self::EpsilonSvr => "epsilon-svr",
+            Self::NuSvr => "nu-svr",
+        }
+    }
+
     /// Whether it predicts one of several classes.
     pub fn is_classification(self) -> bool {
         matches!(self, Self::CSvc | Self::NuSvc)

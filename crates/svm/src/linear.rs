@@ -19,6 +19,16 @@ pub(crate) struct Factor {
     columns: Columns,
 }
 
+/// Where some rows of X lie.
+#[derive(Default)]
+pub(crate) struct Frame {
+    /// The origin that they are measured from, and each column's greatest distance from it.
+    pub centre: Vec<f64>,
+    pub extents: Vec<f64>,
+    /// The largest entry of their kernel matrix.
+    pub scale: f64,
+}
+
 impl Factor {
     /// `None` unless the kernel is linear, or a polynomial with few monomials.
     pub fn of(kernel: &Kernel, features: &Features) -> Option<Self> {
@@ -38,15 +48,11 @@ impl Factor {
         self.width() <= ALWAYS_NARROW || self.width() <= NARROW_IF_TALL.min(rows / TALL)
     }
 
-    /// The Hessian over `rows`, the origin that it is measured from, and its largest entry.
+    /// The Hessian over `rows`, and their frame.
     ///
     /// If the origin is `movable`, it goes to the middle of each column that lies wholly to one side
     /// of zero. That removes large offsets, and leaves sparse columns sparse.
-    pub fn hessian(
-        &self,
-        rows: &[usize],
-        movable: bool,
-    ) -> Result<(Hessian, Vec<f64>, f64), Error> {
+    pub fn hessian(&self, rows: &[usize], movable: bool) -> Result<(Hessian, Frame), Error> {
         let (n, width) = (rows.len(), self.width());
         let (mut ranges, mut nonzeros) = (vec![(f64::INFINITY, f64::NEG_INFINITY, 0); width], 0);
         for &row in rows {
@@ -89,7 +95,10 @@ impl Factor {
             true => Matrix::from_compressed_rows(n, width, &starts, &positions, &values)?,
             false => Matrix::from_row_major(n, width, values)?,
         };
-        Ok((Hessian::low_rank(&vec![0.0; n], factor), centre, scale))
+        let extents =
+            ranges.iter().zip(&centre).map(|(range, at)| (at - range.0).max(range.1 - at));
+        let frame = Frame { extents: extents.collect(), centre, scale };
+        Ok((Hessian::low_rank(&vec![0.0; n], factor), frame))
     }
 
     /// The solver's w, in the data's own columns.

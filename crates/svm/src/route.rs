@@ -7,7 +7,7 @@ use qp::{Backend, Hessian, Matrix, Problem, Settings, Solution, Solver, Status};
 use crate::dual::Dual;
 use crate::engine::Gram;
 use crate::fit::Fitter;
-use crate::linear::Factor;
+use crate::linear::{Factor, Frame};
 use crate::progress::Task;
 use crate::{Error, Kernel};
 
@@ -25,23 +25,23 @@ const PRINTED_ASYMMETRY: f64 = 1e-5;
 const HARD_MARGIN_ROUNDS: usize = 40;
 
 impl Fitter<'_> {
-    /// Solves a dual whose Hessian is given by `factor`. Also returns what [`Factor::hessian`] does.
+    /// Solves a dual whose Hessian is given by `factor`.
     pub fn solve_with_factor(
         &self,
         factor: &Factor,
         dual: &Dual,
         task: &Task,
-    ) -> Result<(Solution, Vec<f64>, f64), Error> {
-        let (hessian, centre, scale) = factor.hessian(&dual.rows, dual.is_balanced())?;
+    ) -> Result<(Solution, Frame), Error> {
+        let (hessian, frame) = factor.hessian(&dual.rows, dual.is_balanced())?;
         let backend = self.trainer.backend;
         if backend == Backend::Auto
             && dual.is_hard_margin()
             && dual.rows.len() > SMALL
             && let Some(solution) = self.search_for_support(factor, dual, hessian.clone(), task)?
         {
-            return Ok((solution, centre, scale));
+            return Ok((solution, frame));
         }
-        Ok((solve(dual, hessian, self.settings(backend), None, task)?, centre, scale))
+        Ok((solve(dual, hessian, self.settings(backend), None, task)?, frame))
     }
 
     /// A hard margin, or the lack of one, rests on a few rows. Decomposition finds them in a few
@@ -58,23 +58,48 @@ impl Fitter<'_> {
             .violation_tolerance(self.trainer.tolerance.min(TIGHT))
             .max_iterations(HARD_MARGIN_ROUNDS);
         let mut found = solve(dual, hessian, settings, None, task)?;
-        if found.status != Status::Unbounded {
-            return Ok(
-                matches!(found.status, Status::Optimal | Status::Interrupted).then_some(found)
-            );
-        }
-        // Decomposition judges a ray by the kernel, in which a thin margin is squared and lost.
-        let support: Vec<usize> = (0..found.x.len()).filter(|&k| found.x[k] != 0.0).collect();
+        let settled = match found.status {
+            Status::Unbounded => self.confirm_ray(factor, dual, &mut found.x, task)?,
+            status => matches!(status, Status::Optimal | Status::Interrupted),
+        };
+        Ok(settled.then_some(found))
+    }
+
+    /// In a kernel matrix a thin margin is squared and lost, so a ray found there is sought again
+    /// among the features of its own rows. Returns whether there is one, and puts it in `ray`.
+    fn confirm_ray(
+        &self,
+        factor: &Factor,
+        dual: &Dual,
+        ray: &mut [f64],
+        task: &Task,
+    ) -> Result<bool, Error> {
+        let support: Vec<usize> = (0..ray.len()).filter(|&k| ray[k] != 0.0).collect();
         let part = dual.restricted_to(&support);
-        let exact = solve(
-            &part,
-            factor.hessian(&part.rows, true)?.0,
-            self.settings(Backend::Auto),
-            None,
-            task,
-        )?;
-        support.iter().zip(&exact.x).for_each(|(&k, &beta)| found.x[k] = beta);
-        Ok((exact.status == Status::Unbounded).then_some(found))
+        let hessian = factor.hessian(&part.rows, true)?.0;
+        let exact = solve(&part, hessian, self.settings(Backend::Auto), None, task)?;
+        support.iter().zip(&exact.x).for_each(|(&k, &beta)| ray[k] = beta);
+        Ok(exact.status == Status::Unbounded)
+    }
+
+    /// The features of a wide linear machine, if the `solution` from its kernel matrix will not do.
+    pub fn factor_to_retry_with(
+        &self,
+        dual: &Dual,
+        solution: &mut Solution,
+        task: &Task,
+    ) -> Result<Option<Factor>, Error> {
+        let doubtful = matches!(solution.status, Status::Unbounded | Status::Inaccurate);
+        if !(doubtful
+            && matches!(self.kernel, Kernel::Linear)
+            && self.trainer.backend != Backend::Decomposition)
+        {
+            return Ok(None);
+        }
+        let Some(factor) = Factor::of(self.kernel, self.data.features()) else { return Ok(None) };
+        let confirmed = solution.status == Status::Unbounded
+            && self.confirm_ray(&factor, dual, &mut solution.x, task)?;
+        Ok((!confirmed).then_some(factor))
     }
 
     fn settings(&self, backend: Backend) -> Settings {

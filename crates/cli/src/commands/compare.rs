@@ -7,11 +7,11 @@ use indicatif::ProgressBar;
 use qp::{Backend, Status};
 use serde::Serialize;
 
-use super::solve::{self, Residuals, Summary};
 use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Grid, duration, significant};
 use crate::options::{self, Solving};
+use crate::solving::{self, Residuals, Summary};
 
 /// A solve this short is repeated, or cold caches would count against whichever back end ran first.
 const SHORT_SECONDS: f64 = 0.02;
@@ -94,7 +94,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
 impl Race {
     fn run(path: &Path, args: &Args, interrupt: &Interrupt) -> Self {
         let name = path.display().to_string();
-        let file = match solve::load(path) {
+        let file = match solving::load(path) {
             Ok(file) => file,
             Err(error) => {
                 return Self { file: name, error: Some(error.to_string()), runs: Vec::new() };
@@ -102,7 +102,7 @@ impl Race {
         };
         let run = |&requested: &Backend| {
             let settings = args.solving.settings(requested);
-            let time = |repeat| solve::timed(&file, &settings, repeat, interrupt, |_| ());
+            let time = |repeat| solving::timed(&file, &settings, repeat, interrupt, |_| ());
             let repeat = args.solving.repeat;
             let timed = time(repeat).and_then(|first| match first {
                 (_, ..SHORT_SECONDS) if repeat < SHORT_REPEATS => time(SHORT_REPEATS),

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::solve;
 use crate::console::{Console, Report};
+use crate::solving;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ struct Converted {
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     console.reserve(&args.output, &[&args.file])?;
-    let file = solve::load(&args.file)?;
+    let file = solving::load(&args.file)?;
     file.save(&args.output)?;
     console.report(&Converted { status: "converted", warnings: file.warnings })
 }

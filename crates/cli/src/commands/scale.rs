@@ -51,6 +51,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         .iter()
         .chain([&args.output])
         .try_for_each(|output| console.reserve(output, &inputs))?;
+    ensure!(args.save.as_ref() != Some(&args.output), "the ranges and the data need a file each");
     let file = DataFile::load(&args.data, &ReadOptions::default())?;
     ensure!(
         file.schema.columns.is_empty(),
@@ -74,11 +75,12 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     }
     let seconds = start.elapsed().as_secs_f64();
 
-    args.save.as_ref().map(|path| ranges.save(path)).transpose()?;
     let mut nonzeros = 0;
     text::save(&args.output, |out| {
         ranges.write_scaled(&file, out).map(|written| nonzeros = written)
     })?;
+    // Last, since data scaled earlier may depend on the old ranges.
+    args.save.as_ref().map(|path| ranges.save(path)).transpose()?;
     let before: usize = file.data.features().iter().map(|row| row.nonzeros().count()).sum();
     if nonzeros > 2 * before {
         warnings.push(format!("scaling turned {before} nonzeros into {nonzeros}; -l 0 keeps data that is not negative sparse"));

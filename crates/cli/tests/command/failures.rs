@@ -118,3 +118,11 @@ fn saving_keeps_links_and_permissions() {
     assert_contains(folder.read("real"), "svm_type c_svc");
     assert_eq!(fs::metadata(folder.path("real")).unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn a_failed_scaling_leaves_the_old_ranges() {
+    let folder = Folder::with(&[("d", TEXTBOOK), ("ranges", "old")]);
+    folder.refuses("scale -s ranges -o /dev/full d", "No space left");
+    folder.refuses("scale -s ranges -o ranges d", "a file each");
+    assert_eq!(folder.read("ranges"), "old");
+}

@@ -91,3 +91,11 @@ fn convert_keeps_the_problem() {
     folder.report("convert p.qps p.json.gz", 0);
     assert_near(&folder.report("solve p.json.gz", 0)["objective"], &[8.371875]);
 }
+
+#[test]
+fn a_comment_may_give_the_sense_and_a_column_may_be_called_name() {
+    let text = "*SENSE:Maximize\nNAME\nROWS\nN obj\nL c\nCOLUMNS\nx obj 1 c 1\nname obj 2 c 1\nRHS\nrhs c 4\nENDATA\n";
+    let report = Folder::with(&[("p.mps", text)]).report("solve p.mps", 0);
+    assert_near(&report["objective"], &[8.0]);
+    assert_near(&report["x"], &[0.0, 4.0]);
+}

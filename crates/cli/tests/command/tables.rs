@@ -78,6 +78,11 @@ fn doubt_is_an_error_that_names_line_and_column() {
             CLEAN.replace(",30,", ",NA,").replace(",7,", ",NA,"),
             "line 3: column 3 (\"mass\") holds \"NA\"",
         ),
+        (
+            CLEAN.replace(",30,", ",#DIV/0!,").replace(",7,", ",None,"),
+            "line 3: column 3 (\"mass\") holds \"#DIV/0!\"",
+        ),
+        ("a\tb\n1.200\tx\n950\ty\n".into(), "line 2: \"1.200\" may have a decimal mark"),
         (CLEAN.replace("梨", ""), "line 3: column 4 (\"fruit\") is empty"),
         (CLEAN.replace(",30,", ",3,0,"), "line 3: the row has 5 cells"),
         (CLEAN.replace(",梨", ",\"梨"), "line 3: column 4 (\"fruit\") runs on over other rows"),
@@ -163,4 +168,22 @@ fn standardising_counts_weights_and_spares_indicators() {
         .map(|row| row.iter().map(|x| (x * 1e9).round() / 1e9).collect())
         .collect();
     assert_eq!(rounded, [[-1.0, 0.0, 1.0, 0.0], [1.0, 0.0, 0.0, 1.0], [98.0, 1.0, 1.0, 0.0]]);
+}
+
+#[test]
+fn dates_with_letters_unknown_labels_and_totals_draw_warnings() {
+    let days: String = (10..20).map(|day| format!("{day}-Jan-24,yes\n{day}-Jan-24,no\n")).collect();
+    let doubts = [
+        (format!("day,y\n{days}"), "column 1 (\"day\") is read as 10 categories"),
+        (format!("cost,y\n{}", days.replace("-Jan-24", " EUR")), "remove the unit \"EUR\""),
+        ("x,y\n1,yes\n2,NA\n3,no\n".into(), "the label \"NA\" is taken for a class"),
+        (
+            "shop,x,y\nA,1,2\nB,3,4\nTotal,4,6\n".into(),
+            "line 4: the row \"Total\" is taken for data",
+        ),
+    ];
+    for (text, doubt) in doubts {
+        assert_contains(read(text, &options()).unwrap().warnings.concat(), doubt);
+    }
+    assert!(read(format!("day,y\n{days}"), &options().text("day")).unwrap().warnings.is_empty());
 }

@@ -166,3 +166,28 @@ fn a_file_on_standard_output_moves_the_report_to_standard_error() {
     assert_contains(run.err, "Accuracy = 100%");
     folder.refuses("train d -", "standard output holds only the report");
 }
+
+#[test]
+fn a_linear_model_is_not_saved_in_a_format_that_would_lose_it() {
+    let row = |i: i64| {
+        let y = 2 * (i % 2) - 1;
+        format!(
+            "{y} 1:{} 2:{}\n",
+            if i % 10 == 0 { -y } else { y },
+            1_700_000_000 + i * 7919 % 100 * 300_000
+        )
+    };
+    let folder = Folder::with(&[("d", &(1..=100).map(row).collect::<String>())]);
+    folder.refuses("train -t 0 d m", "name the model *.json");
+    folder.report("train -t 0 d m.json", 0);
+    assert_near(&folder.report("predict d m.json", 0)["accuracy"], &[0.9]);
+}
+
+#[test]
+fn prediction_may_ignore_the_label_but_no_feature() {
+    let folder =
+        Folder::with(&[("d.csv", "a,b,y\n1,9,0\n9,1,1\n"), ("new.csv", "a,b,y\n1,9,0\n9,1,\n")]);
+    folder.report("train d.csv m.json", 0);
+    assert_near(&folder.report("predict new.csv m.json --ignore y", 0)["predictions"], &[0.0, 1.0]);
+    folder.refuses("predict new.csv m.json --ignore a", "the model needs it");
+}

@@ -234,3 +234,55 @@ fn the_report_needs_only_coefficients_and_exposes_a_wrong_model() {
         );
     }
 }
+
+/// Two classes that the first feature tells apart, beside a timestamp and columns of noise.
+fn with_timestamps(rows: usize, columns: usize) -> Dataset {
+    let mut noise = uniform(5);
+    let labels = Vec::from_iter((0..rows).map(|row| [1.0, -1.0][row % 2]));
+    let cell = |at: usize| match at % columns {
+        0 => labels[at / columns],
+        1 => 1.7e9 + 1.5e7 * noise(),
+        _ => 0.1 * noise(),
+    };
+    let values = (0..rows * columns).map(cell).collect();
+    Dataset::new(Features::dense(rows, columns, values).unwrap(), labels).unwrap()
+}
+
+#[test]
+fn a_timestamp_hides_no_linear_margin() {
+    let kinds =
+        [Formulation::HARD_MARGIN, Formulation::CSvc { c: 1.0 }, Formulation::NuSvc { nu: 0.5 }];
+    for (columns, formulation) in [(2, 0), (2, 1), (2, 2), (140, 0), (140, 1)] {
+        let data = with_timestamps(300, columns);
+        let f = values(&Trainer::new(kinds[formulation], Kernel::Linear), &data, &data);
+        assert_close(&f, data.labels(), 1e-5);
+    }
+}
+
+#[test]
+fn without_a_free_support_vector_b_is_the_middle_of_its_interval() {
+    for seed in 0..200 {
+        let data = cubes(seed, [2 * (2 + seed as usize % 30), 4, 2], 0.5);
+        let trainer = Trainer::new(Formulation::CSvc { c: 0.01 }, Kernel::Gaussian { gamma: 0.03 });
+        for backend in [Backend::ActiveSet, Backend::InteriorPoint] {
+            // Every α is C, so b may rise until a positive row has f = 1, and fall likewise.
+            let f = values(&trainer.clone().backend(backend), &data, &data);
+            let most = f.iter().skip(1).step_by(2).fold(f64::MIN, |most, &f| most.max(f));
+            let least = f.iter().step_by(2).fold(f64::MAX, |least, &f| least.min(f));
+            assert_close(&[most + least], &[0.0], 1e-7);
+        }
+    }
+}
+
+#[test]
+fn a_polynomial_one_class_machine_takes_large_values() {
+    let rows = cubes(2, [500, 2, 1], 0.0)
+        .features()
+        .iter()
+        .map(|x| [200.0 + 90.0 * x.get(0), 100.0 + 50.0 * x.get(1)])
+        .collect::<Vec<_>>();
+    let data = Dataset::unlabelled(Features::from_rows(&rows).unwrap());
+    let kernel = Kernel::Polynomial { gamma: 0.5, coef0: 0.0, degree: 4 };
+    let f = values(&Trainer::new(Formulation::OneClass { nu: 0.3 }, kernel), &data, &data);
+    assert!((145..=150).contains(&f.iter().filter(|&&f| f < 0.0).count()));
+}

@@ -120,5 +120,5 @@ fn a_polynomial_that_rounding_would_swamp_is_not_returned() {
         Ok(model.predict(data.features())? == data.labels())
     };
     assert!(matches!(train(3.0), Ok(true)));
-    assert!(matches!(train(300.0), Err(Error::Stopped { status: Status::Inaccurate, .. })));
+    assert!(matches!(train(300.0), Err(Error::InvalidKernel(cause)) if cause.contains("rounding")));
 }

@@ -1,6 +1,7 @@
 //! CSV and TSV as people save them.
 
 mod categories;
+mod doubts;
 mod grid;
 mod header;
 mod number;

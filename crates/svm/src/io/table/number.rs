@@ -18,11 +18,13 @@ pub(super) enum Shape {
 
 impl Shape {
     pub fn of(cell: &str) -> Self {
-        const MISSING: [&str; 11] =
-            ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"];
+        const MISSING: [&str; 12] =
+            ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "-inf"];
+        let is_spreadsheet_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
         if parse(cell, DecimalMark::Point).or_else(|| parse(cell, DecimalMark::Comma)).is_some() {
             Self::Number
-        } else if MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell)) {
+        } else if is_spreadsheet_error || MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+        {
             Self::Missing
         } else if cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic) {
             Self::Digits
@@ -89,17 +91,20 @@ pub(super) fn decimal_mark(grid: &Grid, columns: &[usize]) -> Result<DecimalMark
     /// A lead that the rest of a file cannot reasonably overturn.
     const DECISIVE: i32 = 1000;
     let (mut lead_of_point, mut ambiguous) = (0_i32, None);
+    // 1.234 is taken at its word, unless semicolons or a 950 in its column suggest a thousand.
+    let is_hundreds =
+        |cell: &str| cell.len() == 3 && cell.bytes().all(|byte| byte.is_ascii_digit());
+    let may_group = |&column: &usize| {
+        grid.separator == b';' || (grid.separator != b',' && grid.column(column).any(is_hundreds))
+    };
+    let may_group: Vec<bool> = columns.iter().map(may_group).collect();
     for row in 0..grid.rows() {
-        for cell in columns
-            .iter()
-            .map(|&column| grid.cell(row, column))
-            .filter(|cell| cell.contains(['.', ',']))
-        {
+        let cells = columns.iter().map(|&column| grid.cell(row, column)).zip(&may_group);
+        for (cell, &may_group) in cells.filter(|(cell, _)| cell.contains(['.', ','])) {
             match (parse(cell, DecimalMark::Point), parse(cell, DecimalMark::Comma)) {
                 (Some(_), None) => lead_of_point += 1,
                 (None, Some(_)) => lead_of_point -= 1,
-                // Without semicolons, 1.234 is taken at its word.
-                (Some(_), Some(_)) if grid.separator == b';' || cell.contains(',') => {
+                (Some(_), Some(_)) if may_group || cell.contains(',') => {
                     ambiguous = ambiguous.or(Some((row, cell)))
                 }
                 _ => {}

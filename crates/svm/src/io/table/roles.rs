@@ -30,7 +30,11 @@ impl Table {
                 || as_text.contains(&column) || !number::is_numeric(self.grid.column(column));
             match role {
                 Role::Number if is_text() => {
-                    role = Role::Text { categories: self.categories(column) }
+                    let categories = self.categories(column);
+                    if !as_text.contains(&column) {
+                        self.doubt_categories(column, &categories);
+                    }
+                    role = Role::Text { categories };
                 }
                 Role::Label if is_text() => schema.class_names = self.classes(column),
                 _ => {}
@@ -48,6 +52,7 @@ impl Table {
                 "the table has no column of features; cells must be separated by commas, semicolons or tabs",
             ));
         }
+        self.doubt_last_row();
         Ok(Plan { sources: (0..schema.columns.len()).map(Some).collect(), schema })
     }
 
@@ -73,7 +78,17 @@ impl Table {
             Label::Absent => Some(None),
             Label::Last => None,
         };
+        let ignored = options.ignored.iter().map(|column| self.resolve(column));
+        let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
         for (source, column) in sources.iter_mut().zip(&schema.columns) {
+            if let Some(at) =
+                source.take_if(|at| ignored.contains(at)).filter(|_| column.features() > 0)
+            {
+                let name = self.names.describe(&self.grid, at);
+                return Err(Error::invalid(format!(
+                    "{name} cannot be ignored, since the model needs it"
+                )));
+            }
             match column.role {
                 Role::Label => {
                     *source = label.unwrap_or(*source).filter(|&column| !self.is_blank(column))
@@ -235,34 +250,12 @@ impl Table {
                 "in {name}, values that differ only in letter case or encoding are taken as one"
             ));
         }
-        if let Some(unit) = number::shared_unit(&categories) {
-            self.warnings.push(format!(
-                "{name} is read as categories; remove the unit {} to make it numbers",
-                Quoted(unit)
-            ));
-        } else if categories.len() > 20 && 10 * categories.len() > 9 * self.grid.rows() {
-            self.warnings.push(format!(
-                "{name} has a different text in nearly every row; --ignore would leave it out"
-            ));
-        }
         categories
     }
 
-    /// Among classes of many rows, a class of one is likely to be a slip of the pen.
     fn classes(&mut self, column: usize) -> Vec<String> {
         let classes = self.categories(column);
-        let (positions, mut rows) = (categories::Positions::new(&classes), vec![0; classes.len()]);
-        self.grid
-            .column(column)
-            .filter_map(|cell| positions.get(cell))
-            .for_each(|class| rows[class] += 1);
-        let lone = rows.iter().position(|&rows| rows == 1);
-        if let Some(class) = lone.filter(|_| self.grid.rows() > 4 * classes.len()) {
-            self.warnings.push(format!(
-                "only one row has the label {}; is it misspelt?",
-                Quoted(&classes[class])
-            ));
-        }
+        self.doubt_classes(column, &classes);
         classes
     }
 

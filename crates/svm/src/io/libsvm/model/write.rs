@@ -18,6 +18,11 @@ pub(in crate::io) fn write(
     };
     let machines: Vec<_> = model.machines().iter().map(earlier_class_positive).collect();
     let vectors = model.support_vectors();
+    if !model.machines().iter().all(|machine| survives_without_weights(model, machine)) {
+        return Err(Error::invalid(
+            "LIBSVM's model format omits w, and on such unscaled data the support vectors do not give it back; name the model *.json",
+        ));
+    }
     let class_of = model.support_classes().unwrap_or_else(|| vec![0; vectors.rows()]);
     write_header(model, &machines, &class_of, out)?;
 
@@ -58,6 +63,26 @@ pub(in crate::io) fn write(
             "LIBSVM's model format cannot hold a support vector of several classes; name the model *.json",
         )),
     }
+}
+
+/// Whether a linear machine predicts nearly the same with Σαyx, which can cancel, as with its own w.
+fn survives_without_weights(model: &Model, machine: &Machine) -> bool {
+    const SAMPLE: usize = 16;
+    const MOST_DRIFT: f64 = 0.1;
+    let (vectors, Some(w)) = (model.support_vectors(), machine.weights()) else { return true };
+    let Ok(rebuilt) = vectors.combination(machine.support(), machine.coefficients()) else {
+        return false;
+    };
+    let step = machine.support().len().div_ceil(SAMPLE).max(1);
+    let sample = machine.support().iter().step_by(step).map(|&vector| vectors.row(vector));
+    let (mut drift, mut size) = (0.0_f64, 1.0_f64);
+    for (own, other) in sample.map(|x| (x.dot(w), x.dot(rebuilt.row(0)))) {
+        drift = drift.max((own - other).abs());
+        size =
+            size.max(if model.kind().is_regression() { own + machine.bias() } else { own }.abs());
+    }
+    // A classifier's f is 1 on its margin.
+    drift <= MOST_DRIFT * if model.kind().is_classification() { 1.0 } else { size }
 }
 
 /// The format counts two classes for a model that has none.
