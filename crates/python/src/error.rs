@@ -44,14 +44,7 @@ impl From<numpy::AsSliceError> for Error {
 
 impl From<qp::Error> for Error {
     fn from(error: qp::Error) -> Self {
-        match error {
-            // The library's advice names functions that Python lacks.
-            qp::Error::NotSymmetric { row, column } => invalid(format!(
-                "P is not symmetric: P[{row}, {column}] differs from P[{column}, {row}]; \
-                 give both triangles"
-            )),
-            _ => invalid(error),
-        }
+        invalid(error)
     }
 }
 

@@ -6,10 +6,10 @@ use numpy::{IntoPyArray, PyArray1, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 use svm::io::{Input, ModelFile, ModelFormat};
-use svm::{Calibration, Dataset, Features, Kernel, Kind, KktReport, Machine, Summary};
+use svm::{Calibration, Dataset, Features, Kernel, KktReport, Machine, Summary};
 
 use crate::arrays::{self, Data, Matrix, counted_from, positions};
-use crate::error::{Result, invalid};
+use crate::error::Result;
 use crate::threads;
 
 /// Prediction copies this many rows at a time, and looks for Ctrl-C in between.
@@ -42,6 +42,12 @@ impl Model {
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> Result<Self> {
         Ok(Self(py.detach(|| ModelFile::load(path))?))
+    }
+
+    /// LIBSVM's format does not say how many features there are.
+    #[staticmethod]
+    fn records_width(path: PathBuf) -> bool {
+        ModelFormat::of(&path) == ModelFormat::Json
     }
 
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
@@ -94,15 +100,8 @@ impl Model {
     }
 
     #[getter]
-    fn kind(&self) -> Result<&'static str> {
-        Ok(match self.0.model.kind() {
-            Kind::CSvc => "c-svc",
-            Kind::NuSvc => "nu-svc",
-            Kind::OneClass => "one-class",
-            Kind::EpsilonSvr => "epsilon-svr",
-            Kind::NuSvr => "nu-svr",
-            kind => return Err(invalid(format!("no estimator is of kind {kind:?}"))),
-        })
+    fn kind(&self) -> &'static str {
+        self.0.model.kind().name()
     }
 
     /// The kernel, as scikit-learn's parameters.
@@ -145,14 +144,12 @@ impl Model {
     fn feature_names(&self) -> Vec<String> {
         let schema = &self.0.schema;
         let named = schema.columns.iter().any(|column| column.name.is_some());
-        (0..self.features().filter(|_| named).unwrap_or(0)).map(schema.feature_names()).collect()
+        (0..if named { self.features() } else { 0 }).map(schema.feature_names()).collect()
     }
 
-    /// Unknown for sparse data outside a table, whose rows may have any width.
     #[getter]
-    fn features(&self) -> Option<usize> {
-        let vectors = self.0.model.support_vectors();
-        (!self.sparse()).then_some(vectors.columns())
+    fn features(&self) -> usize {
+        self.0.model.support_vectors().columns()
     }
 
     #[getter]

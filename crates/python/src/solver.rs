@@ -97,7 +97,8 @@ fn settings(given: &Bound<PyDict>, problem: &Problem) -> Result<(Settings, usize
     settings = options.apply(settings, "eps_rel", Settings::eps_rel)?;
     settings = options.apply(settings, "violation_tolerance", Settings::violation_tolerance)?;
     settings = options.apply(settings, "max_iterations", Settings::max_iterations)?;
-    settings = options.apply(settings, "memory_limit", Settings::memory_limit)?;
+    settings =
+        options.apply(settings, "memory_limit", |s, bytes: f64| s.memory_limit(bytes as u64))?;
     settings = options.apply(settings, "assume_convex", Settings::assume_convex)?;
     if let Some(seconds) = options.optional::<f64>("time_limit")? {
         if !(seconds >= 0.0) {

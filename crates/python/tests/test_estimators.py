@@ -170,3 +170,19 @@ def test_a_bad_parameter_is_named_and_leaves_no_model(parameters, message):
 def test_a_negative_weight_is_refused():
     with pytest.raises(ValueError, match="row 1: the weight must be finite and not negative"):
         karush.SVC().fit(*TRIANGLE, sample_weight=[1, -1, 1])
+
+
+@pytest.mark.parametrize("name", ["probability", "break_ties", "gamma"])
+def test_a_word_in_place_of_a_setting_is_refused(name, iris):
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        karush.SVC(kernel="linear", threads=-1, **{name: "no"}).fit(*iris)
+
+
+def test_a_report_needs_the_models_own_classes(iris):
+    X, y = iris
+    with pytest.raises(ValueError, match="none of the classes"):
+        karush.SVC(threads=-1).fit(X, y).kkt_report(X, y.astype(str))
+
+
+def test_one_row_is_predicted_by_the_middle_of_its_tube():
+    assert karush.SVR().fit([[5.1, 3.5]], [3]).predict([[5.1, 3.5]]) == pytest.approx([3])

@@ -98,3 +98,21 @@ def test_faults_in_files(tmp_path):
     with pytest.raises(ValueError, match="cannot hold labels that are text"):
         karush.SVC().fit([[0], [1]], ["a", "b"]).save(path)
     assert path.read_text() == "not a model\n"
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_only_a_format_that_records_the_width_enforces_it(form, iris, tmp_path):
+    X = form(np.c_[iris[0], np.zeros(150)])
+    model = karush.SVC().fit(X, iris[1] > 0)
+    for file in ("model", "model.json"):
+        model.save(tmp_path / file)
+        assert_array_equal(karush.load(tmp_path / file).predict(X), iris[1] > 0)
+    with pytest.raises(ValueError, match="expecting 5 features"):
+        karush.load(tmp_path / "model.json").predict(X[:, :2])
+
+
+def test_a_pickle_names_no_helper_class(iris):
+    model = karush.SVC().fit(*iris)
+    pickled = pickle.dumps(model)
+    assert b"Layout" not in pickled and b"Summary" not in pickled
+    assert pickle.loads(pickled).summary_ == model.summary_

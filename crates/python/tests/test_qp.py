@@ -117,10 +117,10 @@ def test_settings_reach_the_solver():
         ({"q": [0, np.nan, 0]}, r"q\[1\] is NaN"),
         ({"G": [[1, 0, 0], [0, np.inf, 0]]}, r"G\[1, 1\] is inf"),
         ({"G": np.eye(2)}, "columns of G is 2, but must be 3"),
-        ({"G": None}, "rows of G.* is 0, but must be 2"),
+        ({"G": None}, "G and h must be given together"),
         ({"h": [1, np.nan]}, r"h\[1\] is NaN"),
         ({"A": [[1, 1, np.nan]]}, r"A\[0, 2\] is NaN"),
-        ({"b": None}, "rows of A.* is 1, but must be 0"),
+        ({"b": None}, "A and b must be given together"),
         ({"b": [np.inf]}, r"b\[0\] is inf"),
         ({"lb": [0]}, "length of lb is 1, but must be 3"),
         ({"eps_abs": -1}, "eps_abs must be finite and not negative"),
@@ -183,3 +183,11 @@ def test_warm_starts_save_iterations():
         assert_array_equal(warm.active_rows, cold.active_rows)
     solver.start_cold()
     assert solver.solve().iterations == cold.iterations
+
+
+def test_input_in_other_usual_forms():
+    q = sparse.csr_array([[1.0, -1.0]])
+    program = karush.solve_qp(None, q, G=[], h=[], lb=0, ub=2, memory_limit=8e9)
+    assert_allclose(program.x, [0, 2], atol=1e-12)
+    P = np.array([[2, 1], [np.nextafter(np.float32(1), np.float32(2)), 2]], dtype=np.float32)
+    assert_allclose(karush.solve_qp(P, [-3, -3]).x, [1, 1], atol=1e-6)

@@ -21,7 +21,9 @@ def _floats(name: str, values: ArrayLike) -> Floats:
 
 def vector(name: str, values: ArrayLike) -> Floats:
     """Takes a single row or column as a vector too."""
-    array = _floats(name, values)
+    array = _floats(
+        name, values.toarray() if isinstance(values, sparse.sparray | sparse.spmatrix) else values
+    )
     if array.ndim > 1 and array.size != max(array.shape) and array.size > 0:
         raise ValueError(f"{name} must be a vector, but has the shape {array.shape}")
     return array.ravel()

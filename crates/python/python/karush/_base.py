@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
@@ -97,8 +97,22 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The versioned model and plain data, so that later releases can read a pickle."""
+        state = {name: value for name, value in super().__getstate__().items() if name != "_layout"}
+        if "summary_" in state:
+            state["summary_"] = [asdict(summary) for summary in self.summary_]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "summary_" in state:
+            self.summary_ = [Summary(**summary) for summary in state["summary_"]]
+        if "_model" in state:
+            self._layout = Layout(self._model.machines(), self._ranks())
+
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Trains the model. A weight of k trains the model that k copies of the row would."""
+        """Trains the model. In its QP, a weight of k counts as k copies of the row."""
         # A fit that fails must not leave an earlier model beside this data's names and classes.
         self.__dict__.pop("_model", None)
         label_name = getattr(y, "name", None)
@@ -121,7 +135,7 @@ class Estimator(BaseEstimator):
         """Rechecks each machine's optimality from nothing but the model and its training data."""
         features = self._features(X)
         data = features, self._labels(y, features.shape[0]), _weights(sample_weight)
-        reports = self._model.kkt(data, self.threads)
+        reports = self._model.kkt(data, self._threads())
         return [KktReport(**reports[index]) for index in self._layout.order]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -155,7 +169,14 @@ class Estimator(BaseEstimator):
             "kind": self._kind,
             "kernel": "precomputed" if callable(self.kernel) else self.kernel,
             "max_iter": None if self.max_iter == -1 else self.max_iter,
+            "threads": self._threads(),
         }
+
+    def _threads(self) -> int | None:
+        """As with `n_jobs`, −1 means all."""
+        if self.threads is not None and self.threads < -1:
+            raise ValueError(f"threads must be None, -1 or a count, not {self.threads}")
+        return None if self.threads == -1 else self.threads
 
     def _feature_names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", ()))
@@ -191,7 +212,7 @@ class Estimator(BaseEstimator):
                 self.support_vectors_ = _sparse(self.support_vectors_)
                 self.dual_coef_ = _sparse(self.dual_coef_)
         self.intercept_ = layout.signed(np.array([machine["bias"] for machine in machines]))
-        self.margin_ = model.margin(self.threads)[layout.order]
+        self.margin_ = model.margin(self._threads())[layout.order]
         if trained_on is not None:
             self.shape_fit_ = trained_on.shape
             self._report([machines[index]["summary"] for index in layout.order])
@@ -221,11 +242,11 @@ class Estimator(BaseEstimator):
 
     def _predict(self, X: MatrixLike) -> Floats:
         features = self._features(X)
-        return self._model.predict(features, self.threads)
+        return self._model.predict(features, self._threads())
 
     def _decision_values(self, X: MatrixLike) -> Floats:
         features = self._features(X)
-        values = self._model.decision_values(features, self.threads)
+        values = self._model.decision_values(features, self._threads())
         return self._layout.signed(values.reshape(features.shape[0], -1))
 
 

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import _ovr_decision_function, check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from . import _karush
@@ -50,7 +50,10 @@ class Classifier(ClassifierMixin, Estimator):
             return values.ravel()
         if self.decision_function_shape == "ovo":
             return values
-        return np.asarray(_ovr_decision_function(values < 0, -values, len(self.classes_)))
+        # As in scikit-learn: the votes, plus a sum of f squashed so that it can only break ties.
+        earlier, later = np.eye(len(self.classes_))[self._layout.pairs.T]
+        votes, sums = (values >= 0) @ earlier + (values < 0) @ later, values @ (earlier - later)
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 
     def predict(self, X: MatrixLike) -> NDArray[Any]:
         """The class that wins the machines' vote."""
@@ -75,7 +78,7 @@ class Classifier(ClassifierMixin, Estimator):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        probabilities = self._model.probabilities(features, self.threads)
+        probabilities = self._model.probabilities(features, self._threads())
         return probabilities.reshape(features.shape[0], -1)[:, np.argsort(self._layout.ranks)]
 
     @available_if(_wants_probabilities)
@@ -86,6 +89,9 @@ class Classifier(ClassifierMixin, Estimator):
     def _parameters(self) -> dict[str, Any]:
         if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', not {shape!r}")
+        for name in ("probability", "break_ties"):
+            if (value := getattr(self, name)) not in (True, False, "deprecated"):
+                raise ValueError(f"{name} must be True or False, not {value!r}")
         probability = self._wants_probabilities()
         seed = check_random_state(self.random_state).randint(2**31 - 1) if probability else 0
         return super()._parameters() | {"probability": probability, "seed": seed}
@@ -95,7 +101,7 @@ class Classifier(ClassifierMixin, Estimator):
     ) -> None:
         check_classification_targets(y)
         classes, positions = np.unique(y, return_inverse=True)
-        numeric = classes.dtype.kind in "iuf" and (np.abs(classes, dtype=float) < _EXACT).all()
+        numeric = classes.dtype.kind in "biuf" and (np.abs(classes, dtype=float) < _EXACT).all()
         labels = np.asarray(classes if numeric else range(len(classes)), dtype=np.float64)
         factors = (
             np.ones(len(classes))
@@ -135,11 +141,15 @@ class Classifier(ClassifierMixin, Estimator):
         return _positions(self._model.labels, self._class_labels)
 
     def _labels(self, y: ArrayLike | None, rows: int) -> Floats:
+        if y is None:
+            raise ValueError("y is needed")
         names = column_or_1d(y)
         # Rows of any other class concern no machine.
         labels = np.full(len(names), 0.5)
         for name, label in zip(self.classes_, self._class_labels, strict=True):
             labels[names == name] = label
+        if (labels == 0.5).all():
+            raise ValueError(f"y holds none of the classes {self.classes_}")
         return labels
 
 

@@ -6,7 +6,6 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin, RegressorMixin
-from sklearn.utils.validation import _num_samples
 
 from . import _karush
 from ._arrays import Floats, MatrixLike
@@ -245,7 +244,7 @@ class OneClassSVM(OutlierMixin, Estimator):
         self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Finds the region where most rows lie. It ignores y."""
-        return super().fit(X, np.ones(_num_samples(X)), sample_weight)
+        return super().fit(X, np.ones(_count_rows(X)), sample_weight)
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """f(x), which is positive inside the region."""
@@ -267,6 +266,12 @@ class OneClassSVM(OutlierMixin, Estimator):
         self.offset_ = -self.intercept_
 
 
+def _count_rows(X: MatrixLike) -> int:
+    if hasattr(X, "shape") or not hasattr(X, "__len__"):
+        return int((np.shape(X) or (0,))[0])
+    return len(X)
+
+
 def load(path: str | os.PathLike[str]) -> SVC | NuSVC | SVR | NuSVR | OneClassSVM:
     """Reads a model file that `save`, the `karush` command or LIBSVM wrote, as a fitted estimator.
 
@@ -275,7 +280,7 @@ def load(path: str | os.PathLike[str]) -> SVC | NuSVC | SVR | NuSVR | OneClassSV
     model = _karush.Model.load(path)
     kinds = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
     estimator = kinds[model.kind](**model.kernel)
-    if model.features is not None:
+    if _karush.Model.records_width(path):
         estimator.n_features_in_ = model.features
     if model.feature_names:
         estimator.feature_names_in_ = np.array(model.feature_names, dtype=object)

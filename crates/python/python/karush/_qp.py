@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from . import _karush
 from ._arrays import Floats, MatrixLike, matrix, vector
@@ -14,6 +15,7 @@ Status: TypeAlias = Literal[
     "optimal", "infeasible", "unbounded", "inaccurate", "iteration-limit", "time-limit"
 ]
 
+_SINGLE_ASYMMETRY = 8 * np.finfo(np.float32).eps
 # The compiled module knows an activity by its position here.
 _ACTIVITIES = np.array(["inactive", "lower", "upper", "both"])
 
@@ -32,7 +34,7 @@ class Settings(TypedDict, total=False):
     max_iterations: int | None
     time_limit: float | None
     """In seconds."""
-    memory_limit: int | None
+    memory_limit: float | None
     """The most bytes that a factorisation may need: 8 GB by default."""
     assume_convex: bool | None
     """Skips the convexity check. Optimal then means a KKT point."""
@@ -147,7 +149,7 @@ class Solver:
 
     def set_hessian(self, P: MatrixLike) -> None:
         """Replaces P."""
-        self._solver.set_hessian(matrix("P", P))
+        self._solver.set_hessian(_hessian(P, self._variables))
 
     def set_linear_cost(self, q: ArrayLike) -> None:
         """Replaces q."""
@@ -187,8 +189,11 @@ def _problem(
     P: MatrixLike, q: ArrayLike, G: Any, h: Any, A: Any, b: Any, lb: Any, ub: Any
 ) -> tuple[Any, ...]:
     q = vector("q", q)
+    for names, rows, limits in (("G and h", G, h), ("A and b", A, b)):
+        if (rows is None) != (limits is None):
+            raise ValueError(f"{names} must be given together")
     return (
-        matrix("P", P),
+        _hessian(P, len(q)),
         q,
         _rows("G", G),
         vector("h", () if h is None else h),
@@ -199,8 +204,21 @@ def _problem(
     )
 
 
+def _hessian(P: MatrixLike | None, variables: int) -> MatrixLike:
+    if P is None:
+        return sparse.csr_array((variables, variables))
+    wide = matrix("P", P)
+    # The library would judge the rounding of single precision by the standard of double.
+    single = getattr(P, "dtype", None) == np.float32 and wide.shape == (variables, variables)
+    if single and variables and abs(wide - wide.T).max() <= _SINGLE_ASYMMETRY * abs(wide).max():
+        return matrix("P", (wide + wide.T) / 2)
+    return wide
+
+
 def _rows(name: str, values: MatrixLike | None) -> MatrixLike | None:
-    return None if values is None else matrix(name, values)
+    rows = None if values is None else matrix(name, values)
+    # An empty list has no width.
+    return None if rows is None or rows.shape == (1, 0) else rows
 
 
 def _bound(name: str, values: ArrayLike, variables: int) -> Floats:
