@@ -91,6 +91,9 @@ impl Form {
     pub fn make_feasible(&self, u: &mut [f64]) -> Result<(), (usize, f64)> {
         (0..self.len()).for_each(|i| u[i] = u[i].clamp(self.lower[i], self.upper[i]));
         let mut shortfalls = self.shortfalls(u);
+        if let (Some(phantom), Some(sum)) = (u.get_mut(self.variables), shortfalls.last_mut()) {
+            *phantom += std::mem::take(&mut sum.0);
+        }
         let matters =
             |&(shortfall, size): &(f64, f64)| shortfall.abs() > super::SUM_ROUNDING * size;
         for free_only in [true, false] {

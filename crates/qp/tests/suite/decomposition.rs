@@ -140,12 +140,12 @@ fn exact_steps_solve_an_ill_conditioned_problem_in_few_rounds() {
 #[test]
 fn a_start_at_the_solution_needs_no_round_and_a_wild_one_is_repaired() {
     let (problem, x, _) = planted(Fading::new(600, 0.5), &mixed(600));
-    let mut solver = Solver::new(problem, settings(1e-5)).unwrap();
+    let mut solver = Solver::new(problem, settings(1e-8)).unwrap();
     solver.start_from_point(&x).unwrap();
-    // At a tighter tolerance the search, in single precision, would see violations that are not there.
+
     let warm = solver.solve().unwrap();
     assert!(warm.iterations == 0 && distance(&warm.x, &x) < 1e-12, "{} rounds", warm.iterations);
-    solver.set_settings(settings(1e-8)).unwrap();
+
     solver.start_from_point(&[50.0; 600]).unwrap();
     assert!(distance(&solver.solve().unwrap().x, &x) < 1e-6);
 }
