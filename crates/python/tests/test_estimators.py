@@ -153,7 +153,7 @@ def test_max_iter_warns_and_verbose_prints(capsys):
         ({"tol": 0}, "tolerance must be positive"),
         ({"cache_size": 0}, "cache_size must be positive"),
         ({"max_iter": -2}, "max_iter must be a whole number"),
-        ({"threads": -1}, "threads must be a whole number"),
+        ({"threads": -2}, "threads must be None, -1 or a count"),
         ({"backend": "simplex"}, "back end must be auto, "),
         ({"class_weight": {1: -1}}, "class weight must be finite and not negative"),
         ({"decision_function_shape": "all"}, "must be 'ovr' or 'ovo'"),

@@ -235,14 +235,14 @@ impl<T: Scalar> Engine<T> {
             (task.may_be_infeasible, task.may_be_unbounded) = (original, may_be_unbounded);
             (status == Status::Inaccurate || own_cap) && !task.has_optimum()
         };
-        let (cold, handover);
+        let cold = Start::default();
+        let handover;
         let mut status = run(&mut task, first)?;
         // The interior point has already gone on from a cold start.
         if first == Backend::ActiveSet
             && task.start.origin != Origin::Cold
             && falls_short(&mut task, status)
         {
-            cold = Start::default();
             task.start = &cold;
             task.point.reset(problem);
             status = run(&mut task, first)?;
@@ -253,6 +253,12 @@ impl<T: Scalar> Engine<T> {
             handover = if near { Start::from_point(task.point) } else { Start::default() };
             task.start = &handover;
             status = run(&mut task, second).unwrap_or(status);
+            // An interior point drifts far along directions in which the optimum is not unique.
+            if near && second == Backend::ActiveSet && falls_short(&mut task, status) {
+                task.start = &cold;
+                task.point.reset(problem);
+                status = run(&mut task, second).unwrap_or(status);
+            }
         }
         if !matches!(status, Status::Optimal | Status::Infeasible | Status::Unbounded) {
             status = task.fall_back(status);

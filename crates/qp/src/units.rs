@@ -182,15 +182,19 @@ impl<T: Scalar> Units<T> {
         zeroed(&mut self.sums, n);
     }
 
+    /// Whether `k` is a variable that neither P nor A touches. Its cost and bounds, however large,
+    /// say nothing about the rest.
+    pub fn is_isolated(&self, k: usize) -> bool {
+        self.curvature.get(k) == Some(&T::zero()) && self.counts[k] == T::zero()
+    }
+
     pub fn magnitudes(&self, problem: &Problem<T>) -> Magnitudes<T> {
         let n = problem.num_variables();
-        let limits = self
-            .size
-            .iter()
-            .enumerate()
-            .map(|(k, &size)| telling_limits(problem, k).map(|limit| limit / size));
-        let limit = typical(limits.flatten());
-        let slope = typical(problem.q.iter().zip(&self.size).map(|(&q, &size)| q * size));
+        let all_isolated = (0..n).all(|j| self.is_isolated(j));
+        let counted = |end: usize| (0..end).filter(move |&k| all_isolated || !self.is_isolated(k));
+        let limits = |k: usize| telling_limits(problem, k).map(|limit| limit / self.size[k]);
+        let limit = typical(counted(self.size.len()).flat_map(limits));
+        let slope = typical(counted(n).map(|j| problem.q[j] * self.size[j]));
         let curvature = typical((0..n).map(|j| self.curvature[j] * self.size[j] * self.size[j]));
         let target = typical(problem.target().iter().copied());
         let unconstrained =

@@ -8,7 +8,7 @@ use crate::dual::{Dual, Reading, Sample};
 use crate::engine::Gram;
 use crate::linear::{Factor, Frame};
 use crate::progress::Task;
-use crate::route::{SMALL, kernel_fault};
+use crate::route::{SMALL, blur, kernel_fault};
 use crate::{Dataset, Error, Features, Formulation, Kernel, Machine, Overlap, Summary, Trainer};
 
 /// A row whose share of a ray is under this is rounding, and not to blame.
@@ -18,8 +18,8 @@ const NO_MARGIN: f64 = 1e-12;
 /// A one-class SVM's b is raised by this share of the terms of f. Its free support vectors have
 /// f = 0, and rounding would otherwise make outliers of some of them, beyond the share ν.
 const BOUNDARY_INSIDE: f64 = 1e-12;
-/// A polynomial machine predicts through its kernel, whose rounding may move f by at most this share
-/// of the margin, of the largest target, or of a one-class machine's b.
+/// A machine that is not linear predicts through its kernel, whose rounding may move f by at most
+/// this share of the margin, of the largest target, or of a one-class machine's b.
 const MOST_BLUR: f64 = 1e-2;
 
 /// What all the machines of one kernel on one data set share.
@@ -34,6 +34,14 @@ pub(crate) struct Fitter<'a> {
 enum Hessians {
     LowRank(Factor),
     Gram(Arc<Gram>),
+}
+
+/// A dual's solution, and the factor that it was found with, if any.
+struct Solved<'a> {
+    solution: Solution,
+    frame: Frame,
+    factor: Option<&'a Factor>,
+    convex: bool,
 }
 
 /// A trained machine, whose `support` still lists rows of the data.
@@ -94,44 +102,57 @@ impl<'a> Fitter<'a> {
         let start = previous
             .and_then(|fit| fit.warm.as_ref())
             .and_then(|(beta, c)| dual.rescaled(beta, *c));
-        let mut convex = self.kernel.may_be_valid();
         let mut retry = None;
-        let (mut solution, mut frame, factor);
-        match &self.hessians {
-            Hessians::LowRank(own) => {
-                (solution, frame) = self.solve_with_factor(own, &dual, task)?;
-                factor = Some(own);
+        let solved = self.solve(&dual, sample.rows.len(), start, &mut retry, task)?;
+        task.finish_solve();
+        let Solution { status, backend, residuals, .. } = solved.solution;
+        let cut_short = status == Status::IterationLimit && self.trainer.max_iterations.is_some();
+        match status {
+            Status::Optimal => self.read(formulation, &dual, solved, labels),
+            _ if cut_short && backend == Backend::Decomposition => {
+                self.read(formulation, &dual, solved, labels)
             }
+            Status::Unbounded if formulation.kind().is_classification() => {
+                Err(Error::NotSeparable(overlap(&dual, &solved.solution.x, labels)))
+            }
+            _ => Err(Error::Stopped { status: task.cause_of(status), violation: residuals.dual }),
+        }
+    }
+
+    /// `retry` is room for a factor that is made only for this dual.
+    fn solve<'f>(
+        &'f self,
+        dual: &Dual,
+        rows: usize,
+        start: Option<Vec<f64>>,
+        retry: &'f mut Option<Factor>,
+        task: &Task,
+    ) -> Result<Solved<'f>, Error> {
+        let mut convex = self.kernel.may_be_valid();
+        let factor = match &self.hessians {
+            Hessians::LowRank(factor) => factor,
             Hessians::Gram(gram) => {
-                solution = self
-                    .solve_with_gram(gram, &dual, sample.rows.len(), start, &mut convex, task)
-                    .map_err(|error| kernel_fault(error, &dual))?;
-                frame = Frame { scale: gram.scale(&sample.rows), ..Frame::default() };
-                factor = self
-                    .factor_to_retry_with(&dual, &mut solution, task)?
-                    .map(|factor| &*retry.insert(factor));
-                if let Some(factor) = factor {
-                    (solution, frame) = self.solve_with_factor(factor, &dual, task)?;
+                let solution = self.solve_with_gram(gram, dual, rows, start, &mut convex, task);
+                let mut solution = solution.map_err(|error| kernel_fault(error, dual))?;
+                let frame = Frame { scale: gram.scale(&dual.rows), ..Frame::default() };
+                match self.factor_to_retry_with(dual, &mut solution, frame.scale, task)? {
+                    Some(factor) => retry.insert(factor),
+                    None => return Ok(Solved { solution, frame, factor: None, convex }),
                 }
             }
-        }
-        task.finish_solve();
-        let cut_short =
-            solution.status == Status::IterationLimit && self.trainer.max_iterations.is_some();
-        match solution.status {
-            Status::Optimal => {}
-            _ if cut_short && solution.backend == Backend::Decomposition => {}
-            Status::Unbounded if formulation.kind().is_classification() => {
-                return Err(Error::NotSeparable(overlap(&dual, &solution.x, labels)));
-            }
-            status => {
-                return Err(Error::Stopped {
-                    status: task.cause_of(status),
-                    violation: solution.residuals.dual,
-                });
-            }
-        }
+        };
+        let (solution, frame) = self.solve_with_factor(factor, dual, task)?;
+        Ok(Solved { solution, frame, factor: Some(factor), convex })
+    }
 
+    fn read(
+        &self,
+        formulation: Formulation,
+        dual: &Dual,
+        solved: Solved,
+        labels: [f64; 2],
+    ) -> Result<Fit, Error> {
+        let Solved { solution, frame, factor, convex } = solved;
         let Reading { rows, coefficients, bias, penalty, at_bound, unit } =
             dual.read(&solution, frame.scale);
         let size: f64 = solution.x.iter().map(|beta| beta.abs()).sum();
@@ -157,8 +178,11 @@ impl<'a> Fitter<'a> {
             let combined =
                 || self.data.features().combination(&machine.support, &machine.coefficients);
             machine.weights = Some(weights.clone().map_or_else(combined, Ok)?);
-        } else if let Some(factor) = factor {
-            let blur = factor.blur(&machine.support, &machine.coefficients);
+        } else if solution.backend != Backend::Decomposition || factor.is_some() {
+            let blur = match factor {
+                Some(factor) => factor.blur(&machine.support, &machine.coefficients),
+                None => blur(frame.scale, &machine.coefficients),
+            };
             let level = match formulation {
                 Formulation::OneClass { .. } => machine.bias.abs(),
                 _ => dual.linear.iter().fold(1.0, |most: f64, q| q.abs().max(most)),
@@ -177,7 +201,7 @@ impl<'a> Fitter<'a> {
             norm,
             at_bound,
             convex,
-            converged: !cut_short,
+            converged: solution.status == Status::Optimal,
         });
         Ok(Fit { machine, weights, warm: formulation.c().map(|c| (solution.x, c)) })
     }

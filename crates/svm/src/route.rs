@@ -82,14 +82,22 @@ impl Fitter<'_> {
         Ok(exact.status == Status::Unbounded)
     }
 
-    /// The features of a wide linear machine, if the `solution` from its kernel matrix will not do.
+    /// The features of a wide linear machine, if the `solution` from its kernel matrix, whose
+    /// largest entry is `scale`, will not do.
     pub fn factor_to_retry_with(
         &self,
         dual: &Dual,
         solution: &mut Solution,
+        scale: f64,
         task: &Task,
     ) -> Result<Option<Factor>, Error> {
-        let doubtful = matches!(solution.status, Status::Unbounded | Status::Inaccurate);
+        let doubtful = match solution.status {
+            // Decomposition has allowed for the rounding in the matrix, which the others take as exact.
+            Status::Optimal => {
+                solution.backend != Backend::Decomposition && blur(scale, &solution.x) > TIGHT
+            }
+            status => matches!(status, Status::Unbounded | Status::Inaccurate),
+        };
         if !(doubtful
             && matches!(self.kernel, Kernel::Linear)
             && self.trainer.backend != Backend::Decomposition)
@@ -211,6 +219,11 @@ fn solve(
             solver.solve_with(observe).cloned()
         }
     })
+}
+
+/// The likely rounding error of Σ cᵢK(xᵢ, x), if no value of the kernel exceeds `scale`.
+pub(crate) fn blur(scale: f64, coefficients: &[f64]) -> f64 {
+    f64::EPSILON * scale * coefficients.iter().map(|c| c * c).sum::<f64>().sqrt()
 }
 
 /// Restates a fault in the Hessian as one in the kernel.

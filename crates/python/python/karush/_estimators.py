@@ -267,9 +267,10 @@ class OneClassSVM(OutlierMixin, Estimator):
 
 
 def _count_rows(X: MatrixLike) -> int:
-    if hasattr(X, "shape") or not hasattr(X, "__len__"):
-        return int((np.shape(X) or (0,))[0])
-    return len(X)
+    if isinstance(X, list | tuple):
+        return len(X)
+    shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
+    return int(shape[0]) if shape else 0
 
 
 def load(path: str | os.PathLike[str]) -> SVC | NuSVC | SVR | NuSVR | OneClassSVM:

@@ -58,9 +58,9 @@ impl<T: Scalar> Verifier<T> {
         if data.dual.min(data.primal * data.dual) < underflow() {
             return Residuals { gap: T::infinity(), ..Residuals::default() };
         }
-        let largest_x = largest(point.x.iter().zip(&units.size).map(|(&x, &size)| x / size));
-        let largest_term =
-            largest(last.dual_terms.iter().zip(&units.size).map(|(&t, &size)| t * size));
+        let coupled = || (0..point.x.len()).filter(|&j| !units.is_isolated(j));
+        let largest_x = largest(coupled().map(|j| point.x[j] / units.size[j]));
+        let largest_term = largest(coupled().map(|j| last.dual_terms[j] * units.size[j]));
         let objective = last.objective_size + T::of(point.x.len() as f64) * data.primal * data.dual;
         let least = noise::<T>().sqrt();
         let [x, term] = self.reaching_extents(problem, point);

@@ -215,11 +215,7 @@ fn a_huge_term_that_a_bound_cuts_off_excuses_nothing() -> Result<(), Error> {
     for (builder, first) in cases {
         let problem = builder.build()?;
         for backend in GENERAL {
-            let solution = problem.solve(&on(backend))?;
-            if (backend, solution.status) != (Backend::InteriorPoint, Status::Inaccurate) {
-                assert_eq!(solution.status, Status::Optimal, "{backend}");
-                assert_near(&solution.x[..1], &[first], 1e-6);
-            }
+            assert_near(&optimum(&problem, &on(backend)).x[..1], &[first], 1e-6);
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::categories::Positions;
 use super::number::{Shape, shared_unit};
 
 /// More categories with digits than this are more likely dates or amounts than codes.
-const MOST_CODES: usize = 8;
+const MOST_CODES: usize = 4;
 /// What spreadsheets and their users call a row that sums up the others.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
