@@ -99,3 +99,20 @@ fn a_comment_may_give_the_sense_and_a_column_may_be_called_name() {
     assert_near(&report["objective"], &[8.0]);
     assert_near(&report["x"], &[0.0, 4.0]);
 }
+
+#[test]
+fn a_name_that_would_be_misread_is_not_written_as_qps() {
+    let folder = Folder::with(&[]);
+    let write = |variable: &str, row: &str| {
+        let names = format!(r#""variables": ["{variable}"], "rows": ["{row}"]"#);
+        folder
+            .write("p.json", &format!(r#"{{"q": [1], "A": [[0]], "u": [0], "lb": [0], {names}}}"#));
+    };
+    folder.write("p.json", r#"{"q": [], "A": [[]], "u": [0], "rows": ["c $d"]}"#);
+    folder.refuses("convert p.json p.qps", "would be misread");
+    write("x c 1", "c");
+    folder.refuses("convert p.json p.qps", "would be misread");
+    write("x 1", "row 1");
+    folder.report("convert p.json p.qps", 0);
+    assert_eq!(folder.report("solve p.qps", 0)["variables"][0], "x 1");
+}

@@ -9,8 +9,27 @@ use crate::io::{Error, ProblemFile, Sense};
 const INFINITY: f64 = f64::INFINITY;
 
 pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {
+    check_names(&file.variables, &file.rows)?;
+    let Some(spaced) = file.variables.iter().chain(&file.rows).find(|name| name.contains(' '))
+    else {
+        return write_sections(file, out);
+    };
+    // In the free layout, a name's later words could pass for other fields or for a comment.
+    let mut text = Vec::new();
+    write_sections(file, &mut text)?;
+    match super::read::read(&String::from_utf8_lossy(&text)) {
+        Ok(again) if again.variables == file.variables && again.rows == file.rows => {
+            Ok(out.write_all(&text)?)
+        }
+        _ => Err(Error::invalid(format!(
+            "QPS cannot hold these names, since those with blanks, such as {}, would be misread",
+            Quoted(spaced)
+        ))),
+    }
+}
+
+fn write_sections(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {
     let ProblemFile { problem, sense, variables, rows, .. } = file;
-    check_names(variables, rows)?;
     let ((l, u), (lb, ub)) = (problem.row_limits(), problem.bounds());
     let sides = rows.iter().zip(l.iter().zip(u));
     let sides = sides
