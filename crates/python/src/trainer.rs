@@ -68,17 +68,18 @@ fn formulation(options: &Options) -> Result<Formulation> {
 
 fn kernel(options: &Options, data: &Dataset) -> Result<Kernel> {
     let (coef0, degree) = (options.required("coef0")?, options.required("degree")?);
-    let gamma = match options.required("gamma")? {
-        Gamma::Number(gamma) => Ok(gamma),
-        Gamma::Rule(rule) if rule == "scale" => Ok(data.gamma_from_variance()),
-        Gamma::Rule(rule) if rule == "auto" => Ok(1.0 / data.features().columns() as f64),
-        Gamma::Rule(rule) => Err(invalid(format!("gamma must be {GAMMAS}, not '{rule}'"))),
-    }?;
+    // A rule is checked for any kernel, and applied to the data only by those that have a γ.
+    let gamma: Box<dyn Fn() -> f64> = match options.required("gamma")? {
+        Gamma::Number(gamma) => Box::new(move || gamma),
+        Gamma::Rule(rule) if rule == "scale" => Box::new(|| data.gamma_from_variance()),
+        Gamma::Rule(rule) if rule == "auto" => Box::new(|| 1.0 / data.features().columns() as f64),
+        Gamma::Rule(rule) => return Err(invalid(format!("gamma must be {GAMMAS}, not '{rule}'"))),
+    };
     Ok(match options.required::<String>("kernel")?.as_str() {
         "linear" => Kernel::Linear,
-        "poly" => Kernel::Polynomial { gamma, coef0, degree },
-        "rbf" | "gaussian" => Kernel::Gaussian { gamma },
-        "sigmoid" => Kernel::Sigmoid { gamma, coef0 },
+        "poly" => Kernel::Polynomial { gamma: gamma(), coef0, degree },
+        "rbf" | "gaussian" => Kernel::Gaussian { gamma: gamma() },
+        "sigmoid" => Kernel::Sigmoid { gamma: gamma(), coef0 },
         "precomputed" => Kernel::Precomputed,
         name => return Err(invalid(format!("kernel must be {KERNELS}, not '{name}'"))),
     })

@@ -121,7 +121,7 @@ impl Dual {
     }
 
     pub fn is_hard_margin(&self) -> bool {
-        self.formulation == Formulation::CSvc { c: f64::INFINITY }
+        self.formulation == Formulation::HARD_MARGIN
     }
 
     /// The dual with all but these variables held at zero.

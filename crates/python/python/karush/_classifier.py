@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, compute_class_weight
@@ -51,7 +52,8 @@ class Classifier(ClassifierMixin, Estimator):
         if self.decision_function_shape == "ovo":
             return values
         # As in scikit-learn: the votes, plus a sum of f squashed so that it can only break ties.
-        earlier, later = np.eye(len(self.classes_))[self._layout.pairs.T]
+        identity = sparse.csr_array(sparse.identity(len(self.classes_)))
+        earlier, later = (identity[side] for side in self._layout.pairs.T)
         votes, sums = (values >= 0) @ earlier + (values < 0) @ later, values @ (earlier - later)
         return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 
