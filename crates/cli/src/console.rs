@@ -7,7 +7,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use qp::io::text;
 use serde::Serialize;
 
 /// How a command ended, as its exit status.

@@ -29,7 +29,7 @@ impl Label {
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Number(label) => qp::io::text::Exact(label + 0.0).fmt(f),
+            Self::Number(label) => text::Exact(label + 0.0).fmt(f),
             Self::Text(name) => name.fmt(f),
         }
     }

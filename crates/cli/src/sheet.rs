@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use qp::io::{Error, text};
+use text::Error;
 
 /// Writes rows as CSV, or as TSV if the name says so.
 pub fn save<R: IntoIterator<Item = String>>(

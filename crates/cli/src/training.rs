@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use qp::io::text::Quoted;
 use serde::Serialize;
 use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, Role};
 use svm::{Backend, ClassOrder, ClassWeights, Dataset, Kernel, Kind, Model, Status, Trainer};
+use text::Quoted;
 
 use crate::console::{self, Console, Exit, Report};
 use crate::description::{Description, Label};

@@ -4,7 +4,6 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use qp::io::text;
 use serde::Serialize;
 use svm::io::ModelFile;
 

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::ArgAction;
-use qp::io::text::{self, Exact};
 use serde::Serialize;
 use svm::io::{DataFile, DataFormat, ModelFile, ReadOptions};
 use svm::{Calibration, Confusion, Kind, score};
+use text::Exact;
 
 use crate::console::{self, Console, Report};
 use crate::description::{self, Label};

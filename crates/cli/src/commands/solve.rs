@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use qp::io::text::{self, Exact, Quoted};
 use qp::io::{ProblemFile, Sense};
 use qp::{Activity, Backend, Criterion, Progress, Solution, Status};
 use serde::Serialize;
+use text::{Exact, Quoted};
 
 use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;

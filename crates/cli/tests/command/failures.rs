@@ -126,3 +126,13 @@ fn a_failed_scaling_leaves_the_old_ranges() {
     folder.refuses("scale -s ranges -o ranges d", "a file each");
     assert_eq!(folder.read("ranges"), "old");
 }
+
+#[test]
+fn a_full_disk_leaves_a_linked_file_whole_and_descriptor_one_is_standard_output() {
+    let folder = Folder::with(&[("d", &noise(200)), ("m", "old")]);
+    let failed = folder.shell("ln m twin; trap '' XFSZ; ulimit -f 1; karush train d m");
+    assert_eq!((failed.code, folder.read("twin")), (Some(2), "old".into()));
+    folder.shell("(echo first; karush train d /dev/fd/1; echo last) > log");
+    let log = folder.read("log");
+    assert!(log.starts_with("first\nsvm_type") && log.ends_with("\nlast\n"), "{log}");
+}

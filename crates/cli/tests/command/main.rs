@@ -7,6 +7,7 @@ mod model_format;
 mod pictures;
 mod problem_formats;
 mod public_data;
+mod real_files;
 mod solving;
 mod tables;
 mod training;

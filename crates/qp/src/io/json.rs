@@ -6,8 +6,8 @@ use std::io::Write;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use text::Exact;
 
-use super::text::Exact;
 use super::{Error, ProblemFile, Sense};
 use crate::{Matrix, Problem};
 

@@ -12,21 +12,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod error;
 mod json;
 mod qps;
-#[doc(hidden)]
-pub mod text;
 
 use std::io::Write;
 use std::path::Path;
 
+pub use ::text::{Error, Input};
+use ::text::{Quoted, extension, save};
 use serde::{Deserialize, Serialize};
 
-pub use self::error::Error;
-pub use self::text::Input;
-use self::text::Quoted;
 use crate::{Matrix, Problem};
+
+/// Another path to [`Input`].
+#[doc(hidden)]
+pub mod text {
+    pub use ::text::Input;
+}
+
+impl From<crate::Error> for Error {
+    fn from(error: crate::Error) -> Self {
+        Self::invalid(error)
+    }
+}
 
 /// A format for problems.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +49,7 @@ pub enum Format {
 impl Format {
     /// JSON for a name that ends in `.json` or `.json.gz`, in any letter case, and QPS for any other.
     pub fn of(path: &Path) -> Self {
-        if text::extension(path) == "json" { Self::Json } else { Self::Qps }
+        if extension(path) == "json" { Self::Json } else { Self::Qps }
     }
 }
 
@@ -117,7 +125,7 @@ impl ProblemFile {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         Input::read_file(path, |input| {
-            let text = input.into_string()?;
+            let text = input.comments(|line| line.starts_with('*')).into_string()?;
             // A pipe has no name to go by, and no QPS file starts with a brace.
             let is_json = text.trim_start().starts_with('{');
             Self::parse(&text, if is_json { Format::Json } else { Format::of(path) })
@@ -141,7 +149,7 @@ impl ProblemFile {
     /// # Errors
     /// As for [`write`](Self::write). An existing file is then left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        text::save(path.as_ref(), |out| self.write(out, Format::of(path.as_ref())))
+        save(path.as_ref(), |out| self.write(out, Format::of(path.as_ref())))
     }
 
     /// Writes the problem so that it reads back to the same bits. The one exception is in QPS, which stores a

@@ -35,9 +35,9 @@ pub use libsvm::ranges::Ranges;
 pub use model_file::{ModelFile, ModelFormat};
 pub use options::{DataFormat, DecimalMark, ReadOptions};
 pub use qp::io::Error;
-pub use qp::io::text::Input;
 pub use schema::{Column, Role, Schema};
 pub use standardisation::Standardisation;
+pub use text::Input;
 
 impl From<crate::Error> for Error {
     fn from(error: crate::Error) -> Self {

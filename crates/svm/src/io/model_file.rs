@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use qp::io::text::{self, Exact};
+use text::Exact;
 
 use super::{DataFile, Error, Input, ReadOptions, Schema, json, libsvm};
 use crate::Model;

@@ -1,7 +1,5 @@
 use std::path::Path;
 
-use qp::io::text;
-
 /// A format for data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

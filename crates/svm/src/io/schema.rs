@@ -1,5 +1,5 @@
-use qp::io::text::Exact;
 use serde::{Deserialize, Serialize};
+use text::Exact;
 
 use super::Standardisation;
 use super::table::folded;

@@ -1,6 +1,7 @@
 //! What a file says, and the problem that it means.
 
-use crate::io::text::Quoted;
+use text::Quoted;
+
 use crate::io::{Error, ProblemFile, Sense};
 use crate::{Hessian, Matrix, Problem};
 

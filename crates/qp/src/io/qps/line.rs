@@ -1,7 +1,8 @@
 //! What one line is: a section's header, or fields of data.
 
+use text::Quoted;
+
 use crate::io::Error;
-use crate::io::text::Quoted;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layout {

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use text::Quoted;
+
 use super::draft::{Column, Draft, Entry, Row, RowKind};
 use super::line::{self, Layout, Section, coefficient, limit};
-use crate::io::text::Quoted;
 use crate::io::{Error, ProblemFile, Sense};
 
 pub(in crate::io) fn read(text: &str) -> Result<ProblemFile, Error> {

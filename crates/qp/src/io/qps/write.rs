@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use crate::io::text::{Exact, Quoted};
+use text::{Exact, Quoted};
+
 use crate::io::{Error, ProblemFile, Sense};
 
 const INFINITY: f64 = f64::INFINITY;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use qp::io::text::{self, Exact};
+use text::Exact;
 
 use super::words;
 use crate::io::statistics::{extents, merged};

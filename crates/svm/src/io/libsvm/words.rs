@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::str::FromStr;
 
-use qp::io::text::{Exact, Quoted};
+use text::{Exact, Quoted};
 
 use crate::io::Error;
 

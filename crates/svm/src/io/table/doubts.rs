@@ -1,6 +1,6 @@
 //! Warnings about a table that can be read, but perhaps not as its author meant.
 
-use qp::io::text::Quoted;
+use text::Quoted;
 
 use super::Table;
 use super::categories::Positions;

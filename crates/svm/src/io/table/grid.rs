@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use qp::io::text::Quoted;
+use text::Quoted;
 
 use super::number::Shape;
 use crate::io::Error;

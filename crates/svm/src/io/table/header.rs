@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use qp::io::text::Quoted;
+use text::Quoted;
 
 use super::folded;
 use super::grid::Grid;

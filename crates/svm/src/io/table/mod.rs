@@ -7,7 +7,7 @@ mod header;
 mod number;
 mod roles;
 
-use qp::io::text::Quoted;
+use text::Quoted;
 
 use self::categories::Positions;
 pub(super) use self::categories::folded;

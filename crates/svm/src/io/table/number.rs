@@ -1,6 +1,6 @@
 //! Numbers as spreadsheets write them.
 
-use qp::io::text::Quoted;
+use text::Quoted;
 
 use super::grid::Grid;
 use crate::io::{DecimalMark, Error};

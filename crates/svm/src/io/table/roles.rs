@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use qp::io::text::Quoted;
+use text::Quoted;
 
 use super::{Table, categories, number};
 use crate::Model;

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use qp::io::text::Quoted;
+use text::Quoted;
 
 use super::{KINDS, machine_of};
 use crate::io::libsvm::words;

@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use qp::io::text::Exact;
+use text::Exact;
 
 use super::{KINDS, machine_of};
 use crate::io::libsvm::words;

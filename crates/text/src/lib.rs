@@ -1,21 +1,23 @@
-//! What every text format needs: bounded reading, atomic writing and exact numbers.
+//! What every text format needs: bounded reading, safe saving, exact numbers and errors that name their line.
 //!
-//! It is public only for Karush's own crates, which pin this one's version. Apart from [`Input`], it
-//! may change in any release.
+//! This crate serves Karush's own, which pin its version. They re-export [`Input`] and [`Error`]; the rest may change
+//! in any release.
 
+mod error;
 mod input;
 mod output;
 
 use std::fmt;
 use std::path::Path;
 
+pub use error::Error;
 pub use input::Input;
 pub use output::{check_writable, is_standard_output, save};
 
 /// The extension of a file's name in lower case, looking past a final `.gz`.
 ///
 /// ```
-/// assert_eq!(qp::io::text::extension("AFIRO.MPS.gz".as_ref()), "mps");
+/// assert_eq!(text::extension("AFIRO.MPS.gz".as_ref()), "mps");
 /// ```
 pub fn extension(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -26,7 +28,7 @@ pub fn extension(path: &Path) -> String {
 /// Displays a number in the fewest digits that read back to the same bits.
 ///
 /// ```
-/// use qp::io::text::Exact;
+/// use text::Exact;
 ///
 /// assert_eq!(format!("{} {} {}", Exact(3.0), Exact(0.1), Exact(1e-30)), "3 0.1 1e-30");
 /// ```

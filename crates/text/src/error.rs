@@ -82,9 +82,3 @@ impl From<serde_json::Error> for Error {
         }
     }
 }
-
-impl From<crate::Error> for Error {
-    fn from(error: crate::Error) -> Self {
-        Self::invalid(error)
-    }
-}
