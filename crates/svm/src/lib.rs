@@ -14,43 +14,28 @@
 //! # Ok::<(), svm::Error>(())
 //! ```
 
-mod calibration;
-mod confusion;
-mod dataset;
-mod dual;
-mod engine;
+// The layers. Each imports only those above it.
 mod error;
-mod features;
-mod fit;
-mod folds;
-mod formulation;
+
+mod data;
+
+mod kernel;
+
+mod model;
+
+mod train;
+
+mod evaluate;
+
 #[cfg(feature = "io")]
 pub mod io;
-mod kernel;
-mod linear;
-mod machine;
-mod margins;
-mod matching;
-mod model;
-mod monomials;
-mod plan;
-mod predict;
-mod progress;
-mod route;
-pub mod score;
-mod trainer;
-mod validation;
 
-pub use confusion::Confusion;
-pub use dataset::Dataset;
+pub use data::{Dataset, Features, Row};
 pub use error::{Error, Overlap};
-pub use features::{Features, Row};
-pub use formulation::{Formulation, Kind};
+pub use evaluate::{
+    Confusion, Grid, KktReport, Margins, RowMargin, Trial, Tuning, Validation, score,
+};
 pub use kernel::{Kernel, KernelFunction};
-pub use machine::{Calibration, Machine, Penalty, Summary};
-pub use margins::{KktReport, Margins, RowMargin};
-pub use model::{Model, ModelBuilder};
-pub use progress::Progress;
-pub use qp::{Backend, Status};
-pub use trainer::{ClassOrder, ClassWeights, Trainer};
-pub use validation::{Grid, Trial, Tuning, Validation};
+pub use model::{Calibration, Kind, Machine, Model, ModelBuilder, Penalty, Summary};
+pub use qp::{self, Backend, Status};
+pub use train::{ClassOrder, ClassWeights, Formulation, Progress, Trainer};

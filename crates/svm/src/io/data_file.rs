@@ -2,7 +2,8 @@ use std::path::Path;
 
 use super::statistics::{Extent, extents};
 use super::{DataFormat, Error, Input, ReadOptions, Schema, Standardisation, libsvm, table};
-use crate::{Dataset, Model};
+use crate::data::Dataset;
+use crate::model::Model;
 
 /// Data read from a file.
 #[derive(Clone, Debug)]

@@ -6,7 +6,9 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 
 use super::{Column, Error, ModelFile, Schema};
-use crate::{Calibration, Features, Kernel, Kind, Machine, Model, Penalty, Row};
+use crate::data::{Features, Row};
+use crate::kernel::Kernel;
+use crate::model::{Calibration, Kind, Machine, Model, Penalty};
 
 const FORMAT: &str = "karush-svm-model";
 const VERSION: u32 = 1;

@@ -39,8 +39,8 @@ pub use schema::{Column, Role, Schema};
 pub use standardisation::Standardisation;
 pub use text::Input;
 
-impl From<crate::Error> for Error {
-    fn from(error: crate::Error) -> Self {
+impl From<crate::error::Error> for Error {
+    fn from(error: crate::error::Error) -> Self {
         Self::invalid(error)
     }
 }

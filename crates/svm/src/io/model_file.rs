@@ -4,7 +4,7 @@ use std::path::Path;
 use text::Exact;
 
 use super::{DataFile, Error, Input, ReadOptions, Schema, json, libsvm};
-use crate::Model;
+use crate::model::Model;
 
 /// A format for models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Error;
-use crate::Features;
+use crate::data::Features;
 
 pub(super) struct Rows {
     starts: Vec<usize>,

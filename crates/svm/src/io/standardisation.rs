@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use super::rows::Rows;
 use super::statistics::{extents, merged};
-use crate::{Dataset, Features};
+use crate::data::{Dataset, Features};
 
 /// Centring may fill in this many zeros, or a few for each nonzero, before it is left out.
 const FREE_FILL: usize = 1 << 24;

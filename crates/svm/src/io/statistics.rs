@@ -1,6 +1,6 @@
 //! The extent of each feature, and a walk over a row that pairs its values with such facts.
 
-use crate::{Features, Row};
+use crate::data::{Features, Row};
 
 /// One feature over a set of rows, in which an absent entry counts as zero.
 #[derive(Clone, Copy)]

@@ -1,10 +1,11 @@
 //! Data: on each line a label, then `index:value` pairs.
 
 use super::words;
+use crate::data::Dataset;
 use crate::io::data_file::Target;
 use crate::io::rows::{Rows, try_push};
 use crate::io::{DataFile, Error, Input, ReadOptions, Schema};
-use crate::{Dataset, Kernel};
+use crate::kernel::Kernel;
 
 pub(in crate::io) fn read(
     input: Input,

@@ -18,7 +18,7 @@ use super::data_file::Target;
 use super::options::Label;
 use super::rows::Rows;
 use super::{DataFile, DecimalMark, Error, Input, ReadOptions, Role};
-use crate::Dataset;
+use crate::data::Dataset;
 
 struct Table {
     grid: Grid,

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use text::Quoted;
 
 use super::{Table, categories, number};
-use crate::Model;
 use crate::io::options::Label;
 use crate::io::{Column, Error, ReadOptions, Role, Schema};
+use crate::model::Model;
 
 /// A schema, and where the table has each of its columns.
 pub(super) struct Plan {

@@ -9,7 +9,7 @@ mod write;
 pub(in crate::io) use read::read;
 pub(in crate::io) use write::write;
 
-use crate::Kind;
+use crate::model::Kind;
 
 const KINDS: [(&str, Kind); 5] = [
     ("c_svc", Kind::CSvc),

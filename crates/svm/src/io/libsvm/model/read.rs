@@ -6,8 +6,8 @@ use super::{KINDS, machine_of};
 use crate::io::libsvm::words;
 use crate::io::rows::{Rows, try_push};
 use crate::io::{Error, Input, ModelFile, Schema};
-use crate::model::pairs;
-use crate::{Calibration, Kernel, Kind, Machine, Model};
+use crate::kernel::Kernel;
+use crate::model::{Calibration, Kind, Machine, Model, pairs};
 
 const KEYWORDS: [&str; 13] = [
     "svm_type",

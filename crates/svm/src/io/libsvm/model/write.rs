@@ -6,7 +6,8 @@ use super::{KINDS, machine_of};
 use crate::io::libsvm::words;
 use crate::io::model_file::custom_kernel;
 use crate::io::{Error, ModelFile};
-use crate::{Calibration, Kernel, Machine, Model};
+use crate::kernel::Kernel;
+use crate::model::{Calibration, Machine, Model};
 
 pub(in crate::io) fn write(
     ModelFile { model, schema }: &ModelFile,

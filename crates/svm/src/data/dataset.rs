@@ -1,0 +1,133 @@
+//! Training data: features with labels and weights.
+
+use crate::data::Features;
+use crate::error::Error;
+
+/// Feature vectors, each with a label and a weight.
+///
+/// A label is a class for classification, where it must be a whole number, and the target for
+/// regression. A one-class SVM ignores it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dataset {
+    features: Features,
+    labels: Vec<f64>,
+    weights: Option<Vec<f64>>,
+    kernel_columns: Option<Vec<usize>>,
+}
+
+impl Dataset {
+    /// Labelled rows, each of weight one.
+    ///
+    /// # Errors
+    /// Unless there is one finite label for each row.
+    pub fn new(features: Features, labels: Vec<f64>) -> Result<Self, Error> {
+        one_for_each_row(&features, labels.len(), "labels")?;
+        if let Some(row) = labels.iter().position(|label| !label.is_finite()) {
+            return Err(Error::Value { row, cause: format!("the label is {}", labels[row]) });
+        }
+        Ok(Self { features, labels, weights: None, kernel_columns: None })
+    }
+
+    /// Rows for a one-class SVM. Each has the label 1.
+    pub fn unlabelled(features: Features) -> Self {
+        Self { labels: vec![1.0; features.rows()], features, weights: None, kernel_columns: None }
+    }
+
+    /// Weights the rows. A weight of k trains the model that k copies of the row would, and a
+    /// weight of zero leaves the row out without renumbering the others.
+    ///
+    /// # Errors
+    /// Unless there is one finite, non-negative weight for each row.
+    pub fn with_weights(mut self, weights: Vec<f64>) -> Result<Self, Error> {
+        one_for_each_row(&self.features, weights.len(), "weights")?;
+        if let Some(row) = weights.iter().position(|weight| !(weight.is_finite() && *weight >= 0.0))
+        {
+            let cause =
+                format!("the weight must be finite and not negative, but is {}", weights[row]);
+            return Err(Error::Value { row, cause });
+        }
+        self.weights = Some(weights);
+        Ok(self)
+    }
+
+    /// For a [precomputed kernel](crate::Kernel::Precomputed) whose rows were reordered or left
+    /// out: the column that stands for each row. By default, column i stands for row i.
+    ///
+    /// # Errors
+    /// Unless there is one existing column for each row.
+    pub fn with_kernel_columns(mut self, columns: Vec<usize>) -> Result<Self, Error> {
+        one_for_each_row(&self.features, columns.len(), "kernel columns")?;
+        if let Some(row) = columns.iter().position(|&column| column >= self.features.columns()) {
+            return Err(Error::Value {
+                row,
+                cause: "the kernel matrix has no column for this row".into(),
+            });
+        }
+        self.kernel_columns = Some(columns);
+        Ok(self)
+    }
+
+    /// The number of rows, those of weight zero included.
+    pub fn rows(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// The feature vectors.
+    pub fn features(&self) -> &Features {
+        &self.features
+    }
+
+    /// The labels.
+    pub fn labels(&self) -> &[f64] {
+        &self.labels
+    }
+
+    /// The weights, if any were given.
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    /// A γ that suits the data's scale: 1/(columns × variance), with the weighted variance of all
+    /// feature values together. It is 1 if they are all equal.
+    pub fn gamma_from_variance(&self) -> f64 {
+        let columns = self.features.columns() as f64;
+        let weighted =
+            || (0..self.rows()).map(|row| (self.weight(row), self.features.row(row).values));
+        let count = columns * weighted().map(|(weight, _)| weight).sum::<f64>();
+        let mean =
+            weighted().map(|(weight, values)| weight * values.iter().sum::<f64>()).sum::<f64>()
+                / count;
+        let squares = |values: &[f64]| {
+            let absent = (columns - values.len() as f64) * mean * mean;
+            absent + values.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
+        };
+        let gamma = count
+            / (columns * weighted().map(|(weight, values)| weight * squares(values)).sum::<f64>());
+        if gamma.is_normal() { gamma } else { 1.0 }
+    }
+
+    /// The column of a precomputed kernel that stands for each row.
+    pub(crate) fn kernel_columns(&self) -> Result<Vec<usize>, Error> {
+        let (rows, columns) = (self.rows(), self.features.columns());
+        match &self.kernel_columns {
+            Some(given) => Ok(given.clone()),
+            None if rows == columns => Ok((0..rows).collect()),
+            None => Err(Error::Shape(format!(
+                "a precomputed kernel must be square, not {rows} by {columns}"
+            ))),
+        }
+    }
+
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+}
+
+fn one_for_each_row(features: &Features, count: usize, what: &str) -> Result<(), Error> {
+    let rows = features.rows();
+    if count == rows {
+        Ok(())
+    } else {
+        Err(Error::Shape(format!("there are {count} {what} for {rows} rows")))
+    }
+}

@@ -1,0 +1,363 @@
+//! The kernel matrix of a data set, and the part of it that one dual problem sees.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use qp::Operator;
+use rayon::prelude::*;
+
+use super::cache::Cache;
+use super::points::{Layout, Points};
+use super::product::Computed;
+use super::real::Real;
+use super::tile::MAX_HALF_NORM;
+use crate::data::Features;
+use crate::error::Error;
+use crate::kernel::Kernel;
+
+/// A value that costs fewer multiply-adds than this is computed faster than it is stored and read.
+const WORTH_STORING: f64 = 64.0;
+/// Up to this mean h, a Gaussian in single precision keeps about five digits.
+const SINGLE_HALF_NORM: f64 = 100.0;
+/// Norms and kernel values in this range leave single precision room for sums and squares.
+const SINGLE_RANGE: std::ops::Range<f64> = 1e-12..1e12;
+/// The roundings that a term of a product suffers in the kernel's function and in the sum.
+const SUM_ROUNDINGS: f64 = 16.0;
+
+/// K(xᵢ, xⱼ) for all rows i and j. Every pair of classes and every fold shares one.
+pub(crate) struct Gram {
+    source: Source,
+    diagonal: Vec<f64>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a run has one, behind an `Arc`")]
+enum Source {
+    Points {
+        layout: Layout,
+        double: Points<f64>,
+        single: Option<Points<f32>>,
+    },
+    /// K(xᵢ, xⱼ) is in row i and column `columns[j]`.
+    Table {
+        values: Features,
+        columns: Vec<usize>,
+    },
+}
+
+impl Gram {
+    pub fn computed(kernel: &Kernel, features: &Features) -> Result<Self, Error> {
+        let layout = Layout::new(kernel, features, None);
+        let double = Points::new(&layout, features, 0..features.rows());
+        let norms = &double.half_norms;
+        let own_value = |(row, h): (usize, &f64)| match *kernel {
+            Kernel::Gaussian { .. } => 1.0,
+            Kernel::Polynomial { coef0, degree, .. } => (2.0 * h + coef0).powf(degree.into()),
+            Kernel::Sigmoid { coef0, .. } => (2.0 * h + coef0).tanh(),
+            Kernel::Linear | Kernel::Precomputed => 2.0 * h,
+            Kernel::Custom(_) => kernel.value(features.row(row), features.row(row)),
+        };
+        let diagonal: Vec<f64> = norms.iter().enumerate().map(own_value).collect();
+        if let Some(row) = diagonal.iter().position(|value| !value.is_finite()) {
+            return Err(Error::InvalidKernel(format!(
+                "its value for row {row} with itself is {}",
+                diagonal[row]
+            )));
+        }
+        let single_will_do = match kernel {
+            Kernel::Custom(_) => false,
+            Kernel::Gaussian { .. } => {
+                largest(norms) <= MAX_HALF_NORM
+                    && norms.iter().sum::<f64>() <= SINGLE_HALF_NORM * norms.len() as f64
+            }
+            _ => {
+                SINGLE_RANGE.contains(&largest(norms)) && SINGLE_RANGE.contains(&largest(&diagonal))
+            }
+        };
+        let single = single_will_do.then(|| double.rounded());
+        Ok(Self { source: Source::Points { layout, double, single }, diagonal })
+    }
+
+    pub fn table(values: Features, columns: Vec<usize>) -> Self {
+        let diagonal = values.iter().zip(&columns).map(|(row, &column)| row.get(column)).collect();
+        Self { source: Source::Table { values, columns }, diagonal }
+    }
+
+    /// The same matrix, stored whole if it fits in `budget` bytes and its entries are costly.
+    /// Returns the bytes that are left.
+    pub fn stored_within(self, budget: usize) -> Result<(Self, usize), Error> {
+        let n = self.diagonal.len();
+        let costly = matches!(&self.source, Source::Points { layout, .. } if worth_storing(layout));
+        let Some(left) = budget
+            .checked_sub(n.saturating_mul(n).saturating_mul(size_of::<f64>()))
+            .filter(|_| costly)
+        else {
+            return Ok((self, budget));
+        };
+        let all: Vec<usize> = (0..n).collect();
+        let values = Features::dense(n, n, self.block(&all))
+            .map_err(|error| Error::InvalidKernel(error.to_string()))?;
+        Ok((Self::table(values, all), left))
+    }
+
+    /// The largest |K(x, x)| among `rows`.
+    pub fn scale(&self, rows: &[usize]) -> f64 {
+        rows.iter().fold(0.0, |scale, &row| self.diagonal[row].abs().max(scale))
+    }
+
+    /// The principal block of `rows`.
+    pub fn block(&self, rows: &[usize]) -> Vec<f64> {
+        let mut block = vec![0.0; rows.len() * rows.len()];
+        self.write_block(rows, rows, &mut block);
+        block
+    }
+
+    fn write_block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
+        match &self.source {
+            Source::Points { layout, double, .. } => {
+                Computed { layout, points: double }.block(rows, columns, block)
+            }
+            Source::Table { values, columns: places } => {
+                let places: Vec<usize> = columns.iter().map(|&j| places[j]).collect();
+                for (line, &i) in block.chunks_mut(columns.len().max(1)).zip(rows) {
+                    let row = values.row(i);
+                    line.iter_mut()
+                        .zip(&places)
+                        .for_each(|(entry, &place)| *entry = row.get(place));
+                }
+            }
+        }
+    }
+
+    /// Σⱼ K(xᵢ, xⱼ)·xⱼ over `columns`, for each of `rows`.
+    pub fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; rows.len()];
+        match &self.source {
+            Source::Points { layout, double, .. } => {
+                let computed = Computed { layout, points: double };
+                match layout.kernel {
+                    Kernel::Linear => computed.multiply_linear(rows, columns, x, &mut product),
+                    _ => computed.multiply(rows, columns, x, &mut product),
+                }
+            }
+            Source::Table { values, columns: places } => {
+                let places: Vec<usize> = columns.iter().map(|&j| places[j]).collect();
+                product.par_iter_mut().zip(rows).with_min_len(256).for_each(|(entry, &i)| {
+                    let row = values.row(i);
+                    *entry = places.iter().zip(x).map(|(&place, x)| row.get(place) * x).sum();
+                });
+            }
+        }
+        product
+    }
+
+    /// The Hessian of a dual whose variables stand for `rows`. A row may have two variables, if
+    /// they are neighbours.
+    pub fn operator(
+        self: &Arc<Self>,
+        rows: &[usize],
+        cache_bytes: usize,
+    ) -> Arc<dyn Operator<f64>> {
+        let (cached, has_single) = match &self.source {
+            Source::Points { layout, single, .. } => (worth_storing(layout), single.is_some()),
+            Source::Table { .. } => (false, false),
+        };
+        let mut distinct = rows.to_vec();
+        distinct.dedup();
+        let variables =
+            Arc::new(Variables { gram: Arc::clone(self), rows: rows.to_vec(), distinct });
+        // The search's precision gets the whole budget: the final check uses each value once.
+        let single = has_single.then(|| Single {
+            variables: Arc::clone(&variables),
+            cache: cached.then(|| Mutex::new(Cache::new(cache_bytes))),
+        });
+        let cache = (cached && !has_single).then(|| Mutex::new(Cache::new(cache_bytes)));
+        Arc::new(Double { variables, cache, single })
+    }
+}
+
+/// A linear kernel's products go through w, which is cheaper than any stored column.
+fn worth_storing(layout: &Layout) -> bool {
+    layout.cost >= WORTH_STORING && !matches!(layout.kernel, Kernel::Linear)
+}
+
+fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+}
+
+/// The map from a dual's variables to rows of the data.
+struct Variables {
+    gram: Arc<Gram>,
+    rows: Vec<usize>,
+    distinct: Vec<usize>,
+}
+
+impl Variables {
+    fn rows_of(&self, variables: &[usize]) -> Vec<usize> {
+        variables.iter().map(|&variable| self.rows[variable]).collect()
+    }
+
+    fn block<F: Real>(
+        &self,
+        kernel: Computed<F>,
+        cache: Option<&Mutex<Cache<F>>>,
+        [rows, columns]: [&[usize]; 2],
+        block: &mut [F],
+    ) {
+        match cache.filter(|_| rows == columns) {
+            Some(cache) => cache.lock().unwrap_or_else(PoisonError::into_inner).block(
+                kernel,
+                &self.rows_of(rows),
+                block,
+            ),
+            None => kernel.block(&self.rows_of(rows), &self.rows_of(columns), block),
+        }
+    }
+
+    /// Multiplies by way of `by_rows`, which sees each row of the data once.
+    fn multiply(
+        &self,
+        [rows, columns]: [&[usize]; 2],
+        x: &[f64],
+        product: &mut [f64],
+        by_rows: impl FnOnce([&[usize]; 2], &[f64]) -> Vec<f64>,
+    ) {
+        let mut terms: Vec<(usize, f64)> =
+            self.rows_of(columns).into_iter().zip(x.iter().copied()).collect();
+        terms.sort_by_key(|term| term.0);
+        let merged = terms
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|same| (same[0].0, same.iter().map(|term| term.1).sum::<f64>()));
+        let (columns, x): (Vec<usize>, Vec<f64>) = merged.filter(|term| term.1 != 0.0).unzip();
+        let rows = self.rows_of(rows);
+        if self.distinct.len() == self.rows.len() {
+            return product.copy_from_slice(&by_rows([&rows, &columns], &x));
+        }
+        let mut distinct = rows.clone();
+        distinct.dedup();
+        let (sums, mut at) = (by_rows([&distinct, &columns], &x), 0);
+        for (entry, &row) in product.iter_mut().zip(&rows) {
+            at += usize::from(distinct[at] != row);
+            *entry = sums[at];
+        }
+    }
+
+    fn product<F: Real>(
+        &self,
+        kernel: Computed<F>,
+        cache: Option<&Mutex<Cache<F>>>,
+        [rows, columns]: [&[usize]; 2],
+        x: &[f64],
+    ) -> Vec<f64> {
+        let mut product = vec![0.0; rows.len()];
+        match cache {
+            Some(cache) => {
+                let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
+                cache.multiply(kernel, &self.distinct, [rows, columns], x, &mut product);
+            }
+            None => kernel.multiply(rows, columns, x, &mut product),
+        }
+        product
+    }
+}
+
+struct Double {
+    variables: Arc<Variables>,
+    cache: Option<Mutex<Cache<f64>>>,
+    single: Option<Single>,
+}
+
+impl Double {
+    fn cached(&self) -> Option<Computed<'_, f64>> {
+        let Source::Points { layout, double, .. } = &self.variables.gram.source else {
+            return None;
+        };
+        self.cache.is_some().then_some(Computed { layout, points: double })
+    }
+}
+
+impl Operator<f64> for Double {
+    fn dim(&self) -> usize {
+        self.variables.rows.len()
+    }
+
+    fn block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
+        let variables = &self.variables;
+        match self.cached() {
+            Some(kernel) => variables.block(kernel, self.cache.as_ref(), [rows, columns], block),
+            None => variables.gram.write_block(
+                &variables.rows_of(rows),
+                &variables.rows_of(columns),
+                block,
+            ),
+        }
+    }
+
+    fn diagonal(&self, diagonal: &mut [f64]) {
+        let Variables { gram, rows, .. } = &*self.variables;
+        diagonal.iter_mut().zip(rows).for_each(|(entry, &row)| *entry = gram.diagonal[row]);
+    }
+
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
+        self.variables.multiply([rows, columns], x, product, |[rows, columns], x| {
+            match self.cached() {
+                Some(kernel) => {
+                    self.variables.product(kernel, self.cache.as_ref(), [rows, columns], x)
+                }
+                None => self.variables.gram.multiply(rows, columns, x),
+            }
+        });
+    }
+
+    fn approximation(&self) -> Option<&dyn Operator<f32>> {
+        self.single.as_ref().map(|single| single as _)
+    }
+
+    fn approximation_error(&self, variable: usize) -> f64 {
+        let Variables { gram, rows, .. } = &*self.variables;
+        let Source::Points { layout, double, .. } = &gram.source else { return f64::INFINITY };
+        let row = rows[variable];
+        let sensitivity = match layout.kernel {
+            // The exponent −t is a sum of terms of size hᵢ + hⱼ ≤ 3hᵢ + 2t, and t·2⁻ᵗ < 1.
+            Kernel::Gaussian { .. } => {
+                std::f64::consts::LN_2 * (3.0 * double.half_norms[row] + 2.0)
+            }
+            Kernel::Polynomial { coef0, degree, .. } if coef0 >= 0.0 => f64::from(degree),
+            _ => f64::INFINITY,
+        };
+        let roundings = SUM_ROUNDINGS + sensitivity * double.roundings(row);
+        roundings * 0.5 * f64::from(f32::EPSILON) * gram.diagonal[row].sqrt()
+    }
+}
+
+struct Single {
+    variables: Arc<Variables>,
+    cache: Option<Mutex<Cache<f32>>>,
+}
+
+impl Single {
+    fn kernel(&self) -> Computed<'_, f32> {
+        match &self.variables.gram.source {
+            Source::Points { layout, single: Some(points), .. } => Computed { layout, points },
+            _ => unreachable!("it is made only from points in single precision"),
+        }
+    }
+}
+
+impl Operator<f32> for Single {
+    fn dim(&self) -> usize {
+        self.variables.rows.len()
+    }
+
+    fn block(&self, rows: &[usize], columns: &[usize], block: &mut [f32]) {
+        self.variables.block(self.kernel(), self.cache.as_ref(), [rows, columns], block);
+    }
+
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
+        let kernel = self.kernel();
+        self.variables.multiply([rows, columns], x, product, |[rows, columns], x| {
+            match kernel.layout.kernel {
+                Kernel::Linear => self.variables.gram.multiply(rows, columns, x),
+                _ => self.variables.product(kernel, self.cache.as_ref(), [rows, columns], x),
+            }
+        });
+    }
+}

@@ -1,0 +1,239 @@
+//! Rows repacked for the kernel engine.
+//!
+//! Coordinates are scaled so that the kernel needs no γ. For the Gaussian, with p = √(2γ/ln 2)·x,
+//!
+//! ```text
+//! K(u, v) = 2^(p·q − hₚ − h_q),    h = ½‖p‖².
+//! ```
+//!
+//! That exponent cancels, with an error of order ε·h. Dense points are therefore centred first, which
+//! removes an offset such as a timestamp's; where h is still large, the tile takes differences.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::bytes::Grid;
+use crate::data::{Columns, Features, Row};
+use crate::kernel::Kernel;
+
+/// A sparse product costs about this many times a dense one for each coordinate that it visits.
+const SPARSE_COST: f64 = 3.0;
+/// Values to pack in one task.
+const VALUES_PER_TASK: usize = 1 << 16;
+
+/// How rows become points. Two sets of points can meet only if they share one.
+pub(crate) struct Layout {
+    pub(super) kernel: Kernel,
+    columns: Columns,
+    scale: f64,
+    form: Form,
+    /// The cost of one dot product, in multiply-adds.
+    pub(super) cost: f64,
+}
+
+enum Form {
+    /// With the centre to subtract.
+    Dense(Vec<f64>),
+    Sparse,
+    Bytes(Grid),
+    /// The caller's function needs the rows as they are.
+    Rows,
+}
+
+impl Layout {
+    /// The fastest layout for products of `reference` with itself, or with `others`.
+    pub fn new(kernel: &Kernel, reference: &Features, others: Option<&Features>) -> Self {
+        let columns = Columns::of(reference.iter(), reference.columns());
+        let dense = columns.len() as f64;
+        let sparse = SPARSE_COST * columns.nonzeros() as f64 / reference.rows().max(1) as f64;
+        let bytes = || {
+            let cost = Grid::cost(columns.len()).filter(|&cost| cost < sparse.min(dense))?;
+            Some((Form::Bytes(Grid::of(reference, others)?), cost))
+        };
+        let (form, cost) = match kernel {
+            Kernel::Custom(_) => (Form::Rows, f64::INFINITY),
+            _ => bytes().unwrap_or_else(|| match (sparse < dense, kernel) {
+                (true, _) => (Form::Sparse, sparse),
+                (false, Kernel::Gaussian { .. }) => (Form::Dense(mean(reference, &columns)), dense),
+                (false, _) => (Form::Dense(vec![0.0; columns.len()]), dense),
+            }),
+        };
+        let scale = match *kernel {
+            Kernel::Gaussian { gamma } => gamma.sqrt() * (2.0 * std::f64::consts::LOG2_E).sqrt(),
+            _ => kernel.gamma().map_or(1.0, f64::sqrt),
+        };
+        Self { kernel: kernel.clone(), columns, scale, form, cost }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Visits a row's values by position, and returns the sum of squares of its scaled values in
+    /// columns that the reference lacks. These add to distances, though not to dot products.
+    #[inline(always)]
+    fn place(&self, row: Row, mut visit: impl FnMut(usize, f64)) -> f64 {
+        let mut outside = 0.0;
+        row.for_each(|column, value| match self.columns.position(column) {
+            Some(position) => visit(position, value),
+            None => outside += (self.scale * value).powi(2),
+        });
+        outside
+    }
+}
+
+fn mean(features: &Features, columns: &Columns) -> Vec<f64> {
+    let (mut mean, share) = (vec![0.0; columns.len()], (features.rows() as f64).recip());
+    for row in features.iter() {
+        row.for_each(|column, x| {
+            columns.position(column).into_iter().for_each(|at| mean[at] += share * x)
+        });
+    }
+    mean
+}
+
+/// Consecutive rows of a matrix, packed.
+pub(crate) struct Points<F> {
+    pub(super) storage: Storage<F>,
+    /// Each h = ½‖p‖².
+    pub(super) half_norms: Vec<F>,
+    source: Features,
+    first: usize,
+}
+
+pub(super) enum Storage<F> {
+    Dense {
+        width: usize,
+        values: Vec<F>,
+    },
+    Sparse {
+        starts: Vec<usize>,
+        positions: Vec<u32>,
+        values: Vec<F>,
+    },
+    /// Each coordinate is `unit` times a level. `width` is a multiple of four.
+    Bytes {
+        width: usize,
+        levels: Arc<Vec<u8>>,
+        sums: Vec<i32>,
+        unit: f64,
+    },
+    Rows,
+}
+
+impl Points<f64> {
+    pub fn new(layout: &Layout, source: &Features, rows: std::ops::Range<usize>) -> Self {
+        let (first, scale) = (rows.start, layout.scale);
+        let mut half_norms = vec![0.0; rows.len()];
+        let storage = match &layout.form {
+            Form::Dense(centre) => {
+                let width = centre.len();
+                let values = pack(width, &mut half_norms, |at, point: &mut [f64]| {
+                    point.iter_mut().zip(centre).for_each(|(p, c)| *p = -scale * c);
+                    let outside = layout
+                        .place(source.row(first + at), |k, x| point[k] = scale * (x - centre[k]));
+                    0.5 * (outside + sum_of_squares(point))
+                });
+                Storage::Dense { width, values }
+            }
+            Form::Bytes(grid) => {
+                let (width, unit) = (layout.width().next_multiple_of(4), scale * grid.step);
+                let levels = pack(width, &mut half_norms, |at, point: &mut [u8]| {
+                    let outside =
+                        layout.place(source.row(first + at), |k, x| point[k] = grid.level(x));
+                    let squares: u32 = point.iter().map(|&level| u32::from(level).pow(2)).sum();
+                    0.5 * (outside + f64::from(squares) * (unit * unit))
+                });
+                let sums = levels
+                    .chunks(width)
+                    .map(|point| point.iter().map(|&level| i32::from(level)).sum());
+                Storage::Bytes { width, sums: sums.collect(), levels: Arc::new(levels), unit }
+            }
+            Form::Sparse => {
+                let (mut starts, mut positions, mut values) = (vec![0], Vec::new(), Vec::new());
+                for (row, half_norm) in rows.zip(&mut half_norms) {
+                    let start = values.len();
+                    let outside = layout.place(source.row(row), |position, x| {
+                        if x != 0.0 {
+                            positions.push(position as u32);
+                            values.push(scale * x);
+                        }
+                    });
+                    *half_norm = 0.5 * (outside + sum_of_squares(&values[start..]));
+                    starts.push(values.len());
+                }
+                Storage::Sparse { starts, positions, values }
+            }
+            Form::Rows => Storage::Rows,
+        };
+        Self { storage, half_norms, source: source.clone(), first }
+    }
+
+    /// The same points in single precision.
+    pub(super) fn rounded(&self) -> Points<f32> {
+        let round = |values: &[f64]| {
+            values.par_iter().with_min_len(VALUES_PER_TASK).map(|&x| x as f32).collect()
+        };
+        let storage = match &self.storage {
+            Storage::Dense { width, values } => {
+                Storage::Dense { width: *width, values: round(values) }
+            }
+            Storage::Sparse { starts, positions, values } => {
+                let (starts, positions) = (starts.clone(), positions.clone());
+                Storage::Sparse { starts, positions, values: round(values) }
+            }
+            &Storage::Bytes { width, ref levels, ref sums, unit } => {
+                Storage::Bytes { width, levels: Arc::clone(levels), sums: sums.clone(), unit }
+            }
+            Storage::Rows => Storage::Rows,
+        };
+        let (half_norms, source) = (round(&self.half_norms), self.source.clone());
+        Points { storage, half_norms, source, first: self.first }
+    }
+}
+
+impl<F> Points<F> {
+    /// The number of roundings that one of a point's dot products suffers. Those of a long sum
+    /// have random signs, and so add up as their square root.
+    pub(super) fn roundings(&self, point: usize) -> f64 {
+        let terms = match &self.storage {
+            Storage::Dense { width, .. } => *width,
+            Storage::Sparse { starts, .. } => starts[point + 1] - starts[point],
+            Storage::Bytes { .. } | Storage::Rows => 1,
+        };
+        4.0 + (terms as f64).sqrt()
+    }
+
+    pub fn len(&self) -> usize {
+        self.half_norms.len()
+    }
+
+    /// The row that a point was made from.
+    pub(super) fn row(&self, point: usize) -> Row<'_> {
+        self.source.row(self.first + point)
+    }
+}
+
+/// Fills each point's `width` values by `fill`, which returns its half norm.
+fn pack<V: Copy + Default + Send>(
+    width: usize,
+    half_norms: &mut [f64],
+    fill: impl Fn(usize, &mut [V]) -> f64 + Sync,
+) -> Vec<V> {
+    let stride = width.max(1);
+    let mut values = vec![V::default(); stride * half_norms.len()];
+    let points = values.par_chunks_mut(stride).zip(half_norms).enumerate();
+    points.with_min_len(VALUES_PER_TASK.div_ceil(stride)).for_each(|(at, (point, half_norm))| {
+        *half_norm = fill(at, &mut point[..width]);
+    });
+    values
+}
+
+fn sum_of_squares(values: &[f64]) -> f64 {
+    let mut sums = [0.0; 4];
+    for group in values.chunks(4) {
+        sums.iter_mut().zip(group).for_each(|(sum, value)| *sum += value * value);
+    }
+    sums.iter().sum()
+}

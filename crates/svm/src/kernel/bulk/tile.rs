@@ -1,0 +1,294 @@
+//! Sixty-four points side by side, and their kernel values with other points.
+
+use pulp::{Simd, WithSimd};
+
+use super::bytes::{self, Word};
+use super::points::{Layout, Points, Storage};
+use super::real::{LANES, Lanes, Real, exp2};
+use crate::kernel::Kernel;
+
+/// The number of points to take against a tile at once: their values stay in the L1 cache.
+pub(crate) const BATCH: usize = 8 * GROUP;
+/// The number of points that share each load from a tile: 6 × 4 sums fill 24 of 32 registers.
+pub(super) const GROUP: usize = 6;
+/// The number of vectors that hide the latency of a multiply-add.
+const CHAINS: usize = 8;
+/// Beyond this h, a Gaussian's exponent loses more than 1e-11 to cancellation.
+pub(super) const MAX_HALF_NORM: f64 = 1e4;
+/// A generous bound on that loss, relative to h.
+const CANCELLATION: f64 = 1e-13;
+/// A kernel value under 2⁻⁶⁰ is lost beside the diagonal's 1.
+const NEGLIGIBLE_EXPONENT: f64 = -60.0;
+
+/// Up to [`LANES`] points, transposed. Lanes beyond the last point hold the origin.
+pub(crate) struct Tile<F> {
+    members: Vec<usize>,
+    half_norms: Lanes<F>,
+    largest_half_norm: F,
+    coordinates: Vec<Lanes<F>>,
+    /// For sparse points, where each position is in `coordinates`, whose first entry is zero.
+    slots: Vec<u32>,
+    words: Vec<Lanes<Word>>,
+}
+
+impl<F: Real> Tile<F> {
+    pub fn new(layout: &Layout, points: &Points<F>, members: &[usize]) -> Self {
+        let (mut coordinates, mut slots, mut words) = (Vec::new(), Vec::new(), Vec::new());
+        let lanes = members.iter().copied().enumerate();
+        match &points.storage {
+            Storage::Dense { width, values } => {
+                coordinates = Lanes::zeros(*width);
+                for (lane, point) in lanes {
+                    coordinates
+                        .iter_mut()
+                        .zip(&values[point * width..])
+                        .for_each(|(to, &x)| to.0[lane] = x);
+                }
+            }
+            Storage::Sparse { starts, positions, values } => {
+                slots = vec![0; layout.width()];
+                let mut count = 1;
+                for &position in
+                    members.iter().flat_map(|&point| &positions[starts[point]..starts[point + 1]])
+                {
+                    let slot = &mut slots[position as usize];
+                    let new = u32::from(*slot == 0);
+                    (*slot, count) = (*slot + new * count, count + new);
+                }
+                coordinates = Lanes::zeros(count as usize);
+                for (lane, point) in lanes {
+                    for k in starts[point]..starts[point + 1] {
+                        coordinates[slots[positions[k] as usize] as usize].0[lane] = values[k];
+                    }
+                }
+            }
+            Storage::Bytes { width, levels, .. } => {
+                words = bytes::transpose(
+                    members.iter().map(|point| &levels[point * width..][..*width]),
+                    *width,
+                );
+            }
+            Storage::Rows => {}
+        }
+        let half_norm =
+            |lane: usize| members.get(lane).map_or(F::zero(), |&point| points.half_norms[point]);
+        let half_norms = Lanes(std::array::from_fn(half_norm));
+        let largest_half_norm = half_norms.0.into_iter().fold(F::zero(), F::max);
+        Self { members: members.to_vec(), half_norms, largest_half_norm, coordinates, slots, words }
+    }
+
+    /// Writes the kernel values of each point in `list` with the tile's. The tile was made from
+    /// `own`, and `list` refers to `points`.
+    pub fn values(
+        &self,
+        layout: &Layout,
+        [own, points]: [&Points<F>; 2],
+        list: &[usize],
+        out: &mut [Lanes<F>],
+    ) {
+        let out = &mut out[..list.len()];
+        pulp::Arch::new().dispatch(Values {
+            tile: self,
+            kernel: &layout.kernel,
+            own,
+            points,
+            list,
+            out,
+        });
+    }
+}
+
+struct Values<'a, F> {
+    tile: &'a Tile<F>,
+    kernel: &'a Kernel,
+    own: &'a Points<F>,
+    points: &'a Points<F>,
+    list: &'a [usize],
+    out: &'a mut [Lanes<F>],
+}
+
+impl<F: Real> WithSimd for Values<'_, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        self.dot_products(simd);
+        let Self { tile, kernel, own, points, list, out } = self;
+        for (Lanes(values), &point) in out.iter_mut().zip(list) {
+            let by_definition =
+                |lane: usize| F::of(kernel.value(points.row(point), own.row(tile.members[lane])));
+            match *kernel {
+                Kernel::Linear | Kernel::Precomputed => {}
+                Kernel::Gaussian { .. } => {
+                    let (h, others) = (points.half_norms[point], &tile.half_norms.0);
+                    if h + tile.largest_half_norm <= F::of(2.0 * MAX_HALF_NORM) {
+                        gaussian(simd, values, h, others);
+                        continue;
+                    }
+                    let dots = *values;
+                    gaussian(simd, values, h, others);
+                    for lane in (0..tile.members.len())
+                        .filter(|&lane| cancels(dots[lane], h + others[lane]))
+                    {
+                        values[lane] = by_definition(lane);
+                    }
+                }
+                Kernel::Polynomial { coef0, degree, .. } => power(values, F::of(coef0), degree),
+                Kernel::Sigmoid { coef0, .. } => tanh(simd, values, F::of(coef0)),
+                Kernel::Custom(_) => {
+                    (0..tile.members.len()).for_each(|lane| values[lane] = by_definition(lane))
+                }
+            }
+        }
+    }
+}
+
+impl<F: Real> Values<'_, F> {
+    #[inline(always)]
+    fn dot_products<S: Simd>(&mut self, simd: S) {
+        let tile = self.tile;
+        let groups = self.list.chunks(GROUP).zip(self.out.chunks_mut(GROUP));
+        match &self.points.storage {
+            Storage::Dense { values, .. } => {
+                for (group, out) in groups {
+                    if S::REGISTER_COUNT >= 32 {
+                        dense_products::<S, F, 4>(simd, &tile.coordinates, values, group, out);
+                    } else {
+                        dense_products::<S, F, 2>(simd, &tile.coordinates, values, group, out);
+                    }
+                }
+            }
+            Storage::Bytes { width, levels, sums, unit } => {
+                let (unit, mut scratch) = (F::of(unit * unit), Vec::new());
+                for (group, out) in groups {
+                    let points = padded(levels, *width, group);
+                    let products = bytes::products(&tile.words, points, &mut scratch);
+                    for ((out, products), &point) in out.iter_mut().zip(&products).zip(group) {
+                        let shift = 128 * sums[point];
+                        for lane in 0..LANES {
+                            out.0[lane] = F::of(f64::from(products[lane] + shift)) * unit;
+                        }
+                    }
+                }
+            }
+            Storage::Sparse { starts, positions, values } => {
+                for (out, &point) in self.out.iter_mut().zip(self.list) {
+                    let span = starts[point]..starts[point + 1];
+                    let point = (&positions[span.clone()], &values[span]);
+                    if size_of::<Lanes<F>>() >= CHAINS * size_of::<F::Vector<S>>() {
+                        sparse_products::<S, F, CHAINS>(simd, tile, point, out);
+                    } else {
+                        sparse_products::<S, F, { CHAINS / 2 }>(simd, tile, point, out);
+                    }
+                }
+            }
+            Storage::Rows => self.out.fill(Lanes([F::zero(); LANES])),
+        }
+    }
+}
+
+/// The coordinates of a group's points. A short group repeats its last, whose result is dropped.
+#[inline(always)]
+fn padded<'a, V>(values: &'a [V], width: usize, group: &[usize]) -> [&'a [V]; GROUP] {
+    let mut points = [values; GROUP];
+    for k in 0..GROUP {
+        points[k] = &values[group[k.min(group.len() - 1)] * width..][..width];
+    }
+    points
+}
+
+/// The inner kernel of a matrix product: `GROUP` × `VECTORS` sums held in registers.
+#[inline(always)]
+fn dense_products<S: Simd, F: Real, const VECTORS: usize>(
+    simd: S,
+    tile: &[Lanes<F>],
+    values: &[F],
+    group: &[usize],
+    out: &mut [Lanes<F>],
+) {
+    let points = padded(values, tile.len(), group);
+    let vectors = size_of::<Lanes<F>>() / size_of::<F::Vector<S>>();
+    for part in 0..vectors / VECTORS {
+        let mut sums = [[F::zero().splat(simd); VECTORS]; GROUP];
+        for k in 0..tile.len() {
+            let lanes = &F::vectors::<S>(&tile[k].0)[part * VECTORS..][..VECTORS];
+            for point in 0..GROUP {
+                let x = points[point][k].splat(simd);
+                for v in 0..VECTORS {
+                    sums[point][v] = F::vector_mul_add(simd, [x, lanes[v], sums[point][v]]);
+                }
+            }
+        }
+        for point in 0..GROUP {
+            if let Some(out) = out.get_mut(point) {
+                F::vectors_mut::<S>(&mut out.0)[part * VECTORS..][..VECTORS]
+                    .copy_from_slice(&sums[point]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn sparse_products<S: Simd, F: Real, const VECTORS: usize>(
+    simd: S,
+    tile: &Tile<F>,
+    (positions, values): (&[u32], &[F]),
+    out: &mut Lanes<F>,
+) {
+    let (coordinates, slots) = (&tile.coordinates[..], &tile.slots[..]);
+    let parts = F::vectors_mut::<S>(&mut out.0).as_chunks_mut::<VECTORS>().0;
+    for part in 0..parts.len() {
+        let mut sums = [F::zero().splat(simd); VECTORS];
+        for (&position, &x) in positions.iter().zip(values) {
+            let lanes = F::vectors::<S>(&coordinates[slots[position as usize] as usize].0);
+            for v in 0..VECTORS {
+                let terms = [x.splat(simd), lanes[part * VECTORS + v], sums[v]];
+                sums[v] = F::vector_mul_add(simd, terms);
+            }
+        }
+        parts[part] = sums;
+    }
+}
+
+#[inline(always)]
+fn gaussian<S: Simd, F: Real>(simd: S, dots: &mut [F; LANES], h: F, others: &[F; LANES]) {
+    for (dot, &other) in F::vectors_mut::<S>(dots).iter_mut().zip(F::vectors::<S>(others)) {
+        *dot = F::vector_sub(simd, [*dot, F::vector_sub(simd, [other, (-h).splat(simd)])]);
+    }
+    exp2(simd, dots);
+}
+
+/// Whether the exponent `dot` − `h` is inaccurate, and might not be negligible.
+#[inline(always)]
+fn cancels<F: Real>(dot: F, h: F) -> bool {
+    let (dot, h) = (dot.as_f64(), h.as_f64());
+    !(h <= 2.0 * MAX_HALF_NORM || dot - h + CANCELLATION * h < NEGLIGIBLE_EXPONENT)
+}
+
+/// (dot + `offset`)^`degree`, by repeated squaring.
+#[inline(always)]
+fn power<F: Real>(dots: &mut [F; LANES], offset: F, degree: u32) {
+    let mut powers = [F::one(); LANES];
+    for bit in (0..u32::BITS - degree.leading_zeros()).rev() {
+        let odd = degree >> bit & 1 == 1;
+        for lane in 0..LANES {
+            powers[lane] =
+                powers[lane] * powers[lane] * if odd { dots[lane] + offset } else { F::one() };
+        }
+    }
+    *dots = powers;
+}
+
+/// tanh(dot + `offset`), with an absolute error of a few ε.
+#[inline(always)]
+fn tanh<S: Simd, F: Real>(simd: S, dots: &mut [F; LANES], offset: F) {
+    let mut decay = *dots;
+    for lane in 0..LANES {
+        decay[lane] = (dots[lane] + offset).abs() * F::of(-2.0 * std::f64::consts::LOG2_E);
+    }
+    exp2(simd, &mut decay);
+    for lane in 0..LANES {
+        let size = (F::one() - decay[lane]) / (F::one() + decay[lane]);
+        dots[lane] = if dots[lane] + offset < F::zero() { -size } else { size };
+    }
+}

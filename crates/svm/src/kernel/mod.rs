@@ -1,0 +1,7 @@
+//! Kernels: their definitions, and their values in bulk.
+
+pub(crate) mod bulk;
+mod definition;
+pub(crate) mod monomials;
+
+pub use definition::{Kernel, KernelFunction};

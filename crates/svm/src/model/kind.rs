@@ -1,0 +1,40 @@
+//! The kinds of machine.
+
+/// A [`Formulation`](crate::Formulation) without its parameters, which is all that prediction needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// [`Formulation::CSvc`](crate::Formulation::CSvc)
+    CSvc,
+    /// [`Formulation::NuSvc`](crate::Formulation::NuSvc)
+    NuSvc,
+    /// [`Formulation::OneClass`](crate::Formulation::OneClass)
+    OneClass,
+    /// [`Formulation::EpsilonSvr`](crate::Formulation::EpsilonSvr)
+    EpsilonSvr,
+    /// [`Formulation::NuSvr`](crate::Formulation::NuSvr)
+    NuSvr,
+}
+
+impl Kind {
+    /// The name in Karush's model files and reports, such as `"c-svc"`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CSvc => "c-svc",
+            Self::NuSvc => "nu-svc",
+            Self::OneClass => "one-class",
+            Self::EpsilonSvr => "epsilon-svr",
+            Self::NuSvr => "nu-svr",
+        }
+    }
+
+    /// Whether it predicts one of several classes.
+    pub fn is_classification(self) -> bool {
+        matches!(self, Self::CSvc | Self::NuSvc)
+    }
+
+    /// Whether it predicts a quantity.
+    pub fn is_regression(self) -> bool {
+        matches!(self, Self::EpsilonSvr | Self::NuSvr)
+    }
+}

@@ -1,0 +1,130 @@
+//! Decision values, votes and probabilities for new rows.
+
+use rayon::prelude::*;
+
+use super::expansion::Expansion;
+use crate::data::Features;
+use crate::error::Error;
+use crate::kernel::bulk::LANES;
+use crate::model::{Kind, Machine, Model, probability};
+
+impl Model {
+    /// f(x) of each [machine](Self::machines) on each row, one row after another.
+    ///
+    /// Like all prediction, it runs on rayon's current thread pool.
+    ///
+    /// # Errors
+    /// If a precomputed kernel lacks a support vector's column, or a value overflows.
+    pub fn decision_values(&self, features: &Features) -> Result<Vec<f64>, Error> {
+        self.map_rows(features, self.machines().len(), |_, values, out| {
+            out.copy_from_slice(values);
+            Ok(())
+        })
+    }
+
+    /// For each row: a classifier's label by the machines' vote, a regression's value, or a
+    /// one-class model's +1 (normal) or −1 (outlier).
+    ///
+    /// # Errors
+    /// As for [`decision_values`](Self::decision_values).
+    pub fn predict(&self, features: &Features) -> Result<Vec<f64>, Error> {
+        self.map_rows(features, 1, |_, values, out| {
+            out[0] = self.decide(values);
+            Ok(())
+        })
+    }
+
+    /// The prediction that follows from one row's [decision values](Self::decision_values).
+    ///
+    /// # Panics
+    /// If there are fewer values than machines.
+    pub fn decide(&self, values: &[f64]) -> f64 {
+        match self.kind() {
+            Kind::EpsilonSvr | Kind::NuSvr => values[0],
+            Kind::OneClass => {
+                if values[0] > 0.0 {
+                    1.0
+                } else {
+                    -1.0
+                }
+            }
+            Kind::CSvc | Kind::NuSvc => {
+                if let [Machine { classes: Some(sides), .. }] = self.machines() {
+                    return self.classes()[winner(*sides, values[0])];
+                }
+                let mut votes = vec![0.0; self.classes().len()];
+                for (index, sides) in self.machines().iter().filter_map(|m| m.classes).enumerate() {
+                    votes[winner(sides, values[index])] += 1.0;
+                }
+                self.classes()[first_largest(&votes)]
+            }
+        }
+    }
+
+    /// For each row, the most probable label and the probability of each [class](Self::classes).
+    /// The probabilities come one row after another. A one-class model has two for a row: normal
+    /// (+1), then outlier (−1).
+    ///
+    /// # Errors
+    /// If the model is a regression or was trained without probabilities, and as for
+    /// [`decision_values`](Self::decision_values).
+    pub fn predict_probabilities(
+        &self,
+        features: &Features,
+    ) -> Result<(Vec<f64>, Vec<f64>), Error> {
+        if self.kind().is_regression() {
+            return Err(Error::Unsupported("a regression has no class probabilities".into()));
+        }
+        if !self.is_calibrated() {
+            return Err(Error::Unsupported("the model was trained without probabilities".into()));
+        }
+        let labels = if self.kind() == Kind::OneClass { &[1.0, -1.0] } else { self.classes() };
+        let fill = |_, values: &[f64], out: &mut [f64]| {
+            probability::probabilities(self.machines(), values, out)
+        };
+        let probabilities = self.map_rows(features, labels.len(), fill)?;
+        let likeliest = probabilities.chunks(labels.len()).map(|row| labels[first_largest(row)]);
+        Ok((likeliest.collect(), probabilities))
+    }
+
+    /// Turns each row's number and decision values into `width` results, without keeping them all.
+    pub(crate) fn map_rows(
+        &self,
+        features: &Features,
+        width: usize,
+        finish: impl Fn(usize, &[f64], &mut [f64]) -> Result<(), Error> + Sync,
+    ) -> Result<Vec<f64>, Error> {
+        let expansion = Expansion::new(self, features)?;
+        let mut results = vec![0.0; features.rows() * width];
+        let tiles = results
+            .par_chunks_mut(LANES * width.max(1))
+            .enumerate()
+            .with_min_len(expansion.tiles_per_task());
+        let outcomes = tiles.map(|(tile, results)| {
+            let rows = tile * LANES..tile * LANES + results.len() / width;
+            let sums = expansion.sums(features, rows.clone());
+            let mut values = vec![0.0; sums.len()];
+            for (lane, (row, results)) in rows.zip(results.chunks_mut(width)).enumerate() {
+                for ((value, sums), machine) in values.iter_mut().zip(&sums).zip(self.machines()) {
+                    *value = sums.0[lane] + machine.bias;
+                }
+                if !values.iter().all(|value| value.is_finite()) {
+                    return Err(Error::Value { row, cause: "the decision value overflows".into() });
+                }
+                finish(row, &values, results)?;
+            }
+            Ok(())
+        });
+        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
+        Ok(results)
+    }
+}
+
+/// The class that a machine votes for. As in LIBSVM, f = 0 goes to the class listed later.
+pub(crate) fn winner([positive, negative]: [usize; 2], f: f64) -> usize {
+    if f == 0.0 { positive.max(negative) } else { [negative, positive][usize::from(f > 0.0)] }
+}
+
+pub(crate) fn first_largest(values: &[f64]) -> usize {
+    (0..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
+}

@@ -1,0 +1,147 @@
+//! Fits the map from decision values to probabilities.
+//!
+//! A pair of classes gets Platt's sigmoid, fitted to decision values on held-out rows.
+
+use qp::{Problem, Settings};
+
+use crate::data::Folds;
+use crate::error::Error;
+use crate::model::{Calibration, Kind, falling_logistic};
+use crate::train::Task;
+use crate::train::dual::{Fit, Fitter, Sample};
+
+pub(crate) const FOLDS: usize = 5;
+/// Newton's method on two variables needs about ten steps.
+const MAX_NEWTON_STEPS: usize = 100;
+/// It ends when a step promises less than this share of the loss.
+const NEGLIGIBLE_GAIN: f64 = 1e-14;
+/// Added to the curvature, which is singular if all decision values are equal.
+const RIDGE: f64 = 1e-12;
+
+/// The calibration of `fit`, which was trained on `sample`. A one-class machine has none unless
+/// five rows lie on each side of its boundary.
+pub(crate) fn fit(
+    fitter: &Fitter,
+    fit: &Fit,
+    sample: &Sample,
+    labels: [f64; 2],
+    task: &Task,
+) -> Result<Option<Calibration>, Error> {
+    let kind = fitter.trainer.formulation.kind();
+    let trained = || fitter.decision_values(fit, &sample.rows);
+    if kind == Kind::OneClass {
+        return Ok(density(trained()));
+    }
+    let held_out = held_out_values(fitter, sample, labels, task)?;
+    if kind.is_regression() {
+        return Ok(Some(laplace(sample, &held_out.unwrap_or_else(trained))));
+    }
+    // On a few rows, held-out values can point the wrong way. The machine's own cannot.
+    match held_out.map(|values| sigmoid(sample, &values)).transpose()? {
+        Some(rising @ Calibration::Sigmoid { a, .. }) if a < 0.0 => Ok(Some(rising)),
+        _ => sigmoid(sample, &trained()).map(Some),
+    }
+}
+
+/// Each row's f by a machine trained without it, unless there are too few rows for that.
+fn held_out_values(
+    fitter: &Fitter,
+    sample: &Sample,
+    labels: [f64; 2],
+    task: &Task,
+) -> Result<Option<Vec<f64>>, Error> {
+    let trainer = fitter.trainer;
+    let class =
+        |side: f64| sample.iter().filter(|entry| entry.1 == side).map(|entry| entry.0).collect();
+    let strata: Vec<Vec<usize>> = match trainer.formulation.kind().is_classification() {
+        true => vec![class(1.0), class(-1.0)],
+        false => vec![sample.rows.clone()],
+    };
+    let count = strata.iter().map(Vec::len).fold(FOLDS, usize::min);
+    if count < 2 {
+        return Ok(None);
+    }
+    let folds =
+        Folds::new(&strata.iter().map(Vec::as_slice).collect::<Vec<_>>(), count, trainer.seed);
+    let mut values = vec![0.0; sample.rows.len()];
+    for rows in (0..count).map(|fold| folds.rows(fold)) {
+        let fit = match fitter.fit(trainer.formulation, &sample.without(rows), labels, None, task) {
+            Err(Error::NoMargin { .. }) => return Ok(None),
+            outcome => outcome?,
+        };
+        for (row, f) in rows.iter().zip(fitter.decision_values(&fit, rows)) {
+            values[sample.rows.partition_point(|other| other < row)] = f;
+        }
+    }
+    Ok(Some(values))
+}
+
+/// Minimises the cross-entropy over a ≤ 0 and b by Newton's method, with a QP for each step.
+fn sigmoid(sample: &Sample, values: &[f64]) -> Result<Calibration, Error> {
+    // Platt's targets allow for one unseen row of each class. Weights are relative to their mean.
+    let mean_weight = sample.weights.iter().sum::<f64>() / values.len() as f64;
+    let [positives, negatives] = sample.class_weights().map(|weight| weight / mean_weight);
+    let target = |y: f64| {
+        if y > 0.0 { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) }
+    };
+    let unit = values.iter().fold(f64::MIN_POSITIVE, |largest, f| f.abs().max(largest));
+    let rows =
+        || sample.iter().zip(values).map(|((_, y, w), f)| (f / unit, target(y), w / mean_weight));
+    let loss = |[a, b]: [f64; 2]| -> f64 {
+        let softplus = |z: f64| z.max(0.0) + (-z.abs()).exp().ln_1p();
+        rows().map(|(f, t, w)| w * (softplus(a * f + b) - (1.0 - t) * (a * f + b))).sum()
+    };
+
+    let mut point = [0.0, ((negatives + 1.0) / (positives + 1.0)).ln()];
+    for _ in 0..MAX_NEWTON_STEPS {
+        let (mut slope, mut curvature) = ([0.0; 2], [[RIDGE, 0.0], [0.0, RIDGE]]);
+        for (f, t, w) in rows() {
+            let (p, x) = (falling_logistic(point[0] * f + point[1]), [f, 1.0]);
+            for i in 0..2 {
+                slope[i] += w * (t - p) * x[i];
+                (0..2).for_each(|j| curvature[i][j] += w * p * (1.0 - p) * (x[i] * x[j]));
+            }
+        }
+        let newton = Problem::builder(curvature, &slope)
+            .upper_bounds(&[-point[0], f64::INFINITY])
+            .build()?;
+        let (step, before) = (newton.solve(&Settings::default().assume_convex(true))?, loss(point));
+        let mut trials =
+            (0..40).map(|halvings| [0, 1].map(|i| point[i] + step.x[i] * 0.5_f64.powi(halvings)));
+        match trials.find(|&trial| loss(trial) < before) {
+            Some(better) if -step.objective > NEGLIGIBLE_GAIN * before => point = better,
+            _ => break,
+        }
+    }
+    Ok(Calibration::Sigmoid { a: point[0].min(0.0) / unit, b: point[1] })
+}
+
+/// The mean absolute error, without the errors beyond five standard deviations, as in LIBSVM.
+fn laplace(sample: &Sample, values: &[f64]) -> Calibration {
+    let mean_within = |limit: f64| {
+        let errors = sample
+            .iter()
+            .zip(values)
+            .map(|((_, y, w), f)| ((y - f).abs(), w))
+            .filter(|e| e.0 <= limit);
+        let (sum, total) =
+            errors.fold((0.0, 0.0), |(sum, total), (error, w)| (sum + w * error, total + w));
+        sum / total
+    };
+    Calibration::Laplace {
+        scale: mean_within(5.0 * std::f64::consts::SQRT_2 * mean_within(f64::INFINITY)),
+    }
+}
+
+/// LIBSVM's marks: midway between the quintiles of the negative values, zero, and those of the rest.
+fn density(mut values: Vec<f64>) -> Option<Calibration> {
+    values.sort_by(f64::total_cmp);
+    let (outside, inside) = values.split_at(values.partition_point(|&f| f < 0.0));
+    let edge = |i: usize| match i {
+        0..5 => outside[i * outside.len() / 5],
+        5 => 0.0,
+        _ => inside[(i - 5) * inside.len() / 5 - 1],
+    };
+    let marks = || std::array::from_fn(|i| 0.5 * (edge(i) + edge(i + 1)));
+    (outside.len().min(inside.len()) >= 5).then(|| Calibration::Density { marks: marks() })
+}

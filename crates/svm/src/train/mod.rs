@@ -1,0 +1,14 @@
+//! Training: from a data set and settings to a model.
+
+mod calibration;
+pub(crate) mod dual;
+mod formulation;
+mod plan;
+mod progress;
+mod trainer;
+
+pub use formulation::Formulation;
+pub(crate) use plan::Plan;
+pub use progress::Progress;
+pub(crate) use progress::{Run, Task};
+pub use trainer::{ClassOrder, ClassWeights, Trainer};

@@ -1,0 +1,225 @@
+//! Which machines a model needs, on which rows, and how they are put together.
+
+use std::collections::HashMap;
+
+use crate::data::{Dataset, Features};
+use crate::error::Error;
+use crate::kernel::Kernel;
+use crate::model::{Machine, Model, pairs, sides};
+use crate::train::dual::{Fitter, Sample};
+use crate::train::{ClassOrder, ClassWeights, Formulation, Run, Trainer, calibration};
+
+/// This many classes need half a million machines. More are nearly always a regression's targets.
+const MAX_CLASSES: usize = 1000;
+/// The relative rounding allowed in a ν that is meant to be the largest feasible one.
+const NU_ROUNDING: f64 = 1e-12;
+
+pub(crate) struct Plan {
+    /// A classifier's classes, or else one group with no label.
+    groups: Vec<Group>,
+    labels: Vec<f64>,
+    /// Each machine's positive and negative class. Empty unless it is a classifier.
+    sides: Vec<[usize; 2]>,
+    rows: usize,
+}
+
+struct Group {
+    /// Those of positive weight, ascending.
+    rows: Vec<usize>,
+    /// The class weight.
+    factor: f64,
+}
+
+impl Plan {
+    pub fn new(trainer: &Trainer, data: &Dataset) -> Result<Self, Error> {
+        let rows: Vec<usize> = (0..data.rows()).filter(|&row| data.weight(row) > 0.0).collect();
+        if rows.is_empty() {
+            return Err(Error::NoRows);
+        }
+        if !trainer.formulation.kind().is_classification() {
+            let groups = vec![Group { rows, factor: 1.0 }];
+            return Ok(Self { groups, labels: Vec::new(), sides: Vec::new(), rows: data.rows() });
+        }
+        let mut classes = classes(data, &rows, &trainer.class_weights)?;
+        if trainer.class_order == ClassOrder::Ascending {
+            classes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        } else if let [(-1.0, _), (1.0, _)] = classes[..] {
+            classes.reverse();
+        }
+        let (labels, groups): (Vec<f64>, _) = classes.into_iter().unzip();
+        let sides = pairs(labels.len()).map(|pair| sides(&labels, pair)).collect();
+        let plan = Self { groups, labels, sides, rows: data.rows() };
+        if let Formulation::NuSvc { nu } = trainer.formulation {
+            for index in 0..plan.machines() {
+                let largest = plan.sample(data, index).largest_nu();
+                if nu > largest * (1.0 + NU_ROUNDING) {
+                    return Err(Error::InfeasibleNu {
+                        nu,
+                        labels: plan.pair_labels(index),
+                        largest,
+                    });
+                }
+            }
+        }
+        Ok(plan)
+    }
+
+    pub fn labels(&self) -> &[f64] {
+        &self.labels
+    }
+
+    pub fn machines(&self) -> usize {
+        self.sides.len().max(1)
+    }
+
+    /// The number of problems that training solves.
+    pub fn solves(&self, trainer: &Trainer) -> usize {
+        self.machines() * if trainer.probabilities { 1 + calibration::FOLDS } else { 1 }
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &[usize]> {
+        self.groups.iter().map(|group| &group.rows[..])
+    }
+
+    /// The rows that no machine trains on.
+    pub fn idle_rows(&self) -> Vec<usize> {
+        let mut idle = vec![true; self.rows];
+        self.groups().flatten().for_each(|&row| idle[row] = false);
+        (0..self.rows).filter(|&row| idle[row]).collect()
+    }
+
+    /// The mean size of a machine's sample.
+    pub fn typical_rows(&self) -> usize {
+        2 * self.groups().map(<[usize]>::len).sum::<usize>() / self.groups.len().max(2)
+    }
+
+    pub fn sides(&self, machine: usize) -> Option<[usize; 2]> {
+        self.sides.get(machine).copied()
+    }
+
+    pub fn pair_labels(&self, machine: usize) -> [f64; 2] {
+        self.sides(machine).map_or([1.0, -1.0], |sides| sides.map(|class| self.labels[class]))
+    }
+
+    /// The rows of one machine, ascending.
+    pub fn sample(&self, data: &Dataset, machine: usize) -> Sample {
+        let Some([positive, negative]) = self.sides(machine) else {
+            return self.groups[0]
+                .rows
+                .iter()
+                .map(|&row| (row, data.labels()[row], data.weight(row)))
+                .collect();
+        };
+        let mut entries = Vec::new();
+        for (Group { rows, factor }, target) in
+            [(&self.groups[positive], 1.0), (&self.groups[negative], -1.0)]
+        {
+            entries.extend(rows.iter().map(|&row| (row, target, factor * data.weight(row))));
+        }
+        entries.sort_by_key(|entry| entry.0);
+        entries.into_iter().collect()
+    }
+
+    pub fn train(&self, trainer: &Trainer, data: &Dataset, run: &Run) -> Result<Model, Error> {
+        let fitter = Fitter::new(trainer, &trainer.kernel, data, self.typical_rows(), false)?;
+        let machines = run.each(self.machines(), |index, task| {
+            let sample = self.sample(data, index);
+            let mut fit =
+                fitter.fit(trainer.formulation, &sample, self.pair_labels(index), None, task)?;
+            if trainer.probabilities {
+                fit.machine.calibration =
+                    calibration::fit(&fitter, &fit, &sample, self.pair_labels(index), task)?;
+            }
+            Ok(fit.machine)
+        })?;
+        self.assemble(trainer, data, machines)
+    }
+
+    /// Gathers the support vectors, and renumbers each machine's from rows of the data to them.
+    fn assemble(
+        &self,
+        trainer: &Trainer,
+        data: &Dataset,
+        machines: Vec<Machine>,
+    ) -> Result<Model, Error> {
+        let mut positions = vec![None; data.rows()];
+        machines
+            .iter()
+            .flat_map(|machine| &machine.support)
+            .for_each(|&row| positions[row] = Some(0));
+        let rows: Vec<usize> =
+            self.groups().flatten().copied().filter(|&row| positions[row].is_some()).collect();
+        rows.iter().enumerate().for_each(|(position, &row)| positions[row] = Some(position));
+        let vectors = if matches!(trainer.kernel, Kernel::Precomputed) {
+            let columns = data.kernel_columns()?;
+            let picked = rows.iter().map(|&row| columns[row] as u32).collect();
+            Features::sparse(
+                data.features().columns(),
+                (0..=rows.len()).collect(),
+                picked,
+                vec![1.0; rows.len()],
+            )?
+        } else {
+            data.features().select(&rows)
+        };
+
+        let builder = Model::builder(trainer.formulation.kind(), trainer.kernel.clone(), vectors);
+        let mut builder = builder.classes(self.labels.clone()).support_rows(rows);
+        for (index, mut machine) in machines.into_iter().enumerate() {
+            let support = machine.support.iter().filter_map(|&row| positions[row]);
+            let mut terms: Vec<(usize, f64)> = support.zip(machine.coefficients).collect();
+            terms.sort_by_key(|term| term.0);
+            (machine.support, machine.coefficients) = terms.into_iter().unzip();
+            machine.classes = self.sides(index);
+            if let (Some([positive, negative]), Some(penalty)) =
+                (machine.classes, &mut machine.penalty)
+            {
+                penalty.positive *= self.groups[positive].factor;
+                penalty.negative *= self.groups[negative].factor;
+            }
+            builder = builder.machine(machine);
+        }
+        builder.build()
+    }
+}
+
+/// The classes of positive weight among `rows`, in order of first appearance.
+fn classes(
+    data: &Dataset,
+    rows: &[usize],
+    weights: &ClassWeights,
+) -> Result<Vec<(f64, Group)>, Error> {
+    let (mut classes, mut positions) = (Vec::new(), HashMap::new());
+    for &row in rows {
+        // Adding zero turns −0 into 0.
+        let label = data.labels()[row] + 0.0;
+        if label.fract() != 0.0 {
+            return Err(Error::FractionalLabel { row, label });
+        }
+        let position = *positions.entry(label.to_bits()).or_insert_with(|| {
+            classes.push((label, Group { rows: Vec::new(), factor: 1.0 }));
+            classes.len() - 1
+        });
+        classes[position].1.rows.push(row);
+    }
+    if classes.len() > MAX_CLASSES {
+        return Err(Error::TooManyClasses { classes: classes.len(), limit: MAX_CLASSES });
+    }
+    let weight_of = |rows: &[usize]| rows.iter().map(|&row| data.weight(row)).sum::<f64>();
+    let fair_share = weight_of(rows) / classes.len() as f64;
+    for (label, group) in &mut classes {
+        group.factor = match weights {
+            ClassWeights::Equal => 1.0,
+            ClassWeights::Balanced => fair_share / weight_of(&group.rows),
+            ClassWeights::Given(factors) => {
+                factors.iter().filter(|given| given.0 == *label).map(|given| given.1).product()
+            }
+        };
+    }
+    classes.retain(|class| class.1.factor > 0.0);
+    match classes.len() {
+        0 => Err(Error::NoRows),
+        1 => Err(Error::SingleClass),
+        _ => Ok(classes),
+    }
+}

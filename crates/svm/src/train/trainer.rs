@@ -1,0 +1,195 @@
+//! The settings of a training run.
+
+use std::{fmt, ops::ControlFlow, sync::Arc, time::Duration};
+
+use qp::Backend;
+
+use crate::data::Dataset;
+use crate::error::{Error, require};
+use crate::kernel::Kernel;
+use crate::model::Model;
+use crate::train::{Formulation, Plan, Progress, Run};
+
+/// What to train and how. Settings are checked when training starts.
+///
+/// The same data, settings and machine give the same model, whatever the number of threads.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Trainer {
+    pub(crate) formulation: Formulation,
+    pub(crate) kernel: Kernel,
+    pub(crate) class_weights: ClassWeights,
+    pub(crate) class_order: ClassOrder,
+    pub(crate) probabilities: bool,
+    pub(crate) seed: u64,
+    pub(crate) backend: Backend,
+    pub(crate) tolerance: f64,
+    pub(crate) cache_bytes: usize,
+    pub(crate) shrinking: bool,
+    pub(crate) threads: usize,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) max_iterations: Option<usize>,
+    pub(crate) observer: Option<Observer>,
+}
+
+/// Factors on the weight of each class's rows. Only classification uses them. A class whose
+/// weight is zero is left out of the model.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum ClassWeights {
+    /// One for every class.
+    #[default]
+    Equal,
+    /// Those that give every class the same total weight, and leave the sum of all unchanged.
+    Balanced,
+    /// Pairs of a label and its factor. Other classes have one, absent labels are ignored, and a
+    /// label's repeated factors multiply.
+    Given(Vec<(f64, f64)>),
+}
+
+/// The order of a model's classes, which decides tied votes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ClassOrder {
+    /// By label, as in scikit-learn.
+    #[default]
+    Ascending,
+    /// By first appearance, as in LIBSVM; but +1 precedes −1 when those are the only labels.
+    FirstSeen,
+}
+
+#[derive(Clone)]
+pub(crate) struct Observer(pub Arc<Callback>);
+
+type Callback = dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync;
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Observer")
+    }
+}
+
+impl Trainer {
+    /// The default of [`tolerance`](Self::tolerance), which is LIBSVM's.
+    pub const DEFAULT_TOLERANCE: f64 = 1e-3;
+    /// The default of [`cache_bytes`](Self::cache_bytes): 1 GiB.
+    pub const DEFAULT_CACHE_BYTES: usize = 1 << 30;
+
+    /// A trainer with the default settings.
+    pub fn new(formulation: Formulation, kernel: Kernel) -> Self {
+        Self {
+            formulation,
+            kernel,
+            class_weights: ClassWeights::Equal,
+            class_order: ClassOrder::Ascending,
+            probabilities: false,
+            seed: 0,
+            backend: Backend::Auto,
+            tolerance: Self::DEFAULT_TOLERANCE,
+            cache_bytes: Self::DEFAULT_CACHE_BYTES,
+            shrinking: true,
+            threads: 0,
+            time_limit: None,
+            max_iterations: None,
+            observer: None,
+        }
+    }
+
+    /// Weights the classes, on top of the weights of the rows.
+    pub fn class_weights(self, class_weights: ClassWeights) -> Self {
+        Self { class_weights, ..self }
+    }
+
+    /// Orders the model's classes.
+    pub fn class_order(self, class_order: ClassOrder) -> Self {
+        Self { class_order, ..self }
+    }
+
+    /// Also fits each machine's [`Calibration`](crate::Calibration), by five-fold cross-validation.
+    pub fn probabilities(self, probabilities: bool) -> Self {
+        Self { probabilities, ..self }
+    }
+
+    /// Seeds the shuffle that assigns rows to folds. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Chooses the solver's back end. The default chooses by the problem's size and structure.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// The largest KKT violation to accept, as LIBSVM's `-e`. A problem small or narrow enough
+    /// for an exact back end is solved to full accuracy regardless.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// The most memory to spend on stored kernel values, over all threads.
+    pub fn cache_bytes(self, cache_bytes: usize) -> Self {
+        Self { cache_bytes, ..self }
+    }
+
+    /// Whether decomposition sets aside rows that seem settled, as LIBSVM's `-h`. It does by default.
+    pub fn shrinking(self, shrinking: bool) -> Self {
+        Self { shrinking, ..self }
+    }
+
+    /// The number of threads. The default, 0, uses rayon's current pool.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Ends a run that takes longer with [`Error::Stopped`].
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Accepts each machine as it stands after this many iterations of decomposition, and records
+    /// that in [`Summary::converged`](crate::Summary::converged). Exact back ends ignore it.
+    pub fn max_iterations(self, iterations: usize) -> Self {
+        Self { max_iterations: Some(iterations), ..self }
+    }
+
+    /// Calls `callback` about twenty times a second, on the thread that started the run. A `Break`
+    /// ends the run with [`Error::Stopped`].
+    pub fn on_progress(
+        self,
+        callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { observer: Some(Observer(Arc::new(callback))), ..self }
+    }
+
+    /// Trains a model.
+    ///
+    /// # Errors
+    /// [`Error::NotSeparable`] if a hard margin does not exist, [`Error::Stopped`] if the run ends
+    /// early, and others for parameters, labels or kernels that cannot be used.
+    pub fn train(&self, data: &Dataset) -> Result<Model, Error> {
+        self.check()?;
+        let plan = Plan::new(self, data)?;
+        Run::start(self, plan.solves(self), |run| plan.train(self, data, run))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.formulation.check()?;
+        self.kernel.check()?;
+        let tolerance = self.tolerance;
+        require(
+            tolerance > 0.0 && tolerance.is_finite(),
+            "the tolerance",
+            tolerance,
+            "positive and finite",
+        )?;
+        let ClassWeights::Given(factors) = &self.class_weights else { return Ok(()) };
+        factors.iter().try_for_each(|&(_, factor)| {
+            require(
+                factor >= 0.0 && factor.is_finite(),
+                "a class weight",
+                factor,
+                "finite and not negative",
+            )
+        })
+    }
+}
