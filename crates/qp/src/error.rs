@@ -1,6 +1,7 @@
 //! Faults in the input. Outcomes such as infeasibility are a [`Status`](crate::Status) instead.
 
-use crate::settings::Backend;
+use crate::method::Backend;
+use crate::scalar::Scalar;
 
 /// Why a problem could not be built, updated or solved. Indices start at zero.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -95,7 +96,7 @@ pub(crate) fn check_size(what: &'static str, expected: usize, found: usize) -> R
 }
 
 /// Names the first entry that is not `allowed`.
-pub(crate) fn check_entries<T: crate::Scalar>(
+pub(crate) fn check_entries<T: Scalar>(
     what: &'static str,
     values: &[T],
     allowed: impl Fn(T) -> bool,

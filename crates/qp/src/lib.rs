@@ -28,49 +28,31 @@
 //! | `serde` | `Serialize` and `Deserialize` for [`Problem`], [`Settings`] and [`Solution`] |
 //! | `io` | The `io` module, for QPS, MPS and JSON files; implies `serde` |
 
-mod active;
-mod auto;
-mod auxiliary;
-mod convexity;
-mod decomposition;
-mod engine;
+mod api;
+mod backend;
+mod driver;
 mod error;
-mod finish;
-mod hessian;
-mod interior;
 #[cfg(feature = "io")]
 pub mod io;
 mod linalg;
-mod matrix;
-mod monitor;
-mod operator;
-mod point;
+mod method;
 mod problem;
 mod scalar;
 #[cfg(feature = "serde")]
 mod serial;
-mod settings;
-mod soft;
-mod solution;
 mod solver;
-mod start;
-mod task;
 mod tolerance;
-mod units;
 mod verify;
 
 /// The version of faer whose matrices convert into a [`Matrix`].
 pub use faer;
 
+pub use api::{Activity, Backend, Criterion, Progress, Residuals, Settings, Solution, Status};
 pub use error::Error;
-pub use hessian::Hessian;
-pub use matrix::Matrix;
-pub use monitor::Progress;
-pub use operator::Operator;
-pub use problem::{Problem, ProblemBuilder};
+pub use linalg::matrix::Matrix;
+pub use problem::hessian::Hessian;
+pub use problem::operator::Operator;
+pub use problem::{Penalty, Problem, ProblemBuilder};
 pub use scalar::Scalar;
-pub use settings::{Backend, Settings};
-pub use soft::Penalty;
-pub use solution::{Activity, Criterion, Residuals, Solution, Status};
 pub use solver::Solver;
 pub use verify::Check;

@@ -3,12 +3,9 @@
 use std::fmt::{Debug, Display, LowerExp};
 use std::iter::Sum;
 
-use crate::engine::Job;
-use crate::error::Error;
-
 /// `f64` or `f32`.
 pub trait Scalar:
-    sealed::Compiled
+    sealed::Sealed
     + num_traits::Float
     + faer::traits::RealField
     + Default
@@ -27,14 +24,8 @@ pub trait Scalar:
     fn as_f64(self) -> f64;
 }
 
-pub(crate) mod sealed {
-    use super::{Error, Job};
-
-    /// Every solve enters through this method, which is not generic. The back ends are thus
-    /// compiled once, here, and not again in each crate that calls them.
-    pub trait Compiled: Sized {
-        fn run(job: Job<'_, '_, Self>) -> Result<(), Error>;
-    }
+mod sealed {
+    pub trait Sealed {}
 }
 
 macro_rules! scalar {
@@ -51,12 +42,7 @@ macro_rules! scalar {
             }
         }
 
-        impl sealed::Compiled for $type {
-            #[inline(never)]
-            fn run(job: Job<'_, '_, Self>) -> Result<(), Error> {
-                job.run()
-            }
-        }
+        impl sealed::Sealed for $type {}
     };
 }
 

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use crate::api::{Activity, Criterion, Residuals, Solution, Status};
+use crate::api::{Backend, Settings};
 use crate::error::{Error, check_size};
-use crate::hessian::{Form, Hessian, LowRank};
-use crate::matrix::Matrix;
+use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
+use crate::problem::hessian::{Hessian, LowRank, Structure};
 use crate::scalar::Scalar;
-use crate::settings::{Backend, Settings};
-use crate::solution::{Activity, Criterion, Residuals, Solution, Status};
 
 /// JSON has no infinity or NaN, so formats for people get `"inf"`, `"-inf"` and `"NaN"`.
 #[derive(Clone, Copy)]
@@ -142,8 +142,8 @@ struct ProblemRecord {
 impl ProblemRecord {
     fn build<T: Scalar>(&self) -> Result<Problem<T>, Error> {
         let form = match &self.p {
-            HessianRecord::Matrix(p) => Form::Explicit(p.build()?),
-            HessianRecord::LowRank { diagonal, factor, target } => Form::LowRank(LowRank {
+            HessianRecord::Matrix(p) => Structure::Explicit(p.build()?),
+            HessianRecord::LowRank { diagonal, factor, target } => Structure::LowRank(LowRank {
                 diagonal: scalars(diagonal),
                 factor: factor.build()?,
                 target: scalars(target),
@@ -166,13 +166,13 @@ impl ProblemRecord {
 impl<T: Scalar> Serialize for Problem<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let p = match &self.hessian.0 {
-            Form::Explicit(p) => HessianRecord::Matrix(MatrixRecord::of(p)),
-            Form::LowRank(LowRank { diagonal, factor, target }) => HessianRecord::LowRank {
+            Structure::Explicit(p) => HessianRecord::Matrix(MatrixRecord::of(p)),
+            Structure::LowRank(LowRank { diagonal, factor, target }) => HessianRecord::LowRank {
                 diagonal: numbers(diagonal),
                 factor: MatrixRecord::of(factor),
                 target: numbers(target),
             },
-            Form::Operator(_) => {
+            Structure::Operator(_) => {
                 return Err(ser::Error::custom("a P that is an operator cannot be serialised"));
             }
         };

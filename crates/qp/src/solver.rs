@@ -2,15 +2,46 @@
 
 use std::ops::ControlFlow;
 
-use crate::engine::{Engine, Job};
+use crate::api::Settings;
+use crate::api::{Activity, Progress, Solution};
+use crate::backend::monitor::Callback;
+use crate::driver::{Engine, Job};
 use crate::error::{Error, check_entries, check_size};
-use crate::hessian::{Form, Hessian, average_triangles, check_dense_symmetry};
-use crate::matrix::Matrix;
-use crate::monitor::{Callback, Progress};
+use crate::linalg::matrix::Matrix;
+use crate::problem::hessian::{Hessian, Structure, average_triangles, check_dense_symmetry};
 use crate::problem::{Problem, check_limits, widened};
 use crate::scalar::Scalar;
-use crate::settings::Settings;
-use crate::solution::{Activity, Solution};
+
+impl<T: Scalar> Problem<T> {
+    /// Solves the problem once. For a sequence of related problems, use a
+    /// [`Solver`](crate::Solver).
+    ///
+    /// # Errors
+    /// If P is not convex, a setting is out of range, or the back end cannot take the problem.
+    pub fn solve(&self, settings: &Settings) -> Result<Solution<T>, Error> {
+        self.solve_once(settings, None)
+    }
+
+    /// Like [`solve`](Self::solve), and calls `callback` after each iteration. If that breaks,
+    /// the solve ends as [`Interrupted`](crate::Status::Interrupted).
+    ///
+    /// # Errors
+    /// As for [`solve`](Self::solve).
+    pub fn solve_with(
+        &self,
+        settings: &Settings,
+        mut callback: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Solution<T>, Error> {
+        self.solve_once(settings, Some(&mut callback))
+    }
+
+    fn solve_once(&self, settings: &Settings, callback: Callback) -> Result<Solution<T>, Error> {
+        let mut solution = Solution::default();
+        let engine = &mut Engine::for_one_solve();
+        Job { engine, problem: self, settings, callback, solution: &mut solution }.run()?;
+        Ok(solution)
+    }
+}
 
 /// Solves a sequence of problems of one shape, such as the steps of a controller.
 ///
@@ -49,7 +80,7 @@ impl<T: Scalar> Solver<T> {
     pub fn new(problem: Problem<T>, settings: Settings) -> Result<Self, Error> {
         settings.validate()?;
         let engine = Engine::for_many_solves(&problem);
-        Ok(Self { problem, settings, engine, solution: Solution::empty(), solved: false })
+        Ok(Self { problem, settings, engine, solution: Solution::default(), solved: false })
     }
 
     /// Solves the problem as it now stands.
@@ -75,7 +106,7 @@ impl<T: Scalar> Solver<T> {
     fn run(&mut self, callback: Callback) -> Result<&Solution<T>, Error> {
         let Self { problem, settings, engine, solution, solved } = self;
         *solved = false;
-        T::run(Job { engine, problem, settings, callback, solution })?;
+        Job { engine, problem, settings, callback, solution }.run()?;
         *solved = true;
         Ok(solution)
     }
@@ -123,7 +154,7 @@ impl<T: Scalar> Solver<T> {
     pub fn set_target(&mut self, d: &[T]) -> Result<(), Error> {
         check_size("the length of d", self.problem.target().len(), d.len())?;
         check_entries("d", d, T::is_finite)?;
-        if let Form::LowRank(low_rank) = &mut self.problem.hessian.0 {
+        if let Structure::LowRank(low_rank) = &mut self.problem.hessian.0 {
             low_rank.target.copy_from_slice(d);
         }
         Ok(())
@@ -166,7 +197,7 @@ impl<T: Scalar> Solver<T> {
         let target = self.problem.target();
         if target.iter().any(|&d| d != T::zero()) {
             check_size("the number of columns of V", target.len(), hessian.rank())?;
-            if let Form::LowRank(low_rank) = &mut hessian.0 {
+            if let Structure::LowRank(low_rank) = &mut hessian.0 {
                 low_rank.target.copy_from_slice(target);
             }
         }
@@ -189,7 +220,7 @@ impl<T: Scalar> Solver<T> {
         }
         check_dense_entries("P", p, n)?;
         check_dense_symmetry(p, n)?;
-        if let Form::Explicit(matrix) = &mut self.problem.hessian.0
+        if let Structure::Explicit(matrix) = &mut self.problem.hessian.0
             && matrix.values() != p
         {
             self.engine.admit_hessian(&self.settings, |check| {

@@ -8,7 +8,7 @@ use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::{triangular_inverse, triangular_solve};
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::kernel::{self, LANES};
+use super::vector::{self, LANES};
 use super::{simd, triangle};
 use crate::scalar::Scalar;
 
@@ -82,11 +82,11 @@ pub(crate) fn solve_ldlt<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
     let n = x.len();
     simd! {
         for j in 0..n {
-            kernel::axpy(-x[j], &panel[j * stride..][j + 1..n], &mut x[j + 1..]);
+            vector::axpy(-x[j], &panel[j * stride..][j + 1..n], &mut x[j + 1..]);
         }
         for j in (0..n).rev() {
             let column = &panel[j * stride..][j..n];
-            x[j] = x[j] / column[0] - kernel::dot(&column[1..], &x[j + 1..]);
+            x[j] = x[j] / column[0] - vector::dot(&column[1..], &x[j + 1..]);
         }
     }
 }

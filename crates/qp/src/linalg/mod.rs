@@ -2,14 +2,15 @@
 //! vector kernels where faer's dispatch would cost more than the work.
 
 pub(crate) mod dense;
-pub(crate) mod kernel;
+pub(crate) mod matrix;
 mod products;
 pub(crate) mod sparse;
 pub(crate) mod triangle;
+pub(crate) mod vector;
 
 use crate::scalar::Scalar;
 
-/// Compiles its body once for each instruction set, and runs the best that this processor has.
+/// Compiles its body for AVX2 and FMA too, and runs that version if this processor has them.
 /// Whatever the body calls must be `#[inline(always)]` to benefit.
 macro_rules! simd {
     ($($body:tt)*) => {
@@ -21,16 +22,30 @@ pub(crate) use simd;
 /// The `FnOnce` bound matters: any other closure is called through a shim that is not inlined.
 #[inline(always)]
 pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(body)
+    #[cfg(target_arch = "x86_64")]
+    {
+        // Few processors need this copy. Marked cold, it is compiled for size, and so quickly.
+        #[cold]
+        #[inline(never)]
+        fn without_avx2<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        match pulp::x86::V3::try_new() {
+            Some(avx2) => avx2.vectorize(body),
+            None => without_avx2(body),
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    body()
 }
 
 pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
-    simd!(kernel::dot(a, b))
+    simd!(vector::dot(a, b))
 }
 
 /// y += αx.
 pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
-    simd!(kernel::axpy(alpha, x, y));
+    simd!(vector::axpy(alpha, x, y));
 }
 
 /// The larger of two numbers, or NaN if either is. `Float::max` would drop the NaN.

@@ -1,8 +1,8 @@
 //! Products of a [`Matrix`] with a vector: plain, in magnitudes, and in doubled precision.
 
-use super::kernel::{self, add_product_exactly};
 use super::simd;
-use crate::matrix::{Matrix, Row};
+use super::vector::{self, add_product_exactly};
+use crate::linalg::matrix::{Matrix, Row};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> Matrix<T> {
@@ -15,7 +15,7 @@ impl<T: Scalar> Matrix<T> {
     #[inline(always)]
     pub(crate) fn write_product(&self, x: &[T], out: &mut [T]) {
         if let Some(panel) = self.as_dense() {
-            return kernel::panel_dots(panel, self.ncols(), &x[..self.ncols()], out);
+            return vector::panel_dots(panel, self.ncols(), &x[..self.ncols()], out);
         }
         for (i, out) in out.iter_mut().enumerate() {
             *out = self.row(i).dot_with(x);
@@ -26,7 +26,7 @@ impl<T: Scalar> Matrix<T> {
     pub(crate) fn add_transposed_times(&self, y: &[T], out: &mut [T]) {
         simd! {
             if let Some(panel) = self.as_dense() {
-                return kernel::panel_combine(panel, self.ncols(), y, out);
+                return vector::panel_combine(panel, self.ncols(), y, out);
             }
             for (i, &weight) in y.iter().enumerate() {
                 if weight != T::zero() {

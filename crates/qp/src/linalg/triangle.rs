@@ -6,7 +6,7 @@
 
 use std::array::from_fn;
 
-use super::kernel::{Rotation, axpy, dot};
+use super::vector::{Rotation, axpy, dot};
 use crate::scalar::Scalar;
 
 type Quad<T> = [T; 4];

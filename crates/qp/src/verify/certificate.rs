@@ -8,12 +8,12 @@
 //! that is feasible only at 1e12 has a "certificate" that is tiny in norm, and fails here.
 
 use super::{Verifier, ratio};
+use crate::api::Activity;
 use crate::linalg::{largest, worse, zeroed};
-use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::solution::Activity;
 use crate::tolerance;
+use crate::verify::Point;
 
 /// A computed certificate has noise where the true one has zeros. Entries below these powers of ε,
 /// relative to the largest, are dropped in turn until the rest checks.

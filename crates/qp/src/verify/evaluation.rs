@@ -1,12 +1,12 @@
 //! The residuals of a point, each beside the total magnitude of the terms that it is the sum of.
 
-use crate::hessian::Form;
-use crate::linalg::kernel::{add_product_exactly, dot, sum_pairs};
+use crate::api::Residuals;
+use crate::linalg::vector::{add_product_exactly, dot, sum_pairs};
 use crate::linalg::{larger, largest, simd, worse, zeroed};
-use crate::point::Point;
 use crate::problem::Problem;
+use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
-use crate::solution::Residuals;
+use crate::verify::Point;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Precision {
@@ -109,10 +109,10 @@ impl<T: Scalar> Evaluation<T> {
         zeroed(&mut self.lift_error, w.len());
         zeroed(&mut self.lift_terms, w.len());
         match &problem.hessian.0 {
-            Form::Explicit(p) => {
+            Structure::Explicit(p) => {
                 p.add_transposed_times_with_size(x, &mut self.px, &mut self.hessian_terms)
             }
-            Form::LowRank(low_rank) => {
+            Structure::LowRank(low_rank) => {
                 for j in 0..n {
                     self.px[j] = low_rank.diagonal[j] * x[j];
                     self.hessian_terms[j] = self.px[j].abs();
@@ -128,7 +128,7 @@ impl<T: Scalar> Evaluation<T> {
                     &mut self.lift_terms,
                 );
             }
-            Form::Operator(operator) => {
+            Structure::Operator(operator) => {
                 let (all, mut row): (Vec<usize>, _) = ((0..n).collect(), vec![T::zero(); n]);
                 for i in (0..n).filter(|&i| x[i] != T::zero()) {
                     operator.block(&[i], &all, &mut row);
@@ -163,9 +163,9 @@ impl<T: Scalar> Evaluation<T> {
         add(z, None, &mut self.dual, low);
         problem.a.add_transposed_times_exactly(y, &mut self.dual, low);
         match &problem.hessian.0 {
-            Form::Explicit(p) => p.add_transposed_times_exactly(x, &mut self.dual, low),
-            Form::Operator(_) => add(&self.px, None, &mut self.dual, low),
-            Form::LowRank(low_rank) => {
+            Structure::Explicit(p) => p.add_transposed_times_exactly(x, &mut self.dual, low),
+            Structure::Operator(_) => add(&self.px, None, &mut self.dual, low),
+            Structure::LowRank(low_rank) => {
                 add(&low_rank.diagonal, Some(x), &mut self.dual, low);
                 low_rank.factor.add_times_exactly(w, &mut self.dual, low);
                 for c in 0..w.len() {
@@ -231,7 +231,7 @@ impl<T: Scalar> Evaluation<T> {
         self.objective = T::of(0.5) * quadratic + linear + problem.constant;
         self.objective_size = quadratic.abs() + linear.abs();
         self.curved_terms = match problem.hessian.0 {
-            Form::LowRank(_) => zero,
+            Structure::LowRank(_) => zero,
             _ => sum_pairs(x, &self.hessian_terms, magnitude),
         };
         self.objective_terms = sum_pairs(x, &problem.q, magnitude) + quadratic.abs();

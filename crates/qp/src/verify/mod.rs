@@ -13,20 +13,21 @@
 
 mod certificate;
 mod evaluation;
+mod point;
 mod scale_free;
 
 pub(crate) use evaluation::{Evaluation, Precision};
+pub(crate) use point::Point;
 
+use crate::api::Settings;
+use crate::api::{Criterion, Residuals, Solution, Status};
+use crate::backend::scaling::Units;
 use crate::error::{Error, check_size};
-use crate::hessian::Form;
 use crate::linalg::{largest, simd};
-use crate::point::Point;
 use crate::problem::Problem;
+use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
-use crate::settings::Settings;
-use crate::solution::{Criterion, Residuals, Solution, Status};
 use crate::tolerance;
-use crate::units::Units;
 
 /// What the verifier found at a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -162,7 +163,7 @@ impl<T: Scalar> Problem<T> {
     ) -> Result<Check<T>, Error> {
         settings.validate()?;
         let mut point = self.point_from(x, y, z)?;
-        if let Form::LowRank(low_rank) = &self.hessian.0 {
+        if let Structure::LowRank(low_rank) = &self.hessian.0 {
             low_rank.write_w(x, &mut point.w);
         }
         Ok(Verifier::default().check(

@@ -10,12 +10,12 @@
 //!   data account for, and the tolerance is tightened until that factor buys nothing.
 
 use super::{Verifier, ratio};
+use crate::api::Residuals;
 use crate::linalg::{largest, worse};
-use crate::point::Point;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::solution::Residuals;
 use crate::tolerance::{harmless_inflation, most_excused, noise, rounding, underflow};
+use crate::verify::Point;
 
 /// The share of the objective that one rounding of each entry of P could change at worst. Real
 /// roundings cancel, and leave a hundredth of that or less.

@@ -7,7 +7,7 @@ use faer::sparse::SparseColMatRef;
 use faer::sparse::linalg::cholesky::supernodal;
 
 use super::{Pivots, Triangle};
-use crate::linalg::{kernel, simd};
+use crate::linalg::{simd, vector};
 use crate::scalar::Scalar;
 use crate::tolerance::overwhelming;
 
@@ -71,11 +71,11 @@ impl<T: Scalar> Supernodal<T> {
                 let (width, height) = (node.width, node.width + node.below.len());
                 let own = &mut x[node.first..][..width];
                 for j in 0..width {
-                    kernel::axpy(-own[j], &node.column(j)[j + 1..width], &mut own[j + 1..]);
+                    vector::axpy(-own[j], &node.column(j)[j + 1..width], &mut own[j + 1..]);
                 }
                 let below = &mut gathered[..node.below.len()];
                 below.fill(T::zero());
-                kernel::panel_combine(&node.block[width..], height, own, below);
+                vector::panel_combine(&node.block[width..], height, own, below);
                 for (&i, &change) in node.below.iter().zip(&*below) {
                     x[i as usize] -= change;
                 }
@@ -89,7 +89,7 @@ impl<T: Scalar> Supernodal<T> {
                 let own = &mut x[node.first..][..node.width];
                 for j in (0..node.width).rev() {
                     let (top, bottom) = node.column(j).split_at(node.width);
-                    let known = kernel::dot(bottom, below) + kernel::dot(&top[j + 1..], &own[j + 1..]);
+                    let known = vector::dot(bottom, below) + vector::dot(&top[j + 1..], &own[j + 1..]);
                     own[j] = own[j] / top[j] - known;
                 }
             }

@@ -1,0 +1,11 @@
+//! What a caller asks of a solve, and what comes back.
+
+mod progress;
+mod settings;
+mod solution;
+
+pub use progress::Progress;
+pub use settings::Settings;
+pub use solution::{Activity, Criterion, Residuals, Solution, Status};
+
+pub use crate::method::Backend;

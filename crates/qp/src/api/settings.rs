@@ -1,0 +1,154 @@
+//! What the caller can choose about a solve.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::method::Backend;
+
+/// Reads a [name](Backend::name) in any letter case, with hyphens or underscores.
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let name = name.replace('_', "-");
+        let named = Self::ALL.iter().find(|backend| backend.name().eq_ignore_ascii_case(&name));
+        named.copied().ok_or(Error::InvalidSetting {
+            name: "the back end",
+            requirement: "auto, interior-point, active-set or decomposition",
+        })
+    }
+}
+
+/// The choices for a solve. The defaults give the right answer whatever the problem's units.
+///
+/// ```
+/// use qp::{Backend, Settings};
+/// use std::time::Duration;
+///
+/// let settings = Settings::default()
+///     .backend(Backend::ActiveSet)
+///     .eps_abs(1e-9)
+///     .time_limit(Duration::from_millis(5));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Settings {
+    pub(crate) backend: Backend,
+    pub(crate) eps_abs: Option<f64>,
+    pub(crate) eps_rel: Option<f64>,
+    pub(crate) violation_tolerance: f64,
+    pub(crate) max_iterations: Option<usize>,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) memory_limit: u64,
+    pub(crate) assume_convex: bool,
+    pub(crate) shrinking: bool,
+    pub(crate) threads: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            backend: Backend::Auto,
+            eps_abs: None,
+            eps_rel: None,
+            violation_tolerance: 1e-3,
+            max_iterations: None,
+            time_limit: None,
+            memory_limit: 8_000_000_000,
+            assume_convex: false,
+            shrinking: true,
+            threads: 0,
+        }
+    }
+}
+
+impl Settings {
+    /// Names the back end. The default is [`Backend::Auto`].
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// Replaces the default test by [`Criterion::Residuals`](crate::Criterion::Residuals) with
+    /// this absolute tolerance, taken literally. The relative one is zero unless it is given too.
+    pub fn eps_abs(self, tolerance: f64) -> Self {
+        Self { eps_abs: Some(tolerance), ..self }
+    }
+
+    /// Replaces the default test by [`Criterion::Residuals`](crate::Criterion::Residuals) with
+    /// this relative tolerance, taken literally. The absolute one is zero unless it is given too.
+    pub fn eps_rel(self, tolerance: f64) -> Self {
+        Self { eps_rel: Some(tolerance), ..self }
+    }
+
+    /// The largest KKT violation at which decomposition stops: LIBSVM's `-e`, and 1e-3 by default.
+    pub fn violation_tolerance(self, violation_tolerance: f64) -> Self {
+        Self { violation_tolerance, ..self }
+    }
+
+    /// Caps the iterations. By default each back end has a generous cap of its own.
+    pub fn max_iterations(self, count: usize) -> Self {
+        Self { max_iterations: Some(count), ..self }
+    }
+
+    /// Stops at the first iteration that ends after this much time. The default is no limit.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Refuses a problem whose factorisation would need more bytes than this. The default is 8 GB.
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// Skips the convexity check. Optimal then means a KKT point, which may be a saddle point or
+    /// a local minimum.
+    pub fn assume_convex(self, assume_convex: bool) -> Self {
+        Self { assume_convex, ..self }
+    }
+
+    /// Whether decomposition may set aside variables that have settled at a bound, as it does by
+    /// default. Its final check covers all variables either way.
+    pub fn shrinking(self, shrinking: bool) -> Self {
+        Self { shrinking, ..self }
+    }
+
+    /// Splits large factorisations and products among at most this many threads of rayon's current
+    /// pool. Zero, the default, means all of them. Without the `parallel` feature there is one.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let invalid = |name, requirement| Err(Error::InvalidSetting { name, requirement });
+        for (name, tolerance) in [("eps_abs", self.eps_abs), ("eps_rel", self.eps_rel)] {
+            if tolerance.is_some_and(|value| !(value.is_finite() && value >= 0.0)) {
+                return invalid(name, "finite and not negative");
+            }
+        }
+        if !(self.violation_tolerance.is_finite() && self.violation_tolerance > 0.0) {
+            return invalid("violation_tolerance", "finite and positive");
+        }
+        Ok(())
+    }
+
+    /// Refuses a `backend` that would store this many numbers.
+    pub(crate) fn check_memory<T>(&self, backend: Backend, entries: f64) -> Result<(), Error> {
+        let (needed, limit) = ((entries * size_of::<T>() as f64) as u64, self.memory_limit);
+        if needed <= limit { Ok(()) } else { Err(Error::TooLarge { backend, needed, limit }) }
+    }
+
+    /// How to run a piece of work of about `flops` operations.
+    pub(crate) fn parallelism(&self, flops: f64) -> faer::Par {
+        #[cfg(feature = "parallel")]
+        if flops >= crate::tolerance::PARALLEL_FLOPS && self.threads != 1 {
+            let pool = rayon::current_num_threads();
+            let threads = if self.threads == 0 { pool } else { pool.min(self.threads) };
+            if threads > 1 {
+                return faer::Par::rayon(threads);
+            }
+        }
+        let _ = flops;
+        faer::Par::Seq
+    }
+}

@@ -1,0 +1,167 @@
+//! What a solve returns.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::api::Backend;
+use crate::scalar::Scalar;
+use crate::tolerance::optimality;
+
+/// How a solve ended. The first three are verdicts, and each was checked on the caller's data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum Status {
+    /// The solution meets its [`Criterion`], and x is inside its bounds exactly.
+    Optimal,
+    /// No x satisfies the constraints. y and z prove it: Aᵀy + z = 0, and the sum of each
+    /// multiplier times its limit is negative. The active set names the limits that conflict.
+    /// A lower limit above its own upper one needs no multiplier and is marked [`Activity::Both`].
+    Infeasible,
+    /// The constraints can be met, and the objective falls for ever along the ray x.
+    Unbounded,
+    /// No verdict could be proved. The solution is the best point found.
+    Inaccurate,
+    /// The iteration cap was reached.
+    IterationLimit,
+    /// The time limit was reached.
+    TimeLimit,
+    /// The caller's callback stopped the solve.
+    Interrupted,
+}
+
+impl Status {
+    /// The status in kebab case, such as `"iteration-limit"`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Optimal => "optimal",
+            Self::Infeasible => "infeasible",
+            Self::Unbounded => "unbounded",
+            Self::Inaccurate => "inaccurate",
+            Self::IterationLimit => "iteration-limit",
+            Self::TimeLimit => "time-limit",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The test that a point must pass to be called optimal.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum Criterion {
+    /// The default. Each entry of each residual, and the gap, is at most `tolerance` times the
+    /// terms that it is the sum of, plus rounding. The problem's units thus do not matter.
+    ScaleFree {
+        /// 1e-9 in `f64` and 1e-4 in `f32`.
+        tolerance: f64,
+    },
+    /// Each of the three [`Residuals`] is at most `eps_abs` plus `eps_rel` times its largest term.
+    Residuals {
+        /// The absolute tolerance.
+        eps_abs: f64,
+        /// The relative tolerance.
+        eps_rel: f64,
+    },
+    /// Decomposition's test: no pair of variables violates the KKT conditions by more than this.
+    Violation {
+        /// The tolerance, as LIBSVM's `-e`.
+        tolerance: f64,
+    },
+}
+
+/// How far a point is from the KKT conditions, in the problem's own units.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Residuals<T = f64> {
+    /// The largest violation of a row or a bound.
+    pub primal: T,
+    /// The largest entry of Px + q + Aᵀy + z in magnitude.
+    pub dual: T,
+    /// The distance between the primal and dual objectives.
+    pub gap: T,
+}
+
+/// Which limit of a row or a variable holds it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+pub enum Activity {
+    /// Neither.
+    #[default]
+    Inactive,
+    /// The lower limit.
+    Lower,
+    /// The upper limit.
+    Upper,
+    /// Both: an equality, a fixed variable, or limits that cross.
+    Both,
+}
+
+/// The outcome of a solve. Multipliers satisfy Px + q + Aᵀy + z = 0, and are positive at an upper
+/// limit and negative at a lower one.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Solution<T = f64> {
+    /// How the solve ended, which says what the vectors below hold.
+    pub status: Status,
+    /// The variables, or the ray if the problem is unbounded.
+    pub x: Vec<T>,
+    /// The multipliers of the rows, or part of the certificate if the problem is infeasible.
+    pub y: Vec<T>,
+    /// The multipliers of the bounds, or part of the certificate if the problem is infeasible.
+    pub z: Vec<T>,
+    /// Vᵀx if P = D + VVᵀ, Cx − d in least squares, and otherwise empty. It is a solved variable,
+    /// and on badly scaled data far more accurate than the same product computed from x.
+    pub w: Vec<T>,
+    /// The objective at x: +∞ if the problem is infeasible and −∞ if it is unbounded.
+    pub objective: T,
+    /// The residuals of the point. For a certificate, `dual` is the error of an infeasibility
+    /// proof and `primal` the error of a ray.
+    pub residuals: Residuals<T>,
+    /// The limit that holds each row.
+    pub active_rows: Vec<Activity>,
+    /// The bound that holds each variable.
+    pub active_bounds: Vec<Activity>,
+    /// The test that was applied.
+    pub criterion: Criterion,
+    /// Whether P was shown to be convex. If not, optimal means a KKT point.
+    pub convexity_checked: bool,
+    /// The back end that gave this answer; never [`Backend::Auto`].
+    pub backend: Backend,
+    /// The iterations of all the back ends that ran.
+    pub iterations: usize,
+    /// The time of the whole solve, set-up and checking included.
+    pub time: Duration,
+}
+
+/// No verdict and no vectors, with the default criterion. Filled in with another solver's answer, it
+/// can be given to [`Problem::verify`](crate::Problem::verify).
+impl<T: Scalar> Default for Solution<T> {
+    fn default() -> Self {
+        Self {
+            status: Status::Inaccurate,
+            x: Vec::new(),
+            y: Vec::new(),
+            z: Vec::new(),
+            w: Vec::new(),
+            objective: T::nan(),
+            residuals: Residuals::default(),
+            active_rows: Vec::new(),
+            active_bounds: Vec::new(),
+            criterion: Criterion::ScaleFree { tolerance: optimality::<T>().as_f64() },
+            convexity_checked: false,
+            backend: Backend::InteriorPoint,
+            iterations: 0,
+            time: Duration::ZERO,
+        }
+    }
+}

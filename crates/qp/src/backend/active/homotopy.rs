@@ -1,0 +1,196 @@
+//! Finds the optimal face of a strictly convex problem by single changes, from any working set.
+//!
+//! Relaxing the limits and tilting q makes any face optimal, with every margin positive. As that
+//! made-up problem is moved in a straight line to the real one, the margins move in straight lines
+//! to their values at the face's minimiser. The first to reach zero changes the working set: a slack
+//! gets held, a multiplier gets released. This repeats until none would turn negative.
+//!
+//! The path never turns back, so no face comes twice unless two margins vanish together. The
+//! starting margins are made uneven so that they do not, and are drawn again if the path sticks.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::face::{Face, FaceFactor};
+use super::margins::{Margins, index_of, side_of, unlimited};
+use super::updated::Updated;
+use crate::api::{Activity, Status};
+use crate::backend::context::Task;
+use crate::linalg::{largest, simd, vector};
+use crate::scalar::Scalar;
+use crate::tolerance::by_precision;
+
+/// Steps of no length in a row that count as sticking.
+const STUCK: usize = 20;
+/// A kind of margin with no violation is padded by this share of its largest, against ties at zero.
+const LEAST_PADDING: f64 = 1e-3;
+/// Padding is between these multiples of the worst violation.
+const PADDING: [f64; 2] = [1.05, 1.15];
+
+/// The least rates, relative to the fastest, at which a multiplier may make way in an exchange. The
+/// second risks a nearly dependent working set, and is used only if no conflict can be proved.
+fn least_rates<T: Scalar>() -> [T; 2] {
+    [by_precision(1e-9, 1e-4), by_precision(1e-12, 1e-5)]
+}
+
+pub(super) struct Homotopy<'r, 'a, 'c, T> {
+    pub task: &'r mut Task<'a, 'c, T>,
+    pub face: &'r mut Face<T>,
+    pub factor: &'r mut Updated<T>,
+    pub margins: &'r mut Margins<T>,
+    /// The margins at the current point of the path.
+    pub current: &'r mut Vec<T>,
+    /// Sides whose violation is rounding error that no change can remove.
+    pub excused: &'r mut Vec<usize>,
+    pub cap: usize,
+}
+
+impl<T: Scalar> Homotopy<'_, '_, '_, T> {
+    /// Starts from a face that is at its minimiser, and returns the number of changes made.
+    pub fn follow(&mut self) -> ControlFlow<Status, usize> {
+        let problem = self.task.problem;
+        let (mut changes, mut stuck, mut last) = (0, 0, usize::MAX);
+        self.excused.clear();
+        loop {
+            self.margins.price(problem, self.face);
+            self.margins.negative.retain(|index| !self.excused.contains(index));
+            if self.margins.negative.is_empty() {
+                return Continue(changes);
+            }
+            self.task.monitor.tick(self.cap, || self.margins.progress(problem, self.face))?;
+            if stuck >= STUCK {
+                self.margins.tolerance *= T::of(10.0);
+            }
+            if changes == 0 || stuck >= STUCK {
+                self.draw_margins(changes);
+                stuck = 0;
+            }
+
+            let (index, step) = self.advance();
+            let (k, side) = side_of(index);
+            stuck = if step > T::zero() && index != last { 0 } else { stuck + 1 };
+            (changes, last) = (changes + 1, index);
+            if self.face.activity[k] != Activity::Inactive {
+                self.release(k);
+            } else if self.factor.project(problem, k) {
+                self.hold(k, side);
+            } else {
+                self.exchange(k, side)?;
+            }
+            self.face.minimise(problem, self.factor);
+        }
+    }
+
+    /// Pads every margin by about the worst violation of its kind.
+    fn draw_margins(&mut self, seed: usize) {
+        let is_held = |index: usize| self.face.activity[index / 2] == side_of(index).1;
+        let worst = |held: bool| {
+            let wrong = self.margins.negative.iter().filter(|&&index| is_held(index) == held);
+            largest(wrong.map(|&index| self.margins.target[index]))
+        };
+        let (mut primal, mut dual) = (worst(false), worst(true));
+        let share = T::of(LEAST_PADDING);
+        primal = primal.max(share * self.face.extent());
+        let multipliers = (0..self.margins.target.len()).filter(|&index| is_held(index));
+        dual = dual.max(share * largest(multipliers.map(|index| self.margins.target[index])));
+        let primal = if primal > T::zero() { primal } else { dual };
+        let dual = if dual > T::zero() { dual } else { primal };
+
+        self.current.clear();
+        self.current.extend(self.margins.target.iter().enumerate().map(|(index, &margin)| {
+            // Multiples of the golden ratio are spread evenly, and no two are equal.
+            let uneven = ((index + seed) as u32).wrapping_mul(0x9E37_79B9) as f64 / 4_294_967_296.0;
+            margin
+                + if is_held(index) { dual } else { primal }
+                    * T::of(PADDING[0] + (PADDING[1] - PADDING[0]) * uneven)
+        }));
+    }
+
+    /// Moves along the path until a margin reaches zero. Returns it, and the step's length.
+    fn advance(&mut self) -> (usize, T) {
+        let (current, target) = (&mut *self.current, &self.margins.target);
+        let (mut first, mut step) = (self.margins.negative[0], T::one());
+        for &index in &self.margins.negative {
+            let reach = current[index] / (current[index] - target[index]);
+            if reach < step || (reach == step && target[index] < target[first]) {
+                (first, step) = (index, reach);
+            }
+        }
+        simd!(vector::update_pairs(target, current, |target, current| {
+            let between = step.mul_add(target - current, current);
+            if between > T::zero() { between } else { T::zero() }
+        }));
+        current[first] = T::zero();
+        (first, step)
+    }
+
+    fn release(&mut self, k: usize) {
+        self.face.release(self.task.problem, k);
+        self.factor.release(self.task.problem, &self.face.weight, k);
+    }
+
+    fn hold(&mut self, k: usize, side: Activity) {
+        let problem = self.task.problem;
+        self.face.hold(problem, k, side, self.factor.rows());
+        self.factor.hold(problem.num_variables(), k);
+        if problem.is_equality(k) {
+            self.current[2 * k..][..2].fill(unlimited());
+        }
+    }
+
+    /// Constraint `k` is a combination of held ones. Raising its multiplier while taking the same
+    /// force from theirs leaves x where it is, and the first of theirs to vanish makes way for it.
+    /// If none ever does, that change of multipliers is a proof of infeasibility.
+    fn exchange(&mut self, k: usize, side: Activity) -> ControlFlow<Status> {
+        let (problem, n) = (self.task.problem, self.task.problem.num_variables());
+        let count = problem.lower.len();
+        let mut change = std::mem::take(&mut self.face.step);
+        let (on_bounds, on_rows) = change[..count].split_at_mut(n);
+        let push = side.sign::<T>() * self.face.inverse_size[k];
+        on_rows.fill(T::zero());
+        let (rows, weights) = self.factor.combination();
+        rows.iter().zip(weights).for_each(|(&i, &weight)| on_rows[i] = -push * weight);
+        k.checked_sub(n).inspect(|&i| on_rows[i] = push);
+        on_bounds.fill(T::zero());
+        problem.a.add_transposed_times(on_rows, on_bounds);
+        on_bounds.iter_mut().for_each(|z| *z = -*z);
+        self.task.point.y.copy_from_slice(on_rows);
+
+        // How fast each held margin falls.
+        let face = &*self.face;
+        let rate = |c: usize| -face.activity[c].sign::<T>() * change[c] * face.size[c];
+        let fastest = largest((0..count).map(|c| change[c] * face.size[c]));
+        let first_to_vanish = |least_rate: T| {
+            let falling = (0..count).filter(|&c| rate(c) > least_rate * fastest);
+            let reach = falling.map(|c| (c, self.current[index_of(c, face.activity[c])] / rate(c)));
+            reach.min_by(|a, b| {
+                a.1.as_f64()
+                    .total_cmp(&b.1.as_f64())
+                    .then(rate(b.0).as_f64().total_cmp(&rate(a.0).as_f64()))
+            })
+        };
+        let mut leaving = first_to_vanish(least_rates()[0]);
+        let verdict =
+            if leaving.is_none() { self.task.offer_conflict().break_value() } else { None };
+        leaving = leaving.or_else(|| first_to_vanish(least_rates()[1]));
+        if let Some((_, amount)) = leaving {
+            for c in (0..count).filter(|&c| rate(c) != T::zero()) {
+                let margin = &mut self.current[index_of(c, face.activity[c])];
+                *margin = (*margin - amount * rate(c)).max(T::zero());
+            }
+            self.current[index_of(k, side)] = amount;
+        }
+        self.face.step = change;
+        match (verdict, leaving) {
+            (Some(status), _) => return Break(status),
+            (None, None) => self.excused.push(index_of(k, side)),
+            (None, Some((c, _))) => {
+                self.current[index_of(c, self.face.activity[c])] = T::zero();
+                self.release(c);
+                if self.factor.project(problem, k) {
+                    self.hold(k, side);
+                }
+            }
+        }
+        Continue(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Makes a singular P definite without changing the answer.
+//!
+//! The term ½Σε(x − centre)² is added, and the centre is moved to each minimiser in turn; at a fixed
+//! point the term has no effect. Along directions where P curves less than ε this creeps, and then ε
+//! is lowered. A step along which P does not curve at all may be a ray.
+
+use std::ops::ControlFlow;
+
+use super::face::Face;
+use crate::api::Status;
+use crate::backend::context::Task;
+use crate::backend::convexity::Shape;
+use crate::linalg::{dot, largest, simd, zeroed};
+use crate::problem::hessian::Structure;
+use crate::scalar::Scalar;
+use crate::tolerance::by_precision;
+
+/// Steps creep if P curves less than this many times the proximal term along them.
+const CREEPING: f64 = 3.0;
+/// The share of its diagonal that is added to a P that is not convex.
+const AGAINST_SADDLES: f64 = 1e-3;
+
+/// The usual and the least ε, as shares of the diagonal of P, that keep H definite in spite of
+/// rounding. A factored P is only ever applied through V, so it can have about their squares.
+fn shares<T: Scalar>(form: &Structure<T>) -> [T; 2] {
+    match form {
+        Structure::LowRank(_) => [by_precision(1e-18, 1e-8), by_precision(1e-24, 1e-10)],
+        _ => [by_precision(1e-8, 1e-3), by_precision(1e-13, 1e-5)],
+    }
+}
+
+/// Against the linear cost, ε lets one step go this many times the likely size of x.
+fn reach<T: Scalar>() -> T {
+    by_precision(1e5, 1e2)
+}
+
+/// Beyond this many times its likely size, x may be running off along a ray.
+fn far<T: Scalar>() -> T {
+    by_precision(1e2, 1e1)
+}
+
+/// The factor on ε when steps creep.
+fn lightening<T: Scalar>() -> T {
+    by_precision(1e-3, 1e-2)
+}
+
+impl<T: Scalar> Face<T> {
+    /// Chooses the natural sizes and the proximal weights.
+    pub fn choose_metric(&mut self, task: &mut Task<T>) {
+        let (problem, (n, m)) = (task.problem, task.problem.shape());
+        self.weight.clear();
+        self.size.clear();
+        self.size.reserve(n + m);
+        if task.convexity.shape == Shape::Definite {
+            // P itself gives each variable a size, at less cost than equilibration.
+            problem.hessian.write_diagonal(&mut self.size);
+            self.size.iter_mut().for_each(|size| *size = size.recip());
+            for i in 0..m {
+                let squares = simd!(
+                    problem
+                        .a
+                        .row(i)
+                        .sum_with(&self.size[..n], |a, size, sum| (a * a).mul_add(size, sum))
+                );
+                self.size.push(if squares.is_normal() { squares } else { T::one() });
+            }
+            simd!(self.size.iter_mut().for_each(|size| *size = size.sqrt()));
+        } else {
+            let units = task.verifier.units.of(problem);
+            let data = units.magnitudes(problem);
+            self.size.extend_from_slice(&units.size);
+            self.far = far::<T>() * data.primal;
+            let relative = match task.convexity.shape {
+                Shape::NotConvex { .. } => T::of(AGAINST_SADDLES),
+                _ => shares(&problem.hessian.0)[0],
+            };
+            let flat = data.dual / (reach::<T>() * data.primal);
+            let sloped = problem.q.iter().any(|&q| q != T::zero());
+            self.weight.extend(units.curvature.iter().zip(&units.size).map(
+                |(&curvature, &size)| {
+                    let floor = if sloped || curvature == T::zero() {
+                        flat / (size * size)
+                    } else {
+                        T::zero()
+                    };
+                    floor.max(relative * curvature.abs())
+                },
+            ));
+        }
+        zeroed(&mut self.centre, self.weight.len());
+        self.inverse_size.clear();
+        simd!(self.inverse_size.extend(self.size.iter().map(|size| size.recip())));
+    }
+
+    /// Moves the centre to x. Returns whether the step from the last centre crept.
+    pub fn recentre(&mut self, task: &mut Task<T>) -> ControlFlow<Status, bool> {
+        let (problem, n) = (task.problem, self.centre.len());
+        let extent = self.extent();
+        let (moves, lifted) = self.step.split_at_mut(self.value.len());
+        let d = &mut moves[..n];
+        (0..n).for_each(|j| d[j] = self.value[j] - self.centre[j]);
+        let slope: T = (0..n).map(|j| self.weight[j] * d[j] * d[j]).sum();
+        let curvature = match &problem.hessian.0 {
+            Structure::LowRank(low_rank) => {
+                lifted.fill(T::zero());
+                low_rank.factor.add_transposed_times(d, lifted);
+                dot(lifted, lifted) + (0..n).map(|j| low_rank.diagonal[j] * d[j] * d[j]).sum::<T>()
+            }
+            _ => {
+                problem.hessian.as_matrix().inspect(|p| p.times(d, &mut task.point.x));
+                dot(d, &task.point.x)
+            }
+        };
+        if curvature < slope {
+            task.point.x.copy_from_slice(d);
+            task.offer_ray()?;
+            if extent.max(largest((0..n).map(|j| d[j] * self.inverse_size[j]))) > self.far {
+                task.seek_ray()?;
+            }
+        }
+        self.centre.copy_from_slice(&self.value[..n]);
+        ControlFlow::Continue(curvature < T::of(CREEPING) * slope)
+    }
+
+    /// Lowers the weights, as far as rounding lets H stay definite.
+    pub fn lighten(&mut self, task: &mut Task<T>) {
+        let least = shares(&task.problem.hessian.0)[1];
+        let curvature = &task.verifier.units.of(task.problem).curvature;
+        for (weight, &curvature) in self.weight.iter_mut().zip(curvature) {
+            *weight = (*weight * lightening::<T>()).max(least * curvature);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Checks the running gradient against the operator itself, before any verdict.
+//!
+//! A *full* audit recomputes every entry. A *screening* is for an operator that bounds the error of
+//! its approximation. Each entry of the running gradient then has a known *doubt*, and only the
+//! entries whose doubt leaves room for a violation are recomputed. Where few variables are free,
+//! those are few.
+
+use std::ops::ControlFlow::{self, Continue};
+
+use super::form::{Curvature, Form};
+use super::iterate::{Iterate, Poll, add_product, changes, largest_violation};
+use crate::api::Status;
+use crate::scalar::Scalar;
+
+/// An entry whose doubt is under this share of the tolerance is as good as exact.
+const NEGLIGIBLE_DOUBT: f64 = 0.02;
+/// An entry whose doubt is over this multiple of the tolerance is recomputed wherever it lies. Real
+/// errors are some hundreds of times under their bound, so multipliers stay good to the tolerance.
+const EXCESSIVE_DOUBT: f64 = 1e3;
+/// With a larger share of suspects a full audit is better, since the next can build on it.
+const MAX_SUSPECT_SHARE: f64 = 0.8;
+/// Screenings cannot recognise a stall, so after this many every audit is full.
+const MAX_SCREENINGS: usize = 4;
+
+pub(super) struct Auditor<'a, T> {
+    p: Curvature<'a, T>,
+    checkpoint: Checkpoint,
+    /// A bound on the error in each entry of the gradient, as of the last audit.
+    doubts: Vec<f64>,
+    screenings: usize,
+}
+
+/// The last point whose whole gradient was computed in full precision.
+struct Checkpoint {
+    u: Vec<f64>,
+    gradient: Vec<f64>,
+    /// Σ √Pⱼⱼ·|change in uⱼ| over all the products that the gradient is the sum of.
+    travel: f64,
+}
+
+impl Checkpoint {
+    fn origin(form: &Form) -> Self {
+        Self { u: vec![0.0; form.len()], gradient: form.linear.clone(), travel: 0.0 }
+    }
+
+    fn distance_to(&self, point: &Iterate) -> f64 {
+        (0..self.u.len()).map(|i| (point.u[i] - self.u[i]).abs() * point.roots[i]).sum()
+    }
+}
+
+impl<'a, T: Scalar> Auditor<'a, T> {
+    pub fn new(p: Curvature<'a, T>) -> Self {
+        let (checkpoint, doubts) = (Checkpoint::origin(p.form), vec![0.0; p.form.len()]);
+        Self { p, checkpoint, doubts, screenings: 0 }
+    }
+
+    /// Recomputes the whole gradient from the last checkpoint, and makes that the next. Returns the
+    /// size of its rounding error.
+    pub fn recompute(&mut self, point: &mut Iterate, poll: Poll) -> ControlFlow<Status, f64> {
+        // After a long detour, the product from the origin is the more accurate.
+        let (origin, last) = (Checkpoint::origin(point.form), &mut self.checkpoint);
+        if last.travel + last.distance_to(point) > 2.0 * origin.distance_to(point) {
+            *last = origin;
+        }
+        let all: Vec<usize> = (0..point.form.len()).collect();
+        let (moved, steps) = changes(all.iter().map(|&i| (i, point.u[i] - last.u[i])));
+        add_product(self.p, &all, &moved, &steps, &mut last.gradient, poll)?;
+        last.travel += last.distance_to(point);
+        last.u.copy_from_slice(&point.u);
+        point.gradient.copy_from_slice(&last.gradient);
+        point.accept_gradient();
+
+        let rounding = rounding::<T>(point, last.travel);
+        self.doubts.fill(rounding);
+        Continue(rounding)
+    }
+
+    /// Recomputes the entries that could matter to the verdict, with every variable awake. Returns a
+    /// bound on the true violation, or `None` if it takes a full audit.
+    pub fn screen(
+        &mut self,
+        point: &mut Iterate,
+        tolerance: f64,
+        poll: Poll,
+    ) -> ControlFlow<Status, Option<f64>> {
+        let (form, extremes) = (point.form, point.extremes());
+        for i in 0..form.variables {
+            let error = self.p.operator.approximation_error(i) / form.coefficient(i).abs();
+            self.doubts[i] += error * point.travel;
+        }
+        let cleared = |i: usize| {
+            let (group, g) = (&extremes[form.group[i] as usize], point.gradient[i]);
+            let (ends, doubt) = ([group.rising.0, group.falling.0], self.doubts[i]);
+            let pressed_down = g - doubt > ends[0].max(ends[1]) + tolerance;
+            let pressed_up = g + doubt < ends[0].min(ends[1]) - tolerance;
+            let held = (pressed_down || !point.can_rise(i)) && (pressed_up || !point.can_fall(i));
+            doubt <= tolerance * if held { EXCESSIVE_DOUBT } else { NEGLIGIBLE_DOUBT }
+        };
+        let suspects: Vec<usize> = (0..form.len()).filter(|&i| !cleared(i)).collect();
+        self.screenings += 1;
+        if self.screenings > MAX_SCREENINGS
+            || suspects.len() as f64 > MAX_SUSPECT_SHARE * form.len() as f64
+        {
+            return Continue(None);
+        }
+
+        let mut exact = Checkpoint::origin(form);
+        let (support, values) = changes(point.u.iter().copied().enumerate());
+        add_product(self.p, &suspects, &support, &values, &mut exact.gradient, poll)?;
+        let rounding = rounding::<T>(point, exact.distance_to(point));
+        for &i in &suspects {
+            (point.gradient[i], self.doubts[i]) = (exact.gradient[i], rounding);
+        }
+        point.accept_gradient();
+        let bound = largest_violation(&point.widest_extremes(|i| self.doubts[i]));
+        // The objective is NaN if any entry of the gradient is not finite.
+        Continue(point.objective.is_finite().then_some(bound))
+    }
+}
+
+/// The error that products over a distance of `travel` leave: one rounding of every term.
+fn rounding<T: Scalar>(point: &Iterate, travel: f64) -> f64 {
+    0.5 * T::epsilon().as_f64() * point.roots.iter().copied().fold(0.0, f64::max) * travel
+}

@@ -1,0 +1,117 @@
+//! The starting point, after Mehrotra: solve an easy problem, then shift into the interior.
+
+use super::iterate::Iterate;
+use super::regularisation::Regularisation;
+use crate::backend::context::Task;
+use crate::backend::kkt::Kkt;
+use crate::backend::scaling::Magnitudes;
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+use crate::tolerance::overwhelming;
+
+/// A range of up to this many times the likely size of x is taken to have its middle in play.
+const NARROW: f64 = 10.0;
+/// The start needs no accuracy, so it takes this many times the regularisation, for safety.
+const LOOSE: f64 = 100.0;
+/// No product sλ starts above this many times the usual one, lest a far limit dominate μ.
+const MOST_PRODUCT: f64 = 10.0;
+/// Every multiplier starts at no less than this share of the largest that the springs suggest.
+const SHARE_OF_MOST_FORCE: f64 = 0.3;
+/// A restart makes the multipliers this many times their largest so far.
+const RESTART_GROWTH: f64 = 100.0;
+
+impl<T: Scalar> Iterate<T> {
+    /// Minimises the objective on the equalities, with a spring from each inequality's value to an
+    /// anchor in its range. Returns false if that system cannot be solved. `vector` is scratch.
+    pub fn initialise(
+        &mut self,
+        task: &Task<T>,
+        kkt: &mut Kkt<T>,
+        regularisation: &Regularisation<T>,
+        vector: &mut [T],
+    ) -> bool {
+        let (problem, n, count) = (task.problem, self.x().len(), self.size.len());
+        let anchor = |k: usize| {
+            let (lower, upper) = (problem.lower[k], problem.upper[k]);
+            if upper - lower < T::of(NARROW) * self.data.primal * self.size[k] {
+                (lower + upper) * T::of(0.5)
+            } else {
+                T::zero().max(lower).min(upper)
+            }
+        };
+        let weak = regularisation.rho * if self.sides.len() == 0 { T::one() } else { T::of(LOOSE) };
+        let is_free = |k: usize| problem.lower[k].is_infinite() && problem.upper[k].is_infinite();
+        let stiffness = |k: usize| match is_free(k) {
+            true if k < n => weak,
+            true => overwhelming::<T>().recip(),
+            false if problem.is_equality(k) => weak.recip(),
+            false => T::one(),
+        };
+        kkt.set_scale(&self.size, regularisation.balance);
+        for j in 0..n {
+            kkt.diagonal[j] = kkt.scale[j] * stiffness(j);
+            vector[j] = kkt.diagonal[j] * anchor(j) - problem.q[j];
+        }
+        for k in n..count {
+            kkt.diagonal[k] = kkt.scale[k] / stiffness(k);
+            vector[k] = anchor(k);
+        }
+        vector[count..].copy_from_slice(problem.target());
+        if !kkt.factor(problem, task.settings) {
+            return false;
+        }
+        kkt.solve(problem, task.settings, vector);
+
+        for j in 0..n {
+            self.force[j] = kkt.diagonal[j] * (vector[j] - anchor(j));
+        }
+        self.force[n..].copy_from_slice(&vector[n..count]);
+        self.value[..n].copy_from_slice(&vector[..n]);
+        self.w.copy_from_slice(&vector[count..]);
+        for (multiplier, &k) in
+            self.equalities.multiplier.iter_mut().zip(&self.equalities.constraint)
+        {
+            *multiplier = self.force[k as usize];
+        }
+        self.shift_inside(problem, self.data);
+        vector.iter().all(|value| value.is_finite())
+    }
+
+    /// Starts again from the same x, much farther from the boundary.
+    pub fn back_away(&mut self, problem: &Problem<T>) {
+        let extent = self.extent();
+        self.shift_inside(
+            problem,
+            Magnitudes { dual: extent.dual * T::of(RESTART_GROWTH), ..extent },
+        );
+    }
+
+    /// Gives each side the slack and multiplier that x, y and z suggest, plus a margin that is the
+    /// same for all in the problem's units, and no less than `least`.
+    fn shift_inside(&mut self, problem: &Problem<T>, least: Magnitudes<T>) {
+        let (x, rows) = self.value.split_at_mut(problem.num_variables());
+        problem.a.times(x, rows);
+        let sides = &mut self.sides;
+        let (mut violation, mut total_force, mut most_force) = (T::zero(), T::zero(), T::zero());
+        for i in 0..sides.len() {
+            let (k, sign) = (sides.constraint[i] as usize, sides.sign[i]);
+            sides.slack[i] = sign * (sides.limit[i] - self.value[k]) * self.inverse_size[k];
+            sides.multiplier[i] = sign * self.force[k] * self.size[k];
+            violation = violation.max(-sides.slack[i]);
+            total_force += sides.multiplier[i].abs();
+            most_force = most_force.max(sides.multiplier[i].abs());
+        }
+        let mean_force = total_force / T::of(sides.len().max(1) as f64);
+        let primal = violation.max(least.primal);
+        let dual = mean_force.max(T::of(SHARE_OF_MOST_FORCE) * most_force).max(least.dual);
+        for i in 0..sides.len() {
+            let k = sides.constraint[i] as usize;
+            let s = sides.slack[i].max(T::zero()) + primal;
+            let lambda = (sides.multiplier[i].max(T::zero()) + dual)
+                .min(T::of(MOST_PRODUCT) * primal * dual / s);
+            (sides.slack[i], sides.multiplier[i]) =
+                (s * self.size[k], lambda * self.inverse_size[k]);
+        }
+        self.collect_multipliers();
+    }
+}

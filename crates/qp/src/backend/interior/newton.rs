@@ -1,0 +1,158 @@
+//! Newton's equations, reduced to the KKT system and recovered from its solution.
+//!
+//! For a side with residual r, and a wanted change c in the product sλ, they are
+//!
+//! ```text
+//! σ dv + ds − δ dλ = −r,    λ ds + s dλ = c,    so that    dλ = (c + λr + λσ dv) / (s + δλ).
+//! ```
+//!
+//! An equality has dv − δ dλ = −r. Summed over a constraint's limits, its multiplier thus changes by
+//! *drift* + *stiffness*·dv. The stiffness of a bound joins ρ in Θ, and that of a row is 1/Δ.
+
+use super::iterate::Iterate;
+use super::regularisation::Regularisation;
+use crate::backend::kkt::Kkt;
+use crate::linalg::{axpy, dot, simd, steepest_fall, zeroed};
+use crate::scalar::Scalar;
+use crate::tolerance::overwhelming;
+
+#[derive(Default)]
+pub(super) struct Direction<T> {
+    /// The change c that is asked of each side's product sλ.
+    pub product: Vec<T>,
+    /// The right side of the KKT system, and its solution (dx, dy, dw).
+    pub rhs: Vec<T>,
+    pub solution: Vec<T>,
+    /// ds and dλ.
+    pub slack: Vec<T>,
+    pub multiplier: Vec<T>,
+    /// Each constraint's drift, and then its dv.
+    per_constraint: Vec<T>,
+}
+
+impl<T: Scalar> Direction<T> {
+    pub fn reset(&mut self, iterate: &Iterate<T>) {
+        let count = iterate.size.len();
+        for list in [&mut self.product, &mut self.slack, &mut self.multiplier] {
+            list.clear();
+            list.reserve(2 * count);
+            list.resize(iterate.sides.len(), T::zero());
+        }
+        zeroed(&mut self.rhs, count + iterate.w.len());
+        zeroed(&mut self.solution, count + iterate.w.len());
+        zeroed(&mut self.per_constraint, count);
+    }
+}
+
+impl<T: Scalar> Iterate<T> {
+    /// Writes Θ and Δ.
+    pub fn write_diagonal(&mut self, kkt: &mut Kkt<T>, regularisation: &Regularisation<T>) {
+        let (n, count, len) = (self.x().len(), self.size.len(), self.sides.len());
+        kkt.set_scale(&self.size, regularisation.balance);
+        let softness = regularisation.delta / regularisation.balance;
+        self.softness = softness;
+        let (s, lambda) = (&self.sides.slack[..len], &self.sides.multiplier[..len]);
+        let (inverse, squared_size) =
+            (&mut self.sides.inverse[..len], &self.sides.squared_size[..len]);
+        simd!(for i in 0..len {
+            inverse[i] = (s[i] + softness * squared_size[i] * lambda[i]).recip();
+        });
+
+        let (stiffness, scale) = (&mut kkt.diagonal[..count], &kkt.scale[..count]);
+        stiffness.fill(T::zero());
+        for ((&k, &lambda), &inverse) in self.sides.constraint.iter().zip(lambda).zip(&*inverse) {
+            stiffness[k as usize] += lambda * inverse;
+        }
+        for (k, &squared_size) in self.equalities.constraints().zip(&self.equalities.squared_size) {
+            stiffness[k] = (softness * squared_size).recip();
+        }
+        axpy(regularisation.rho, &scale[..n], stiffness);
+        simd!(for (entry, &scale) in stiffness[n..].iter_mut().zip(&scale[n..]) {
+            *entry = entry.recip().min(overwhelming::<T>() * scale);
+        });
+    }
+
+    /// Writes the right side of the KKT system for the changes in `direction.product`.
+    pub fn write_rhs(&self, kkt: &Kkt<T>, direction: &mut Direction<T>) {
+        let (n, count, sides, len) =
+            (self.x().len(), self.size.len(), &self.sides, self.sides.len());
+        let Direction { rhs, per_constraint: drift, product, multiplier, .. } = direction;
+        let (own_drift, product) = (&mut multiplier[..len], &product[..len]);
+        let (lambda, r, inverse) =
+            (&sides.multiplier[..len], &sides.residual[..len], &sides.inverse[..len]);
+        simd!(for i in 0..len {
+            own_drift[i] = (product[i] + lambda[i] * r[i]) * inverse[i];
+        });
+        drift.fill(T::zero());
+        for ((k, &sign), &own) in sides.constraints().zip(&sides.sign).zip(&*own_drift) {
+            drift[k] += sign * own;
+        }
+        for (i, k) in self.equalities.constraints().enumerate() {
+            drift[k] =
+                self.equalities.residual[i] / (self.softness * self.equalities.squared_size[i]);
+        }
+        simd! {
+            let (drift, dual, delta) = (&drift[..count], &self.dual_residual[..n], &kkt.diagonal[..count]);
+            let (rhs, lifted) = rhs.split_at_mut(count);
+            (0..n).for_each(|j| rhs[j] = -dual[j] - drift[j]);
+            (n..count).for_each(|k| rhs[k] = -drift[k] * delta[k]);
+            lifted.iter_mut().zip(&self.lift_residual).for_each(|(rhs, &r)| *rhs = -r);
+        }
+    }
+
+    /// Recovers ds and dλ from the solution of the KKT system.
+    pub fn complete(&self, kkt: &Kkt<T>, direction: &mut Direction<T>) {
+        let (n, count, sides, len) =
+            (self.x().len(), self.size.len(), &self.sides, self.sides.len());
+        let Direction { solution, per_constraint, slack, multiplier, .. } = direction;
+        let (dv, solution, delta) =
+            (&mut per_constraint[..count], &solution[..count], &kkt.diagonal[..count]);
+        let (ds, dlambda) = (&mut slack[..len], &mut multiplier[..len]);
+        let (lambda, r, inverse) =
+            (&sides.multiplier[..len], &sides.residual[..len], &sides.inverse[..len]);
+        let (sign, squared_size) = (&sides.sign[..len], &sides.squared_size[..len]);
+        simd! {
+            dv[..n].copy_from_slice(&solution[..n]);
+            (n..count).for_each(|k| dv[k] = (solution[k] - dv[k]) * delta[k]);
+            ds.iter_mut().zip(sides.constraints()).for_each(|(ds, k)| *ds = dv[k]);
+            for i in 0..len {
+                let outwards = sign[i] * ds[i];
+                dlambda[i] += lambda[i] * inverse[i] * outwards;
+                ds[i] = self.softness * squared_size[i] * dlambda[i] - r[i] - outwards;
+            }
+        }
+    }
+
+    /// The primal and dual step lengths at which a slack or a multiplier reaches zero.
+    pub fn lengths_to_boundary(&self, direction: &Direction<T>) -> [T; 2] {
+        [
+            steepest_fall(&self.sides.slack, &direction.slack).recip(),
+            steepest_fall(&self.sides.multiplier, &direction.multiplier).recip(),
+        ]
+    }
+
+    /// Σsλ after a step.
+    pub fn complementarity_after(&self, direction: &Direction<T>, [primal, dual]: [T; 2]) -> T {
+        let (s, lambda) = (&self.sides.slack, &self.sides.multiplier);
+        let (ds, dlambda) = (&direction.slack, &direction.multiplier);
+        let change_in_dual = dot(s, dlambda) + primal * dot(ds, dlambda);
+        (dot(s, lambda) + primal * dot(ds, lambda) + dual * change_in_dual).max(T::zero())
+    }
+
+    pub fn advance(&mut self, direction: &Direction<T>, [primal, dual]: [T; 2]) {
+        let (n, count, step) = (self.x().len(), self.size.len(), &direction.solution);
+        axpy(primal, &step[..n], &mut self.value);
+        axpy(dual, &step[count..], &mut self.w);
+        axpy(primal, &direction.slack, &mut self.sides.slack);
+        axpy(dual, &direction.multiplier, &mut self.sides.multiplier);
+        let equalities = &mut self.equalities;
+        for (i, multiplier) in equalities.multiplier.iter_mut().enumerate() {
+            let k = equalities.constraint[i] as usize;
+            let of_fixed = || {
+                (step[k] + equalities.residual[i]) / (self.softness * equalities.squared_size[i])
+            };
+            *multiplier += dual * if k < n { of_fixed() } else { step[k] };
+        }
+        self.collect_multipliers();
+    }
+}

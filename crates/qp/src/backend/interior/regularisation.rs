@@ -1,0 +1,94 @@
+//! The proximal weights ρ and δ.
+//!
+//! A step leaves ρ·dx of the dual residual and δ·dy of the primal one, so small weights converge
+//! faster. But LDLᵀ without pivoting loses digits as the product ρδ falls. Each weight is therefore
+//! lowered only while it holds progress back, and a failed factorisation is paid for by the other.
+
+use super::iterate::{Iterate, Measures};
+use super::step::Stepper;
+use crate::backend::scaling::Magnitudes;
+use crate::linalg::vector::sum_pairs;
+use crate::linalg::{largest_product, simd};
+use crate::scalar::Scalar;
+use crate::tolerance::by_precision;
+
+/// A weight holds progress back if a step leaves more than this share of its residual.
+const HOLDING: f64 = 0.05;
+/// A residual this far ahead of μ can wait.
+const AHEAD: f64 = 1e-6;
+/// Weights fall only after a solve that was within this factor of its allowance.
+const ACCURATE: f64 = 10.0;
+/// The mean size of the iterate counts as at least this share of what the data suggests.
+const LEAST_MEAN: f64 = 1e-3;
+const FALL: f64 = 0.1;
+const RISE: f64 = 30.0;
+
+/// The weights at the start: a little under √ε, which most factorisations bear.
+fn usual<T: Scalar>() -> T {
+    by_precision(1e-9, 1e-4)
+}
+
+fn least<T: Scalar>() -> T {
+    by_precision(1e-14, 1e-6)
+}
+
+pub(super) struct Regularisation<T> {
+    /// Both are relative to the problem's units and to `balance`.
+    pub rho: T,
+    pub delta: T,
+    /// The usual size of a multiplier over that of a variable.
+    pub balance: T,
+    /// Whether ρ and δ held the last step back.
+    holding: [bool; 2],
+}
+
+impl<T: Scalar> Regularisation<T> {
+    pub fn new(data: Magnitudes<T>) -> Self {
+        Self { rho: usual(), delta: usual(), balance: data.dual / data.primal, holding: [false; 2] }
+    }
+
+    /// Follows the iterate's mean sizes, which the data only hints at.
+    pub fn rebalance(&mut self, iterate: &Iterate<T>) {
+        let mean = |values: &[T], weights: &[T], hint: T| {
+            let sum = simd!(sum_pairs(values, weights, |v, weight, sum| sum + (v * weight).abs()));
+            (sum / T::of(values.len().max(1) as f64)).max(T::of(LEAST_MEAN) * hint)
+        };
+        self.balance = mean(&iterate.force, &iterate.size, iterate.data.dual)
+            / mean(iterate.x(), &iterate.inverse_size, iterate.data.primal);
+    }
+
+    /// Answers a failure of the linear algebra. Returns false if more would be useless.
+    pub fn raise(&mut self) -> bool {
+        let (rise, ceiling) = (T::of(RISE), T::epsilon().cbrt());
+        match self.holding {
+            [true, false] if self.delta < ceiling => self.delta *= rise,
+            [false, true] if self.rho < ceiling => self.rho *= rise,
+            _ => (self.rho, self.delta) = (self.rho * rise, self.delta * rise),
+        }
+        self.rho.min(self.delta) < T::one()
+    }
+
+    /// Lowers the weights that held the last step back, and those that were raised.
+    pub fn adapt(&mut self, iterate: &Iterate<T>, stepper: &Stepper<T>, now: &Measures<T>) {
+        let (dx, dy) = stepper.direction.solution.split_at(iterate.x().len());
+        let dual_left = self.rho * self.balance * largest_product(dx, &iterate.inverse_size);
+        let primal_left =
+            self.delta / self.balance * largest_product(dy, &iterate.size[dx.len()..]);
+        let matters = |relative: T| relative > (T::of(AHEAD) * now.relative.gap).max(T::epsilon());
+        self.holding = [
+            dual_left > T::of(HOLDING) * now.scaled.dual && matters(now.relative.dual),
+            primal_left > T::of(HOLDING) * now.scaled.primal && matters(now.relative.primal),
+        ];
+        // Rounding errors of size ε/δ land in the equations of the variables, and ε/ρ in the rows'.
+        let [of_variables, of_rows] = stepper.accuracy.blocks;
+        let idle = self.holding == [false; 2];
+        for (weight, holding, error) in [
+            (&mut self.rho, self.holding[0], of_rows),
+            (&mut self.delta, self.holding[1], of_variables),
+        ] {
+            if error <= T::of(ACCURATE) && (holding || (idle && *weight > usual())) {
+                *weight = (*weight * T::of(FALL)).max(least());
+            }
+        }
+    }
+}

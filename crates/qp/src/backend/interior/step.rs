@@ -1,0 +1,156 @@
+//! Chooses a step: Mehrotra's predictor and corrector, then Gondzio's centrality correctors.
+
+use super::iterate::{Iterate, Measures};
+use super::newton::Direction;
+use crate::backend::context::Task;
+use crate::backend::kkt::{Accuracy, Kkt};
+use crate::linalg::{simd, zeroed};
+use crate::scalar::Scalar;
+
+/// A solve may leave this share of the residual that it is meant to remove.
+const INEXACTNESS: f64 = 1e-2;
+/// Once a residual is below this share of μ's, in like units, it need fall no faster than μ.
+const SHARE_OF_MU: f64 = 1e-3;
+/// A solve that misses its allowance by this factor calls for more regularisation. After a few
+/// attempts it is taken anyway, since the next iteration sees the true residuals.
+const UNUSABLE: f64 = 100.0;
+const FUSSY_ATTEMPTS: usize = 3;
+
+/// A step goes at least this share of the way to the boundary, and at most the next as μ falls.
+const LEAST_FRACTION: f64 = 0.99;
+const MOST_FRACTION: f64 = 0.999;
+
+/// One more centrality corrector pays from each of these costs of a factorisation, in solves.
+const CORRECTOR_COSTS: [f64; 3] = [2.0, 8.0, 30.0];
+/// A step this long needs no corrector.
+const LONG_ENOUGH: f64 = 0.9;
+/// A corrector moves the products sλ to within this factor of their target.
+const CENTRAL_BAND: f64 = 10.0;
+
+#[derive(Default)]
+pub(super) struct Stepper<T> {
+    pub direction: Direction<T>,
+    trial: Direction<T>,
+    /// The residual that each equation of the KKT system may be left with.
+    allowed: Vec<T>,
+    /// How well the last corrector was solved.
+    pub accuracy: Accuracy<T>,
+}
+
+impl<T: Scalar> Stepper<T> {
+    pub fn reset(&mut self, iterate: &Iterate<T>) {
+        self.direction.reset(iterate);
+        self.trial.reset(iterate);
+        zeroed(&mut self.allowed, self.direction.rhs.len());
+        self.accuracy = Accuracy::default();
+    }
+
+    /// A vector of the KKT system's length that is free between steps.
+    pub fn scratch(&mut self) -> &mut [T] {
+        &mut self.trial.solution
+    }
+
+    /// Factors `kkt`, sets `direction`, and returns the primal and dual lengths of the step.
+    /// `None` if the linear algebra failed.
+    pub fn find(
+        &mut self,
+        task: &Task<T>,
+        kkt: &mut Kkt<T>,
+        iterate: &Iterate<T>,
+        now: &Measures<T>,
+        attempt: usize,
+    ) -> Option<[T; 2]> {
+        kkt.factor(task.problem, task.settings).then_some(())?;
+        let (len, one) = (iterate.sides.len(), T::one());
+        let (s, lambda) = (&iterate.sides.slack[..len], &iterate.sides.multiplier[..len]);
+        let mu = now.scaled.gap / T::of(len.max(1) as f64);
+        self.set_allowance(iterate, now, mu);
+        let cost = kkt.cost_in_solves();
+        let mut newton = |direction: &mut Direction<T>, refine: bool| {
+            iterate.write_rhs(kkt, direction);
+            let allowed = refine.then_some(&self.allowed[..]);
+            let accuracy =
+                kkt.solve_refined(task, &direction.rhs, allowed, &mut direction.solution);
+            iterate.complete(kkt, direction);
+            accuracy
+        };
+
+        // The predictor aims at μ = 0. How near it gets sets the corrector's target.
+        let (direction, mut target) = (&mut self.direction, T::zero());
+        if len > 0 {
+            let product = &mut direction.product[..len];
+            simd!((0..len).for_each(|i| product[i] = -s[i] * lambda[i]));
+            newton(direction, self.accuracy.unrefined > T::of(UNUSABLE));
+            let lengths = iterate.lengths_to_boundary(direction).map(|length| length.min(one));
+            let left = iterate.complementarity_after(direction, lengths) / now.scaled.gap;
+            target = left.min(one).powi(3) * mu;
+            let (ds, dlambda) = (&direction.slack[..len], &direction.multiplier[..len]);
+            let product = &mut direction.product[..len];
+            simd!((0..len).for_each(|i| product[i] += target - ds[i] * dlambda[i]));
+        }
+        self.accuracy = newton(direction, true);
+        let (unrefined, error) = (self.accuracy.unrefined, self.accuracy.error());
+        if !error.is_finite() || (error > T::of(UNUSABLE) && attempt < FUSSY_ATTEMPTS) {
+            return None;
+        }
+
+        let mut lengths = iterate.lengths_to_boundary(direction);
+        for _ in CORRECTOR_COSTS.iter().filter(|&&least| cost > least) {
+            if lengths[0].min(lengths[1]) >= T::of(LONG_ENOUGH) {
+                break;
+            }
+            aim_at_centre(iterate, direction, lengths, target, &mut self.trial.product);
+            let trial_error = newton(&mut self.trial, unrefined > one).error();
+            let longer = iterate.lengths_to_boundary(&self.trial);
+            let reach = |[primal, dual]: [T; 2]| primal.min(one) + dual.min(one);
+            if !(reach(longer) > reach(lengths) * T::of(1.01)
+                && trial_error <= error.max(one) * T::of(10.0))
+            {
+                break;
+            }
+            std::mem::swap(direction, &mut self.trial);
+            lengths = longer;
+        }
+        let fraction =
+            (one - now.relative.gap).max(T::of(LEAST_FRACTION)).min(T::of(MOST_FRACTION));
+        Some(lengths.map(|length| (fraction * length).min(one)))
+    }
+
+    fn set_allowance(&mut self, iterate: &Iterate<T>, now: &Measures<T>, mu: T) {
+        let level = |residual: T, own_size: T, other_size: T| {
+            let goal = residual.max(T::of(SHARE_OF_MU) * mu / other_size);
+            T::of(INEXACTNESS) * goal + T::epsilon() * own_size
+        };
+        let primal = level(now.scaled.primal, now.extent.primal, now.extent.dual);
+        let dual = level(now.scaled.dual, now.extent.dual, now.extent.primal);
+        let (n, count) = (iterate.x().len(), iterate.size.len());
+        let (allowed, lifted) = self.allowed.split_at_mut(count);
+        let (size, inverse_size) = (&iterate.size[..count], &iterate.inverse_size[..n]);
+        simd! {
+            (0..n).for_each(|j| allowed[j] = dual * inverse_size[j]);
+            (n..count).for_each(|k| allowed[k] = primal * size[k]);
+        }
+        lifted.fill(T::infinity());
+    }
+}
+
+/// Looks at the products sλ after a longer step than `direction` allows, and asks that the outliers
+/// among them, which are what blocks it, come into the central band.
+fn aim_at_centre<T: Scalar>(
+    iterate: &Iterate<T>,
+    direction: &Direction<T>,
+    lengths: [T; 2],
+    target: T,
+    product: &mut [T],
+) {
+    let len = product.len();
+    let [primal, dual] = lengths.map(|length| (T::of(1.5) * length + T::of(0.3)).min(T::one()));
+    let (s, lambda) = (&iterate.sides.slack[..len], &iterate.sides.multiplier[..len]);
+    let (ds, dlambda, asked) =
+        (&direction.slack[..len], &direction.multiplier[..len], &direction.product[..len]);
+    let (low, high) = (target / T::of(CENTRAL_BAND), target * T::of(CENTRAL_BAND));
+    simd!(for i in 0..len {
+        let reached = (s[i] + primal * ds[i]) * (lambda[i] + dual * dlambda[i]);
+        product[i] = asked[i] + (reached.max(low).min(high) - reached).max(-high);
+    });
+}

@@ -1,0 +1,147 @@
+//! Reads the history of the residuals for signs of an optimum, a stall or divergence.
+//!
+//! The signs only say what is worth trying. Verdicts are the verifier's.
+
+use super::iterate::Measures;
+use crate::api::Criterion;
+use crate::backend::scaling::Magnitudes;
+use crate::linalg::largest;
+use crate::scalar::Scalar;
+use crate::tolerance::{by_precision, optimality};
+
+/// An iteration is idle unless a residual that matters falls below this share of its best value.
+const PROGRESS: f64 = 0.7;
+/// Residuals under this share of the worst one do not matter.
+const MINOR: f64 = 1e-3;
+/// Idle iterations in a row after which the method polishes, is stuck, and has stalled.
+const IDLE_TO_POLISH: usize = 5;
+const IDLE_TO_STICK: usize = 10;
+const IDLE_TO_STALL: usize = 25;
+/// A polish that failed is tried again once the error has fallen by this factor.
+const POLISH_AGAIN: f64 = 0.03;
+/// This many steps in a row, each shorter than this, are a crawl.
+const CRAWL: (usize, f64) = (4, 0.15);
+/// Below this relative gap, short steps are no fault of the start.
+const CRAWLING_GAP: f64 = 1e-4;
+const MAX_RESTARTS: usize = 2;
+
+/// Under this relative error, an iterate that lingers may well have the right active set.
+fn near<T: Scalar>() -> T {
+    by_precision(1e-5, 1e-2)
+}
+
+/// Variables diverge once they have grown by this factor while a residual remains.
+fn divergent_growth<T: Scalar>() -> T {
+    by_precision(1e7, 1e3)
+}
+
+pub(super) struct Signs {
+    pub within_tolerance: bool,
+    pub worth_polishing: bool,
+    pub multipliers_diverge: bool,
+    pub variables_diverge: bool,
+    /// Progress is poor enough to justify an auxiliary problem.
+    pub stuck: bool,
+    pub stalled: bool,
+}
+
+pub(super) struct Watch<T> {
+    /// The caller's absolute and relative tolerances, if there are any.
+    literal: Option<(T, T)>,
+    data: Magnitudes<T>,
+    first_extent: Option<Magnitudes<T>>,
+    polish_at: T,
+    best: [T; 3],
+    idle: usize,
+    far_out: usize,
+    short_steps: usize,
+    restarts: usize,
+}
+
+impl<T: Scalar> Watch<T> {
+    pub fn new(criterion: Criterion, data: Magnitudes<T>) -> Self {
+        let literal = match criterion {
+            Criterion::Residuals { eps_abs, eps_rel } => Some((T::of(eps_abs), T::of(eps_rel))),
+            _ => None,
+        };
+        // The active set is usually clear at √ε. A literal tolerance asks for none, so there the
+        // polish is kept for the digits that the iteration cannot reach.
+        let polish_at =
+            if literal.is_some() { by_precision(1e-13, 1e-5) } else { by_precision(1e-8, 1e-4) };
+        let best = [T::infinity(); 3];
+        Self {
+            literal,
+            data,
+            first_extent: None,
+            polish_at,
+            best,
+            idle: 0,
+            far_out: 0,
+            short_steps: 0,
+            restarts: 0,
+        }
+    }
+
+    pub fn read(&mut self, now: &Measures<T>) -> Signs {
+        let (relative, unscaled) = (now.relative.as_array(), now.unscaled.as_array());
+        let error = largest(relative);
+        self.count_idle(now, error);
+        let at_rounding = error < T::of(1e3) * T::epsilon();
+        let stalled = !error.is_finite()
+            || self.idle >= if at_rounding { IDLE_TO_POLISH + 3 } else { IDLE_TO_STALL };
+
+        let lingers = self.idle % (IDLE_TO_POLISH + 1) == IDLE_TO_POLISH && error < near();
+        let worth_polishing = error <= self.polish_at || lingers || stalled;
+        if worth_polishing {
+            self.polish_at = self.polish_at.min(error * T::of(POLISH_AGAIN));
+        }
+
+        // With no solution to converge to, one residual stays while the other side's variables
+        // grow by its size over the proximal weight at each step.
+        let first = *self.first_extent.get_or_insert(now.extent);
+        let (small, growth) = (optimality::<T>(), divergent_growth::<T>());
+        let infeasible = now.scaled.primal > small * self.data.primal.min(now.extent.primal);
+        let sloping = now.scaled.dual > small * self.data.dual;
+        let far_multipliers = infeasible && now.extent.dual > growth * first.dual;
+        let far_variables =
+            sloping && now.extent.primal > growth * first.primal.max(self.data.primal);
+        self.far_out += usize::from(far_multipliers || far_variables);
+        let (idling, lost) = (self.idle >= IDLE_TO_STICK, stalled && !at_rounding);
+        Signs {
+            within_tolerance: self
+                .literal
+                .is_some_and(|(abs, rel)| (0..3).all(|i| unscaled[i] <= abs || relative[i] <= rel)),
+            worth_polishing,
+            multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
+            variables_diverge: far_variables || (sloping && idling) || lost,
+            stuck: idling || stalled || self.far_out >= IDLE_TO_POLISH,
+            stalled,
+        }
+    }
+
+    fn count_idle(&mut self, now: &Measures<T>, error: T) {
+        let floor = (T::of(MINOR) * error).max(T::of(0.01) * T::epsilon());
+        self.idle += 1;
+        for ((best, found), relative) in
+            self.best.iter_mut().zip(now.scaled.as_array()).zip(now.relative.as_array())
+        {
+            if found < T::of(PROGRESS) * *best {
+                *best = found;
+                self.idle = if relative > floor { 0 } else { self.idle };
+            }
+        }
+    }
+
+    /// Whether steps have long been short while the iterate is infeasible. That is the mark of a
+    /// start that was much smaller than the solution.
+    pub fn is_crawling(&mut self, [primal, dual]: [T; 2], now: &Measures<T>) -> bool {
+        let short = primal.min(dual) < T::of(CRAWL.1) && now.relative.gap > T::of(CRAWLING_GAP);
+        self.short_steps = if short { self.short_steps + 1 } else { 0 };
+        let crawling = self.short_steps >= CRAWL.0 && self.restarts < MAX_RESTARTS;
+        if crawling {
+            (self.short_steps, self.idle, self.best) = (0, 0, [T::infinity(); 3]);
+            self.restarts += 1;
+        }
+        crawling
+    }
+}

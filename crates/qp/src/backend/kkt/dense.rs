@@ -1,0 +1,213 @@
+//! A dense factorisation of order n and a little more.
+//!
+//! Rows are eliminated first, which adds aaᵀ/Δ to P + Θ. A row whose Δ is tiny, such as an equality,
+//! would swamp P that way. It is kept instead, as a border of the matrix, and eliminated last.
+
+use faer::Accum;
+
+use super::Factorisation;
+use crate::api::{Backend, Settings};
+use crate::error::Error;
+use crate::linalg::dense::{ldlt, outer_product, solve_ldlt, stride_for, view, view_mut};
+use crate::linalg::matrix::Row;
+use crate::linalg::simd;
+use crate::problem::Problem;
+use crate::problem::hessian::Structure;
+use crate::scalar::Scalar;
+use crate::tolerance::by_precision;
+
+/// Rows are scaled and multiplied in batches of this many, which bounds the scratch.
+const BATCH: usize = 256;
+
+pub(super) struct Dense<T> {
+    n: usize,
+    factor: Vec<T>,
+    stride: usize,
+    /// The rows in the border, in order, and the most that it can take.
+    border: Vec<usize>,
+    border_room: usize,
+    /// 1/Δ for each eliminated row, and zero for those in the border.
+    weights: Vec<T>,
+    batch: Vec<T>,
+    work: Vec<T>,
+    scaled: Vec<T>,
+    lifted: Vec<T>,
+}
+
+fn equalities<T: Scalar>(problem: &Problem<T>) -> usize {
+    (problem.num_variables()..problem.lower.len()).filter(|&k| problem.is_equality(k)).count()
+}
+
+impl<T: Scalar> Dense<T> {
+    pub fn flops(problem: &Problem<T>) -> f64 {
+        let ((n, m), border) = (problem.shape(), equalities(problem));
+        let eliminated = (m - border + problem.hessian.rank()) as f64;
+        ((n + border) as f64).powi(3) / 3.0 + eliminated * (n as f64).powi(2)
+    }
+
+    pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
+        let (n, m) = problem.shape();
+        // At most n rows are independent, and twice that leaves room for degenerate ones.
+        let border_room = m.min(2 * n);
+        settings.check_memory::<T>(Backend::InteriorPoint, ((n + border_room) as f64).powi(2))?;
+        let order = n + border_room;
+        Ok(Self {
+            n,
+            factor: vec![T::zero(); stride_for(order) * order],
+            stride: 0,
+            border: Vec::with_capacity(border_room),
+            border_room,
+            weights: vec![T::zero(); m],
+            batch: vec![T::zero(); stride_for(n) * m.min(BATCH)],
+            work: vec![T::zero(); order],
+            scaled: vec![T::zero(); m],
+            lifted: vec![T::zero(); n.max(problem.hessian.rank())],
+        })
+    }
+
+    /// Writes the lower triangle of P + Θ, and the border.
+    fn write_matrix(&mut self, problem: &Problem<T>, diagonal: &[T], settings: &Settings) {
+        let (n, stride, order) = (self.n, self.stride, self.n + self.border.len());
+        for j in 0..order {
+            let column = &mut self.factor[j * stride..][..order];
+            match problem.hessian.as_matrix().filter(|_| j < n).map(|p| p.row(j)) {
+                Some(Row::Dense(p)) => {
+                    column[j..n].copy_from_slice(&p[j..]);
+                    column[n..].fill(T::zero());
+                }
+                row => {
+                    column[j..].fill(T::zero());
+                    row.inspect(|row| row.update(column, |p, _| p));
+                }
+            }
+            column[j] += if j < n { diagonal[j] } else { -diagonal[n + self.border[j - n]] };
+        }
+        for (place, &i) in self.border.iter().enumerate() {
+            problem.a.row(i).entries().for_each(|(j, a)| self.factor[j * stride + n + place] = a);
+        }
+        if let Structure::LowRank(low_rank) = &problem.hessian.0 {
+            (0..n).for_each(|j| self.factor[j * stride + j] += low_rank.diagonal[j]);
+            let rank = low_rank.target.len();
+            if let Some(v) = low_rank.factor.as_dense() {
+                let par = settings.parallelism((n * n) as f64 * rank as f64);
+                outer_product(
+                    view_mut(&mut self.factor, n, n, stride),
+                    Accum::Add,
+                    view(v, rank, n, rank).transpose(),
+                    par,
+                );
+                return;
+            }
+            self.lifted.fill(T::zero());
+            for j in 0..n {
+                low_rank.factor.row(j).update(&mut self.lifted, |v, _| v);
+                (j..n).for_each(|i| {
+                    self.factor[j * stride + i] += low_rank.factor.row(i).dot_with(&self.lifted)
+                });
+                low_rank.factor.row(j).update(&mut self.lifted, |_, _| T::zero());
+            }
+        }
+    }
+
+    /// Adds Σ weight·aaᵀ over the rows, but for those too light to change any digit.
+    fn add_eliminated_rows(&mut self, problem: &Problem<T>, scale: &[T], settings: &Settings) {
+        let (n, stride, spacing) = (self.n, self.stride, stride_for(self.n));
+        let mut filled = 0;
+        for (i, &weight) in self.weights.iter().enumerate() {
+            match problem.a.row(i) {
+                _ if weight * scale[n + i] < T::epsilon().powi(2) => {}
+                Row::Sparse(columns, values) if columns.len() * 8 <= n => {
+                    for (first, (&j, &a)) in columns.iter().zip(values).enumerate() {
+                        let tail = Row::Sparse(&columns[first..], &values[first..]);
+                        tail.update(&mut self.factor[j as usize * stride..], |b, sum| {
+                            sum + weight * a * b
+                        });
+                    }
+                }
+                row => {
+                    let (slot, root) = (&mut self.batch[filled * spacing..][..n], weight.sqrt());
+                    slot.fill(T::zero());
+                    simd!(row.update(slot, |a, _| a * root));
+                    filled += 1;
+                }
+            }
+            if filled == BATCH || (filled > 0 && i + 1 == self.weights.len()) {
+                let par = settings.parallelism((n * n * filled) as f64);
+                outer_product(
+                    view_mut(&mut self.factor, n, n, stride),
+                    Accum::Add,
+                    view(&self.batch, n, filled, spacing),
+                    par,
+                );
+                filled = 0;
+            }
+        }
+    }
+}
+
+impl<T: Scalar> Factorisation<T> for Dense<T> {
+    fn factor(
+        &mut self,
+        problem: &Problem<T>,
+        diagonal: &[T],
+        scale: &[T],
+        settings: &Settings,
+    ) -> bool {
+        // Eliminating a row this much heavier than P leaves P half of its digits.
+        let swamping: T = by_precision(1e-7, 1e-2);
+        let n = self.n;
+        self.border.clear();
+        for (i, weight) in self.weights.iter_mut().enumerate() {
+            let (delta, scale) = (diagonal[n + i], scale[n + i]);
+            let kept = delta < swamping * scale && self.border.len() < self.border_room;
+            self.border.extend(kept.then_some(i));
+            *weight = if kept { T::zero() } else { delta.recip() };
+        }
+        let order = n + self.border.len();
+        self.stride = stride_for(order);
+        self.write_matrix(problem, diagonal, settings);
+        self.add_eliminated_rows(problem, scale, settings);
+        ldlt(
+            &mut self.factor,
+            order,
+            self.stride,
+            settings.parallelism((order as f64).powi(3) / 3.0),
+        )
+    }
+
+    fn solve(&mut self, problem: &Problem<T>, vector: &mut [T], _: &Settings) {
+        let (n, m) = problem.shape();
+        let (x, rest) = vector.split_at_mut(n);
+        let (y, w) = rest.split_at_mut(m);
+        let low_rank = problem.hessian.as_low_rank().map(|(_, v)| v);
+        let work = &mut self.work[..n + self.border.len()];
+
+        (0..m).for_each(|i| self.scaled[i] = self.weights[i] * y[i]);
+        problem.a.add_transposed_times(&self.scaled, x);
+        work[..n].copy_from_slice(x);
+        if let Some(v) = low_rank {
+            v.times(w, x);
+            crate::linalg::axpy(T::one(), x, work);
+        }
+        self.border.iter().zip(&mut work[n..]).for_each(|(&i, work)| *work = y[i]);
+
+        solve_ldlt(&self.factor, self.stride, work);
+
+        x.copy_from_slice(&work[..n]);
+        problem.a.times(x, &mut self.scaled);
+        (0..m).for_each(|i| y[i] = self.weights[i] * (self.scaled[i] - y[i]));
+        self.border.iter().zip(&work[n..]).for_each(|(&i, &work)| y[i] = work);
+        if let Some(v) = low_rank {
+            w.iter_mut().for_each(|w| *w = -*w);
+            v.add_transposed_times(x, w);
+        }
+    }
+
+    fn reload(&mut self, _: &Problem<T>) -> bool {
+        true
+    }
+
+    fn cost_in_solves(&self) -> f64 {
+        self.n as f64 / 25.0
+    }
+}

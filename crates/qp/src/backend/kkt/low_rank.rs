@@ -1,0 +1,281 @@
+//! The form for a diagonal or diagonal-plus-low-rank P with few rows.
+//!
+//! With B = [A; Vᵀ] and the diagonal H = D + Θ, eliminating dx leaves
+//!
+//! ```text
+//! (diag(Δ, I) + B H⁻¹ Bᵀ) (dy, dw) = B H⁻¹ r₁ − r₂,
+//! ```
+//!
+//! of order m + k. Forming it takes O(n(m + k)²), and P itself never appears. The sum over the
+//! variables is cut into shares that depend only on the problem, so threads do not change its bits.
+
+use faer::{Accum, Par};
+
+use super::Factorisation;
+use crate::api::{Backend, Settings};
+use crate::error::Error;
+use crate::linalg::dense::{ldlt, outer_product, solve_ldlt, stride_for, view, view_mut};
+use crate::linalg::matrix::{Matrix, Row};
+use crate::linalg::{axpy, for_each_share, simd, zeroed};
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+
+/// Variables are scaled and multiplied in batches of this many, which stay in cache.
+const BATCH: usize = 256;
+/// A share has at least this many variables, and there are at most `MAX_SHARES`.
+const LEAST_SHARE: usize = 2048;
+const MAX_SHARES: usize = 16;
+/// How many dense operations one scattered operation costs.
+const SCATTER_COST: f64 = 8.0;
+/// Where rows of B are dependent, the pivot is rounding noise. Raising the diagonal by this many
+/// units in the last place keeps it positive.
+const PIVOT_ULPS: f64 = 8.0;
+
+pub(super) struct LowRank<T> {
+    /// Aᵀ, so that each variable's entries lie together as they do in V.
+    columns: Matrix<T>,
+    curvature: Vec<T>,
+    /// H⁻¹.
+    inverse: Vec<T>,
+    /// Whether to add each variable's outer product entry by entry, not by a matrix product.
+    scattered: bool,
+    order: usize,
+    shares: Vec<Share<T>>,
+    work: Vec<T>,
+}
+
+/// One run of variables, with its part of each sum. The first share's `sum` becomes the factor.
+struct Share<T> {
+    sum: Vec<T>,
+    batch: Vec<T>,
+    vector: Vec<T>,
+}
+
+/// The diagonal of P, or D, unless P has other entries.
+fn diagonal_of<T: Scalar>(problem: &Problem<T>) -> Option<impl Iterator<Item = T>> {
+    let (n, low_rank, p) =
+        (problem.num_variables(), problem.hessian.as_low_rank(), problem.hessian.as_matrix());
+    let diagonal = p.is_none_or(|p| p.entries().all(|(i, j, _)| i == j));
+    let entry = move |j: usize| {
+        low_rank.map(|(d, _)| d[j]).or(p.map(|p| p.row(j).get(j))).unwrap_or_default()
+    };
+    diagonal.then(|| (0..n).map(entry))
+}
+
+/// The cost of forming the matrix by matrix products, and entry by entry.
+fn forming_flops<T: Scalar>(problem: &Problem<T>) -> (f64, f64) {
+    let (n, m) = problem.shape();
+    let blocked = n as f64 * ((m + problem.hessian.rank()) as f64).powi(2);
+    let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+    if problem.a.as_dense().is_some() && v.is_none_or(|v| v.as_dense().is_some()) {
+        return (blocked, f64::INFINITY);
+    }
+    let mut counts: Vec<f64> =
+        (0..n).map(|j| v.map_or(0, |v| v.row(j).values().len()) as f64).collect();
+    problem.a.entries().for_each(|(_, j, _)| counts[j] += 1.0);
+    (blocked, SCATTER_COST * counts.iter().map(|count| count * count).sum::<f64>())
+}
+
+impl<T: Scalar> LowRank<T> {
+    pub fn flops(problem: &Problem<T>) -> f64 {
+        if diagonal_of(problem).is_none() {
+            return f64::INFINITY;
+        }
+        let (blocked, scattered) = forming_flops(problem);
+        blocked.min(scattered)
+            + ((problem.num_rows() + problem.hessian.rank()) as f64).powi(3) / 3.0
+    }
+
+    pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
+        let (n, order) = (problem.num_variables(), problem.num_rows() + problem.hessian.rank());
+        let count = (n / LEAST_SHARE.max(4 * order)).clamp(1, MAX_SHARES);
+        settings
+            .check_memory::<T>(Backend::InteriorPoint, count as f64 * (order as f64).powi(2))?;
+        let share = |_| Share {
+            sum: vec![T::zero(); stride_for(order) * order],
+            batch: vec![T::zero(); stride_for(order) * n.min(BATCH)],
+            vector: vec![T::zero(); order],
+        };
+        let (blocked, scattered) = forming_flops(problem);
+        let mut form = Self {
+            columns: Matrix::zeros(0, 0),
+            curvature: Vec::new(),
+            inverse: vec![T::zero(); n],
+            scattered: scattered < blocked,
+            order,
+            shares: (0..count).map(share).collect(),
+            work: vec![T::zero(); order],
+        };
+        form.reload(problem);
+        Ok(form)
+    }
+
+    fn share_len(&self) -> usize {
+        self.inverse.len().div_ceil(self.shares.len()).max(1)
+    }
+}
+
+/// Variable j's column of B, in its two parts: the rows of A, then the columns of V.
+#[inline(always)]
+fn parts<'a, T: Scalar>(
+    columns: &'a Matrix<T>,
+    v: Option<&'a Matrix<T>>,
+    j: usize,
+) -> (Row<'a, T>, Row<'a, T>) {
+    (columns.row(j), v.map_or(Row::Dense(&[]), |v| v.row(j)))
+}
+
+/// Adds weight·bbᵀ to the lower triangle of `sum`, where b is the two parts end to end.
+#[inline(always)]
+fn scatter<T: Scalar>(
+    weight: T,
+    (in_a, in_v): (Row<T>, Row<T>),
+    m: usize,
+    sum: &mut [T],
+    stride: usize,
+) {
+    in_a.for_each_tail(
+        #[inline(always)]
+        |i, a, start, tail| tail.add_to(weight * a, &mut sum[i * stride + start..]),
+    );
+    for (i, a) in in_a.entries() {
+        in_v.add_to(weight * a, &mut sum[i * stride + m..]);
+    }
+    let corner = &mut sum[m * stride..];
+    in_v.for_each_tail(
+        #[inline(always)]
+        |c, v, start, tail| tail.add_to(weight * v, &mut corner[c * stride + m + start..]),
+    );
+}
+
+impl<T: Scalar> Row<'_, T> {
+    /// Visits each nonzero entry with its index, and the rest of the row from that entry on, whose
+    /// own indices count from the third argument.
+    #[inline(always)]
+    fn for_each_tail(self, mut visit: impl FnMut(usize, T, usize, Self)) {
+        for (k, &value) in self.values().iter().enumerate() {
+            match self {
+                _ if value == T::zero() => {}
+                Row::Dense(values) => visit(k, value, k, Row::Dense(&values[k..])),
+                Row::Sparse(indices, values) => {
+                    visit(indices[k] as usize, value, 0, Row::Sparse(&indices[k..], &values[k..]))
+                }
+            }
+        }
+    }
+}
+
+impl<T: Scalar> Factorisation<T> for LowRank<T> {
+    fn factor(
+        &mut self,
+        problem: &Problem<T>,
+        diagonal: &[T],
+        scale: &[T],
+        settings: &Settings,
+    ) -> bool {
+        let ((n, m), order, stride, len) =
+            (problem.shape(), self.order, stride_for(self.order), self.share_len());
+        let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+        let (columns, curvature, scattered) = (&self.columns, &self.curvature, self.scattered);
+        let par = settings.parallelism(n as f64 * (order * order + 100) as f64);
+        let inner_par = if self.shares.len() == 1 { par } else { Par::Seq };
+        for_each_share(par, &mut self.shares, &mut self.inverse, len, |first, share, inverse| {
+            zeroed(&mut share.sum, stride * order);
+            let mut filled = 0;
+            simd! {
+                for (j, inverse) in (first..).zip(inverse.iter_mut()) {
+                    // A variable that is held exactly adds nothing.
+                    let held = diagonal[j] * T::epsilon().powi(2) > scale[j];
+                    *inverse = if held { T::zero() } else { (curvature[j] + diagonal[j]).recip() };
+                    if held {
+                        continue;
+                    }
+                    let (in_a, in_v) = parts(columns, v, j);
+                    if scattered {
+                        scatter(*inverse, (in_a, in_v), m, &mut share.sum, stride);
+                        continue;
+                    }
+                    let (slot, root) = (&mut share.batch[filled * stride..][..order], inverse.abs().sqrt());
+                    slot.fill(T::zero());
+                    in_a.update(slot, |a, _| a * root);
+                    in_v.update(&mut slot[m..], |v, _| v * root);
+                    filled += 1;
+                    if filled == BATCH {
+                        share.add_batch(order, std::mem::take(&mut filled), inner_par);
+                    }
+                }
+            }
+            share.add_batch(order, filled, inner_par);
+        });
+        let (total, others) = self.shares.split_at_mut(1);
+        let total = &mut total[0].sum;
+        others.iter().for_each(|share| axpy(T::one(), &share.sum, total));
+        let inflation = T::one() + T::of(PIVOT_ULPS) * T::epsilon();
+        (0..order).for_each(|i| {
+            total[i * stride + i] = total[i * stride + i] * inflation + diagonal[n + i]
+        });
+        ldlt(total, order, stride, settings.parallelism((order as f64).powi(3) / 3.0))
+    }
+
+    fn solve(&mut self, problem: &Problem<T>, vector: &mut [T], settings: &Settings) {
+        let ((n, m), len) = (problem.shape(), self.share_len());
+        let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+        let (columns, inverse) = (&self.columns, &self.inverse);
+        let (x, dual) = vector.split_at_mut(n);
+        // These passes wait on memory, at about fifty operations' time an entry.
+        let par = settings.parallelism(
+            50.0 * (columns.values().len() + v.map_or(0, |v| v.values().len())) as f64,
+        );
+
+        for_each_share(par, &mut self.shares, x, len, |first, share, x| {
+            share.vector.fill(T::zero());
+            let (on_a, on_v) = share.vector.split_at_mut(m);
+            simd! {
+                for (j, &x) in (first..).zip(&*x) {
+                    let (in_a, in_v) = parts(columns, v, j);
+                    in_a.add_to(inverse[j] * x, on_a);
+                    in_v.add_to(inverse[j] * x, on_v);
+                }
+            }
+        });
+        self.work.iter_mut().zip(&*dual).for_each(|(work, &r)| *work = -r);
+        self.shares.iter().for_each(|share| axpy(T::one(), &share.vector, &mut self.work));
+
+        solve_ldlt(&self.shares[0].sum, stride_for(self.order), &mut self.work);
+
+        dual.copy_from_slice(&self.work);
+        let (dy, dw) = dual.split_at(m);
+        for_each_share(par, &mut self.shares, x, len, |first, _, x| {
+            simd! {
+                for (j, x) in (first..).zip(x.iter_mut()) {
+                    let (in_a, in_v) = parts(columns, v, j);
+                    *x = inverse[j] * (*x - in_a.dot_with(dy) - in_v.dot_with(dw));
+                }
+            }
+        });
+    }
+
+    fn reload(&mut self, problem: &Problem<T>) -> bool {
+        let Some(diagonal) = diagonal_of(problem) else { return false };
+        self.curvature.clear();
+        self.curvature.extend(diagonal);
+        self.columns.assign_transpose(&problem.a);
+        true
+    }
+
+    fn cost_in_solves(&self) -> f64 {
+        if self.scattered { 2.0 } else { self.order as f64 / 25.0 }
+    }
+}
+
+impl<T: Scalar> Share<T> {
+    fn add_batch(&mut self, order: usize, count: usize, par: Par) {
+        let stride = stride_for(order);
+        outer_product(
+            view_mut(&mut self.sum, order, order, stride),
+            Accum::Add,
+            view(&self.batch, order, count, stride),
+            par,
+        );
+    }
+}

@@ -1,0 +1,151 @@
+//! The last digits: refinement on a fixed active set, driven by the verifier's own residuals.
+
+use crate::api::{Activity, Criterion};
+use crate::backend::context::Task;
+use crate::linalg::largest;
+use crate::scalar::Scalar;
+use crate::tolerance;
+use crate::verify::{Check, Precision};
+
+/// Each step gains several digits unless the face is so ill-conditioned that none will do.
+const MAX_REFINEMENTS: usize = 12;
+
+/// Each multiplier that is rounded differently closes most of what the last one left.
+const MAX_ROUNDINGS: usize = 6;
+
+/// No gap is closed to less than this share of its rounding error. The caller could not confirm it
+/// even in the 80-bit arithmetic of a `long double`, whose own error is that large.
+const FINEST_GAP: f64 = 1.0 / 4096.0;
+
+impl<T: Scalar> Task<'_, '_, T> {
+    /// Solves the KKT equations on the active set of `point`, starting from it.
+    ///
+    /// `solve` overwrites a right side with the solution (dx, dy, dw) of a nearby system, in which
+    /// held variables and inactive rows do not move. `step` is scratch of length n + m + k.
+    pub fn refine(
+        &mut self,
+        precision: Precision,
+        step: &mut [T],
+        mut solve: impl FnMut(&mut [T]),
+    ) {
+        let (problem, point) = (self.problem, &mut *self.point);
+        let (n, m) = problem.shape();
+        point.z.fill(T::zero());
+        for k in 0..n + m {
+            match *point.activity(k) {
+                Activity::Inactive => *point.multiplier(k) = T::zero(),
+                held if k < n => point.x[k] = problem.limit(k, held),
+                _ => {}
+            }
+        }
+        self.verifier.units.of(problem);
+        let (size, found) = (&self.verifier.units.size, &mut self.verifier.last);
+        let (mut previous, mut floor) = ([T::infinity(); 3], [T::zero(); 3]);
+        for round in 0..=MAX_REFINEMENTS {
+            found.compute(problem, point, precision);
+            for j in 0..n {
+                let free = point.active_bounds[j] == Activity::Inactive;
+                step[j] = if free { -found.dual[j] } else { T::zero() };
+            }
+            for (i, &held) in point.active_rows.iter().enumerate() {
+                let active = held != Activity::Inactive;
+                step[n + i] =
+                    if active { -found.beyond(i, problem.limit(n + i, held)) } else { T::zero() };
+            }
+            for (step, &error) in step[n + m..].iter_mut().zip(&found.lift_error) {
+                *step = -error;
+            }
+
+            let errors = [
+                largest((0..n).map(|j| step[j] * size[j])),
+                largest((n..n + m).map(|k| step[k] / size[k])),
+                largest(step[n + m..].iter().copied()),
+            ];
+            if round == 0 && precision == Precision::Working {
+                // Where the answer is zero, errors would go on falling until they underflow.
+                floor = errors.map(|error| T::epsilon() * error);
+            }
+            let improved =
+                (0..3).any(|i| floor[i] < errors[i] && errors[i] < T::of(0.5) * previous[i]);
+            let exact = precision == Precision::Working && found.within_rounding(step);
+            if !improved || exact || round == MAX_REFINEMENTS {
+                break;
+            }
+            previous = [0, 1, 2].map(|i| errors[i].min(previous[i]));
+
+            solve(step);
+            for j in (0..n).filter(|&j| point.active_bounds[j] == Activity::Inactive) {
+                point.x[j] += step[j];
+            }
+            for i in (0..m).filter(|&i| point.active_rows[i] != Activity::Inactive) {
+                point.y[i] += step[n + i];
+            }
+            point.w.iter_mut().zip(&step[n + m..]).for_each(|(w, &dw)| *w += dw);
+        }
+        for j in (0..n).filter(|&j| point.active_bounds[j] != Activity::Inactive) {
+            point.z[j] = -found.dual[j];
+        }
+    }
+
+    /// With an objective of 1e10, rounding an exact answer to working precision opens a gap of
+    /// 1e-6. Other roundings are just as near, and this picks one whose errors cancel: the gap is
+    /// linear in each multiplier, with that multiplier's limit as the slope. A gap that is more
+    /// than rounding is left alone.
+    pub(crate) fn round_to_close_gap(&mut self, mut check: Check<T>) -> Check<T> {
+        let Criterion::Residuals { .. } = self.criterion else { return check };
+        let found = &self.verifier.last;
+        let (rounding, allowed) =
+            (T::epsilon() * found.gap_terms, check.residuals.gap / check.excess.gap);
+        if !(found.gap_without_cancellation <= tolerance::rounding::<T>() * found.gap_terms)
+            || allowed < T::of(FINEST_GAP) * rounding
+        {
+            return check;
+        }
+        let (problem, n) = (self.problem, self.problem.num_variables());
+        check = self.check(Precision::Doubled);
+        for _ in 0..MAX_ROUNDINGS {
+            if check.excess.gap <= T::one() {
+                break;
+            }
+            let (gap, dual) = (self.verifier.last.signed_gap, &self.verifier.last.dual);
+            let allowed_dual = check.residuals.dual / check.excess.dual;
+            // Of the changes that keep the dual residual allowed, take the one that leaves least.
+            let mut chosen = (gap.abs(), None);
+            for k in 0..problem.lower.len() {
+                let (held, old) = (*self.point.activity(k), *self.point.multiplier(k));
+                let limit = problem.limit(k, held);
+                if held == Activity::Inactive || limit == T::zero() {
+                    continue;
+                }
+                let room = |j: usize, a: T| {
+                    let push = if (-gap / limit * a) * dual[j] > T::zero() {
+                        dual[j].abs()
+                    } else {
+                        -dual[j].abs()
+                    };
+                    (T::of(0.9) * allowed_dual - push).max(T::zero()) / a.abs()
+                };
+                let most = match k.checked_sub(n) {
+                    None => room(k, T::one()),
+                    Some(i) => problem
+                        .a
+                        .row(i)
+                        .entries()
+                        .map(|(j, a)| room(j, a))
+                        .fold(T::infinity(), T::min),
+                };
+                let new = old + (-gap / limit).min(most).max(-most);
+                let left = (gap + (new - old) * limit).abs();
+                let valid =
+                    new * held.sign::<T>() >= T::zero() && (new - old).abs() <= most * T::of(1.1);
+                if valid && left < chosen.0 {
+                    chosen = (left, Some((k, new)));
+                }
+            }
+            let Some((k, new)) = chosen.1 else { break };
+            *self.point.multiplier(k) = new;
+            check = self.check(Precision::Doubled);
+        }
+        check
+    }
+}

@@ -1,0 +1,234 @@
+//! Vector kernels. They are written for the compiler to vectorise, and belong inside
+//! [`simd!`](super::simd). A "panel" is a run of vectors that start `stride` entries apart.
+
+use crate::linalg::matrix::Row;
+use crate::scalar::Scalar;
+
+/// One AVX-512 register of `f64`. A fixed width makes sums the same on every instruction set.
+pub(crate) const LANES: usize = 8;
+
+#[inline(always)]
+fn total<T: Scalar>(lanes: [T; LANES]) -> T {
+    let half: [T; 4] = std::array::from_fn(|i| lanes[i] + lanes[i + 4]);
+    (half[0] + half[2]) + (half[1] + half[3])
+}
+
+/// Σ `term(aᵢ, bᵢ)`, where `term` adds onto its third argument.
+#[inline(always)]
+pub(crate) fn sum_pairs<T: Scalar>(a: &[T], b: &[T], term: impl Fn(T, T, T) -> T) -> T {
+    let (a_chunks, a_rest) = a.as_chunks::<LANES>();
+    let (b_chunks, b_rest) = b[..a.len()].as_chunks::<LANES>();
+    let mut sum = T::zero();
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        sum = term(a, b, sum);
+    }
+    if a_chunks.is_empty() {
+        return sum;
+    }
+    // Two accumulators hide half the latency of the additions.
+    let (mut even, mut odd) = ([T::zero(); LANES], [T::zero(); LANES]);
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        (even, odd) = (odd, std::array::from_fn(|i| term(a[i], b[i], even[i])));
+    }
+    sum + total(std::array::from_fn(|i| even[i] + odd[i]))
+}
+
+#[inline(always)]
+pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
+    sum_pairs(a, b, T::mul_add)
+}
+
+/// yᵢ ← `update(xᵢ, yᵢ)`.
+#[inline(always)]
+pub(crate) fn update_pairs<T: Scalar>(x: &[T], y: &mut [T], update: impl Fn(T, T) -> T) {
+    let (x_chunks, x_rest) = x.as_chunks::<LANES>();
+    let (y_chunks, y_rest) = y[..x.len()].as_chunks_mut::<LANES>();
+    for (x, y) in x_chunks.iter().zip(y_chunks) {
+        *y = std::array::from_fn(|i| update(x[i], y[i]));
+    }
+    for (&x, y) in x_rest.iter().zip(y_rest) {
+        *y = update(x, *y);
+    }
+}
+
+/// y += αx.
+#[inline(always)]
+pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
+    update_pairs(x, y, |x, y| alpha.mul_add(x, y));
+}
+
+/// outᵢ = (vector i of the panel) · x.
+#[inline(always)]
+pub(crate) fn panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &mut [T]) {
+    let len = x.len();
+    let (chunks, rest) = x.as_chunks::<4>();
+    // Four vectors at a time share the loads of x, and their sums do not wait for each other.
+    let (quads, last) = out.as_chunks_mut::<4>();
+    for (first, out) in (0..).step_by(4).zip(&mut *quads) {
+        let vector = |c: usize| &panel[(first + c) * stride..][..len];
+        let vectors = [vector(0), vector(1), vector(2), vector(3)];
+        let mut sums = [[T::zero(); 4]; 4];
+        for k in 0..chunks.len() {
+            for c in 0..4 {
+                let a = vectors[c].as_chunks::<4>().0[k];
+                sums[c] = std::array::from_fn(|i| a[i].mul_add(chunks[k][i], sums[c][i]));
+            }
+        }
+        *out = std::array::from_fn(|c| (sums[c][0] + sums[c][2]) + (sums[c][1] + sums[c][3]));
+        for (k, &x) in (len - rest.len()..).zip(rest) {
+            *out = std::array::from_fn(|c| vectors[c][k].mul_add(x, out[c]));
+        }
+    }
+    for (i, out) in (4 * quads.len()..).zip(last) {
+        *out = dot(&panel[i * stride..][..len], x);
+    }
+}
+
+/// out += Σ weightᵢ · (vector i of the panel). Vectors of zero weight are not read.
+#[inline(always)]
+pub(crate) fn panel_combine<T: Scalar>(panel: &[T], stride: usize, weights: &[T], out: &mut [T]) {
+    let len = out.len();
+    let mut batch = [(T::zero(), &panel[..0]); 4];
+    let mut filled = 0;
+    for (i, &weight) in weights.iter().enumerate() {
+        if weight != T::zero() {
+            batch[filled] = (weight, &panel[i * stride..][..len]);
+            filled += 1;
+        }
+        // Four at a time, `out` is loaded and stored a quarter as often.
+        if filled == 4 {
+            let [(wa, a), (wb, b), (wc, c), (wd, d)] = batch;
+            let sum = |a: T, b: T, c: T, d: T, out: T| {
+                wd.mul_add(d, wc.mul_add(c, wb.mul_add(b, wa.mul_add(a, out))))
+            };
+            let (chunks, rest) = out.as_chunks_mut::<LANES>();
+            let [ac, bc, cc, dc] = [a, b, c, d].map(|v| &v.as_chunks::<LANES>().0[..chunks.len()]);
+            for (k, out) in chunks.iter_mut().enumerate() {
+                *out = std::array::from_fn(|i| sum(ac[k][i], bc[k][i], cc[k][i], dc[k][i], out[i]));
+            }
+            for (k, out) in (len - len % LANES..).zip(rest) {
+                *out = sum(a[k], b[k], c[k], d[k], *out);
+            }
+            filled = 0;
+        }
+    }
+    for &(weight, vector) in &batch[..filled] {
+        axpy(weight, vector, out);
+    }
+}
+
+/// A plane rotation.
+#[derive(Clone, Copy)]
+pub(crate) struct Rotation<T> {
+    cos: T,
+    sin: T,
+}
+
+impl<T: Scalar> Rotation<T> {
+    /// The rotation that takes (a, b) to (r, 0).
+    #[inline(always)]
+    pub fn zeroing(a: T, b: T) -> Self {
+        let mut r = a.mul_add(a, b * b).sqrt();
+        if !(r > T::min_positive_value().sqrt() && r < T::infinity()) {
+            r = num_traits::Float::hypot(a, b);
+        }
+        if r == T::zero() {
+            Self { cos: T::one(), sin: r }
+        } else {
+            Self { cos: a / r, sin: b / r }
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(self, a: T, b: T) -> (T, T) {
+        (self.cos.mul_add(a, self.sin * b), self.cos.mul_add(b, -(self.sin * a)))
+    }
+
+    #[inline(always)]
+    pub fn apply(self, a: &mut [T], b: &mut [T]) {
+        let (b_chunks, b_rest) = b[..a.len()].as_chunks_mut::<LANES>();
+        let (a_chunks, a_rest) = a.as_chunks_mut::<LANES>();
+        for (a, b) in a_chunks.iter_mut().zip(b_chunks) {
+            let (old_a, old_b) = (*a, *b);
+            *a = std::array::from_fn(|i| self.of(old_a[i], old_b[i]).0);
+            *b = std::array::from_fn(|i| self.of(old_a[i], old_b[i]).1);
+        }
+        for (a, b) in a_rest.iter_mut().zip(b_rest) {
+            (*a, *b) = self.of(*a, *b);
+        }
+    }
+}
+
+/// Adds a·b to the unevaluated sum `high + low`, keeping the rounding errors of both operations
+/// in `low`. A sum built this way is as accurate as one in twice the precision.
+#[inline(always)]
+pub(crate) fn add_product_exactly<T: Scalar>(a: T, b: T, high: &mut T, low: &mut T) {
+    let product = a * b;
+    let sum = *high + product;
+    let absorbed = sum - *high;
+    let sum_error = (*high - (sum - absorbed)) + (product - absorbed);
+    *low += sum_error + a.mul_add(b, -product);
+    *high = sum;
+}
+
+impl<T: Scalar> Row<'_, T> {
+    /// Σ `term(aⱼ, xⱼ)` over the row's entries aⱼ, where `term` adds onto its third argument.
+    #[inline(always)]
+    pub(crate) fn sum_with(self, x: &[T], term: impl Fn(T, T, T) -> T) -> T {
+        match self {
+            Row::Dense(values) => sum_pairs(values, x, term),
+            Row::Sparse(columns, values) => {
+                let mut sum = T::zero();
+                for (&j, &a) in columns.iter().zip(values) {
+                    // Adding last keeps the chain of dependent operations short.
+                    sum += term(a, x[j as usize], -T::zero());
+                }
+                sum
+            }
+        }
+    }
+
+    /// outⱼ ← `update(aⱼ, outⱼ)` over the row's entries aⱼ.
+    #[inline(always)]
+    pub(crate) fn update(self, out: &mut [T], update: impl Fn(T, T) -> T) {
+        match self {
+            Row::Dense(values) => update_pairs(values, out, update),
+            Row::Sparse(columns, values) => {
+                for (&j, &a) in columns.iter().zip(values) {
+                    out[j as usize] = update(a, out[j as usize]);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn dot_with(self, x: &[T]) -> T {
+        self.sum_with(x, T::mul_add)
+    }
+
+    /// The same in double precision, whatever the row's own.
+    pub(crate) fn dot_in_double(self, x: &[f64]) -> f64 {
+        match self {
+            Row::Dense(values) => values.iter().zip(x).map(|(a, x)| a.as_f64() * x).sum(),
+            Row::Sparse(columns, values) => {
+                values.iter().zip(columns).map(|(a, &j)| a.as_f64() * x[j as usize]).sum()
+            }
+        }
+    }
+
+    /// out = row.
+    #[inline(always)]
+    pub(crate) fn write_to(self, out: &mut [T]) {
+        if let Row::Dense(values) = self {
+            return out.copy_from_slice(values);
+        }
+        out.fill(T::zero());
+        self.update(out, |a, _| a);
+    }
+
+    /// out += weight · row.
+    #[inline(always)]
+    pub(crate) fn add_to(self, weight: T, out: &mut [T]) {
+        self.update(out, |a, out| weight.mul_add(a, out));
+    }
+}

@@ -1,0 +1,42 @@
+//! The names of the back ends.
+
+use std::fmt;
+
+/// An algorithm. A back end that the caller names is the one that runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum Backend {
+    /// Chooses by size and structure, and tries another back end if the first falls short.
+    #[default]
+    Auto,
+    /// For any problem, dense, sparse or low-rank.
+    InteriorPoint,
+    /// For small and medium problems, exact active sets and warm starts.
+    ActiveSet,
+    /// For box constraints with one equality per group of variables, when P is too large to store.
+    Decomposition,
+}
+
+impl Backend {
+    /// Every back end, `Auto` first.
+    pub const ALL: &[Backend] =
+        &[Self::Auto, Self::InteriorPoint, Self::ActiveSet, Self::Decomposition];
+
+    /// The name that [`FromStr`] reads, such as `"interior-point"`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::InteriorPoint => "interior-point",
+            Self::ActiveSet => "active-set",
+            Self::Decomposition => "decomposition",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,109 @@
+//! A validated problem.
+
+mod builder;
+pub(crate) mod hessian;
+pub(crate) mod operator;
+mod soft;
+
+pub use builder::ProblemBuilder;
+use hessian::{Hessian, Structure};
+pub use soft::Penalty;
+
+use crate::error::{Error, check_entries};
+use crate::linalg::matrix::Matrix;
+use crate::scalar::Scalar;
+use crate::tolerance::INFINITE_LIMIT;
+
+/// Minimise ½xᵀPx + qᵀx + c subject to l ≤ Ax ≤ u and lb ≤ x ≤ ub.
+///
+/// See the [crate's front page](crate) for an example.
+#[derive(Clone, Debug)]
+pub struct Problem<T = f64> {
+    pub(crate) hessian: Hessian<T>,
+    pub(crate) q: Vec<T>,
+    pub(crate) constant: T,
+    pub(crate) a: Matrix<T>,
+    /// lb, then l. Constraint `k` is the bound on variable `k` if `k < n`, and otherwise row
+    /// `k − n`; the back ends number them so throughout.
+    pub(crate) lower: Vec<T>,
+    /// ub, then u.
+    pub(crate) upper: Vec<T>,
+    /// How many of the last variables are the slacks of soft rows.
+    pub(crate) slacks: usize,
+}
+
+impl<T: Scalar> Problem<T> {
+    /// The number of variables, n.
+    pub fn num_variables(&self) -> usize {
+        self.q.len()
+    }
+
+    /// The number of rows of A, m.
+    pub fn num_rows(&self) -> usize {
+        self.a.nrows()
+    }
+
+    /// How many of the last variables are the slacks of [soft](Self::soften) rows.
+    pub fn num_slacks(&self) -> usize {
+        self.slacks
+    }
+
+    /// P.
+    pub fn hessian(&self) -> &Hessian<T> {
+        &self.hessian
+    }
+
+    /// q.
+    pub fn linear_cost(&self) -> &[T] {
+        &self.q
+    }
+
+    /// c.
+    pub fn constant(&self) -> T {
+        self.constant
+    }
+
+    /// A.
+    pub fn rows(&self) -> &Matrix<T> {
+        &self.a
+    }
+
+    /// l and u. A missing limit is infinite.
+    pub fn row_limits(&self) -> (&[T], &[T]) {
+        (&self.lower[self.q.len()..], &self.upper[self.q.len()..])
+    }
+
+    /// lb and ub. A missing bound is infinite.
+    pub fn bounds(&self) -> (&[T], &[T]) {
+        (&self.lower[..self.q.len()], &self.upper[..self.q.len()])
+    }
+
+    /// d, if the objective holds ½‖Vᵀx − d‖², and otherwise nothing. It is zero unless the
+    /// problem came from [`least_squares`](Self::least_squares).
+    pub fn target(&self) -> &[T] {
+        match &self.hessian.0 {
+            Structure::LowRank(low_rank) => &low_rank.target,
+            _ => &[],
+        }
+    }
+
+    /// n and m.
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        (self.q.len(), self.a.nrows())
+    }
+}
+
+/// Refuses NaN, a lower limit of +∞ and an upper limit of −∞.
+pub(crate) fn check_limits<T: Scalar>(
+    names: [&'static str; 2],
+    lower: &[T],
+    upper: &[T],
+) -> Result<(), Error> {
+    check_entries(names[0], lower, |limit| limit < T::of(INFINITE_LIMIT))?;
+    check_entries(names[1], upper, |limit| limit > T::of(-INFINITE_LIMIT))
+}
+
+/// The limit, or infinity if it is large enough to mean that.
+pub(crate) fn widened<T: Scalar>(limit: T) -> T {
+    if limit.abs() >= T::of(INFINITE_LIMIT) { limit * T::infinity() } else { limit }
+}

@@ -1,0 +1,192 @@
+//! A Hessian that computes its entries on demand.
+
+use crate::linalg::{simd, vector};
+use crate::problem::hessian::{Hessian, LowRank, Structure};
+use crate::scalar::Scalar;
+
+/// A symmetric positive semidefinite matrix P that is too large to store.
+///
+/// Only [`dim`](Self::dim) and [`block`](Self::block) are required; the rest is for speed. Lists of
+/// indices have no repeats, and come in no particular order.
+///
+/// ```
+/// use qp::{Backend, Hessian, Operator, Problem, Settings, Status};
+/// use std::sync::Arc;
+///
+/// /// The covariance of assets whose correlation fades with their distance in a list.
+/// struct Fading(usize);
+///
+/// impl Operator<f64> for Fading {
+///     fn dim(&self) -> usize {
+///         self.0
+///     }
+///
+///     fn block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
+///         let pairs = rows.iter().flat_map(|i| columns.iter().map(|j| i.abs_diff(*j)));
+///         for (entry, distance) in block.iter_mut().zip(pairs) {
+///             *entry = 0.5_f64.powi(distance as i32);
+///         }
+///     }
+/// }
+///
+/// // The fully invested portfolio of least variance holds twice as much of the two end assets.
+/// const N: usize = 998;
+/// let problem = Problem::builder(Hessian::operator(Arc::new(Fading(N))), &[0.0; N])
+///     .equalities([[1.0; N]], &[1.0])
+///     .lower_bounds(&[0.0; N])
+///     .build()?;
+/// let settings = Settings::default().backend(Backend::Decomposition).violation_tolerance(1e-10);
+/// let solution = problem.solve(&settings)?;
+///
+/// assert_eq!(solution.status, Status::Optimal);
+/// assert!((solution.x[0] - 0.002).abs() < 1e-8 && (solution.x[500] - 0.001).abs() < 1e-8);
+/// # Ok::<(), qp::Error>(())
+/// ```
+pub trait Operator<T>: Send + Sync {
+    /// The number of rows, and of columns.
+    fn dim(&self) -> usize;
+
+    /// Writes the entries in `rows` and `columns` to `block`, row after row.
+    fn block(&self, rows: &[usize], columns: &[usize], block: &mut [T]);
+
+    /// Writes the whole diagonal.
+    fn diagonal(&self, diagonal: &mut [T]) {
+        for (i, entry) in diagonal.chunks_mut(1).enumerate() {
+            self.block(&[i], &[i], entry);
+        }
+    }
+
+    /// Writes the product of the block in `rows` and `columns` with `x`, which has an entry for
+    /// each of `columns`. Decomposition spends most of its time here, so this is the place for
+    /// threads and caches.
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64])
+    where
+        T: Scalar,
+    {
+        const BLOCK_ENTRIES: usize = 1 << 15;
+        let height = BLOCK_ENTRIES.div_ceil(columns.len().max(1)).min(rows.len()).max(1);
+        let mut block = vec![T::zero(); height * columns.len()];
+        for (rows, product) in rows.chunks(height).zip(product.chunks_mut(height)) {
+            self.block(rows, columns, &mut block[..rows.len() * columns.len()]);
+            for (i, sum) in product.iter_mut().enumerate() {
+                let row = &block[i * columns.len()..];
+                *sum = row.iter().zip(x).map(|(p, x)| p.as_f64() * x).sum();
+            }
+        }
+    }
+
+    /// A cheaper matrix that is close to this one. Decomposition searches with it for as long as
+    /// that makes progress, and checks its answer with `self`. A poor approximation therefore
+    /// costs time, never correctness.
+    fn approximation(&self) -> Option<&dyn Operator<f32>> {
+        None
+    }
+
+    /// A bound e on the error in this row of any product by the approximation: the result must be
+    /// within e·Σ√Pⱼⱼ·|xⱼ| of the truth.
+    ///
+    /// With it, the final check passes over variables that are held at a bound by more than any such
+    /// error, and their multipliers are those of the approximation. Unlike a poor approximation, a
+    /// bound that is too small can cost correctness. The default is infinity.
+    fn approximation_error(&self, row: usize) -> f64 {
+        let _ = row;
+        f64::INFINITY
+    }
+}
+
+/// A Hessian in any form, seen as an operator.
+pub(crate) struct AnyForm<'a, T>(pub &'a Hessian<T>, pub usize);
+
+impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
+    fn dim(&self) -> usize {
+        self.1
+    }
+
+    fn block(&self, rows: &[usize], columns: &[usize], block: &mut [T]) {
+        match &self.0.0 {
+            Structure::Operator(operator) => operator.block(rows, columns, block),
+            Structure::Explicit(matrix) => {
+                for (&i, line) in rows.iter().zip(block.chunks_mut(columns.len().max(1))) {
+                    line.iter_mut()
+                        .zip(columns)
+                        .for_each(|(entry, &j)| *entry = matrix.row(i).get(j));
+                }
+            }
+            Structure::LowRank(low_rank) => low_rank_block(low_rank, rows, columns, block),
+        }
+    }
+
+    fn diagonal(&self, diagonal: &mut [T]) {
+        match &self.0.0 {
+            Structure::Operator(operator) => operator.diagonal(diagonal),
+            Structure::Explicit(matrix) => {
+                diagonal.iter_mut().enumerate().for_each(|(i, p)| *p = matrix.row(i).get(i));
+            }
+            Structure::LowRank(low_rank) => diagonal.iter_mut().enumerate().for_each(|(i, p)| {
+                let squares = low_rank.factor.row(i).values().iter().map(|&v| v * v);
+                *p = low_rank.diagonal[i] + squares.sum::<T>();
+            }),
+        }
+    }
+
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
+        let (matrix, low_rank) = match &self.0.0 {
+            Structure::Operator(operator) => return operator.multiply(rows, columns, x, product),
+            Structure::Explicit(matrix) => (matrix, None),
+            Structure::LowRank(low_rank) => (&low_rank.factor, Some(low_rank)),
+        };
+        // Px if P is explicit, since it is symmetric, and otherwise Vᵀx.
+        let mut sum = vec![0.0; matrix.ncols()];
+        for (&j, x) in columns.iter().zip(x) {
+            matrix.row(j).entries().for_each(|(k, v)| sum[k] += v.as_f64() * x);
+        }
+        let Some(low_rank) = low_rank else {
+            return product.iter_mut().zip(rows).for_each(|(entry, &i)| *entry = sum[i]);
+        };
+        let mut dx = vec![0.0; self.dim()];
+        columns.iter().zip(x).for_each(|(&j, x)| dx[j] = low_rank.diagonal[j].as_f64() * x);
+        for (entry, &i) in product.iter_mut().zip(rows) {
+            *entry = dx[i] + matrix.row(i).dot_in_double(&sum);
+        }
+    }
+
+    fn approximation(&self) -> Option<&dyn Operator<f32>> {
+        match &self.0.0 {
+            Structure::Operator(operator) => operator.approximation(),
+            _ => None,
+        }
+    }
+
+    fn approximation_error(&self, row: usize) -> f64 {
+        match &self.0.0 {
+            Structure::Operator(operator) => operator.approximation_error(row),
+            _ => f64::INFINITY,
+        }
+    }
+}
+
+/// A block of D + VVᵀ. The rows of V in `columns` are transposed, a strip at a time, so that each
+/// entry of a sparse row still gives a whole vector of products.
+fn low_rank_block<T: Scalar>(p: &LowRank<T>, rows: &[usize], columns: &[usize], block: &mut [T]) {
+    const STRIP: usize = 64;
+    let mut transposed = vec![[T::zero(); STRIP]; p.factor.ncols()];
+    for (start, strip) in (0..).step_by(STRIP).zip(columns.chunks(STRIP)) {
+        let entries = || {
+            strip
+                .iter()
+                .enumerate()
+                .flat_map(|(place, &j)| p.factor.row(j).entries().map(move |(k, v)| (k, place, v)))
+        };
+        entries().for_each(|(k, place, v)| transposed[k][place] = v);
+        for (&i, line) in rows.iter().zip(block.chunks_mut(columns.len())) {
+            let mut sums = [T::zero(); STRIP];
+            simd!(for (k, v) in p.factor.row(i).entries() {
+                vector::axpy(v, &transposed[k], &mut sums);
+            });
+            for ((entry, sum), &j) in line[start..].iter_mut().zip(sums).zip(strip) {
+                *entry = if i == j { sum + p.diagonal[i] } else { sum };
+            }
+        }
+        entries().for_each(|(k, place, _)| transposed[k][place] = T::zero());
+    }
+}

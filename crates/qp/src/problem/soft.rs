@@ -1,0 +1,91 @@
+//! Rows that may be violated at a price.
+
+use crate::error::Error;
+use crate::linalg::matrix::Matrix;
+use crate::problem::Problem;
+use crate::problem::hessian::{Hessian, LowRank, Structure};
+use crate::scalar::Scalar;
+
+/// The price of violating a soft row by s: `linear`·s + ½·`quadratic`·s².
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Penalty<T = f64> {
+    pub(crate) linear: T,
+    pub(crate) quadratic: T,
+}
+
+impl<T: Scalar> Penalty<T> {
+    /// A price with both terms. If `linear` exceeds the magnitude of the hard row's multiplier,
+    /// the row is violated only when it cannot be met. A positive `quadratic` shares a violation
+    /// out among rows, and keeps a definite P definite, which makes solves faster.
+    pub fn new(linear: T, quadratic: T) -> Self {
+        Self { linear, quadratic }
+    }
+}
+
+impl<T: Scalar> Problem<T> {
+    /// Lets the given rows be violated at a price, so that a controller always has an action.
+    ///
+    /// Two slack variables are appended to x for each row in turn: how far it falls below its lower
+    /// limit, and how far it rises above its upper one. The rows keep their numbers.
+    ///
+    /// ```
+    /// use qp::{Penalty, Problem};
+    ///
+    /// // x ≥ 3 cannot hold together with x ≤ 1.
+    /// let hard = Problem::builder([[1.0_f64]], &[0.0]).at_least([[1.0]], &[3.0]).upper_bounds(&[1.0]);
+    /// let soft = hard.build()?.soften([0], Penalty::new(100.0, 1.0))?;
+    /// let x = soft.solve(&Default::default())?.x;
+    /// assert!(x[0] == 1.0 && (x[1] - 2.0).abs() < 1e-12 && x[2] == 0.0);
+    /// # Ok::<(), qp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a row does not exist, the penalty is negative or not finite, or P is an operator.
+    pub fn soften(
+        mut self,
+        rows: impl IntoIterator<Item = usize>,
+        penalty: Penalty<T>,
+    ) -> Result<Self, Error> {
+        let invalid = |name, requirement| Err(Error::InvalidSetting { name, requirement });
+        if ![penalty.linear, penalty.quadratic].iter().all(|p| p.is_finite() && *p >= T::zero()) {
+            return invalid("a penalty", "finite and not negative");
+        }
+        let mut slacks = Vec::new();
+        for i in rows {
+            if i >= self.num_rows() {
+                return invalid("a soft row", "one of the problem's rows");
+            }
+            slacks.extend([(i, T::one(), penalty.linear), (i, -T::one(), penalty.linear)]);
+        }
+        let (n, total) = (self.num_variables(), self.num_variables() + slacks.len());
+        self.hessian = match self.hessian.0 {
+            Structure::Explicit(p) => {
+                let prices = (n..total).map(|j| (j, j, penalty.quadratic));
+                Hessian::new(Matrix::from_triplets(total, total, p.entries().chain(prices))?)
+            }
+            Structure::LowRank(LowRank { mut diagonal, factor, target }) => {
+                diagonal.resize(total, penalty.quadratic);
+                let factor = Matrix::from_triplets(total, target.len(), factor.entries())?;
+                Hessian(Structure::LowRank(LowRank { diagonal, factor, target }))
+            }
+            Structure::Operator(_) => {
+                return invalid("P", "a matrix or low-rank for rows to be soft");
+            }
+        };
+        self.append_slacks(&slacks);
+        Ok(self)
+    }
+
+    /// Appends a variable s ≥ 0 for each `(row, coefficient, cost)`. The caller extends P.
+    pub(crate) fn append_slacks(&mut self, slacks: &[(usize, T, T)]) {
+        let (n, m) = self.shape();
+        let columns =
+            slacks.iter().enumerate().map(|(s, &(i, coefficient, _))| (i, n + s, coefficient));
+        self.a =
+            Matrix::from_entries(m, n + slacks.len(), self.a.entries().chain(columns).collect());
+        self.q.extend(slacks.iter().map(|slack| slack.2));
+        self.lower.splice(n..n, slacks.iter().map(|_| T::zero()));
+        self.upper.splice(n..n, slacks.iter().map(|_| T::infinity()));
+        self.slacks += slacks.len();
+    }
+}

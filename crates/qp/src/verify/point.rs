@@ -1,0 +1,144 @@
+//! A candidate answer.
+
+use crate::api::{Activity, Solution, Status};
+use crate::linalg::zeroed;
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+
+/// The vectors of a [`Solution`], with the same meanings.
+#[derive(Default)]
+pub(crate) struct Point<T> {
+    pub x: Vec<T>,
+    pub y: Vec<T>,
+    pub z: Vec<T>,
+    pub w: Vec<T>,
+    pub active_rows: Vec<Activity>,
+    pub active_bounds: Vec<Activity>,
+}
+
+impl<T: Scalar> Point<T> {
+    /// All zeros, with nothing active.
+    pub fn reset(&mut self, problem: &Problem<T>) {
+        let (n, m) = problem.shape();
+        zeroed(&mut self.x, n);
+        zeroed(&mut self.y, m);
+        zeroed(&mut self.z, n);
+        zeroed(&mut self.w, problem.hessian.rank());
+        zeroed(&mut self.active_rows, m);
+        zeroed(&mut self.active_bounds, n);
+    }
+
+    pub fn copy_from(&mut self, other: &Self) {
+        self.x.clone_from(&other.x);
+        self.y.clone_from(&other.y);
+        self.z.clone_from(&other.z);
+        self.w.clone_from(&other.w);
+        self.active_rows.clone_from(&other.active_rows);
+        self.active_bounds.clone_from(&other.active_bounds);
+    }
+
+    pub fn exchange(&mut self, solution: &mut Solution<T>) {
+        std::mem::swap(&mut self.x, &mut solution.x);
+        std::mem::swap(&mut self.y, &mut solution.y);
+        std::mem::swap(&mut self.z, &mut solution.z);
+        std::mem::swap(&mut self.w, &mut solution.w);
+        std::mem::swap(&mut self.active_rows, &mut solution.active_rows);
+        std::mem::swap(&mut self.active_bounds, &mut solution.active_bounds);
+    }
+
+    /// The multiplier of constraint `k`: a bound if `k < n`, and otherwise a row.
+    #[inline]
+    pub fn multiplier(&mut self, k: usize) -> &mut T {
+        match k.checked_sub(self.z.len()) {
+            None => &mut self.z[k],
+            Some(i) => &mut self.y[i],
+        }
+    }
+
+    #[inline]
+    pub fn activity(&mut self, k: usize) -> &mut Activity {
+        match k.checked_sub(self.z.len()) {
+            None => &mut self.active_bounds[k],
+            Some(i) => &mut self.active_rows[i],
+        }
+    }
+
+    /// Reads the active set off an answer that has none.
+    pub fn read_activity(&mut self, problem: &Problem<T>, status: Status) {
+        for k in 0..problem.lower.len() {
+            let at = |limit: T| self.x.get(k) == Some(&limit);
+            *self.activity(k) = match status {
+                Status::Unbounded => Activity::Inactive,
+                Status::Infeasible => Activity::of_multiplier(*self.multiplier(k)),
+                _ if problem.is_equality(k) => Activity::Both,
+                _ if at(problem.lower[k]) => Activity::Lower,
+                _ if at(problem.upper[k]) => Activity::Upper,
+                _ => Activity::Inactive,
+            };
+        }
+    }
+
+    /// Moves x into its bounds, and zeroes each multiplier whose sign contradicts its activity.
+    pub fn enforce_signs_and_bounds(&mut self, problem: &Problem<T>) {
+        for (j, x) in self.x.iter_mut().enumerate() {
+            // Comparisons, unlike `min` and `max`, keep a NaN for the verifier to see.
+            if *x < problem.lower[j] {
+                *x = problem.lower[j];
+            } else if *x > problem.upper[j] {
+                *x = problem.upper[j];
+            }
+        }
+        let bounds = self.z.iter_mut().zip(&self.active_bounds);
+        for (multiplier, activity) in bounds.chain(self.y.iter_mut().zip(&self.active_rows)) {
+            if activity.sign::<T>() * *multiplier < T::zero() {
+                *multiplier = T::zero();
+            }
+        }
+    }
+}
+
+impl Activity {
+    /// The sign that the multiplier must have: zero if any will do.
+    #[inline(always)]
+    pub(crate) fn sign<T: Scalar>(self) -> T {
+        match self {
+            Activity::Lower => -T::one(),
+            Activity::Upper => T::one(),
+            Activity::Inactive | Activity::Both => T::zero(),
+        }
+    }
+
+    /// The limit that a multiplier of this sign belongs to.
+    pub(crate) fn of_multiplier<T: Scalar>(multiplier: T) -> Self {
+        if multiplier > T::zero() {
+            Activity::Upper
+        } else if multiplier < T::zero() {
+            Activity::Lower
+        } else {
+            Activity::Inactive
+        }
+    }
+}
+
+impl<T: Scalar> Problem<T> {
+    /// The value at which `activity` holds constraint `k`.
+    #[inline(always)]
+    pub(crate) fn limit(&self, k: usize, activity: Activity) -> T {
+        if activity == Activity::Upper { self.upper[k] } else { self.lower[k] }
+    }
+
+    /// A `guess` at constraint `k`'s activity, corrected where its limits rule that out.
+    #[inline(always)]
+    pub(crate) fn admissible(&self, k: usize, guess: Activity) -> Activity {
+        match guess {
+            _ if self.is_equality(k) => Activity::Both,
+            Activity::Lower | Activity::Upper if self.limit(k, guess).is_finite() => guess,
+            _ => Activity::Inactive,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_equality(&self, k: usize) -> bool {
+        self.lower[k] == self.upper[k]
+    }
+}
