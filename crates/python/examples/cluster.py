@@ -13,12 +13,15 @@ import sys
 import joblib
 import numpy as np
 from dask.distributed import Client
+from numpy.typing import NDArray
 from sklearn.datasets import load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import karush
+
+Market = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 RISK_AVERSIONS = np.geomspace(1, 100, 16).tolist()
 
@@ -30,18 +33,23 @@ def grid_search() -> GridSearchCV:
     return GridSearchCV(pipeline, grid).fit(*load_wine(return_X_y=True))
 
 
-def portfolio(risk_aversion: float, assets: int = 100) -> karush.Solution:
-    """The best mix of some made-up assets: weights that are not negative and sum to one."""
-    random = np.random.default_rng(0)
-    returns = random.normal(0.05, 0.2, size=(5 * assets, assets))
-    P, q = risk_aversion * np.cov(returns, rowvar=False), -returns.mean(axis=0)
-    return karush.solve_qp(P, q, A=np.ones(assets), b=1, lb=0, threads=1)
+def make_market(assets: int = 100) -> Market:
+    """The mean and the covariance of some made-up assets' returns."""
+    returns = np.random.default_rng(0).normal(0.05, 0.2, size=(5 * assets, assets))
+    return returns.mean(axis=0), np.cov(returns, rowvar=False)
+
+
+def portfolio(risk_aversion: float, market: Market) -> karush.Solution:
+    """The best mix of the assets: weights that are not negative and sum to one."""
+    mean, covariance = market
+    P, everything = risk_aversion * covariance, np.ones(len(mean))
+    return karush.solve_qp(P, -mean, A=everything, b=1, lb=0, threads=1)
 
 
 def on_cluster(client: Client) -> tuple[GridSearchCV, list[karush.Solution]]:
     with joblib.parallel_config(backend="dask", client=client, n_jobs=-1):
         search = grid_search()
-    return search, client.gather(client.map(portfolio, RISK_AVERSIONS))
+    return search, client.gather(client.map(portfolio, RISK_AVERSIONS, market=make_market()))
 
 
 if __name__ == "__main__":

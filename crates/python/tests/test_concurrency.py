@@ -83,8 +83,8 @@ def test_a_cluster_gives_the_results_of_a_local_run():
     assert len({task["worker"] for task in tasks.data}) == 2
     assert any("fit_and_score" in str(task["key"]) for task in tasks.data)
 
-    local = cluster.grid_search()
+    local, market = cluster.grid_search(), cluster.make_market()
     assert_array_equal(search.cv_results_["mean_test_score"], local.cv_results_["mean_test_score"])
     for aversion, solution in zip(cluster.RISK_AVERSIONS, solutions, strict=True):
         assert solution.status == "optimal"
-        assert_array_equal(solution.x, cluster.portfolio(aversion).x)
+        assert_array_equal(solution.x, cluster.portfolio(aversion, market).x)
