@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 use svm::io::{ModelFile, Role, Schema};
-use svm::{Backend, Kernel, Machine};
+use svm::{Backend, Kernel, Loss, Machine, Multiclass};
 
 use crate::layout::{Grid, LISTED, count, list, number};
 
@@ -17,8 +17,11 @@ pub enum Label {
 }
 
 impl Label {
+    /// NaN stands for all other classes.
     pub fn new(label: f64, schema: &Schema) -> Self {
-        if schema.class_names.is_empty() {
+        if label.is_nan() {
+            Self::Text("the rest".into())
+        } else if schema.class_names.is_empty() {
             Self::Number(label)
         } else {
             Self::Text(schema.label_name(label))
@@ -39,6 +42,8 @@ impl fmt::Display for Label {
 pub struct Description {
     kind: &'static str,
     kernel: KernelFacts,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    squared_hinge: bool,
     features: usize,
     standardised: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,11 +107,11 @@ impl Description {
     pub fn new(file: &ModelFile, all_weights: bool) -> Self {
         let ModelFile { model, schema, .. } = file;
         let feature_name = schema.feature_names();
-        let facts = |(machine, margin): (&Machine, f64)| {
+        let facts = |(at, (machine, margin)): (usize, (&Machine, f64))| {
             let weight = |(feature, weight)| Weight { feature: feature_name(feature), weight };
             let w = machine.weights().filter(|_| all_weights || model.machines().len() == 1);
             MachineFacts {
-                classes: sides(file, machine),
+                classes: sides(file, at),
                 b: machine.bias(),
                 margin,
                 support_vectors: machine.support().len(),
@@ -132,6 +137,7 @@ impl Description {
         Self {
             kind: model.kind().name(),
             kernel: KernelFacts::new(model.kernel()),
+            squared_hinge: model.loss() == Loss::SquaredHinge,
             features: model.support_vectors().columns(),
             standardised: schema.standardisation.is_some(),
             label_column: schema
@@ -143,7 +149,7 @@ impl Description {
             classes: model.classes().iter().map(|&label| Label::new(label, schema)).collect(),
             support_vectors: model.support_vectors().rows(),
             probabilities: model.is_calibrated(),
-            machines: model.machines().iter().zip(model.margin()).map(facts).collect(),
+            machines: model.machines().iter().zip(model.margin()).enumerate().map(facts).collect(),
         }
     }
 
@@ -151,7 +157,8 @@ impl Description {
     pub fn overview(&self) -> Grid {
         let mut facts = Grid::default();
         let probabilities = if self.probabilities { ", with probabilities" } else { "" };
-        facts.pair("machine", format!("{}, {}{probabilities}", self.kind, self.kernel));
+        let loss = if self.squared_hinge { ", squared hinge" } else { "" };
+        facts.pair("machine", format!("{}, {}{loss}{probabilities}", self.kind, self.kernel));
         facts.pair(
             "features",
             format!("{}{}", self.features, if self.standardised { ", standardised" } else { "" }),
@@ -230,10 +237,12 @@ impl MachineFacts {
 }
 
 /// The classes of a machine's positive and negative decision values.
-pub fn sides(file: &ModelFile, machine: &Machine) -> Option<[Label; 2]> {
-    machine
-        .classes()
-        .map(|sides| sides.map(|class| Label::new(file.model.classes()[class], &file.schema)))
+pub fn sides(ModelFile { model, schema, .. }: &ModelFile, machine: usize) -> Option<[Label; 2]> {
+    let labels = match model.multiclass() {
+        Multiclass::OneAgainstRest => [model.classes()[machine], f64::NAN],
+        _ => model.machines()[machine].classes()?.map(|class| model.classes()[class]),
+    };
+    Some(labels.map(|label| Label::new(label, schema)))
 }
 
 pub fn machine_name(sides: Option<&[Label; 2]>) -> String {

@@ -59,7 +59,9 @@ impl<'a> Job<'a> {
         let model_path = files.model.clone().unwrap_or_else(|| {
             let name =
                 files.data.file_name().filter(|&name| name != "-").unwrap_or("stdin".as_ref());
-            let own_format = learning.scale || !file.schema.columns.is_empty();
+            let own_format = learning.scale
+                || learning.beyond_libsvm().is_some()
+                || !file.schema.columns.is_empty();
             format!("{}.model{}", name.display(), if own_format { ".json" } else { "" }).into()
         });
         let saves = console.is_some();
@@ -76,6 +78,11 @@ impl<'a> Job<'a> {
             file.standardise()?;
         }
         if saves {
+            if let (Some(flag), ModelFormat::Libsvm) =
+                (learning.beyond_libsvm(), ModelFormat::of(&model_path))
+            {
+                bail!("LIBSVM's model format cannot hold a model of {flag}; name the model *.json");
+            }
             let classes = if kind.is_classification() { file.data.labels() } else { &[] };
             ModelFormat::of(&model_path).check(&file.schema, classes)?;
         }

@@ -93,7 +93,7 @@ pub enum Error {
     Stopped {
         /// A limit, the caller's request, or a stall.
         status: Status,
-        /// How far from optimal the unfinished machine was, in the units of the tolerance.
+        /// How far from optimal the unfinished machine was, in the units of f.
         violation: f64,
     },
 
@@ -124,7 +124,7 @@ fn remedy(status: Status) -> &'static str {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Overlap {
-    /// The two classes.
+    /// The two classes. The second is NaN where it stands for all the rest.
     pub labels: [f64; 2],
     /// The rows to blame, in ascending order.
     pub rows: Vec<usize>,
@@ -139,9 +139,13 @@ impl std::fmt::Display for Overlap {
         let rows: Vec<String> = self.rows.iter().take(SHOWN).map(usize::to_string).collect();
         let more =
             if count > SHOWN { format!(" and {} more", count - SHOWN) } else { String::new() };
+        let sides = match second.is_nan() {
+            true => format!("class {first} from the rest"),
+            false => format!("classes {first} and {second}"),
+        };
         write!(
             f,
-            "no hard margin separates classes {first} and {second}: their convex hulls meet at rows {}{more}; \
+            "no hard margin separates {sides}: their convex hulls meet at rows {}{more}; \
              use a finite C or another kernel",
             rows.join(", ")
         )

@@ -32,10 +32,10 @@ pub mod io;
 
 pub use data::{Dataset, Features, Row};
 pub use error::{Error, Overlap};
-pub use evaluate::{
-    Confusion, Grid, KktReport, Margins, RowMargin, Trial, Tuning, Validation, score,
-};
+pub use evaluate::{Confusion, Grid, Margins, RowMargin, Trial, Tuning, Validation, score};
 pub use kernel::{Kernel, KernelFunction};
-pub use model::{Calibration, Kind, Machine, Model, ModelBuilder, Penalty, Summary};
+pub use model::{
+    Calibration, Kind, KktReport, Loss, Machine, Model, ModelBuilder, Multiclass, Penalty, Summary,
+};
 pub use qp::{self, Backend, Status};
 pub use train::{ClassOrder, ClassWeights, Formulation, Progress, Trainer};

@@ -157,7 +157,7 @@ impl Rows {
         let classes = self.classes.iter().map(Label::to_string);
         if DataFormat::of(path) == DataFormat::Table {
             let machines =
-                file.model.machines().iter().filter(|_| !self.decision_values.is_empty());
+                (0..file.model.machines().len()).filter(|_| !self.decision_values.is_empty());
             let machines = machines.map(|machine| {
                 description::machine_name(description::sides(file, machine).as_ref())
             });

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
 use svm::io::DataFile;
-use svm::{Backend, Formulation, Kernel, Trainer};
+use svm::{Backend, Formulation, Kernel, Loss, Multiclass, Trainer};
 
 use super::{With, backend, seconds, switch};
 
@@ -36,6 +36,15 @@ pub struct Learning {
     /// The half-width of epsilon-SVR's tube
     #[arg(short = 'p', long, default_value_t = 0.1)]
     epsilon: f64,
+    /// Square the loss of a linear C-SVC or epsilon-SVR, as LIBLINEAR does by default
+    #[arg(long)]
+    squared_hinge: bool,
+    /// Train a machine for each class, in place of one for each pair
+    #[arg(long)]
+    one_against_rest: bool,
+    /// Keep only w and b of a linear model, without its support vectors
+    #[arg(long)]
+    weights_only: bool,
     /// Multiply C by W for one class; also written -wLABEL W, as in -w-1 5
     #[arg(long, value_name = "LABEL=W", allow_hyphen_values = true, value_parser = class_weight)]
     pub class_weight: Vec<(String, f64)>,
@@ -111,6 +120,12 @@ impl Learning {
         self.kernel == KernelType::Precomputed
     }
 
+    /// The flag, if any, whose model LIBSVM's format cannot hold.
+    pub fn beyond_libsvm(&self) -> Option<&'static str> {
+        let flag = self.one_against_rest.then_some("--one-against-rest");
+        flag.or(self.weights_only.then_some("--weights-only"))
+    }
+
     pub fn formulation(&self, c: f64) -> Formulation {
         let &Self { nu, epsilon, .. } = self;
         match self.svm_type {
@@ -136,6 +151,9 @@ impl Learning {
     /// A trainer with every option that does not depend on the data.
     pub fn trainer(&self, c: f64, kernel: Kernel) -> Trainer {
         Trainer::new(self.formulation(c), kernel)
+            .with(self.squared_hinge.then_some(Loss::SquaredHinge), Trainer::loss)
+            .with(self.one_against_rest.then_some(Multiclass::OneAgainstRest), Trainer::multiclass)
+            .weights_only(self.weights_only)
             .probabilities(self.probabilities)
             .backend(self.backend)
             .tolerance(self.tolerance)

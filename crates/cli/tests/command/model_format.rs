@@ -50,7 +50,7 @@ fn prediction_finds_columns_by_name_or_position() {
 #[test]
 fn a_damaged_or_newer_model_is_refused() {
     let faults = [
-        ("\"version\": 1", "\"version\": 2", "the model is of version 2"),
+        ("\"version\": 1", "\"version\": 9", "the model is of version 9"),
         ("karush-svm-model", "other", "not a Karush model"),
         ("\"features\": 3", "\"features\": 4000000000", "give 3 features"),
         ("\"support\": [0, 1]", "\"support\": [0, 2]", "absent or out of order"),

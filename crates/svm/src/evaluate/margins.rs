@@ -5,12 +5,10 @@ use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::Gram;
-use crate::model::{Kind, Machine, Model, Penalty};
+use crate::model::{Kind, KktReport, Machine, Model, Observation, Penalty, kkt_report};
 
 /// A row this far inside the margin shows that C is finite: ten times the usual tolerance.
 const CLEARLY_INSIDE: f64 = 1e-2;
-/// A multiplier this close to its bound, relatively, is there but for rounding in a file.
-const AT_BOUND: f64 = 1e-9;
 
 /// One machine's margins on a data set.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,29 +35,6 @@ pub struct RowMargin {
     pub geometric: f64,
     /// The row's multiplier α, which is zero unless it is a support vector.
     pub alpha: f64,
-}
-
-/// How well a machine meets the Karush–Kuhn–Tucker conditions.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct KktReport {
-    /// The most by which a row is on the wrong side of its margin: inside it with α under its
-    /// bound, or beyond it with α above zero.
-    pub violation: f64,
-    /// The most by which a multiplier is outside its bounds.
-    pub bound_violation: f64,
-    /// |Σ αᵢyᵢ|, which should be zero. One-class machines have no such condition.
-    pub imbalance: f64,
-    /// ½‖w‖² plus the cost of the rows inside the margin.
-    pub primal_objective: f64,
-    /// The minimised dual. At the optimum it is minus the primal objective.
-    pub dual_objective: f64,
-    /// The number of support vectors with α under its bound, which lie on the margin.
-    pub free: usize,
-    /// The number of support vectors with α at its bound.
-    pub at_bound: usize,
-    /// The number of support vectors that are not rows of this data.
-    pub unmatched: usize,
 }
 
 impl Model {
@@ -95,7 +70,7 @@ impl Model {
                 || seen.iter().map(|o| o.coefficient * (o.f - machine.bias)).sum::<f64>();
             let norm =
                 if norm.is_nan() && unmatched == 0 { from_data().max(0.0).sqrt() } else { norm };
-            let mut margins = measure(self.kind(), machine, &seen, norm);
+            let mut margins = measure(self, machine, &seen, norm);
             margins.kkt.unmatched = unmatched;
             margins
         };
@@ -127,7 +102,10 @@ impl Model {
         let mut roles = vec![Vec::new(); self.classes().len().max(1)];
         for (index, machine) in self.machines().iter().enumerate() {
             let Some([positive, negative]) = machine.classes else {
-                roles[0].push((index, 1.0));
+                // One class against the rest, or a model without classes.
+                for (class, roles) in roles.iter_mut().enumerate() {
+                    roles.push((index, if class == index { 1.0 } else { -1.0 }));
+                }
                 continue;
             };
             roles[positive].push((index, 1.0));
@@ -160,68 +138,17 @@ impl Model {
     }
 }
 
-/// One row, as one machine sees it.
-#[derive(Clone, Copy)]
-struct Observation {
-    row: usize,
-    /// A regression's label, and otherwise ±1.
-    target: f64,
-    weight: f64,
-    f: f64,
-    coefficient: f64,
-}
-
-impl Observation {
-    /// The row's constraint has the form side·f ≥ level. Of a regression's two, this is the one
-    /// that has the multiplier, or else the nearer.
-    fn constraint(&self, kind: Kind, tube: f64) -> (f64, f64) {
-        match kind {
-            Kind::CSvc | Kind::NuSvc => (self.target, 1.0),
-            Kind::OneClass => (1.0, 0.0),
-            Kind::EpsilonSvr | Kind::NuSvr => {
-                let pull =
-                    if self.coefficient == 0.0 { self.target - self.f } else { self.coefficient };
-                (pull.signum(), pull.signum() * self.target - tube)
-            }
-        }
-    }
-}
-
-fn measure(kind: Kind, machine: &Machine, seen: &[Observation], norm: f64) -> Margins {
+fn measure(model: &Model, machine: &Machine, seen: &[Observation], norm: f64) -> Margins {
+    let kind = model.kind();
     let penalty = machine.penalty.unwrap_or_else(|| inferred_penalty(kind, seen));
-    let (sum, half_square) = (machine.coefficients.iter().sum::<f64>(), 0.5 * norm * norm);
-    let mut kkt = KktReport {
-        primal_objective: half_square,
-        dual_objective: half_square,
-        ..KktReport::default()
-    };
-    match kind {
-        Kind::OneClass => kkt.primal_objective += machine.bias * sum,
-        _ => kkt.imbalance = sum.abs(),
-    }
-    let mut rows = Vec::with_capacity(seen.len());
-    for observation @ &Observation { row, target, weight, f, coefficient } in seen {
-        let (side, level) = observation.constraint(kind, penalty.tube);
-        let (alpha, slack) = (side * coefficient, side * f - level);
+    let row = |observation @ &Observation { row, target, f, coefficient, .. }: &Observation| {
+        let side = observation.constraint(kind, penalty.tube).0;
         let functional =
             if kind.is_regression() { penalty.tube - (target - f).abs() } else { side * f };
-        rows.push(RowMargin { row, functional, geometric: functional / norm, alpha });
-
-        let bound = if weight == 0.0 {
-            0.0
-        } else {
-            weight * if side > 0.0 { penalty.positive } else { penalty.negative }
-        };
-        let (supports, has_room) = (alpha > 0.0, alpha < bound * (1.0 - AT_BOUND));
-        let wrong = [supports.then_some(slack), has_room.then_some(-slack)];
-        kkt.violation = wrong.into_iter().flatten().fold(kkt.violation, f64::max);
-        kkt.bound_violation = kkt.bound_violation.max(-alpha).max(alpha - bound);
-        kkt.primal_objective += if bound.is_finite() { bound * (-slack).max(0.0) } else { 0.0 };
-        kkt.dual_objective -= alpha * level;
-        kkt.free += usize::from(supports && has_room);
-        kkt.at_bound += usize::from(supports && !has_room);
-    }
-    Margins { norm, rows, kkt }
+        RowMargin { row, functional, geometric: functional / norm, alpha: side * coefficient }
+    };
+    let kkt = kkt_report((kind, model.loss()), machine, penalty, norm, seen.iter().copied());
+    Margins { norm, rows: seen.iter().map(row).collect(), kkt }
 }
 
 /// The tube passes through the support vector of least error. A side's bound is its largest

@@ -7,5 +7,5 @@ pub mod score;
 mod validation;
 
 pub use confusion::Confusion;
-pub use margins::{KktReport, Margins, RowMargin};
+pub use margins::{Margins, RowMargin};
 pub use validation::{Grid, Trial, Tuning, Validation};

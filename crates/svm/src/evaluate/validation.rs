@@ -173,8 +173,8 @@ impl<'a> Search<'a> {
         run: &Run,
     ) -> Result<Vec<Validation>, Error> {
         let Self { trainer, data, plan, folds } = self;
-        let fitter = Fitter::new(trainer, kernel, data, plan.typical_rows(), true)?;
-        // For each formulation and row: the votes for each class, or else the one decision value.
+        let fitter = Fitter::new(trainer, kernel, data, true)?;
+        // For each formulation and row: the votes for each class, or else each machine's f.
         let width = plan.labels().len().max(1);
         let tallies = Mutex::new(vec![vec![0.0; data.rows() * width]; formulations.len()]);
         run.each(self.solves(), |job, task| {
@@ -182,7 +182,7 @@ impl<'a> Search<'a> {
             let sample = plan.sample(data, index).without(held_out);
             let (sides, mut previous) = (plan.sides(index), None);
             for (at, &formulation) in formulations.iter().enumerate() {
-                let values = match sample.only_class().filter(|_| sides.is_some()) {
+                let values = match sample.only_class().filter(|_| !plan.labels().is_empty()) {
                     Some(side) => vec![side; held_out.len()],
                     None => {
                         let fit = fitter.fit(
@@ -199,7 +199,7 @@ impl<'a> Search<'a> {
                 for (&row, f) in held_out.iter().zip(values) {
                     match sides {
                         Some(sides) => tally[row * width + winner(sides, f)] += 1.0,
-                        None => tally[row] = f,
+                        None => tally[row * width + index] = f,
                     }
                 }
             }

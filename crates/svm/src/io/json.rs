@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::{Column, Error, ModelFile, Schema};
 use crate::data::{Features, Row};
 use crate::kernel::Kernel;
-use crate::model::{Calibration, Kind, Machine, Model, Penalty};
+use crate::model::{Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty};
 
 const FORMAT: &str = "karush-svm-model";
-const VERSION: u32 = 1;
+/// The newest version. A model is written in the oldest that holds it.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Document<'a> {
@@ -20,6 +21,12 @@ struct Document<'a> {
     #[serde(with = "KindForm")]
     kind: Kind,
     kernel: KernelForm,
+    /// From version 2.
+    #[serde(default, with = "LossForm", skip_serializing_if = "is_default")]
+    loss: Loss,
+    /// From version 2.
+    #[serde(default, with = "MulticlassForm", skip_serializing_if = "is_default")]
+    multiclass: Multiclass,
     classes: Cow<'a, [f64]>,
     features: usize,
     schema: Cow<'a, Schema>,
@@ -44,6 +51,24 @@ enum KindForm {
     OneClass,
     EpsilonSvr,
     NuSvr,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Loss", rename_all = "kebab-case")]
+enum LossForm {
+    Hinge,
+    SquaredHinge,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Multiclass", rename_all = "kebab-case")]
+enum MulticlassForm {
+    OneAgainstOne,
+    OneAgainstRest,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,12 +124,12 @@ struct SparseVector {
     values: Vec<f64>,
 }
 
-pub(super) fn read(text: &str) -> Result<ModelFile, Error> {
+fn parse(text: &str) -> Result<Document<'static>, Error> {
     match serde_json::from_str(text)? {
         Signature { format: Some(format), version: Some(version) } if format == FORMAT => {
-            if version != VERSION {
+            if !(1..=VERSION).contains(&version) {
                 return Err(Error::invalid(format!(
-                    "the model is of version {version}, and this Karush reads version {VERSION}"
+                    "the model is of version {version}, and this Karush reads up to version {VERSION}"
                 )));
             }
         }
@@ -114,9 +139,13 @@ pub(super) fn read(text: &str) -> Result<ModelFile, Error> {
             )));
         }
     }
-    let document: Document = serde_json::from_str(text)?;
+    Ok(serde_json::from_str(text)?)
+}
+
+pub(super) fn read(text: &str) -> Result<ModelFile, Error> {
+    let mut document = parse(text)?;
     let columns = document.features;
-    let support_vectors = match document.support_vectors {
+    let support_vectors = match std::mem::replace(&mut document.support_vectors, NO_VECTORS) {
         Vectors::Dense(rows) if rows.iter().all(|row| row.len() == columns) => {
             Features::dense(rows.len(), columns, rows.concat())?
         }
@@ -127,41 +156,83 @@ pub(super) fn read(text: &str) -> Result<ModelFile, Error> {
         }
         Vectors::Sparse(rows) => sparse_features(columns, rows)?,
     };
-    let mut model = Model::builder(document.kind, document.kernel.into(), support_vectors)
-        .classes(document.classes.into_owned());
-    if let Some(rows) = document.support_rows {
-        model = model.support_rows(rows.into_owned());
-    }
-    for machine in document.machines {
-        model = model.machine(machine.into_machine(columns)?);
-    }
-    let file = ModelFile::new(model.build()?, document.schema.into_owned());
-    check_schema(&file)?;
-    Ok(file)
+    let machines = document.machines.drain(..).map(|machine| machine.into_machine(columns));
+    let machines = machines.collect::<Result<_, _>>()?;
+    document.into_file(support_vectors, machines)
 }
 
 pub(super) fn write(file: &ModelFile, out: &mut dyn Write) -> Result<(), Error> {
-    check_schema(file)?;
-    let (model, vectors) = (&file.model, file.model.support_vectors());
+    let vectors = file.model.support_vectors();
     let document = Document {
-        format: FORMAT.into(),
-        version: VERSION,
-        kind: model.kind(),
-        kernel: model.kernel().try_into()?,
-        classes: model.classes().into(),
-        features: vectors.columns(),
-        schema: Cow::Borrowed(&file.schema),
-        machines: model.machines().iter().map(MachineForm::from).collect(),
-        support_rows: model.support_rows().map(Cow::Borrowed),
+        machines: file.model.machines().iter().map(MachineForm::from).collect(),
         support_vectors: match vectors.is_sparse() {
             true => Vectors::Sparse(vectors.iter().map(SparseVector::from).collect()),
             false => {
                 Vectors::Dense(vectors.iter().map(|row| row.to_dense(vectors.columns())).collect())
             }
         },
+        ..Document::outline(file)?
     };
     serde_json::to_writer(&mut *out, &document)?;
     Ok(writeln!(out)?)
+}
+
+/// Reads a model whose support vectors and machines are kept apart. `parts` is given their width.
+pub(super) fn read_outline(
+    text: &str,
+    parts: impl FnOnce(usize) -> Result<(Features, Vec<Machine>), Error>,
+) -> Result<ModelFile, Error> {
+    let document = parse(text)?;
+    let (support_vectors, machines) = parts(document.features)?;
+    document.into_file(support_vectors, machines)
+}
+
+/// Writes one line, which holds all but the support vectors and machines.
+pub(super) fn write_outline(file: &ModelFile, out: &mut dyn Write) -> Result<(), Error> {
+    serde_json::to_writer(&mut *out, &Document::outline(file)?)?;
+    Ok(writeln!(out)?)
+}
+
+const NO_VECTORS: Vectors = Vectors::Dense(Vec::new());
+
+impl<'a> Document<'a> {
+    fn outline(file: &'a ModelFile) -> Result<Self, Error> {
+        check_schema(file)?;
+        let model = &file.model;
+        let fits_version_1 = is_default(&model.loss()) && is_default(&model.multiclass());
+        Ok(Self {
+            format: FORMAT.into(),
+            version: if fits_version_1 { 1 } else { VERSION },
+            kind: model.kind(),
+            kernel: model.kernel().try_into()?,
+            loss: model.loss(),
+            multiclass: model.multiclass(),
+            classes: model.classes().into(),
+            features: model.support_vectors().columns(),
+            schema: Cow::Borrowed(&file.schema),
+            machines: Vec::new(),
+            support_rows: model.support_rows().map(Cow::Borrowed),
+            support_vectors: NO_VECTORS,
+        })
+    }
+
+    fn into_file(
+        self,
+        support_vectors: Features,
+        machines: Vec<Machine>,
+    ) -> Result<ModelFile, Error> {
+        let mut model = Model::builder(self.kind, self.kernel.into(), support_vectors)
+            .classes(self.classes.into_owned())
+            .loss(self.loss)
+            .multiclass(self.multiclass);
+        if let Some(rows) = self.support_rows {
+            model = model.support_rows(rows.into_owned());
+        }
+        let model = machines.into_iter().fold(model, |model, machine| model.machine(machine));
+        let file = ModelFile::new(model.build()?, self.schema.into_owned());
+        check_schema(&file)?;
+        Ok(file)
+    }
 }
 
 fn check_schema(ModelFile { model, schema }: &ModelFile) -> Result<(), Error> {

@@ -38,3 +38,25 @@ impl Kind {
         matches!(self, Self::EpsilonSvr | Self::NuSvr)
     }
 }
+
+/// What a row pays for falling short of its margin, or for lying outside the tube, by ξ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Loss {
+    /// Cξ: the hinge, or in a regression the ε-insensitive loss.
+    #[default]
+    Hinge,
+    /// Cξ², which is LIBLINEAR's default. The multipliers then have no upper bound.
+    SquaredHinge,
+}
+
+/// How more than two classes are divided among machines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Multiclass {
+    /// A machine for each pair of classes, and a vote, as in LIBSVM.
+    #[default]
+    OneAgainstOne,
+    /// A machine for each class, of which the largest f wins, as in LIBLINEAR.
+    OneAgainstRest,
+}

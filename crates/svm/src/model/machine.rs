@@ -6,7 +6,8 @@ use crate::data::{Features, Row};
 
 /// One decision function, f(x) = Σ cᵢK(xᵢ, x) + b, over some of a model's support vectors.
 ///
-/// A classifier has one machine for each pair of classes, and any other model has one in all.
+/// A classifier has one for each pair of classes, or [for each class](crate::Multiclass). Any other
+/// model has one in all.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
     pub(crate) support: Vec<usize>,
@@ -22,9 +23,10 @@ pub struct Machine {
 /// What a machine's optimality conditions depend on, beside the data.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Penalty {
-    /// The bound on a positive coefficient, for a row of weight one. A hard margin's is infinite.
+    /// C for a positive coefficient and a row of weight one: with the hinge loss, its bound. A hard
+    /// margin's is infinite.
     pub positive: f64,
-    /// The bound on the size of a negative coefficient, likewise.
+    /// The same for a negative coefficient.
     pub negative: f64,
     /// The half-width ε of a regression's tube, and zero for other machines.
     pub tube: f64,
@@ -63,7 +65,7 @@ pub struct Summary {
     pub iterations: usize,
     /// The minimised dual objective, which LIBSVM prints as `obj`.
     pub objective: f64,
-    /// The largest violation of the KKT conditions, in the units of the tolerance.
+    /// The largest violation of the KKT conditions, in the units of f.
     pub violation: f64,
     /// ‖w‖, in the kernel's feature space.
     pub norm: f64,
@@ -136,7 +138,8 @@ impl Machine {
     }
 
     /// For a classifier, the positions in [`Model::classes`](crate::Model::classes) of the class
-    /// that a positive f stands for and of the class that a negative f stands for.
+    /// that a positive f stands for and of the class that a negative f stands for. A machine of
+    /// one class against the rest has none: its own position is that of its class.
     pub fn classes(&self) -> Option<[usize; 2]> {
         self.classes
     }

@@ -1,5 +1,6 @@
 //! Trained machines, and what they predict.
 
+mod conditions;
 mod expansion;
 mod kind;
 mod machine;
@@ -7,7 +8,9 @@ mod parts;
 mod predict;
 mod probability;
 
-pub use kind::Kind;
+pub use conditions::KktReport;
+pub(crate) use conditions::{Observation, kkt_report};
+pub use kind::{Kind, Loss, Multiclass};
 pub use machine::{Calibration, Machine, Penalty, Summary};
 pub use parts::{Model, ModelBuilder};
 pub(crate) use parts::{pairs, sides};

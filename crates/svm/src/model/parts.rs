@@ -1,15 +1,19 @@
 //! A trained model, and its construction from parts.
 
+use std::sync::Arc;
+
+use super::expansion::Prepared;
 use crate::data::{Features, Row};
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::model::{Calibration, Kind, Machine, Penalty};
+use crate::model::{Calibration, Kind, Loss, Machine, Multiclass, Penalty};
 
 /// A trained SVM: support vectors, and the [machines](Machine) that share them.
 ///
 /// A classifier of k classes has a machine for each pair of positions in [`classes`](Self::classes),
 /// in the order (0, 1), (0, 2), …, (1, 2), …. With two classes a positive f means the larger label,
-/// and with more it means the class listed earlier.
+/// and with more it means the class listed earlier. Trained [one against the rest](Multiclass), it has
+/// a machine for each class instead.
 #[derive(Clone, Debug)]
 pub struct Model {
     kind: Kind,
@@ -18,6 +22,9 @@ pub struct Model {
     support_rows: Option<Vec<usize>>,
     classes: Vec<f64>,
     machines: Vec<Machine>,
+    loss: Loss,
+    multiclass: Multiclass,
+    pub(super) prepared: Arc<Prepared>,
 }
 
 impl Model {
@@ -42,6 +49,9 @@ impl Model {
             support_rows: None,
             classes: vec![],
             machines: vec![],
+            loss: Loss::Hinge,
+            multiclass: Multiclass::OneAgainstOne,
+            prepared: Arc::default(),
         })
     }
 
@@ -53,6 +63,16 @@ impl Model {
     /// The kernel.
     pub fn kernel(&self) -> &Kernel {
         &self.kernel
+    }
+
+    /// The loss that it was trained with.
+    pub fn loss(&self) -> Loss {
+        self.loss
+    }
+
+    /// How its classes are divided among its machines. Two classes always make one pair.
+    pub fn multiclass(&self) -> Multiclass {
+        self.multiclass
     }
 
     /// A classifier's labels, and nothing for other kinds. A tied vote goes to the earliest.
@@ -76,7 +96,7 @@ impl Model {
         self.support_rows.as_deref()
     }
 
-    /// For a classifier, the position in [`classes`](Self::classes) of each support vector's class.
+    /// For a classifier of pairs, the position in [`classes`](Self::classes) of each support vector's class.
     /// A vector that no machine uses counts with the one before it.
     pub fn support_classes(&self) -> Option<Vec<usize>> {
         let mut known = vec![None; self.support_vectors.rows()];
@@ -112,6 +132,19 @@ impl ModelBuilder {
         self
     }
 
+    /// Sets the loss.
+    pub fn loss(mut self, loss: Loss) -> Self {
+        self.0.loss = loss;
+        self
+    }
+
+    /// Sets how the classes are divided among machines. Those of one class against the rest come
+    /// in the order of the classes, of which there must be more than two, and name none.
+    pub fn multiclass(mut self, multiclass: Multiclass) -> Self {
+        self.0.multiclass = multiclass;
+        self
+    }
+
     /// Sets the training row of each support vector.
     pub fn support_rows(mut self, rows: Vec<usize>) -> Self {
         self.0.support_rows = Some(rows);
@@ -130,10 +163,12 @@ impl ModelBuilder {
     /// # Errors
     /// If counts or positions disagree, a number is not finite, or a part does not suit the kind.
     pub fn build(self) -> Result<Model, Error> {
-        let mut model = self.0;
+        // A clone of this builder must not share what prediction derives from these parts.
+        let mut model = Model { prepared: Arc::default(), ..self.0 };
         model.kernel.check()?;
         check_counts(&model).map_err(Error::InvalidModel)?;
-        let mut pairs = pairs(model.classes.len());
+        let paired = model.multiclass == Multiclass::OneAgainstOne;
+        let mut pairs = pairs(if paired { model.classes.len() } else { 0 });
         for (index, mut machine) in std::mem::take(&mut model.machines).into_iter().enumerate() {
             let sides = pairs.next().map(|pair| sides(&model.classes, pair));
             if machine.classes != sides {
@@ -176,7 +211,14 @@ fn check_counts(model: &Model) -> Result<(), String> {
     if !labels.iter().all(|label| label.is_finite()) || !labels.is_sorted_by(|a, b| a < b) {
         return Err("the class labels are not finite and distinct".into());
     }
-    let needed = if classes == 0 { 1 } else { classes.saturating_mul(classes - 1) / 2 };
+    let needed = match (model.multiclass, classes) {
+        (Multiclass::OneAgainstOne, 0) => 1,
+        (Multiclass::OneAgainstOne, _) => classes.saturating_mul(classes - 1) / 2,
+        (Multiclass::OneAgainstRest, 3..) => classes,
+        (Multiclass::OneAgainstRest, _) => {
+            return Err("one against the rest needs more than two classes".into());
+        }
+    };
     if model.machines.len() != needed {
         return Err(format!("it has {} machines and needs {needed}", model.machines.len()));
     }

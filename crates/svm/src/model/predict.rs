@@ -3,15 +3,19 @@
 use rayon::prelude::*;
 
 use super::expansion::Expansion;
-use crate::data::Features;
+use crate::data::{Features, Row};
 use crate::error::Error;
 use crate::kernel::bulk::LANES;
-use crate::model::{Kind, Machine, Model, probability};
+use crate::model::{Kind, Machine, Model, Multiclass, probability};
+
+/// Up to this many rows are taken one at a time, on the calling thread. A tile costs about as much.
+const FEW_ROWS: usize = 12;
 
 impl Model {
     /// f(x) of each [machine](Self::machines) on each row, one row after another.
     ///
-    /// Like all prediction, it runs on rayon's current thread pool.
+    /// Like all prediction, it runs on rayon's current thread pool, unless there are only a few rows.
+    /// The first call repacks the support vectors, and later ones reuse them.
     ///
     /// # Errors
     /// If a precomputed kernel lacks a support vector's column, or a value overflows.
@@ -34,6 +38,30 @@ impl Model {
         })
     }
 
+    /// The [prediction](Self::predict) for one row, such as a slice.
+    ///
+    /// ```
+    /// # use svm::{Dataset, Features, Formulation, Kernel, Trainer};
+    /// # let data = Dataset::new(Features::from_rows(&[[3.0, 3.0], [1.0, 1.0]])?, vec![1.0, -1.0])?;
+    /// let model = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear).train(&data)?;
+    /// assert_eq!(model.predict_one(&[5.0, 2.0][..])?, 1.0);
+    /// # Ok::<(), svm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a value is not finite, and as for [`decision_values`](Self::decision_values).
+    pub fn predict_one<'a>(&self, row: impl Into<Row<'a>>) -> Result<f64, Error> {
+        let row = row.into();
+        let features = match row.indices {
+            None => Features::dense(1, row.values.len(), row.values.to_vec())?,
+            Some(indices) => {
+                let columns = indices.last().map_or(0, |&last| last as usize + 1);
+                Features::single_row(columns.max(self.support_vectors().columns()), row.nonzeros())?
+            }
+        };
+        Ok(self.predict(&features)?[0])
+    }
+
     /// The prediction that follows from one row's [decision values](Self::decision_values).
     ///
     /// # Panics
@@ -47,6 +75,9 @@ impl Model {
                 } else {
                     -1.0
                 }
+            }
+            _ if self.multiclass() == Multiclass::OneAgainstRest => {
+                self.classes()[first_largest(&values[..self.classes().len()])]
             }
             Kind::CSvc | Kind::NuSvc => {
                 if let [Machine { classes: Some(sides), .. }] = self.machines() {
@@ -79,9 +110,8 @@ impl Model {
             return Err(Error::Unsupported("the model was trained without probabilities".into()));
         }
         let labels = if self.kind() == Kind::OneClass { &[1.0, -1.0] } else { self.classes() };
-        let fill = |_, values: &[f64], out: &mut [f64]| {
-            probability::probabilities(self.machines(), values, out)
-        };
+        let fill =
+            |_, values: &[f64], out: &mut [f64]| probability::probabilities(self, values, out);
         let probabilities = self.map_rows(features, labels.len(), fill)?;
         let likeliest = probabilities.chunks(labels.len()).map(|row| labels[first_largest(row)]);
         Ok((likeliest.collect(), probabilities))
@@ -94,28 +124,38 @@ impl Model {
         width: usize,
         finish: impl Fn(usize, &[f64], &mut [f64]) -> Result<(), Error> + Sync,
     ) -> Result<Vec<f64>, Error> {
-        let expansion = Expansion::new(self, features)?;
         let mut results = vec![0.0; features.rows() * width];
-        let tiles = results
-            .par_chunks_mut(LANES * width.max(1))
-            .enumerate()
-            .with_min_len(expansion.tiles_per_task());
-        let outcomes = tiles.map(|(tile, results)| {
-            let rows = tile * LANES..tile * LANES + results.len() / width;
-            let sums = expansion.sums(features, rows.clone());
-            let mut values = vec![0.0; sums.len()];
-            for (lane, (row, results)) in rows.zip(results.chunks_mut(width)).enumerate() {
-                for ((value, sums), machine) in values.iter_mut().zip(&sums).zip(self.machines()) {
-                    *value = sums.0[lane] + machine.bias;
-                }
-                if !values.iter().all(|value| value.is_finite()) {
-                    return Err(Error::Value { row, cause: "the decision value overflows".into() });
-                }
-                finish(row, &values, results)?;
+        let finish = |row: usize, sums: &mut [f64], results: &mut [f64]| {
+            sums.iter_mut().zip(self.machines()).for_each(|(sum, machine)| *sum += machine.bias);
+            if !sums.iter().all(|value| value.is_finite()) {
+                return Err(Error::Value { row, cause: "the decision value overflows".into() });
             }
-            Ok(())
-        });
-        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
+            finish(row, sums, results)
+        };
+        if features.rows() <= FEW_ROWS {
+            let expansion = Expansion::new(self, features)?;
+            let mut values = vec![0.0; self.machines().len()];
+            for (row, results) in results.chunks_mut(width.max(1)).enumerate() {
+                expansion.row_sums(row, &mut values);
+                finish(row, &mut values, results)?;
+            }
+            return Ok(results);
+        }
+        rayon::scope(|_| {
+            let expansion = Expansion::new(self, features)?;
+            let tiles = results.par_chunks_mut(LANES * width.max(1)).enumerate();
+            let outcomes = tiles.with_min_len(expansion.tiles_per_task()).map(|(tile, results)| {
+                let rows = tile * LANES..tile * LANES + results.len() / width;
+                let sums = expansion.tile_sums(rows.clone());
+                let mut values = vec![0.0; sums.len()];
+                for (lane, (row, results)) in rows.zip(results.chunks_mut(width)).enumerate() {
+                    values.iter_mut().zip(&sums).for_each(|(value, sums)| *value = sums.0[lane]);
+                    finish(row, &mut values, results)?;
+                }
+                Ok::<_, Error>(())
+            });
+            outcomes.find_first(Result::is_err).unwrap_or(Ok(()))
+        })?;
         Ok(results)
     }
 }

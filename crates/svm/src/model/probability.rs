@@ -1,11 +1,12 @@
 //! Class probabilities from calibrated decision values.
 //!
 //! Pairs of classes are coupled by the second method of Wu, Lin and Weng (2004), a quadratic program.
+//! Machines of one class against the rest are only normalised.
 
 use qp::{Matrix, Problem, Settings};
 
 use crate::error::Error;
-use crate::model::{Calibration, Machine};
+use crate::model::{Calibration, Machine, Model, Multiclass};
 
 /// As in LIBSVM, no pair is more certain than this, which keeps the coupling well posed.
 const LEAST_PROBABILITY: f64 = 1e-7;
@@ -15,11 +16,7 @@ pub(crate) fn falling_logistic(z: f64) -> f64 {
 }
 
 /// Writes each class's probability, from one row's decision values.
-pub(crate) fn probabilities(
-    machines: &[Machine],
-    values: &[f64],
-    out: &mut [f64],
-) -> Result<(), Error> {
+pub(crate) fn probabilities(model: &Model, values: &[f64], out: &mut [f64]) -> Result<(), Error> {
     let first_side = |(machine, &f): (&Machine, &f64)| {
         let p = match machine.calibration {
             Some(Calibration::Sigmoid { a, b }) => falling_logistic(a * f + b),
@@ -31,7 +28,13 @@ pub(crate) fn probabilities(
         };
         (machine.classes.unwrap_or([0, 1]), p.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY))
     };
-    let (pairs, k) = (machines.iter().zip(values).map(first_side), out.len());
+    let (pairs, k) = (model.machines().iter().zip(values).map(first_side), out.len());
+    if model.multiclass() == Multiclass::OneAgainstRest {
+        out.iter_mut().zip(pairs).for_each(|(out, (_, p))| *out = p);
+        let total: f64 = out.iter().sum();
+        out.iter_mut().for_each(|p| *p /= total);
+        return Ok(());
+    }
     if k <= 2 {
         out.fill(1.0);
         pairs.for_each(|([i, j], r)| (out[i], out[j]) = (r, 1.0 - r));

@@ -1,13 +1,14 @@
 //! Fits the map from decision values to probabilities.
 //!
-//! A pair of classes gets Platt's sigmoid, fitted to decision values on held-out rows.
+//! A pair of classes gets Platt's sigmoid, fitted to decision values on held-out rows (Platt,
+//! "Probabilistic outputs for support vector machines", 1999).
 
 use qp::{Problem, Settings};
 
 use crate::data::Folds;
 use crate::error::Error;
 use crate::model::{Calibration, Kind, falling_logistic};
-use crate::train::Task;
+use crate::train::Worker;
 use crate::train::dual::{Fit, Fitter, Sample};
 
 pub(crate) const FOLDS: usize = 5;
@@ -25,17 +26,20 @@ pub(crate) fn fit(
     fit: &Fit,
     sample: &Sample,
     labels: [f64; 2],
-    task: &Task,
+    worker: &Worker,
 ) -> Result<Option<Calibration>, Error> {
     let kind = fitter.trainer.formulation.kind();
     let trained = || fitter.decision_values(fit, &sample.rows);
     if kind == Kind::OneClass {
         return Ok(density(trained()));
     }
-    let held_out = held_out_values(fitter, sample, labels, task)?;
+    let held_out = held_out_values(fitter, sample, labels, worker)?;
     if kind.is_regression() {
         return Ok(Some(laplace(sample, &held_out.unwrap_or_else(trained))));
     }
+    // Class weights shift the boundary on purpose, and must not shift the probabilities too.
+    let sample: &Sample =
+        &sample.iter().map(|(row, y, _)| (row, y, fitter.data.weight(row))).collect();
     // On a few rows, held-out values can point the wrong way. The machine's own cannot.
     match held_out.map(|values| sigmoid(sample, &values)).transpose()? {
         Some(rising @ Calibration::Sigmoid { a, .. }) if a < 0.0 => Ok(Some(rising)),
@@ -48,7 +52,7 @@ fn held_out_values(
     fitter: &Fitter,
     sample: &Sample,
     labels: [f64; 2],
-    task: &Task,
+    worker: &Worker,
 ) -> Result<Option<Vec<f64>>, Error> {
     let trainer = fitter.trainer;
     let class =
@@ -65,7 +69,8 @@ fn held_out_values(
         Folds::new(&strata.iter().map(Vec::as_slice).collect::<Vec<_>>(), count, trainer.seed);
     let mut values = vec![0.0; sample.rows.len()];
     for rows in (0..count).map(|fold| folds.rows(fold)) {
-        let fit = match fitter.fit(trainer.formulation, &sample.without(rows), labels, None, task) {
+        let fit = match fitter.fit(trainer.formulation, &sample.without(rows), labels, None, worker)
+        {
             Err(Error::NoMargin { .. }) => return Ok(None),
             outcome => outcome?,
         };

@@ -10,5 +10,5 @@ mod trainer;
 pub use formulation::Formulation;
 pub(crate) use plan::Plan;
 pub use progress::Progress;
-pub(crate) use progress::{Run, Task};
+pub(crate) use progress::{Run, Worker};
 pub use trainer::{ClassOrder, ClassWeights, Trainer};

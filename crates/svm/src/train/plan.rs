@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::data::{Dataset, Features};
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::model::{Machine, Model, pairs, sides};
+use crate::model::{Machine, Model, Multiclass, pairs, sides};
 use crate::train::dual::{Fitter, Sample};
 use crate::train::{ClassOrder, ClassWeights, Formulation, Run, Trainer, calibration};
 
@@ -18,7 +18,7 @@ pub(crate) struct Plan {
     /// A classifier's classes, or else one group with no label.
     groups: Vec<Group>,
     labels: Vec<f64>,
-    /// Each machine's positive and negative class. Empty unless it is a classifier.
+    /// Each machine's positive and negative class. Empty unless it is a classifier of pairs.
     sides: Vec<[usize; 2]>,
     rows: usize,
 }
@@ -47,7 +47,10 @@ impl Plan {
             classes.reverse();
         }
         let (labels, groups): (Vec<f64>, _) = classes.into_iter().unzip();
-        let sides = pairs(labels.len()).map(|pair| sides(&labels, pair)).collect();
+        let sides = match trainer.multiclass {
+            Multiclass::OneAgainstRest if labels.len() > 2 => Vec::new(),
+            _ => pairs(labels.len()).map(|pair| sides(&labels, pair)).collect(),
+        };
         let plan = Self { groups, labels, sides, rows: data.rows() };
         if let Formulation::NuSvc { nu } = trainer.formulation {
             for index in 0..plan.machines() {
@@ -69,7 +72,12 @@ impl Plan {
     }
 
     pub fn machines(&self) -> usize {
-        self.sides.len().max(1)
+        if self.sides.is_empty() { self.groups.len() } else { self.sides.len() }
+    }
+
+    /// Whether each machine is that of one class against the rest.
+    pub fn is_against_rest(&self) -> bool {
+        self.sides.is_empty() && !self.labels.is_empty()
     }
 
     /// The number of problems that training solves.
@@ -88,47 +96,57 @@ impl Plan {
         (0..self.rows).filter(|&row| idle[row]).collect()
     }
 
-    /// The mean size of a machine's sample.
-    pub fn typical_rows(&self) -> usize {
-        2 * self.groups().map(<[usize]>::len).sum::<usize>() / self.groups.len().max(2)
-    }
-
     pub fn sides(&self, machine: usize) -> Option<[usize; 2]> {
         self.sides.get(machine).copied()
     }
 
+    /// The labels of a machine's positive and negative side. The rest have NaN.
     pub fn pair_labels(&self, machine: usize) -> [f64; 2] {
-        self.sides(machine).map_or([1.0, -1.0], |sides| sides.map(|class| self.labels[class]))
+        match self.sides(machine) {
+            Some(sides) => sides.map(|class| self.labels[class]),
+            None => [self.labels.get(machine).copied().unwrap_or(1.0), f64::NAN],
+        }
+    }
+
+    /// The class weights of a machine's positive and negative side.
+    fn factors(&self, machine: usize) -> [f64; 2] {
+        let own = || [self.groups[machine].factor, 1.0];
+        self.sides(machine).map_or_else(own, |sides| sides.map(|class| self.groups[class].factor))
     }
 
     /// The rows of one machine, ascending.
     pub fn sample(&self, data: &Dataset, machine: usize) -> Sample {
-        let Some([positive, negative]) = self.sides(machine) else {
-            return self.groups[0]
-                .rows
-                .iter()
-                .map(|&row| (row, data.labels()[row], data.weight(row)))
-                .collect();
+        if self.labels.is_empty() {
+            let rows = self.groups[0].rows.iter();
+            return rows.map(|&row| (row, data.labels()[row], data.weight(row))).collect();
+        }
+        let (positive, classes) = match self.sides(machine) {
+            Some(sides) => (sides[0], sides.to_vec()),
+            None => (machine, (0..self.groups.len()).collect()),
         };
         let mut entries = Vec::new();
-        for (Group { rows, factor }, target) in
-            [(&self.groups[positive], 1.0), (&self.groups[negative], -1.0)]
-        {
-            entries.extend(rows.iter().map(|&row| (row, target, factor * data.weight(row))));
+        for class in classes {
+            let side = usize::from(class != positive);
+            let (target, factor) = ([1.0, -1.0][side], self.factors(machine)[side]);
+            let rows = self.groups[class].rows.iter();
+            entries.extend(rows.map(|&row| (row, target, factor * data.weight(row))));
         }
         entries.sort_by_key(|entry| entry.0);
         entries.into_iter().collect()
     }
 
     pub fn train(&self, trainer: &Trainer, data: &Dataset, run: &Run) -> Result<Model, Error> {
-        let fitter = Fitter::new(trainer, &trainer.kernel, data, self.typical_rows(), false)?;
-        let machines = run.each(self.machines(), |index, task| {
+        let fitter = Fitter::new(trainer, &trainer.kernel, data, false)?;
+        let machines = run.each(self.machines(), |index, worker| {
             let sample = self.sample(data, index);
             let mut fit =
-                fitter.fit(trainer.formulation, &sample, self.pair_labels(index), None, task)?;
+                fitter.fit(trainer.formulation, &sample, self.pair_labels(index), None, worker)?;
             if trainer.probabilities {
                 fit.machine.calibration =
-                    calibration::fit(&fitter, &fit, &sample, self.pair_labels(index), task)?;
+                    calibration::fit(&fitter, &fit, &sample, self.pair_labels(index), worker)?;
+            }
+            if trainer.weights_only {
+                (fit.machine.support, fit.machine.coefficients) = (Vec::new(), Vec::new());
             }
             Ok(fit.machine)
         })?;
@@ -164,18 +182,21 @@ impl Plan {
         };
 
         let builder = Model::builder(trainer.formulation.kind(), trainer.kernel.clone(), vectors);
-        let mut builder = builder.classes(self.labels.clone()).support_rows(rows);
+        let mut builder =
+            builder.classes(self.labels.clone()).support_rows(rows).loss(trainer.loss);
+        if self.is_against_rest() {
+            builder = builder.multiclass(Multiclass::OneAgainstRest);
+        }
         for (index, mut machine) in machines.into_iter().enumerate() {
             let support = machine.support.iter().filter_map(|&row| positions[row]);
             let mut terms: Vec<(usize, f64)> = support.zip(machine.coefficients).collect();
             terms.sort_by_key(|term| term.0);
             (machine.support, machine.coefficients) = terms.into_iter().unzip();
             machine.classes = self.sides(index);
-            if let (Some([positive, negative]), Some(penalty)) =
-                (machine.classes, &mut machine.penalty)
-            {
-                penalty.positive *= self.groups[positive].factor;
-                penalty.negative *= self.groups[negative].factor;
+            if let Some(penalty) = &mut machine.penalty {
+                let [positive, negative] = self.factors(index);
+                penalty.positive *= positive;
+                penalty.negative *= negative;
             }
             builder = builder.machine(machine);
         }

@@ -15,6 +15,8 @@ use crate::train::Trainer;
 const PERIOD: Duration = Duration::from_millis(50);
 /// More threads than this are a mistake, and would take long to start.
 const MAX_THREADS: usize = 1024;
+/// WebAssembly without a host has no clock and no threads. Rayon then uses the calling thread.
+const BARE: bool = cfg!(all(target_family = "wasm", target_os = "unknown"));
 
 /// The state of a run, as given to [`Trainer::on_progress`](crate::Trainer::on_progress).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +37,7 @@ pub struct Progress {
 /// One call of `train`, `cross_validate` or `tune`.
 pub(crate) struct Run<'a> {
     trainer: &'a Trainer,
-    started: Instant,
+    started: Option<Instant>,
     state: Mutex<State>,
 }
 
@@ -61,10 +63,15 @@ impl<'a> Run<'a> {
         };
         let run = &Self {
             trainer,
-            started: Instant::now(),
+            started: (!BARE).then(Instant::now),
             state: Mutex::new(State { progress, stop: None }),
         };
-        if trainer.observer.is_none() && trainer.threads == 0 {
+        if BARE && trainer.time_limit.is_some() {
+            return Err(Error::Unsupported(
+                "a time limit needs a clock, and this target has none".into(),
+            ));
+        }
+        if BARE || (trainer.observer.is_none() && trainer.threads == 0) {
             return rayon::scope(|_| work(run));
         }
         let threads = if trainer.threads == 0 {
@@ -101,8 +108,12 @@ impl<'a> Run<'a> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn elapsed(&self) -> Duration {
+        self.started.map_or(Duration::ZERO, |started| started.elapsed())
+    }
+
     fn observe(&self) {
-        let progress = Progress { elapsed: self.started.elapsed(), ..self.state().progress };
+        let progress = Progress { elapsed: self.elapsed(), ..self.state().progress };
         if self.trainer.observer.as_ref().is_some_and(|observer| observer.0(&progress).is_break()) {
             self.state().stop.get_or_insert(Status::Interrupted);
         }
@@ -110,7 +121,7 @@ impl<'a> Run<'a> {
 
     /// Why the run must stop, if it must.
     fn stop(&self) -> Option<Status> {
-        let late = self.trainer.time_limit.is_some_and(|limit| self.started.elapsed() >= limit);
+        let late = self.trainer.time_limit.is_some_and(|limit| self.elapsed() >= limit);
         self.state().stop.or(late.then_some(Status::TimeLimit))
     }
 
@@ -119,7 +130,7 @@ impl<'a> Run<'a> {
     pub fn each<R: Send>(
         &self,
         count: usize,
-        job: impl Fn(usize, &Task) -> Result<R, Error> + Sync,
+        job: impl Fn(usize, &Worker) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
         let (next, workers) = (AtomicUsize::new(0), rayon::current_num_threads().min(count));
         let work = |_| {
@@ -130,7 +141,7 @@ impl<'a> Run<'a> {
                     Some(status) => {
                         Err(Error::Stopped { status, violation: self.state().progress.violation })
                     }
-                    None => job(index, &Task { run: self, workers }),
+                    None => job(index, &Worker { run: self, workers }),
                 };
                 if outcome.is_err() {
                     next.store(count, Relaxed);
@@ -146,13 +157,13 @@ impl<'a> Run<'a> {
     }
 }
 
-/// One job's view of the run.
-pub(crate) struct Task<'a> {
+/// The run, as the thread that does one of its jobs sees it.
+pub(crate) struct Worker<'a> {
     run: &'a Run<'a>,
     workers: usize,
 }
 
-impl Task<'_> {
+impl Worker<'_> {
     /// This job's part of a budget that all the running jobs share.
     pub fn share_of(&self, bytes: usize) -> usize {
         bytes / self.workers
@@ -172,9 +183,14 @@ impl Task<'_> {
     }
 
     pub fn finish_solve(&self) {
-        let progress = &mut self.run.state().progress;
+        let mut state = self.run.state();
+        let progress = &mut state.progress;
         progress.solved = progress.total.min(progress.solved + 1);
         progress.fraction = progress.fraction.max(progress.solved as f64 / progress.total as f64);
+        drop(state);
+        if BARE {
+            self.run.observe();
+        }
     }
 
     /// The solver calls every stop by [`Self::report`] an interruption; this gives the real cause.

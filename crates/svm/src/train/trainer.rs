@@ -7,7 +7,7 @@ use qp::Backend;
 use crate::data::Dataset;
 use crate::error::{Error, require};
 use crate::kernel::Kernel;
-use crate::model::Model;
+use crate::model::{Kind, Loss, Model, Multiclass};
 use crate::train::{Formulation, Plan, Progress, Run};
 
 /// What to train and how. Settings are checked when training starts.
@@ -18,6 +18,9 @@ use crate::train::{Formulation, Plan, Progress, Run};
 pub struct Trainer {
     pub(crate) formulation: Formulation,
     pub(crate) kernel: Kernel,
+    pub(crate) loss: Loss,
+    pub(crate) multiclass: Multiclass,
+    pub(crate) weights_only: bool,
     pub(crate) class_weights: ClassWeights,
     pub(crate) class_order: ClassOrder,
     pub(crate) probabilities: bool,
@@ -80,6 +83,9 @@ impl Trainer {
         Self {
             formulation,
             kernel,
+            loss: Loss::Hinge,
+            multiclass: Multiclass::OneAgainstOne,
+            weights_only: false,
             class_weights: ClassWeights::Equal,
             class_order: ClassOrder::Ascending,
             probabilities: false,
@@ -93,6 +99,23 @@ impl Trainer {
             max_iterations: None,
             observer: None,
         }
+    }
+
+    /// Chooses the loss. The squared hinge is for a linear C-SVC or ε-SVR.
+    pub fn loss(self, loss: Loss) -> Self {
+        Self { loss, ..self }
+    }
+
+    /// Chooses how more than two classes are divided among machines. One against the rest is for a
+    /// C-SVC; as in LIBLINEAR, a class's weight then applies only in its own machine.
+    pub fn multiclass(self, multiclass: Multiclass) -> Self {
+        Self { multiclass, ..self }
+    }
+
+    /// Keeps only w and b of a linear model, which are all that prediction needs. Without its
+    /// support vectors, [`Model::margins`] cannot recheck its multipliers.
+    pub fn weights_only(self, weights_only: bool) -> Self {
+        Self { weights_only, ..self }
     }
 
     /// Weights the classes, on top of the weights of the rows.
@@ -120,8 +143,9 @@ impl Trainer {
         Self { backend, ..self }
     }
 
-    /// The largest KKT violation to accept, as LIBSVM's `-e`. A problem small or narrow enough
-    /// for an exact back end is solved to full accuracy regardless.
+    /// The largest KKT violation to accept, as LIBSVM's `-e`, where the margin is at |f| = 1. If a
+    /// regression's targets or a one-class machine's f span less than one, it is relative to that
+    /// span. A small problem is solved to full accuracy regardless.
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
     }
@@ -153,7 +177,7 @@ impl Trainer {
     }
 
     /// Calls `callback` about twenty times a second, on the thread that started the run. A `Break`
-    /// ends the run with [`Error::Stopped`].
+    /// ends the run with [`Error::Stopped`]. On a target without threads, it is called after each solve.
     pub fn on_progress(
         self,
         callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
@@ -175,6 +199,22 @@ impl Trainer {
     pub(crate) fn check(&self) -> Result<(), Error> {
         self.formulation.check()?;
         self.kernel.check()?;
+        let (kind, linear) = (self.formulation.kind(), matches!(self.kernel, Kernel::Linear));
+        let has_loss = linear && matches!(kind, Kind::CSvc | Kind::EpsilonSvr);
+        let misfits = [
+            (
+                self.loss != Loss::Hinge && !has_loss,
+                "the squared hinge is for a linear C-SVC or epsilon-SVR",
+            ),
+            (
+                self.multiclass != Multiclass::OneAgainstOne && kind != Kind::CSvc,
+                "one against the rest is for a C-SVC",
+            ),
+            (self.weights_only && !linear, "only a linear model can be kept as its weights alone"),
+        ];
+        if let Some((_, cause)) = misfits.into_iter().find(|misfit| misfit.0) {
+            return Err(Error::Unsupported(cause.into()));
+        }
         let tolerance = self.tolerance;
         require(
             tolerance > 0.0 && tolerance.is_finite(),

@@ -1,10 +1,13 @@
 //! Training and prediction, judged by known answers and by the KKT conditions.
 
+mod bulk;
 mod cases;
-mod engine;
+mod generated;
+mod linear;
 mod optimality;
 mod public_data;
 mod refusals;
+mod scales;
 mod validation;
 
 use proptest::test_runner::{Config, RngSeed};

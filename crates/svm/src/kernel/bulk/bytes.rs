@@ -11,26 +11,25 @@
 use rayon::prelude::*;
 
 use super::real::{LANES, Lanes};
-use super::tile::GROUP;
 use crate::data::Features;
 
 /// Sums of this many products of bytes fit in an `i32`.
 const MAX_WIDTH: usize = 1 << 15;
 /// With fewer columns, the kernel's function costs more than any dot product.
 const MIN_WIDTH: usize = 32;
-/// A value is on the grid if it is this close, relatively: k/255 is within two roundings of k·(1/255).
+/// A value is on the lattice if it is this close, relatively: k/255 is within two roundings of k·(1/255).
 const ROUNDING: f64 = 2.0 * f64::EPSILON;
 
 /// Consecutive levels of one point of a tile, each less 128: four in 8 bits, or two in 16.
 pub(super) type Word = i32;
 
 /// The numbers 0, `step`, …, 255·`step`.
-pub(super) struct Grid {
+pub(super) struct Lattice {
     pub step: f64,
     inverse: f64,
 }
 
-impl Grid {
+impl Lattice {
     /// The cost of a dot product in multiply-adds, if this processor gains from bytes.
     pub fn cost(width: usize) -> Option<f64> {
         let share = match Instructions::best() {
@@ -41,22 +40,26 @@ impl Grid {
         (MIN_WIDTH..=MAX_WIDTH).contains(&width).then_some(share * width as f64)
     }
 
-    /// The grid whose step is the least positive value, if it holds every value.
-    pub fn of(reference: &Features, others: Option<&Features>) -> Option<Self> {
+    /// The lattice whose step is the least positive value, if it holds every value.
+    pub fn of(reference: &Features) -> Option<Self> {
         let least = |least: f64, &x: &f64| if x > 0.0 && x < least { x } else { least };
-        // The step all but surely shows in a sample, and if it does not the grid is only missed.
+        // The step all but surely shows in a sample, and if it does not the lattice is only missed.
         let sample = reference.iter().step_by(reference.rows().div_ceil(256).max(1));
         let step = sample.flat_map(|row| row.values).fold(f64::INFINITY, least);
-        let grid = Self { step, inverse: step.recip() };
-        let holds = |&x: &f64| (f64::from(grid.level(x)) * step - x).abs() <= ROUNDING * x;
-        let holds_all = |features: &Features| {
-            let rows = (0..features.rows()).into_par_iter().with_min_len(256);
-            rows.all(|row| features.row(row).values.iter().fold(true, |all, x| all & holds(x)))
-        };
-        (step.is_normal() && holds_all(reference) && others.is_none_or(holds_all)).then_some(grid)
+        let lattice = Self { step, inverse: step.recip() };
+        (step.is_normal() && lattice.holds(reference)).then_some(lattice)
     }
 
-    /// The nearest level to a value on the grid: adding 2⁵² leaves it in the low bits.
+    pub fn holds(&self, features: &Features) -> bool {
+        let holds = |&x: &f64| (f64::from(self.level(x)) * self.step - x).abs() <= ROUNDING * x;
+        let holds_row = |row| features.row(row).values.iter().fold(true, |all, x| all & holds(x));
+        match super::in_pool() {
+            true => (0..features.rows()).into_par_iter().with_min_len(256).all(holds_row),
+            false => (0..features.rows()).all(holds_row),
+        }
+    }
+
+    /// The nearest level to a value on the lattice: adding 2⁵² leaves it in the low bits.
     #[inline(always)]
     pub fn level(&self, value: f64) -> u8 {
         (value * self.inverse + 1.0 / f64::EPSILON).to_bits() as u8
@@ -106,11 +109,11 @@ pub(super) fn transpose<'a>(
 /// Σ aₖ(bₖ − 128) for each of `points` and each lane of the tile.
 #[allow(unsafe_code)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables, clippy::ptr_arg))]
-pub(super) fn products(
+pub(super) fn products<const POINTS: usize>(
     tile: &[Lanes<Word>],
-    points: [&[u8]; GROUP],
+    points: [&[u8]; POINTS],
     scratch: &mut Vec<[i16; 2]>,
-) -> [[i32; LANES]; GROUP] {
+) -> [[i32; LANES]; POINTS] {
     match Instructions::best() {
         // SAFETY: each function's only requirement is the features that `best` has just found.
         #[cfg(target_arch = "x86_64")]
@@ -131,18 +134,21 @@ pub(super) fn products(
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::{GROUP, LANES, Lanes, Word};
+    use super::{LANES, Lanes, Word};
 
     #[target_feature(enable = "avx512f,avx512vnni")]
-    pub fn vnni_products(tile: &[Lanes<Word>], points: [&[u8]; GROUP]) -> [[i32; LANES]; GROUP] {
-        let mut quads: [&[[u8; 4]]; GROUP] = [&[]; GROUP];
-        for point in 0..GROUP {
+    pub fn vnni_products<const POINTS: usize>(
+        tile: &[Lanes<Word>],
+        points: [&[u8]; POINTS],
+    ) -> [[i32; LANES]; POINTS] {
+        let mut quads: [&[[u8; 4]]; POINTS] = [&[]; POINTS];
+        for point in 0..POINTS {
             quads[point] = &points[point].as_chunks().0[..tile.len()];
         }
-        let mut sums = [[_mm512_setzero_si512(); 4]; GROUP];
+        let mut sums = [[_mm512_setzero_si512(); 4]; POINTS];
         for k in 0..tile.len() {
             let signed: [__m512i; 4] = pulp::cast(tile[k].0);
-            for point in 0..GROUP {
+            for point in 0..POINTS {
                 let unsigned = _mm512_set1_epi32(i32::from_ne_bytes(quads[point][k]));
                 for v in 0..4 {
                     sums[point][v] = _mm512_dpbusd_epi32(sums[point][v], unsigned, signed[v]);
@@ -153,15 +159,15 @@ mod x86 {
     }
 
     #[target_feature(enable = "avx2")]
-    pub fn avx2_products(
+    pub fn avx2_products<const POINTS: usize>(
         tile: &[Lanes<Word>],
-        points: [&[u8]; GROUP],
+        points: [&[u8]; POINTS],
         widened: &mut Vec<[i16; 2]>,
-    ) -> [[i32; LANES]; GROUP] {
-        widened.resize(GROUP * tile.len(), [0; 2]);
-        let mut pairs: [&[[i16; 2]]; GROUP] = [&[]; GROUP];
+    ) -> [[i32; LANES]; POINTS] {
+        widened.resize(POINTS * tile.len(), [0; 2]);
+        let mut pairs: [&[[i16; 2]]; POINTS] = [&[]; POINTS];
         let mut rest = &mut widened[..];
-        for point in 0..GROUP {
+        for point in 0..POINTS {
             let own;
             (own, rest) = rest.split_at_mut(tile.len());
             for (wide, &level) in own.as_flattened_mut().iter_mut().zip(points[point]) {
@@ -169,12 +175,12 @@ mod x86 {
             }
             pairs[point] = own;
         }
-        let mut products = [[[_mm256_setzero_si256(); 2]; 4]; GROUP];
+        let mut products = [[[_mm256_setzero_si256(); 2]; 4]; POINTS];
         for part in 0..4 {
-            let mut sums = [[_mm256_setzero_si256(); 2]; GROUP];
+            let mut sums = [[_mm256_setzero_si256(); 2]; POINTS];
             for k in 0..tile.len() {
                 let lanes: [__m256i; 2] = pulp::cast(tile[k].0.as_chunks::<16>().0[part]);
-                for point in 0..GROUP {
+                for point in 0..POINTS {
                     let pair = _mm256_set1_epi32(pulp::cast(pairs[point][k]));
                     for v in 0..2 {
                         let terms = _mm256_madd_epi16(pair, lanes[v]);
@@ -182,10 +188,10 @@ mod x86 {
                     }
                 }
             }
-            for point in 0..GROUP {
+            for point in 0..POINTS {
                 products[point][part] = sums[point];
             }
         }
-        pulp::cast(products)
+        products.map(pulp::cast)
     }
 }

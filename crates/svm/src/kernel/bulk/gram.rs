@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::cache::Cache;
 use super::points::{Layout, Points};
 use super::product::Computed;
-use super::real::Real;
+use super::real::{LANES, Real};
 use super::tile::MAX_HALF_NORM;
 use crate::data::Features;
 use crate::error::Error;
@@ -45,7 +45,7 @@ enum Source {
 
 impl Gram {
     pub fn computed(kernel: &Kernel, features: &Features) -> Result<Self, Error> {
-        let layout = Layout::new(kernel, features, None);
+        let layout = Layout::fastest(kernel, features);
         let double = Points::new(&layout, features, 0..features.rows());
         let norms = &double.half_norms;
         let own_value = |(row, h): (usize, &f64)| match *kernel {
@@ -96,6 +96,41 @@ impl Gram {
         let values = Features::dense(n, n, self.block(&all))
             .map_err(|error| Error::InvalidKernel(error.to_string()))?;
         Ok((Self::table(values, all), left))
+    }
+
+    pub fn is_table(&self) -> bool {
+        matches!(self.source, Source::Table { .. })
+    }
+
+    /// Whether `test(i, j, Kᵢⱼ, Kⱼᵢ)` holds for each pair of `rows`.
+    pub fn all_pairs(
+        &self,
+        rows: &[usize],
+        test: impl Fn(usize, usize, f64, f64) -> bool + Sync,
+    ) -> bool {
+        let parts = Vec::from_iter(rows.chunks(LANES));
+        (0..parts.len()).into_par_iter().all(|part| {
+            let (own, [mut block, mut mirrored]) = (parts[part], [[0.0; LANES * LANES]; 2]);
+            parts[..=part].iter().all(|other| {
+                let (height, width) = (own.len(), other.len());
+                self.write_block(own, other, &mut block[..height * width]);
+                self.write_block(other, own, &mut mirrored[..height * width]);
+                let holds =
+                    |i, j| test(own[i], other[j], block[i * width + j], mirrored[j * height + i]);
+                (0..height).all(|i| (0..width).all(|j| holds(i, j)))
+            })
+        })
+    }
+
+    /// ½(K + Kᵀ), which has the same quadratic form.
+    pub fn symmetric_part(&self) -> Result<Self, Error> {
+        let all = Vec::from_iter(0..self.diagonal.len());
+        let (n, mut values) = (all.len(), self.block(&all));
+        for (below, above) in (0..n).flat_map(|i| (0..i).map(move |j| (i * n + j, j * n + i))) {
+            values[below] = 0.5 * values[below] + 0.5 * values[above];
+            values[above] = values[below];
+        }
+        Ok(Self::table(Features::dense(n, n, values)?, all))
     }
 
     /// The largest |K(x, x)| among `rows`.

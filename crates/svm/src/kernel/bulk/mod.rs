@@ -14,9 +14,30 @@ mod gram;
 mod points;
 mod product;
 mod real;
+mod stored;
 mod tile;
+mod transposed;
+
+use std::sync::OnceLock;
 
 pub(crate) use gram::Gram;
 pub(crate) use points::{Layout, Points};
 pub(crate) use real::{LANES, Lanes, add_scaled};
+pub(crate) use stored::Stored;
 pub(crate) use tile::{BATCH, Tile};
+pub(crate) use transposed::{Transposed, weighted_sum};
+
+/// The cell's value, made now if it has none. `OnceLock::get_or_init` would deadlock if rayon, while
+/// waiting inside `make`, ran a job that needs the same cell; here both make it, and one is kept.
+pub(crate) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = make();
+        cell.get_or_init(|| value)
+    })
+}
+
+/// Whether to spread the packing of rows over threads. Outside a pool it is not, so that predicting
+/// one row never starts one.
+fn in_pool() -> bool {
+    rayon::current_thread_index().is_some()
+}

@@ -1,4 +1,4 @@
-//! Rows repacked for the kernel engine.
+//! Rows repacked for kernel values in bulk.
 //!
 //! Coordinates are scaled so that the kernel needs no γ. For the Gaussian, with p = √(2γ/ln 2)·x,
 //!
@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::bytes::Grid;
+use super::bytes::Lattice;
 use crate::data::{Columns, Features, Row};
 use crate::kernel::Kernel;
 
@@ -27,43 +27,63 @@ pub(crate) struct Layout {
     pub(super) kernel: Kernel,
     columns: Columns,
     scale: f64,
-    form: Form,
+    packing: Packing,
     /// The cost of one dot product, in multiply-adds.
     pub(super) cost: f64,
 }
 
-enum Form {
+enum Packing {
     /// With the centre to subtract.
     Dense(Vec<f64>),
     Sparse,
-    Bytes(Grid),
+    Bytes(Lattice),
     /// The caller's function needs the rows as they are.
     Rows,
 }
 
 impl Layout {
-    /// The fastest layout for products of `reference` with itself, or with `others`.
-    pub fn new(kernel: &Kernel, reference: &Features, others: Option<&Features>) -> Self {
+    /// The fastest layout for products with the rows of `reference`.
+    pub fn fastest(kernel: &Kernel, reference: &Features) -> Self {
+        Self::new(kernel, reference, true)
+    }
+
+    /// The fastest that [takes](Self::takes) all rows.
+    pub fn general(kernel: &Kernel, reference: &Features) -> Self {
+        Self::new(kernel, reference, false)
+    }
+
+    /// Whether it can represent these rows.
+    pub fn takes(&self, features: &Features) -> bool {
+        match &self.packing {
+            Packing::Bytes(lattice) => lattice.holds(features),
+            _ => true,
+        }
+    }
+
+    fn new(kernel: &Kernel, reference: &Features, allow_bytes: bool) -> Self {
         let columns = Columns::of(reference.iter(), reference.columns());
         let dense = columns.len() as f64;
         let sparse = SPARSE_COST * columns.nonzeros() as f64 / reference.rows().max(1) as f64;
         let bytes = || {
-            let cost = Grid::cost(columns.len()).filter(|&cost| cost < sparse.min(dense))?;
-            Some((Form::Bytes(Grid::of(reference, others)?), cost))
+            let cost = Lattice::cost(columns.len())
+                .filter(|&cost| allow_bytes && cost < sparse.min(dense))?;
+            Some((Packing::Bytes(Lattice::of(reference)?), cost))
         };
-        let (form, cost) = match kernel {
-            Kernel::Custom(_) => (Form::Rows, f64::INFINITY),
+        let (packing, cost) = match kernel {
+            Kernel::Custom(_) => (Packing::Rows, f64::INFINITY),
             _ => bytes().unwrap_or_else(|| match (sparse < dense, kernel) {
-                (true, _) => (Form::Sparse, sparse),
-                (false, Kernel::Gaussian { .. }) => (Form::Dense(mean(reference, &columns)), dense),
-                (false, _) => (Form::Dense(vec![0.0; columns.len()]), dense),
+                (true, _) => (Packing::Sparse, sparse),
+                (false, Kernel::Gaussian { .. }) => {
+                    (Packing::Dense(mean(reference, &columns)), dense)
+                }
+                (false, _) => (Packing::Dense(vec![0.0; columns.len()]), dense),
             }),
         };
         let scale = match *kernel {
             Kernel::Gaussian { gamma } => gamma.sqrt() * (2.0 * std::f64::consts::LOG2_E).sqrt(),
             _ => kernel.gamma().map_or(1.0, f64::sqrt),
         };
-        Self { kernel: kernel.clone(), columns, scale, form, cost }
+        Self { kernel: kernel.clone(), columns, scale, packing, cost }
     }
 
     pub(super) fn width(&self) -> usize {
@@ -126,8 +146,8 @@ impl Points<f64> {
     pub fn new(layout: &Layout, source: &Features, rows: std::ops::Range<usize>) -> Self {
         let (first, scale) = (rows.start, layout.scale);
         let mut half_norms = vec![0.0; rows.len()];
-        let storage = match &layout.form {
-            Form::Dense(centre) => {
+        let storage = match &layout.packing {
+            Packing::Dense(centre) => {
                 let width = centre.len();
                 let values = pack(width, &mut half_norms, |at, point: &mut [f64]| {
                     point.iter_mut().zip(centre).for_each(|(p, c)| *p = -scale * c);
@@ -137,11 +157,11 @@ impl Points<f64> {
                 });
                 Storage::Dense { width, values }
             }
-            Form::Bytes(grid) => {
-                let (width, unit) = (layout.width().next_multiple_of(4), scale * grid.step);
+            Packing::Bytes(lattice) => {
+                let (width, unit) = (layout.width().next_multiple_of(4), scale * lattice.step);
                 let levels = pack(width, &mut half_norms, |at, point: &mut [u8]| {
                     let outside =
-                        layout.place(source.row(first + at), |k, x| point[k] = grid.level(x));
+                        layout.place(source.row(first + at), |k, x| point[k] = lattice.level(x));
                     let squares: u32 = point.iter().map(|&level| u32::from(level).pow(2)).sum();
                     0.5 * (outside + f64::from(squares) * (unit * unit))
                 });
@@ -150,7 +170,7 @@ impl Points<f64> {
                     .map(|point| point.iter().map(|&level| i32::from(level)).sum());
                 Storage::Bytes { width, sums: sums.collect(), levels: Arc::new(levels), unit }
             }
-            Form::Sparse => {
+            Packing::Sparse => {
                 let (mut starts, mut positions, mut values) = (vec![0], Vec::new(), Vec::new());
                 for (row, half_norm) in rows.zip(&mut half_norms) {
                     let start = values.len();
@@ -165,7 +185,7 @@ impl Points<f64> {
                 }
                 Storage::Sparse { starts, positions, values }
             }
-            Form::Rows => Storage::Rows,
+            Packing::Rows => Storage::Rows,
         };
         Self { storage, half_norms, source: source.clone(), first }
     }
@@ -223,10 +243,15 @@ fn pack<V: Copy + Default + Send>(
 ) -> Vec<V> {
     let stride = width.max(1);
     let mut values = vec![V::default(); stride * half_norms.len()];
-    let points = values.par_chunks_mut(stride).zip(half_norms).enumerate();
-    points.with_min_len(VALUES_PER_TASK.div_ceil(stride)).for_each(|(at, (point, half_norm))| {
+    let fill = |(at, (point, half_norm)): (usize, (&mut [V], &mut f64))| {
         *half_norm = fill(at, &mut point[..width]);
-    });
+    };
+    if super::in_pool() {
+        let points = values.par_chunks_mut(stride).zip(half_norms).enumerate();
+        points.with_min_len(VALUES_PER_TASK.div_ceil(stride)).for_each(fill);
+    } else {
+        values.chunks_mut(stride).zip(half_norms).enumerate().for_each(fill);
+    }
     values
 }
 

@@ -10,7 +10,7 @@ use crate::kernel::Kernel;
 /// The number of points to take against a tile at once: their values stay in the L1 cache.
 pub(crate) const BATCH: usize = 8 * GROUP;
 /// The number of points that share each load from a tile: 6 × 4 sums fill 24 of 32 registers.
-pub(super) const GROUP: usize = 6;
+const GROUP: usize = 6;
 /// The number of vectors that hide the latency of a multiply-add.
 const CHAINS: usize = 8;
 /// Beyond this h, a Gaussian's exponent loses more than 1e-11 to cancellation.
@@ -70,6 +70,12 @@ impl<F: Real> Tile<F> {
             }
             Storage::Rows => {}
         }
+        Self { coordinates, slots, words, ..Self::without_coordinates(points, members) }
+    }
+
+    /// A tile of sparse points whose dot products the caller puts in the output of [`Self::values`].
+    pub(super) fn without_coordinates(points: &Points<F>, members: &[usize]) -> Self {
+        let (coordinates, slots, words) = (Vec::new(), Vec::new(), Vec::new());
         let half_norm =
             |lane: usize| members.get(lane).map_or(F::zero(), |&point| points.half_norms[point]);
         let half_norms = Lanes(std::array::from_fn(half_norm));
@@ -112,7 +118,10 @@ impl<F: Real> WithSimd for Values<'_, F> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        self.dot_products(simd);
+        match self.list.len() {
+            1 => self.dot_products::<S, 1>(simd),
+            _ => self.dot_products::<S, GROUP>(simd),
+        }
         let Self { tile, kernel, own, points, list, out } = self;
         for (Lanes(values), &point) in out.iter_mut().zip(list) {
             let by_definition =
@@ -145,23 +154,35 @@ impl<F: Real> WithSimd for Values<'_, F> {
 
 impl<F: Real> Values<'_, F> {
     #[inline(always)]
-    fn dot_products<S: Simd>(&mut self, simd: S) {
+    fn dot_products<S: Simd, const POINTS: usize>(&mut self, simd: S) {
         let tile = self.tile;
-        let groups = self.list.chunks(GROUP).zip(self.out.chunks_mut(GROUP));
+        let groups = self.list.chunks(POINTS).zip(self.out.chunks_mut(POINTS));
         match &self.points.storage {
             Storage::Dense { values, .. } => {
                 for (group, out) in groups {
-                    if S::REGISTER_COUNT >= 32 {
-                        dense_products::<S, F, 4>(simd, &tile.coordinates, values, group, out);
+                    if S::REGISTER_COUNT >= 32 || POINTS == 1 {
+                        dense_products::<S, F, POINTS, 4>(
+                            simd,
+                            &tile.coordinates,
+                            values,
+                            group,
+                            out,
+                        );
                     } else {
-                        dense_products::<S, F, 2>(simd, &tile.coordinates, values, group, out);
+                        dense_products::<S, F, POINTS, 2>(
+                            simd,
+                            &tile.coordinates,
+                            values,
+                            group,
+                            out,
+                        );
                     }
                 }
             }
             Storage::Bytes { width, levels, sums, unit } => {
                 let (unit, mut scratch) = (F::of(unit * unit), Vec::new());
                 for (group, out) in groups {
-                    let points = padded(levels, *width, group);
+                    let points = padded::<_, POINTS>(levels, *width, group);
                     let products = bytes::products(&tile.words, points, &mut scratch);
                     for ((out, products), &point) in out.iter_mut().zip(&products).zip(group) {
                         let shift = 128 * sums[point];
@@ -171,6 +192,7 @@ impl<F: Real> Values<'_, F> {
                     }
                 }
             }
+            Storage::Sparse { .. } if tile.coordinates.is_empty() => {}
             Storage::Sparse { starts, positions, values } => {
                 for (out, &point) in self.out.iter_mut().zip(self.list) {
                     let span = starts[point]..starts[point + 1];
@@ -189,37 +211,41 @@ impl<F: Real> Values<'_, F> {
 
 /// The coordinates of a group's points. A short group repeats its last, whose result is dropped.
 #[inline(always)]
-fn padded<'a, V>(values: &'a [V], width: usize, group: &[usize]) -> [&'a [V]; GROUP] {
-    let mut points = [values; GROUP];
-    for k in 0..GROUP {
+fn padded<'a, V, const POINTS: usize>(
+    values: &'a [V],
+    width: usize,
+    group: &[usize],
+) -> [&'a [V]; POINTS] {
+    let mut points = [values; POINTS];
+    for k in 0..POINTS {
         points[k] = &values[group[k.min(group.len() - 1)] * width..][..width];
     }
     points
 }
 
-/// The inner kernel of a matrix product: `GROUP` × `VECTORS` sums held in registers.
+/// The inner kernel of a matrix product: `POINTS` × `VECTORS` sums held in registers.
 #[inline(always)]
-fn dense_products<S: Simd, F: Real, const VECTORS: usize>(
+fn dense_products<S: Simd, F: Real, const POINTS: usize, const VECTORS: usize>(
     simd: S,
     tile: &[Lanes<F>],
     values: &[F],
     group: &[usize],
     out: &mut [Lanes<F>],
 ) {
-    let points = padded(values, tile.len(), group);
+    let points = padded::<_, POINTS>(values, tile.len(), group);
     let vectors = size_of::<Lanes<F>>() / size_of::<F::Vector<S>>();
     for part in 0..vectors / VECTORS {
-        let mut sums = [[F::zero().splat(simd); VECTORS]; GROUP];
+        let mut sums = [[F::zero().splat(simd); VECTORS]; POINTS];
         for k in 0..tile.len() {
             let lanes = &F::vectors::<S>(&tile[k].0)[part * VECTORS..][..VECTORS];
-            for point in 0..GROUP {
+            for point in 0..POINTS {
                 let x = points[point][k].splat(simd);
                 for v in 0..VECTORS {
                     sums[point][v] = F::vector_mul_add(simd, [x, lanes[v], sums[point][v]]);
                 }
             }
         }
-        for point in 0..GROUP {
+        for point in 0..POINTS {
             if let Some(out) = out.get_mut(point) {
                 F::vectors_mut::<S>(&mut out.0)[part * VECTORS..][..VECTORS]
                     .copy_from_slice(&sums[point]);

@@ -1,28 +1,29 @@
 //! A kernel's matrix as XXᵀ, which the solver takes without forming it.
 
 use qp::{Hessian, Matrix};
+use rayon::prelude::*;
 
+use super::policy::MAX_MONOMIALS;
+use super::statement::Dual;
 use crate::data::{Columns, Features, Row};
 use crate::error::Error;
 use crate::kernel::{Kernel, monomials};
 
-/// An interior-point iteration costs about rows × columns² operations. That beats decomposition
-/// for any data of this few columns, …
-const ALWAYS_NARROW: usize = 128;
-/// … and up to this many if the rows outnumber them severalfold, since a kernel matrix of low rank
-/// is the hardest for pair steps.
-const NARROW_IF_TALL: usize = 2048;
-const TALL: usize = 4;
+/// The rows to give one task.
+const ROWS_PER_TASK: usize = 1024;
 
-/// The rows' feature map X, without its empty columns.
-pub(crate) struct Factor {
+/// The rows' feature map X.
+pub(super) struct Factor {
     features: Features,
-    columns: Columns,
+    /// If X has more columns than values, it holds only those in use, which these are.
+    original: Option<Columns>,
 }
 
-/// Where some rows of X lie.
+/// Where some rows of X lie. Only the scale is known of a Hessian that is not a centred copy.
 #[derive(Default)]
-pub(crate) struct Frame {
+pub(super) struct Frame {
+    /// The columns that they use, which are those of the solver's w.
+    pub columns: Vec<usize>,
     /// The origin that they are measured from, and each column's greatest distance from it.
     pub centre: Vec<f64>,
     pub extents: Vec<f64>,
@@ -32,60 +33,67 @@ pub(crate) struct Frame {
 
 impl Factor {
     /// `None` unless the kernel is linear, or a polynomial with few monomials.
-    pub fn of(kernel: &Kernel, features: &Features) -> Option<Self> {
-        let features = match kernel {
-            Kernel::Linear => features.clone(),
-            _ => monomials::feature_map(kernel, features, ALWAYS_NARROW)?,
-        };
+    pub fn of(kernel: &Kernel, features: &Features) -> Result<Option<Self>, Error> {
+        if !matches!(kernel, Kernel::Linear) {
+            let map = monomials::feature_map(kernel, features, MAX_MONOMIALS);
+            return Ok(map.map(|features| Self { features, original: None }));
+        }
+        if features.columns() <= features.stored() {
+            return Ok(Some(Self { features: features.clone(), original: None }));
+        }
         let columns = Columns::of(features.iter(), features.columns());
-        Some(Self { features, columns })
+        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        for row in features.iter() {
+            visit(&columns, row, |at, x| {
+                indices.push(at as u32);
+                values.push(x);
+            });
+            starts.push(values.len());
+        }
+        let features = Features::sparse(columns.len(), starts, indices, values)?;
+        Ok(Some(Self { features, original: Some(columns) }))
     }
 
     pub fn width(&self) -> usize {
-        self.columns.len()
+        self.features.columns()
     }
 
-    pub fn is_narrow(&self, rows: usize) -> bool {
-        self.width() <= ALWAYS_NARROW || self.width() <= NARROW_IF_TALL.min(rows / TALL)
-    }
-
-    /// The Hessian over `rows`, and their frame.
+    /// The Hessian of `dual` on a copy of its rows, and their frame.
     ///
-    /// If the origin is `movable`, it goes to the middle of each column that lies wholly to one side
-    /// of zero. That removes large offsets, and leaves sparse columns sparse.
-    pub fn hessian(&self, rows: &[usize], movable: bool) -> Result<(Hessian, Frame), Error> {
-        let (n, width) = (rows.len(), self.width());
-        let (mut ranges, mut nonzeros) = (vec![(f64::INFINITY, f64::NEG_INFINITY, 0); width], 0);
-        for &row in rows {
-            self.visit(row, |at, x| {
+    /// If the origin can move, it goes to the middle of each column that lies wholly to one side of
+    /// zero. That removes large offsets, and leaves sparse columns sparse.
+    pub fn centred(&self, dual: &Dual) -> Result<(Hessian, Frame), Error> {
+        let rows = dual.rows.iter().map(|&row| self.features.row(row));
+        let columns = Columns::of(rows.clone(), self.width());
+        let (n, width, nonzeros) = (rows.len(), columns.len(), columns.nonzeros());
+        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY, 0); width];
+        for row in rows.clone() {
+            visit(&columns, row, |at, x| {
                 let (least, most, count) = ranges[at];
-                (ranges[at], nonzeros) = ((least.min(x), most.max(x), count + 1), nonzeros + 1);
+                ranges[at] = (least.min(x), most.max(x), count + 1);
             });
         }
         let middle = |&(least, most, count): &(f64, f64, usize)| {
-            if movable && count == n && (least > 0.0 || most < 0.0) {
-                0.5 * least + 0.5 * most
-            } else {
-                0.0
-            }
+            let moves = dual.is_balanced() && count == n && (least > 0.0 || most < 0.0);
+            if moves { 0.5 * least + 0.5 * most } else { 0.0 }
         };
         let centre: Vec<f64> = ranges.iter().map(middle).collect();
 
-        let sparse = 3 * nonzeros < n * width;
+        let sparse = 3 * nonzeros < n.saturating_mul(width);
         let (mut starts, mut positions) = (vec![0], Vec::new());
         let (mut values, mut scale) =
             (Vec::with_capacity(if sparse { nonzeros } else { n * width }), 0.0);
-        for &row in rows {
+        for row in rows {
             let start = values.len();
             if sparse {
-                self.visit(row, |at, x| {
+                visit(&columns, row, |at, x| {
                     positions.push(at);
                     values.push(x - centre[at]);
                 });
                 starts.push(values.len());
             } else {
                 values.resize(start + width, 0.0);
-                self.visit(row, |at, x| values[start + at] = x - centre[at]);
+                visit(&columns, row, |at, x| values[start + at] = x - centre[at]);
             }
             scale = values[start..].iter().map(|x| x * x).sum::<f64>().max(scale);
         }
@@ -96,40 +104,37 @@ impl Factor {
             true => Matrix::from_compressed_rows(n, width, &starts, &positions, &values)?,
             false => Matrix::from_row_major(n, width, values)?,
         };
-        let extents =
-            ranges.iter().zip(&centre).map(|(range, at)| (at - range.0).max(range.1 - at));
-        let frame = Frame { extents: extents.collect(), centre, scale };
-        Ok((Hessian::low_rank(&vec![0.0; n], factor), frame))
+        let extents = ranges
+            .iter()
+            .zip(&centre)
+            .map(|(range, at)| (at - range.0).max(range.1 - at))
+            .collect();
+        let original = Vec::from_iter(self.original.iter().flat_map(Columns::iter));
+        let columns = columns.iter().map(|at| original.get(at).copied().unwrap_or(at)).collect();
+        Ok((Hessian::low_rank(&dual.diagonal, factor), Frame { columns, extents, centre, scale }))
     }
 
-    /// The solver's w, in the data's own columns.
-    pub fn weights(&self, w: &[f64]) -> Result<Features, Error> {
-        Features::single_row(self.features.columns(), self.columns.iter().zip(w.iter().copied()))
-    }
-
-    /// x·w for each of `rows`.
+    /// x·w for each of `rows`, with w in the data's own columns.
     pub fn multiply(&self, rows: &[usize], w: Row) -> Vec<f64> {
-        let w: Vec<f64> = self.columns.iter().map(|column| w.get(column)).collect();
+        let mut dense = vec![0.0; self.width()];
+        match &self.original {
+            Some(columns) => visit(columns, w, |at, w| dense[at] = w),
+            None => w.for_each(|column, w| dense[column] = w),
+        }
         let dot = |&row: &usize| {
             let mut sum = 0.0;
-            self.visit(row, |at, x| sum += x * w[at]);
+            self.features.row(row).for_each(|column, x| sum += dense[column] * x);
             sum
         };
-        rows.iter().map(dot).collect()
+        rows.par_iter().with_min_len(ROWS_PER_TASK).map(dot).collect()
     }
+}
 
-    /// The likely rounding error of Σ cᵢK(xᵢ, x), for an x as long as the longest of `rows`.
-    pub fn blur(&self, rows: &[usize], coefficients: &[f64]) -> f64 {
-        let squares = rows.iter().map(|&row| self.features.row(row)).map(|x| x.dot(x));
-        let terms: f64 = squares.clone().zip(coefficients).map(|(square, c)| square * c * c).sum();
-        f64::EPSILON * (terms * squares.fold(0.0, f64::max)).sqrt()
-    }
-
-    fn visit(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
-        self.features.row(row).for_each(|column, x| {
-            if let Some(at) = self.columns.position(column).filter(|_| x != 0.0) {
-                visit(at, x);
-            }
-        });
-    }
+/// Visits the nonzeros of `row` by their positions among `columns`.
+fn visit(columns: &Columns, row: Row, mut visit: impl FnMut(usize, f64)) {
+    row.for_each(|column, x| {
+        if let Some(at) = columns.position(column).filter(|_| x != 0.0) {
+            visit(at, x);
+        }
+    });
 }

@@ -1,95 +1,59 @@
-//! Trains one machine: chooses the form of its Hessian, and reads the machine from the solution.
+//! Trains one machine: solves its dual as the [`policy`] says, and checks it in its own terms.
 
-use std::sync::Arc;
+use qp::{Backend, Hessian, Settings, Solution, Solver, Status};
 
-use qp::{Backend, Solution, Status};
-
-use super::factor::{Factor, Frame};
-use super::route::{SMALL, blur, kernel_fault};
-use super::statement::{Dual, Reading};
-use crate::data::{Dataset, Features};
-use crate::error::{Error, Overlap};
+use super::factor::Frame;
+use super::kernel_matrix::{KernelMatrix, kernel_fault};
+use super::policy::{self, Attempt, Representation};
+use super::recovery::{self, Recovered};
+use super::statement::{Dual, Sample};
+use crate::data::Dataset;
+use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::kernel::bulk::Gram;
-use crate::model::{Machine, Summary};
-use crate::train::dual::Sample;
-use crate::train::{Formulation, Task, Trainer};
+use crate::model::{Kind, Machine, Observation, Summary, kkt_report};
+use crate::train::{Formulation, Trainer, Worker};
 
-/// A row whose share of a ray is under this is rounding, and not to blame.
-const BLAMELESS: f64 = 1e-9;
-/// A ν-SVC has no margin if its |f| on the margin is under this share of the terms of f.
-const NO_MARGIN: f64 = 1e-12;
-/// A one-class SVM's b is raised by this share of the terms of f. Its free support vectors have
-/// f = 0, and rounding would otherwise make outliers of some of them, beyond the share ν.
+/// Training and prediction may round a kernel value differently, by this share of the largest.
+const KERNEL_ERROR: f64 = 1e-11;
+/// Σαᵢyᵢ must vanish to this share of Σαᵢ.
+const IMBALANCE: f64 = 1e-8;
+/// A one-class SVM's b is raised by this share of the terms of f, which covers their rounding.
 const BOUNDARY_INSIDE: f64 = 1e-12;
-/// A machine that is not linear predicts through its kernel, whose rounding may move f by at most
-/// this share of the margin, of the largest target, or of a one-class machine's b.
-const MOST_BLUR: f64 = 1e-2;
 
-/// What all the machines of one kernel on one data set share.
+/// Trains the machines of one kernel on one data set.
 pub(crate) struct Fitter<'a> {
     pub trainer: &'a Trainer,
     pub data: &'a Dataset,
-    pub kernel: &'a Kernel,
-    hessians: Hessians,
-    pub cache_bytes: usize,
-}
-
-enum Hessians {
-    LowRank(Factor),
-    Gram(Arc<Gram>),
-}
-
-/// A dual's solution, and the factor that it was found with, if any.
-struct Solved<'a> {
-    solution: Solution,
-    frame: Frame,
-    factor: Option<&'a Factor>,
-    convex: bool,
+    matrix: KernelMatrix<'a>,
 }
 
 /// A trained machine, whose `support` still lists rows of the data.
 pub(crate) struct Fit {
     pub machine: Machine,
-    /// w, where the Hessian was given by a feature map.
-    weights: Option<Features>,
     /// The dual's solution and its C, from which a neighbouring C can start.
     warm: Option<(Vec<f64>, f64)>,
 }
 
+/// One machine to train.
+struct Job<'a> {
+    sample: &'a Sample,
+    dual: Dual,
+    /// They name a classifier's two classes in errors.
+    labels: [f64; 2],
+    start: Option<Vec<f64>>,
+    worker: &'a Worker<'a>,
+}
+
 impl<'a> Fitter<'a> {
-    /// `typical_rows` is the size of one machine's sample. If values will be `reused` by many
-    /// fits, the whole kernel matrix may be stored.
+    /// If values will be `reused` by many fits, the whole kernel matrix may be stored.
     pub fn new(
         trainer: &'a Trainer,
         kernel: &'a Kernel,
         data: &'a Dataset,
-        typical_rows: usize,
         reused: bool,
     ) -> Result<Self, Error> {
-        let features = data.features();
-        let factor = Factor::of(kernel, features).filter(|factor| match trainer.backend {
-            Backend::Auto => factor.is_narrow(typical_rows),
-            Backend::Decomposition => false,
-            _ => factor.width() <= typical_rows.max(SMALL),
-        });
-        let (hessians, cache_bytes) = match (factor, kernel) {
-            (Some(factor), _) => (Hessians::LowRank(factor), 0),
-            (None, Kernel::Precomputed) => (
-                Hessians::Gram(Arc::new(Gram::table(features.clone(), data.kernel_columns()?))),
-                trainer.cache_bytes,
-            ),
-            (None, _) => {
-                let gram = Gram::computed(kernel, features)?;
-                let (gram, left) = if reused {
-                    gram.stored_within(trainer.cache_bytes)?
-                } else {
-                    (gram, trainer.cache_bytes)
-                };
-                (Hessians::Gram(Arc::new(gram)), left)
-            }
-        };
-        Ok(Self { trainer, data, kernel, hessians, cache_bytes })
+        let matrix = KernelMatrix::new(kernel, data, trainer.cache_bytes, reused)?;
+        Ok(Self { trainer, data, matrix })
     }
 
     /// Trains on `sample`, from a `previous` fit to the same sample if there is one. `labels` name
@@ -100,146 +64,199 @@ impl<'a> Fitter<'a> {
         sample: &Sample,
         labels: [f64; 2],
         previous: Option<&Fit>,
-        task: &Task,
+        worker: &Worker,
     ) -> Result<Fit, Error> {
-        let dual = Dual::new(formulation, sample);
-        let start = previous
-            .and_then(|fit| fit.warm.as_ref())
-            .and_then(|(beta, c)| dual.rescaled(beta, *c));
-        let mut retry = None;
-        let solved = self.solve(&dual, sample.rows.len(), start, &mut retry, task)?;
-        task.finish_solve();
-        let Solution { status, backend, residuals, .. } = solved.solution;
-        let cut_short = status == Status::IterationLimit && self.trainer.max_iterations.is_some();
-        match status {
-            Status::Optimal => self.read(formulation, &dual, solved, labels),
-            _ if cut_short && backend == Backend::Decomposition => {
-                self.read(formulation, &dual, solved, labels)
+        let dual = Dual::new(formulation, sample).with_loss(self.trainer.loss);
+        let warm = previous.and_then(|fit| fit.warm.as_ref());
+        let start = warm.and_then(|(beta, c)| dual.rescaled(beta, *c));
+        let job = Job { sample, dual, labels, start, worker };
+        let shape = self.matrix.shape(sample.rows.len());
+        let mut outcome = Err(Error::NoRows);
+        for attempt in policy::attempts(self.trainer, &shape) {
+            outcome = self.attempt(&attempt, &job);
+            if outcome
+                .as_ref()
+                .err()
+                .is_none_or(|e| policy::is_final(e, self.matrix.kernel, &shape))
+            {
+                break;
             }
-            Status::Unbounded if formulation.kind().is_classification() => {
-                Err(Error::NotSeparable(overlap(&dual, &solved.solution.x, labels)))
+        }
+        worker.finish_solve();
+        outcome
+    }
+
+    /// f on rows of the data.
+    pub fn decision_values(&self, fit: &Fit, rows: &[usize]) -> Vec<f64> {
+        self.matrix.decision_values(&fit.machine, rows)
+    }
+
+    fn attempt(&self, attempt: &Attempt, job: &Job) -> Result<Fit, Error> {
+        let cache_bytes = job.worker.share_of(self.matrix.cache_bytes);
+        let (hessian, frame) = self.matrix.hessian(attempt, &job.dual, cache_bytes)?;
+        let solution = self
+            .solve(attempt, job, hessian, &frame)
+            .map_err(|error| kernel_fault(error, &job.dual.rows))?;
+        let stopped = |status| Error::Stopped { status, violation: solution.residuals.dual };
+        match solution.status {
+            Status::Optimal => self.checked(attempt, job, solution, &frame),
+            Status::IterationLimit if attempt.callers_cap(self.trainer).is_some() => {
+                self.checked(attempt, job, solution, &frame)
             }
-            _ => Err(Error::Stopped { status: task.cause_of(status), violation: residuals.dual }),
+            Status::Unbounded if job.dual.formulation.kind().is_classification() => {
+                let ray = self.confirmed_ray(attempt, job, &solution.x)?;
+                let ray = ray.ok_or(stopped(Status::Inaccurate))?;
+                Err(Error::NotSeparable(recovery::overlap(&job.dual, &ray, job.labels)))
+            }
+            status => Err(stopped(job.worker.cause_of(status))),
         }
     }
 
-    /// `retry` is room for a factor that is made only for this dual.
-    fn solve<'f>(
-        &'f self,
-        dual: &Dual,
-        rows: usize,
-        start: Option<Vec<f64>>,
-        retry: &'f mut Option<Factor>,
-        task: &Task,
-    ) -> Result<Solved<'f>, Error> {
-        let mut convex = self.kernel.may_be_valid();
-        let factor = match &self.hessians {
-            Hessians::LowRank(factor) => factor,
-            Hessians::Gram(gram) => {
-                let solution = self.solve_with_gram(gram, dual, rows, start, &mut convex, task);
-                let mut solution = solution.map_err(|error| kernel_fault(error, dual))?;
-                let frame = Frame { scale: gram.scale(&dual.rows), ..Frame::default() };
-                match self.factor_to_retry_with(dual, &mut solution, frame.scale, task)? {
-                    Some(factor) => retry.insert(factor),
-                    None => return Ok(Solved { solution, frame, factor: None, convex }),
+    /// Solves the dual, to a tolerance that suits the scale of its f.
+    fn solve(
+        &self,
+        attempt: &Attempt,
+        Job { dual, start, worker, .. }: &Job,
+        hessian: Hessian,
+        frame: &Frame,
+    ) -> Result<Solution, qp::Error> {
+        let trainer = self.trainer;
+        let mut settings = Settings::default()
+            .backend(attempt.backend)
+            .assume_convex(!matches!(self.matrix.kernel, Kernel::Custom(_) | Kernel::Precomputed))
+            .shrinking(trainer.shrinking);
+        if attempt.representation == Representation::Cached {
+            // Not this worker's share: the limit steers the solve, and the threads must not.
+            settings = settings.memory_limit(self.matrix.cache_bytes as u64);
+        }
+        let cap = attempt.callers_cap(trainer).or(attempt.budget);
+        let settings = cap.into_iter().fold(settings, Settings::max_iterations);
+        let tolerance = |solution: Option<&Solution>| {
+            let unit = policy::tolerance_unit(recovery::scale_of_f(dual, solution, frame.scale));
+            (attempt.goal(trainer) * unit).max(f64::MIN_POSITIVE)
+        };
+
+        let (problem, observe) = (dual.problem(hessian)?, |p: &qp::Progress| worker.report(p));
+        let (mut asked, mut iterations) = (tolerance(None), 0);
+        let mut solver = Solver::new(problem, settings.clone().violation_tolerance(asked))?;
+        if let Some(start) =
+            start.as_ref().filter(|_| attempt.representation != Representation::LowRank)
+        {
+            solver.start_from_point(start)?;
+        }
+        loop {
+            let mut solution = solver.solve_with(observe)?.clone();
+            iterations += solution.iterations;
+            let resumable = solution.status == Status::Optimal
+                && !recovery::lacks_margin(dual, &solution, frame);
+            match resumable.then(|| attempt.tighter(asked, tolerance(Some(&solution)))).flatten() {
+                Some(tighter) => asked = tighter,
+                None => {
+                    solution.iterations = iterations;
+                    return Ok(solution);
                 }
             }
-        };
-        let (solution, frame) = self.solve_with_factor(factor, dual, task)?;
-        Ok(Solved { solution, frame, factor: Some(factor), convex })
+            solver.set_settings(settings.clone().violation_tolerance(asked))?;
+            solver.start_from_point(&solution.x)?;
+        }
     }
 
-    fn read(
+    /// In a kernel matrix a thin margin is squared and lost, so a ray that was found there is
+    /// sought again among the features of its own rows, if there are features.
+    fn confirmed_ray(
         &self,
-        formulation: Formulation,
-        dual: &Dual,
-        solved: Solved,
-        labels: [f64; 2],
+        attempt: &Attempt,
+        Job { dual, worker, .. }: &Job,
+        ray: &[f64],
+    ) -> Result<Option<Vec<f64>>, Error> {
+        let in_doubt = attempt.representation != Representation::LowRank
+            && self.trainer.backend != Backend::Decomposition;
+        let Some(factor) = self.matrix.factor.as_ref().filter(|_| in_doubt) else {
+            return Ok(Some(ray.to_vec()));
+        };
+        let support: Vec<usize> = (0..ray.len()).filter(|&k| ray[k] != 0.0).collect();
+        let part = dual.restricted_to(&support);
+        let problem = part.problem(factor.centred(&part)?.0)?;
+        let settings = Settings::default().assume_convex(true);
+        let exact = problem.solve_with(&settings, |progress| worker.report(progress))?;
+        let mut ray = vec![0.0; ray.len()];
+        support.iter().zip(&exact.x).for_each(|(&k, &beta)| ray[k] = beta);
+        Ok((exact.status == Status::Unbounded).then_some(ray))
+    }
+
+    /// The solution's machine, if its own f, b and α meet the KKT conditions.
+    fn checked(
+        &self,
+        attempt: &Attempt,
+        Job { sample, dual, labels, .. }: &Job,
+        solution: Solution,
+        frame: &Frame,
     ) -> Result<Fit, Error> {
-        let Solved { solution, frame, factor, convex } = solved;
-        let Reading { rows, coefficients, bias, penalty, at_bound, unit } =
-            dual.read(&solution, frame.scale);
-        let size: f64 = solution.x.iter().map(|beta| beta.abs()).sum();
-        if matches!(formulation, Formulation::NuSvc { .. })
-            && !has_margin(&solution, &frame, unit, size)
-        {
-            return Err(Error::NoMargin { labels });
+        let (kind, converged) = (dual.formulation.kind(), solution.status == Status::Optimal);
+        let linear = matches!(self.matrix.kernel, Kernel::Linear);
+        if recovery::lacks_margin(dual, &solution, frame) {
+            return Err(Error::NoMargin { labels: *labels });
         }
-        let mut machine = Machine::new(rows, coefficients, bias).with_penalty(penalty);
-        if matches!(formulation, Formulation::OneClass { .. }) {
-            machine.bias += BOUNDARY_INSIDE * frame.scale * size;
-        }
-        let linear_part: f64 = dual.linear.iter().zip(&solution.x).map(|(q, beta)| q * beta).sum();
-        let mut norm = (2.0 * (solution.objective - linear_part)).max(0.0).sqrt() / unit;
-        let mut weights = None;
-        if let Some(factor) = factor {
-            let w: Vec<f64> = solution.w.iter().map(|w| w / unit).collect();
-            machine.bias -= w.iter().zip(&frame.centre).map(|(w, centre)| w * centre).sum::<f64>();
-            norm = w.iter().map(|w| w * w).sum::<f64>().sqrt();
-            weights = Some(factor.weights(&w)?);
-        }
-        if matches!(self.kernel, Kernel::Linear) {
-            let combined =
-                || self.data.features().combination(&machine.support, &machine.coefficients);
-            machine.weights = Some(weights.clone().map_or_else(combined, Ok)?);
-        } else if solution.backend != Backend::Decomposition || factor.is_some() {
-            let blur = match factor {
-                Some(factor) => factor.blur(&machine.support, &machine.coefficients),
-                None => blur(frame.scale, &machine.coefficients),
-            };
-            let level = match formulation {
-                Formulation::OneClass { .. } => machine.bias.abs(),
-                _ => dual.linear.iter().fold(1.0, |most: f64, q| q.abs().max(most)),
-            };
-            if !(blur <= MOST_BLUR * level.max(1.0)) {
-                return Err(Error::InvalidKernel(format!(
-                    "rounding in its values could move a prediction by {blur:.0e}; scale the features"
-                )));
+        let Recovered { mut machine, penalty, norm, at_bound, divisor, snapped } =
+            recovery::machine(dual, &solution, frame, linear.then(|| self.data.features()))?;
+        let unit = policy::tolerance_unit(recovery::scale_of_f(dual, Some(&solution), frame.scale));
+        let allowed = attempt.allowance(self.trainer) * unit / divisor;
+        let size: f64 = machine.coefficients.iter().map(|c| c.abs()).sum();
+
+        // Decomposition has audited its gradient, which is f itself, unless w or b is made anew.
+        let mut violation = solution.residuals.dual / divisor;
+        let audited = solution.backend == Backend::Decomposition
+            && !(linear
+                || kind == Kind::OneClass
+                || attempt.representation == Representation::LowRank)
+            && violation + frame.scale * (snapped + KERNEL_ERROR * size) <= allowed;
+        if !audited {
+            let mut f = self.matrix.decision_values(&machine, &sample.rows);
+            if kind == Kind::OneClass {
+                // Free support vectors have f = 0 to within the tolerance. Were any left outside,
+                // the outliers could exceed the share ν.
+                let seen = observations(sample, &machine, &f);
+                let lowest =
+                    seen.filter(|o| o.coefficient < o.weight).fold(0.0, |low, o| o.f.min(low));
+                let rise = (BOUNDARY_INSIDE * frame.scale * size).min(0.05 * allowed) - lowest;
+                machine.bias += rise;
+                f.iter_mut().for_each(|f| *f += rise);
+            }
+            let seen = observations(sample, &machine, &f);
+            let kkt = kkt_report((kind, self.trainer.loss), &machine, penalty, norm, seen);
+            violation = if f.iter().all(|f| f.is_finite()) { kkt.violation } else { f64::INFINITY };
+            if converged && !(violation <= allowed && kkt.imbalance <= IMBALANCE * size) {
+                return Err(match linear {
+                    true => Error::Stopped { status: Status::Inaccurate, violation },
+                    false => Error::InvalidKernel(format!(
+                        "rounding in its values moves a prediction by {violation:.0e}; scale the features"
+                    )),
+                });
             }
         }
         machine.summary = Some(Summary {
             backend: solution.backend,
             iterations: solution.iterations,
-            objective: solution.objective / (unit * unit),
-            violation: solution.residuals.dual,
+            objective: solution.objective / (divisor * divisor),
+            violation,
             norm,
             at_bound,
-            convex,
-            converged: solution.status == Status::Optimal,
+            convex: self.matrix.convex,
+            converged,
         });
-        Ok(Fit { machine, weights, warm: formulation.c().map(|c| (solution.x, c)) })
-    }
-
-    /// f on rows of the data.
-    pub fn decision_values(&self, fit: &Fit, rows: &[usize]) -> Vec<f64> {
-        let Machine { support, coefficients, bias, .. } = &fit.machine;
-        let sums = match (&self.hessians, fit.weights.as_ref().map(|w| w.row(0))) {
-            (Hessians::Gram(gram), None) => gram.multiply(rows, support, coefficients),
-            (Hessians::Gram(_), Some(w)) => {
-                rows.iter().map(|&row| self.data.features().row(row).dot(w)).collect()
-            }
-            (Hessians::LowRank(factor), w) => factor.multiply(rows, w.unwrap_or([][..].into())),
-        };
-        sums.into_iter().map(|sum| sum + bias).collect()
+        Ok(Fit { machine, warm: dual.formulation.c().map(|c| (solution.x, c)) })
     }
 }
 
-/// Whether a ν-SVC's `unit` is more than rounding, when Σ|β| is `size`. Where w was solved for,
-/// each feature is judged by its own extent, so that a wide one cannot hide the others.
-fn has_margin(solution: &Solution, frame: &Frame, unit: f64, size: f64) -> bool {
-    let stands_out =
-        |(w, extent): (&f64, &f64)| w.abs() > NO_MARGIN.sqrt() * extent * size && *extent > 0.0;
-    unit > NO_MARGIN * frame.scale * size
-        || (unit > 0.0 && solution.w.iter().zip(&frame.extents).any(stands_out))
-}
-
-/// Along a ray Kβ = 0 and Σβ = 0, so β⁺ and −β⁻ weight the two classes to the same point.
-fn overlap(dual: &Dual, ray: &[f64], labels: [f64; 2]) -> Overlap {
-    let largest = ray.iter().fold(0.0, |largest: f64, beta| beta.abs().max(largest));
-    let blamed = || dual.rows.iter().zip(ray).filter(|(_, beta)| beta.abs() > BLAMELESS * largest);
-    let totals =
-        [1.0, -1.0].map(|side| blamed().map(|(_, beta)| (side * beta).max(0.0)).sum::<f64>());
-    let (rows, weights) =
-        blamed().map(|(row, &beta)| (row, beta.abs() / totals[usize::from(beta < 0.0)])).unzip();
-    Overlap { labels, rows, weights }
+/// Each row of the sample, with its `f` and its coefficient in the machine.
+fn observations<'a>(
+    sample: &'a Sample,
+    machine: &'a Machine,
+    f: &'a [f64],
+) -> impl Iterator<Item = Observation> + 'a {
+    let mut terms = machine.support.iter().zip(&machine.coefficients).peekable();
+    sample.iter().zip(f).map(move |((row, target, weight), &f)| {
+        let coefficient = terms.next_if(|term| *term.0 == row).map_or(0.0, |term| *term.1);
+        Observation { row, target, weight, f, coefficient }
+    })
 }

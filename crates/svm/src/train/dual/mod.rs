@@ -2,7 +2,9 @@
 
 mod factor;
 mod fit;
-mod route;
+mod kernel_matrix;
+mod policy;
+mod recovery;
 mod statement;
 
 pub(crate) use fit::{Fit, Fitter};

@@ -7,12 +7,21 @@ use crate::io::libsvm::words;
 use crate::io::model_file::custom_kernel;
 use crate::io::{Error, ModelFile};
 use crate::kernel::Kernel;
-use crate::model::{Calibration, Machine, Model};
+use crate::model::{Calibration, Machine, Model, Multiclass};
 
 pub(in crate::io) fn write(
     ModelFile { model, schema }: &ModelFile,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
+    let only_w = |machine: &Machine| {
+        machine.support().is_empty()
+            && machine.weights().is_some_and(|w| w.nonzeros().next().is_some())
+    };
+    if model.multiclass() != Multiclass::OneAgainstOne || model.machines().iter().any(only_w) {
+        return Err(Error::invalid(
+            "LIBSVM's model format holds neither weights alone nor one class against the rest; name the model *.json",
+        ));
+    }
     let earlier_class_positive = |machine: &Machine| match machine.classes() {
         Some([positive, negative]) if positive > negative => machine.clone().reversed(),
         _ => machine.clone(),

@@ -1,4 +1,4 @@
-//! The kernel engine agrees with the definitions, however the data is stored and the work divided.
+//! Kernel values in bulk agree with the definitions, however the data is stored and the work divided.
 
 use svm::{Dataset, Features, Formulation, Kernel, Trainer};
 
@@ -25,7 +25,7 @@ fn compressed(data: &Dataset, stride: usize) -> Dataset {
     Dataset::new(features.unwrap(), data.labels().to_vec()).unwrap()
 }
 
-/// Data for each of the engine's layouts: dense, sparse, 8-bit, and with huge column numbers.
+/// Data for each of the layouts: dense, sparse, 8-bit, and with huge column numbers.
 fn layouts(seed: u64, rows: usize) -> [Dataset; 4] {
     let dense = cubes(seed, [rows, 150, 2], 1.0);
     let sparse = mapped(&dense, |_, x| if x > 0.8 { x } else { 0.0 });
@@ -47,6 +47,17 @@ fn every_layout_and_kernel_agrees_with_the_definition() {
             let model = Trainer::new(SOFT, kernel.clone()).train(data).unwrap();
             let values = model.decision_values(new.features()).unwrap();
             assert_close(&values, &by_definition(&model, new.features()), 1e-8);
+            for row in [0, 69] {
+                let alone = new.features().select(&[row]);
+                assert_eq!(model.decision_values(&alone).unwrap(), [values[row]]);
+                assert_eq!(model.predict_one(alone.row(0)).unwrap(), model.decide(&values[row..]));
+            }
+            // These lie between the levels of 8-bit data.
+            let between = vec![0.123; 150];
+            let features = Features::from_rows(&[&between]).unwrap();
+            let expected = by_definition(&model, &features);
+            assert_close(&model.decision_values(&features).unwrap(), &expected, 1e-8);
+            assert_eq!(model.predict_one(&between[..]).unwrap(), model.decide(&expected));
             assert!(model.margins(data).unwrap()[0].kkt.violation <= 1e-3);
         }
     }

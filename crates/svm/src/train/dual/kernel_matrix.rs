@@ -1,0 +1,164 @@
+//! The kernel matrix of a data set, in each representation that the solver takes.
+
+use std::sync::{Arc, OnceLock};
+
+use qp::{Hessian, Matrix, Problem, Settings};
+
+use super::factor::{Factor, Frame};
+use super::policy::{Attempt, Representation, SMALL, Shape};
+use super::statement::Dual;
+use crate::data::Dataset;
+use crate::error::Error;
+use crate::kernel::Kernel;
+use crate::kernel::bulk::{Gram, Stored};
+use crate::model::Machine;
+
+/// The most rows whose kernel matrix is formed for a back end that the caller named: 2 GB of it.
+const MAX_DENSE: usize = 16_000;
+/// The relative error that six printed digits leave in a precomputed kernel.
+const PRINTED_ERROR: f64 = 1e-5;
+
+/// What all the machines of one kernel on one data set share.
+pub(super) struct KernelMatrix<'a> {
+    pub kernel: &'a Kernel,
+    data: &'a Dataset,
+    pub factor: Option<Factor>,
+    /// A linear machine seldom needs it.
+    gram: OnceLock<Arc<Gram>>,
+    /// False if the matrix need not be symmetric and positive semidefinite.
+    pub convex: bool,
+    /// What is left of the budget for stored values.
+    pub cache_bytes: usize,
+}
+
+impl<'a> KernelMatrix<'a> {
+    /// If values will be `reused` by many fits, the whole matrix may be stored.
+    pub fn new(
+        kernel: &'a Kernel,
+        data: &'a Dataset,
+        cache_bytes: usize,
+        reused: bool,
+    ) -> Result<Self, Error> {
+        let (factor, convex) = (Factor::of(kernel, data.features())?, kernel.may_be_valid());
+        let mut matrix = Self { kernel, data, factor, gram: OnceLock::new(), convex, cache_bytes };
+        let mut gram = match kernel {
+            Kernel::Linear => return Ok(matrix),
+            Kernel::Precomputed => Gram::table(data.features().clone(), data.kernel_columns()?),
+            _ => Gram::computed(kernel, data.features())?,
+        };
+        if reused && matrix.factor.is_none() {
+            (gram, matrix.cache_bytes) = gram.stored_within(cache_bytes)?;
+        }
+        let rows = || Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
+        match kernel {
+            // Printing a singular matrix is enough to make it indefinite, and LIBSVM takes any.
+            Kernel::Precomputed => {
+                let rows = rows();
+                let slack = PRINTED_ERROR * gram.scale(&rows);
+                let symmetric = |_, _, value: f64, image: f64| (value - image).abs() <= slack;
+                let bound = |row: usize| gram.scale(&[row]) + slack;
+                // Beside symmetry, this is Cauchy and Schwarz's inequality.
+                let valid = |i, j, value: f64, image| {
+                    symmetric(i, j, value, image) && value * value <= bound(i) * bound(j)
+                };
+                let pairs_valid = gram.all_pairs(&rows, valid);
+                matrix.convex = pairs_valid && matrix.examine(&gram, &rows).is_ok();
+                if !pairs_valid && !gram.all_pairs(&rows, symmetric) {
+                    gram = gram.symmetric_part()?;
+                }
+            }
+            Kernel::Custom(_) => matrix.examine(&gram, &rows())?,
+            _ => {}
+        }
+        matrix.gram = Arc::new(gram).into();
+        Ok(matrix)
+    }
+
+    /// SMO takes a kernel on trust, so the solver first examines a block that is spread over `rows`.
+    fn examine(&self, gram: &Gram, rows: &[usize]) -> Result<(), Error> {
+        let size = rows.len().min(SMALL);
+        let sample = Vec::from_iter((0..size).map(|k| rows[k * rows.len() / size]));
+        let flat = Problem::builder(self.dense(gram, &sample)?, &vec![0.0; size]).build();
+        let outcome = flat.and_then(|flat| flat.solve(&Settings::default().max_iterations(0)));
+        outcome.map(drop).map_err(|error| kernel_fault(error, &sample))
+    }
+
+    pub fn shape(&self, rows: usize) -> Shape {
+        let (width, convex) = (self.factor.as_ref().map(Factor::width), self.convex);
+        Shape { rows, width, linear: matches!(self.kernel, Kernel::Linear), convex }
+    }
+
+    fn gram(&self) -> Result<&Arc<Gram>, Error> {
+        if let Some(gram) = self.gram.get() {
+            return Ok(gram);
+        }
+        // It is made outside the cell, since a rayon job that waits inside may run one that needs it.
+        let gram = Gram::computed(self.kernel, self.data.features())?;
+        Ok(self.gram.get_or_init(|| Arc::new(gram)))
+    }
+
+    /// The Hessian of `dual`, which may spend `cache_bytes` on a cache.
+    pub fn hessian(
+        &self,
+        attempt: &Attempt,
+        dual: &Dual,
+        cache_bytes: usize,
+    ) -> Result<(Hessian, Frame), Error> {
+        if let (Representation::LowRank, Some(factor)) = (attempt.representation, &self.factor) {
+            return factor.centred(dual);
+        }
+        let (gram, rows) = (self.gram()?, &dual.rows);
+        let hessian = match attempt.representation {
+            Representation::Stored => Hessian::operator(Arc::new(Stored::new(gram, rows))),
+            Representation::Cached => Hessian::operator(gram.operator(rows, cache_bytes)),
+            _ if rows.len() > MAX_DENSE => {
+                let bytes = |n: usize| (n as u64).saturating_pow(2).saturating_mul(8);
+                let (needed, limit) = (bytes(rows.len()), bytes(MAX_DENSE));
+                return Err(qp::Error::TooLarge { backend: attempt.backend, needed, limit }.into());
+            }
+            _ => self.dense(gram, rows)?,
+        };
+        Ok((hessian, Frame { scale: gram.scale(rows), ..Frame::default() }))
+    }
+
+    fn dense(&self, gram: &Gram, rows: &[usize]) -> Result<Hessian, Error> {
+        let (n, mut block) = (rows.len(), gram.block(rows));
+        if matches!(self.kernel, Kernel::Precomputed) {
+            let slack = PRINTED_ERROR * gram.scale(rows);
+            for (below, above) in (0..n).flat_map(|i| (0..i).map(move |j| (i * n + j, j * n + i))) {
+                if (block[below] - block[above]).abs() <= slack {
+                    block[above] = block[below];
+                }
+            }
+        }
+        Ok(Hessian::new(Matrix::from_row_major(n, n, block)?))
+    }
+
+    /// f on rows of the data, as prediction computes it. The machine's `support` lists such rows.
+    pub fn decision_values(&self, machine: &Machine, rows: &[usize]) -> Vec<f64> {
+        let mut sums = match (machine.weights(), &self.factor, self.gram.get()) {
+            (Some(w), Some(factor), _) => factor.multiply(rows, w),
+            (.., Some(gram)) => gram.multiply(rows, &machine.support, &machine.coefficients),
+            _ => unreachable!("a linear machine has weights, and any other kernel has a matrix"),
+        };
+        sums.iter_mut().for_each(|sum| *sum += machine.bias);
+        sums
+    }
+}
+
+/// Restates a fault in the Hessian over `rows` as one in the kernel.
+pub(super) fn kernel_fault(error: qp::Error, rows: &[usize]) -> Error {
+    Error::InvalidKernel(match error {
+        qp::Error::NotSymmetric { row, column, .. } => {
+            format!("it is not symmetric in rows {} and {}", rows[row], rows[column])
+        }
+        // Of the dual's matrices, only the kernel's can have a bad entry.
+        qp::Error::InvalidEntry { index, value, .. } if index.len() == 2 => {
+            format!("its value for rows {} and {} is {value}", rows[index[0]], rows[index[1]])
+        }
+        qp::Error::NotConvex { variable, .. } => {
+            format!("its matrix is not positive semidefinite, as row {} shows", rows[variable])
+        }
+        other => return other.into(),
+    })
+}

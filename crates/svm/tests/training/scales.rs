@@ -1,0 +1,110 @@
+//! Data and parameters on which a solver's tolerance says little about the model.
+
+use std::path::Path;
+
+use svm::io::{DataFile, ReadOptions};
+use svm::{Backend, ClassWeights, Dataset, Error, Features, Formulation, Kernel, Trainer};
+
+use crate::{GAUSSIAN, SOFT, assert_optimal, cubes, select, uniform};
+
+fn load(name: &str) -> Dataset {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/faults").join(name);
+    DataFile::load(path, &ReadOptions::default()).unwrap().data
+}
+
+#[test]
+fn a_huge_feature_in_a_polynomial_gives_sound_predictions_or_an_error() {
+    let (data, kernel) =
+        (load("svr-huge-feature.svm"), Kernel::Polynomial { gamma: 1.0, coef0: 1.0, degree: 2 });
+    for &backend in Backend::ALL {
+        let trainer = Trainer::new(Formulation::NuSvr { c: 1.0, nu: 0.5 }, kernel.clone());
+        match trainer.backend(backend).train(&data) {
+            Ok(model) => assert_optimal(&model, &data, 1e-3),
+            Err(error) => assert!(
+                backend != Backend::Auto || error.to_string().contains("scale the features"),
+                "{error}"
+            ),
+        }
+    }
+}
+
+#[test]
+fn a_nu_svc_on_small_features_is_not_stopped_early() {
+    let data = load("nu-svc-early-stop.svm");
+    let model = Trainer::new(Formulation::NuSvc { nu: 0.6 }, GAUSSIAN).train(&data).unwrap();
+    let predicted = model.predict(data.features()).unwrap();
+    assert!((svm::score::accuracy(data.labels(), &predicted) - 0.846).abs() < 0.003);
+    assert_optimal(&model, &data, 1e-3);
+}
+
+#[test]
+fn a_hard_margin_that_rounding_decides_ends_after_little_work() {
+    let trainer = Trainer::new(Formulation::HARD_MARGIN, GAUSSIAN).max_iterations(1000);
+    let outcome = trainer.train(&load("hard-margin-slow.csv"));
+    assert!(
+        matches!(outcome, Err(Error::NotSeparable(_) | Error::InvalidKernel(_))),
+        "{outcome:?}"
+    );
+}
+
+#[test]
+fn a_tiny_nu_leaves_no_outlier_at_any_size() {
+    for rows in [400, 401, 2000] {
+        let data = cubes(1, [rows, 4, 1], 0.0);
+        let trainer =
+            Trainer::new(Formulation::OneClass { nu: 1e-6 }, Kernel::Gaussian { gamma: 0.06 });
+        let model = trainer.train(&data).unwrap();
+        assert_eq!(model.predict(data.features()).unwrap(), vec![1.0; rows]);
+        assert_optimal(&model, &data, 1e-3 * model.machines()[0].bias().abs());
+    }
+}
+
+#[test]
+fn a_regression_on_small_targets_is_as_accurate_as_on_large_ones() {
+    let features = cubes(2, [600, 2, 1], 0.0).features().clone();
+    let data = Dataset::new(features.clone(), features.iter().map(|x| 1e-6 * x.get(1)).collect());
+    let trainer = Trainer::new(Formulation::EpsilonSvr { c: 1e-5, epsilon: 1e-8 }, GAUSSIAN);
+    assert_optimal(&trainer.train(data.as_ref().unwrap()).unwrap(), &data.unwrap(), 2.1e-9);
+}
+
+#[test]
+fn class_weights_stay_out_of_the_probabilities() {
+    let tenth = Vec::from_iter((0..1800).filter(|row| row % 2 == 0 || row % 18 == 1));
+    let data = select(&cubes(3, [1800, 2, 2], 0.7), &tenth);
+    let trainer = Trainer::new(SOFT, GAUSSIAN).class_weights(ClassWeights::Given(vec![(1.0, 9.0)]));
+    let model = trainer.probabilities(true).train(&data).unwrap();
+    let probabilities = model.predict_probabilities(data.features()).unwrap().1;
+    let mean = probabilities.iter().skip(1).step_by(2).sum::<f64>() / 1000.0;
+    assert!((mean - 0.1).abs() < 0.01, "{mean}");
+}
+
+#[test]
+fn threads_that_share_a_small_cache_give_the_same_model() {
+    let data = cubes(4, [900, 4, 3], 0.2);
+    let trainer = Trainer::new(Formulation::CSvc { c: 1e4 }, GAUSSIAN).cache_bytes(10 << 20);
+    let [one, three] = [1, 3].map(|threads| trainer.clone().threads(threads).train(&data).unwrap());
+    assert!(one.machines() == three.machines());
+}
+
+#[test]
+fn a_precomputed_kernel_that_is_not_valid_trains_and_says_so_at_any_size() {
+    for (rows, fault) in [400, 402, 900].into_iter().flat_map(|rows| [0, 1, 2].map(|f| (rows, f))) {
+        let (points, mut noise) = (cubes(5, [rows, 3, 2], 1.0), uniform(6));
+        let (x, sigmoid) = (points.features(), Kernel::Sigmoid { gamma: 1.0, coef0: -1.0 });
+        let value = |at: usize| {
+            let (u, v) = (x.row(at / rows), x.row(at % rows));
+            [
+                GAUSSIAN.value(u, v),
+                sigmoid.value(u, v),
+                GAUSSIAN.value(u, v) * (1.0 + 0.01 * noise()),
+            ][fault]
+        };
+        let matrix = Features::dense(rows, rows, (0..rows * rows).map(value).collect()).unwrap();
+        let data = Dataset::new(matrix, points.labels().to_vec()).unwrap();
+        let model = Trainer::new(SOFT, Kernel::Precomputed).train(&data).unwrap();
+        assert_eq!(model.machines()[0].summary().unwrap().convex, fault == 0, "{rows}, {fault}");
+        // The third is trained on its symmetric part, and predicts with its own rows.
+        let allowed = if fault == 2 { 0.5 } else { 1e-3 };
+        assert!(model.margins(&data).unwrap()[0].kkt.violation <= allowed, "{rows}, {fault}");
+    }
+}
