@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use numpy::{IntoPyArray, PyArray1, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
-use svm::io::{Input, ModelFile, ModelFormat};
-use svm::{Calibration, Dataset, Features, Kernel, KktReport, Machine, Summary};
+use svm::io::{DataFormat, DecimalMark, Input, ModelFile, ModelFormat, ReadOptions, Role};
+use svm::{Calibration, Dataset, Features, Kernel, KktReport, Loss, Machine, Multiclass, Summary};
 
 use crate::arrays::{self, Data, Matrix, counted_from, positions};
 use crate::error::Result;
@@ -24,19 +24,18 @@ pub struct Model(pub ModelFile);
 
 #[pymethods]
 impl Model {
-    /// Reads Karush's own format, which is how a model is pickled.
+    /// Reads what a pickle holds.
     #[new]
-    fn new(py: Python, json: &[u8]) -> Result<Self> {
-        Ok(Self(py.detach(|| ModelFile::read(Input::new(json), ModelFormat::Json))?))
+    fn new(py: Python, state: &[u8]) -> Result<Self> {
+        Ok(Self(py.detach(|| ModelFile::from_bytes(state))?))
     }
 
     fn __reduce__<'py>(
         &self,
         py: Python<'py>,
     ) -> Result<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
-        let mut json = Vec::new();
-        py.detach(|| self.0.write(&mut json, ModelFormat::Json))?;
-        Ok((py.get_type::<Self>(), (PyBytes::new(py, &json),)))
+        let state = py.detach(|| self.0.to_bytes())?;
+        Ok((py.get_type::<Self>(), (PyBytes::new(py, &state),)))
     }
 
     #[staticmethod]
@@ -180,23 +179,107 @@ impl Model {
         arrays::matrix(py, weights, self.0.model.support_vectors().columns(), sparse)
     }
 
-    fn machines<'py>(&self, py: Python<'py>) -> Vec<Parts<'py>> {
-        let parts = |machine: &Machine| Parts {
-            classes: machine.classes(),
-            support: positions(py, machine.support().iter().copied()),
-            coefficients: machine.coefficients().to_pyarray(py),
-            bias: machine.bias(),
-            sigmoid: match machine.calibration() {
-                Some(Calibration::Sigmoid { a, b }) => Some((a, b)),
-                _ => None,
-            },
-            summary: machine.summary().copied().map(Training::from),
+    /// Each pair's positive and negative class, end to end.
+    #[getter]
+    fn sides<'py>(&self, py: Python<'py>) -> Bound<'py, PyAny> {
+        positions(py, self.machines().filter_map(Machine::classes).flatten())
+    }
+
+    #[getter]
+    fn biases<'py>(&self, py: Python<'py>) -> Array<'py> {
+        PyArray1::from_iter(py, self.machines().map(Machine::bias))
+    }
+
+    /// Each machine's slope and offset, end to end.
+    #[getter]
+    fn sigmoids<'py>(&self, py: Python<'py>) -> Array<'py> {
+        let sigmoid = |machine: &Machine| match machine.calibration()? {
+            Calibration::Sigmoid { a, b } => Some([a, b]),
+            _ => None,
         };
-        self.0.model.machines().iter().map(parts).collect()
+        PyArray1::from_iter(py, self.machines().filter_map(sigmoid).flatten())
+    }
+
+    /// The machine, the support vector and the coefficient of every term.
+    fn terms<'py>(&self, py: Python<'py>) -> (Bound<'py, PyAny>, Bound<'py, PyAny>, Array<'py>) {
+        let owners =
+            self.machines().enumerate().flat_map(|(at, m)| m.support().iter().map(move |_| at));
+        let vectors = self.machines().flat_map(Machine::support).copied();
+        let coefficients = self.machines().flat_map(Machine::coefficients).copied();
+        (positions(py, owners), positions(py, vectors), PyArray1::from_iter(py, coefficients))
+    }
+
+    /// Empty for a model from a file.
+    fn summaries(&self) -> Vec<Training> {
+        self.machines().filter_map(Machine::summary).map(|&summary| summary.into()).collect()
+    }
+
+    /// `None` for a model from a file.
+    #[getter]
+    fn converged(&self) -> Option<bool> {
+        self.machines().try_fold(true, |all, machine| Some(all & machine.summary()?.converged))
+    }
+
+    #[getter]
+    fn calibrated(&self) -> bool {
+        self.0.model.is_calibrated()
+    }
+
+    #[getter]
+    fn squared_hinge(&self) -> bool {
+        self.0.model.loss() == Loss::SquaredHinge
+    }
+
+    #[getter]
+    fn one_against_rest(&self) -> bool {
+        self.0.model.multiclass() == Multiclass::OneAgainstRest
+    }
+
+    /// Each feature's centre and scale, if the model standardises its input.
+    #[getter]
+    fn standardisation(&self) -> Option<(Vec<f64>, Vec<f64>)> {
+        // A power of two that swamps the centre leaves the scale exact.
+        const FAR: f64 = (1_u128 << 120) as f64;
+        let scaling = self.0.schema.standardisation.as_ref()?;
+        let map = |feature| (scaling.restore(feature, 0.0), scaling.restore(feature, FAR) / FAR);
+        Some((0..self.features()).map(map).unzip())
+    }
+
+    /// The columns that give features, if the model came from a table with a header and with text.
+    #[getter]
+    fn table_columns(&self) -> Vec<String> {
+        let columns = &self.0.schema.columns;
+        let has_text = columns.iter().any(|column| matches!(column.role, Role::Text { .. }));
+        let used = columns.iter().filter(|column| has_text && column.features() > 0);
+        used.filter_map(|column| column.name.clone()).collect()
+    }
+
+    /// The features of a table in CSV, not yet standardised, and any warnings.
+    fn read_table<'py>(
+        &self,
+        py: Python<'py>,
+        table: &str,
+    ) -> Result<(Bound<'py, PyAny>, Vec<String>)> {
+        let mut file = self.0.clone();
+        file.schema.standardisation = None;
+        let options = ReadOptions::default()
+            .format(DataFormat::Table)
+            .header(true)
+            .decimal_mark(DecimalMark::Point);
+        let read = file.read_data(Input::new(table.as_bytes()), &options)?;
+        let features = read.data.features();
+        Ok((
+            arrays::matrix(py, features.iter(), features.columns(), features.is_sparse())?,
+            read.warnings,
+        ))
     }
 }
 
 impl Model {
+    fn machines(&self) -> impl Iterator<Item = &Machine> {
+        self.0.model.machines().iter()
+    }
+
     fn standardised(&self, features: &Features) -> Result<Features> {
         let scaling = self.0.schema.standardisation.as_ref();
         Ok(scaling.map_or_else(|| Ok(features.clone()), |scaling| scaling.apply(features))?)
@@ -215,10 +298,12 @@ impl Model {
             py.check_signals()?;
             let block = x.to_features(first..rows.min(first + BLOCK))?;
             let threads = threads::count(threads).min(block.rows() / ROWS_PER_THREAD);
-            results.extend(pooled(py, threads, || {
+            let work = || {
                 let values = evaluate(&self.0.model, &self.standardised(&block)?);
                 Ok(values.map_err(|error| counted_from(first, error))?)
-            })?);
+            };
+            // The library predicts one row on the calling thread, in less time than a pool takes to start.
+            results.extend(if rows == 1 { py.detach(work) } else { pooled(py, threads, work) }?);
         }
         Ok(results.into_pyarray(py))
     }
@@ -230,17 +315,6 @@ fn pooled<R: Send>(
     work: impl FnOnce() -> Result<R> + Send,
 ) -> Result<R> {
     threads::released(py, |signals| signals.in_pool(threads.max(1), work)?)
-}
-
-/// A [`Machine`] as a dictionary.
-#[derive(IntoPyObject)]
-struct Parts<'py> {
-    classes: Option<[usize; 2]>,
-    support: Bound<'py, PyAny>,
-    coefficients: Array<'py>,
-    bias: f64,
-    sigmoid: Option<(f64, f64)>,
-    summary: Option<Training>,
 }
 
 /// A [`Summary`] as a dictionary.

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use svm::io::{Column, ModelFile, Role, Schema};
-use svm::{ClassWeights, Dataset, Formulation, Kernel, Trainer};
+use svm::{ClassWeights, Dataset, Formulation, Kernel, Loss, Multiclass, Trainer};
 
 use crate::arrays::Data;
 use crate::error::{Result, from_training, invalid};
@@ -11,6 +11,8 @@ use crate::model::Model;
 use crate::options::Options;
 use crate::threads;
 
+/// scikit-learn's, in megabytes, for the estimators that have no such parameter.
+const DEFAULT_CACHE: f64 = 200.0;
 const MEGABYTE: f64 = (1 << 20) as f64;
 
 /// What the command needs to read a table for the model: names of classes, features and the label.
@@ -39,16 +41,28 @@ pub fn train(
 }
 
 fn trainer(options: &Options, data: &Dataset) -> Result<Trainer> {
-    let megabytes: f64 = options.required("cache_size")?;
+    let megabytes: f64 = options.optional("cache_size")?.unwrap_or(DEFAULT_CACHE);
     if !(megabytes > 0.0) {
         return Err(invalid(format!("cache_size must be positive, not {megabytes}")));
     }
     let trainer = Trainer::new(formulation(options)?, kernel(options, data)?)
         .backend(options.backend()?)
         .tolerance(options.required("tol")?)
-        .shrinking(options.required("shrinking")?)
         .cache_bytes((megabytes * MEGABYTE) as usize)
         .threads(threads::count(options.optional("threads")?));
+    let trainer = options.apply(trainer, "squared_hinge", |trainer, squared: bool| {
+        trainer.loss(if squared { Loss::SquaredHinge } else { Loss::Hinge })
+    })?;
+    let trainer = options.apply(trainer, "one_against_rest", |trainer, rest: bool| {
+        trainer.multiclass(if rest {
+            Multiclass::OneAgainstRest
+        } else {
+            Multiclass::OneAgainstOne
+        })
+    })?;
+    let trainer = options.apply(trainer, "bias", Trainer::bias)?;
+    let trainer = options.apply(trainer, "weights_only", Trainer::weights_only)?;
+    let trainer = options.apply(trainer, "shrinking", Trainer::shrinking)?;
     let trainer = options.apply(trainer, "max_iter", Trainer::max_iterations)?;
     let trainer = options.apply(trainer, "probability", Trainer::probabilities)?;
     options.apply(trainer, "seed", Trainer::seed)
@@ -67,9 +81,13 @@ fn formulation(options: &Options) -> Result<Formulation> {
 }
 
 fn kernel(options: &Options, data: &Dataset) -> Result<Kernel> {
-    let (coef0, degree) = (options.required("coef0")?, options.required("degree")?);
+    let (coef0, degree) =
+        (options.optional("coef0")?.unwrap_or(0.0), options.optional("degree")?.unwrap_or(3));
     // A rule is checked for any kernel, and applied to the data only by those that have a γ.
-    let gamma: Box<dyn Fn() -> f64> = match options.required("gamma")? {
+    let gamma: Box<dyn Fn() -> f64> = match options
+        .optional("gamma")?
+        .unwrap_or(Gamma::Number(f64::NAN))
+    {
         Gamma::Number(gamma) => Box::new(move || gamma),
         Gamma::Rule(rule) if rule == "scale" => Box::new(|| data.gamma_from_variance()),
         Gamma::Rule(rule) if rule == "auto" => Box::new(|| 1.0 / data.features().columns() as f64),

@@ -3,6 +3,7 @@
 from ._base import KktReport, Summary
 from ._estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, load
 from ._karush import VERSION, NotSeparableError
+from ._linear import LinearSVC, LinearSVR
 from ._qp import Certificate, Residuals, Settings, Solution, Solver, solve_qp
 
 __version__: str = VERSION
@@ -12,6 +13,8 @@ __all__ = [
     "SVR",
     "Certificate",
     "KktReport",
+    "LinearSVC",
+    "LinearSVR",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",

@@ -2,21 +2,22 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from . import _karush
-from ._arrays import Floats, MatrixLike, matrix, vector
+from . import _export, _input, _karush
+from ._arrays import Floats, MatrixLike, vector
 from ._layout import Layout
 from ._qp import Backend
 
@@ -25,8 +26,31 @@ Kernel: TypeAlias = (
 )
 Gamma: TypeAlias = Literal["scale", "auto"] | float
 
-# The library looks for NaN and infinity as it copies, and names the row and column.
-_FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
+# The parameters that the library reads, of which each estimator has some.
+_PARAMETERS = [
+    "C",
+    "nu",
+    "epsilon",
+    "gamma",
+    "coef0",
+    "degree",
+    "tol",
+    "shrinking",
+    "cache_size",
+    "backend",
+]
+# Fitted attributes that are read from the model on first use, so that a fit does not wait for them.
+_LARGE = ["support_", "support_vectors_", "dual_coef_", "coef_"]
+_SMALL = [
+    "n_support_",
+    "intercept_",
+    "margin_",
+    "summary_",
+    "n_iter_",
+    "probA_",
+    "probB_",
+    "offset_",
+]
 
 
 @dataclass(frozen=True)
@@ -38,7 +62,7 @@ class Summary:
     objective: float
     """The minimised dual objective."""
     violation: float
-    """The largest violation of the KKT conditions, in the units of `tol`."""
+    """The largest violation of the KKT conditions, in the units of f."""
     at_bound: int
     """The number of support vectors whose multiplier is at its upper bound."""
     convex: bool
@@ -71,22 +95,17 @@ class Estimator(BaseEstimator):
     """An SVM of any kind."""
 
     _kind: ClassVar[str]
+    # A classifier's label in the library for each of `classes_`.
+    _class_labels: Floats | None = None
+    _sparse_array = False
 
     kernel: Kernel
     max_iter: int
     verbose: bool | int
     threads: int | None
 
-    support_: NDArray[np.int32]
-    support_vectors_: MatrixLike
-    n_support_: NDArray[np.int32]
-    dual_coef_: MatrixLike
-    intercept_: Floats
-    n_iter_: Any
     fit_status_: int
     shape_fit_: tuple[int, ...]
-    margin_: Floats
-    summary_: list[Summary]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -99,8 +118,12 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The versioned model and plain data, so that later releases can read a pickle."""
-        state = {name: value for name, value in super().__getstate__().items() if name != "_layout"}
-        if "summary_" in state:
+        derived = ("_layout", "summary_", *_LARGE)
+        state = {
+            name: value for name, value in super().__getstate__().items() if name not in derived
+        }
+        # The first release kept the summaries beside the model.
+        if "summary_" in vars(self) and self._model.converged is None:
             state["summary_"] = [asdict(summary) for summary in self.summary_]
         return state
 
@@ -109,68 +132,112 @@ class Estimator(BaseEstimator):
         if "summary_" in state:
             self.summary_ = [Summary(**summary) for summary in state["summary_"]]
         if "_model" in state:
-            self._layout = Layout(self._model.machines(), self._ranks())
+            self._layout = Layout(self._model, self._class_labels)
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Trains the model. In its QP, a weight of k counts as k copies of the row."""
         # A fit that fails must not leave an earlier model beside this data's names and classes.
-        self.__dict__.pop("_model", None)
-        label_name = getattr(y, "name", None)
+        for name in ("_model", "_layout", *_LARGE, *_SMALL):
+            self.__dict__.pop(name, None)
+        label = getattr(y, "name", None)
         if callable(self.kernel):
             self._training_rows = X
             features, y = self._kernel_values(X), column_or_1d(y, warn=True)
         else:
-            features, y = validate_data(self, X, y, **_FEATURES)
-        self._train(
-            matrix("X", features),
-            np.asarray(y),
-            _weights(sample_weight),
-            label_name if isinstance(label_name, str) else None,
-        )
-        return self
+            features, y = _input.training_data(self, X, y)
+        label = label if isinstance(label, str) else None
+        self._adopt(self._train(features, np.asarray(y), _input.weights(sample_weight), label))
 
-    def kkt_report(
-        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> list[KktReport]:
-        """Rechecks each machine's optimality from nothing but the model and its training data."""
-        features = self._features(X)
-        data = features, self._labels(y, features.shape[0]), _weights(sample_weight)
-        reports = self._model.kkt(data, self._threads())
-        return [KktReport(**reports[index]) for index in self._layout.order]
+        self._sparse, self.shape_fit_ = sparse.issparse(features), features.shape
+        self.fit_status_ = int(not self._model.converged)
+        if self.verbose:
+            print(*self.summary_, sep="\n")
+        if self.fit_status_:
+            message = f"training stopped at max_iter={self.max_iter}, short of its tolerance"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model file: Karush's format if the name ends in .json, and else LIBSVM's."""
-        check_is_fitted(self)
-        self._model.save(path)
+        self._fitted().save(path)
 
-    @property
+    def to_sklearn(self) -> BaseEstimator:
+        """The same fitted model as its namesake in `sklearn.svm`, for skl2onnx and other exporters.
+
+        A model that standardises its input becomes a pipeline that starts with a `StandardScaler`.
+        """
+        self._fitted()
+        return _export.to_sklearn(self)
+
+    @cached_property
     def coef_(self) -> MatrixLike:
-        """A linear kernel's w, with a row for each machine."""
-        check_is_fitted(self)
-        if self._model.kernel["kernel"] != "linear":
+        """A linear kernel's w, with a row for each machine. Predictions do not read this copy."""
+        if self._fitted().kernel["kernel"] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._model.weights(self._sparse)[self._layout.order]
-        if self._sparse:
-            return _sparse(weights.multiply(self._layout.signs[:, None]))
-        weights *= self._layout.signs[:, None]
-        weights.flags.writeable = False
+        weights = self._weights()
+        if isinstance(weights, np.ndarray):
+            weights.flags.writeable = False
         return weights
+
+    @cached_property
+    def intercept_(self) -> Floats:
+        """Each machine's b."""
+        biases = self._fitted().biases
+        return self._layout.signed(biases)
+
+    @cached_property
+    def margin_(self) -> Floats:
+        """Each machine's 1/‖w‖."""
+        return self._fitted().margin(self._threads())[self._layout.order]
+
+    @cached_property
+    def summary_(self) -> list[Summary]:
+        """How the training of each machine went."""
+        if not (summaries := self._fitted().summaries()):
+            raise AttributeError("a model file does not record how training went")
+        return [Summary(**summaries[index]) for index in self._layout.order]
+
+    @cached_property
+    def n_iter_(self) -> Any:
+        """The iterations of the back end that ran."""
+        counts = np.minimum([summary.iterations for summary in self.summary_], 2**31 - 1)
+        return self._iterations(counts.astype(np.int32))
+
+    def _fitted(self) -> _karush.Model:
+        if "_model" not in vars(self):
+            check_is_fitted(self)
+        return self._model
+
+    def _iterations(self, counts: NDArray[np.int32]) -> Any:
+        return int(counts[0]) if self._class_labels is None else counts
+
+    def _weights(self) -> MatrixLike:
+        weights = self._model.weights(self._sparse)[self._layout.order]
+        signs = self._layout.signs[:, None]
+        return self._as_sparse(weights.multiply(signs)) if self._sparse else weights * signs
+
+    def _as_sparse(self, values: MatrixLike) -> MatrixLike:
+        return sparse.csr_array(values) if self._sparse_array else sparse.csr_matrix(values)
 
     def _train(
         self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None
-    ) -> None:
+    ) -> _karush.Model:
         data = features, self._labels(y, len(y)), weights
-        model = _karush.train(self._parameters(), data, [], ([], self._feature_names(), label))
-        self._adopt(model, features)
+        return _karush.train(self._parameters(), data, [], ([], self._feature_names(), label))
 
     def _parameters(self) -> dict[str, Any]:
+        # Not `get_params`, which knows only those that a subclass's own `__init__` names.
         return {
-            **self.get_params(deep=False),
+            **{name: getattr(self, name) for name in _PARAMETERS if hasattr(self, name)},
             "kind": self._kind,
             "kernel": "precomputed" if callable(self.kernel) else self.kernel,
             "max_iter": None if self.max_iter == -1 else self.max_iter,
             "threads": self._threads(),
         }
+
+    def _require(self, name: str, *allowed: object) -> None:
+        if (value := getattr(self, name)) not in allowed:
+            raise ValueError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
 
     def _threads(self) -> int | None:
         """As with `n_jobs`, −1 means all."""
@@ -187,58 +254,20 @@ class Estimator(BaseEstimator):
             raise ValueError("y is needed")
         return vector("y", y)
 
-    def _ranks(self) -> NDArray[np.intp]:
-        """The position in `classes_` of each of the model's classes."""
-        return np.empty(0, dtype=np.intp)
-
-    def _adopt(self, model: _karush.Model, trained_on: MatrixLike | None) -> None:
-        """Sets the fitted attributes, for a model that was either trained just now or loaded."""
-        self._model, machines = model, model.machines()
-        self._layout = layout = Layout(machines, self._ranks())
-        self._sparse = model.sparse if trained_on is None else sparse.issparse(trained_on)
-
-        classes = layout.ranks[model.support_classes]
-        grouped = np.argsort(classes, kind="stable")
-        self.n_support_ = np.bincount(classes, minlength=len(layout.ranks)).astype(np.int32)
-        if (rows := model.support_rows) is not None:
-            self.support_ = rows[grouped].astype(np.int32)
-        self.dual_coef_ = layout.coefficients(machines, classes)[:, grouped]
-        if model.kernel["kernel"] == "precomputed":
-            self.support_vectors_ = np.empty((0, 0))
-        else:
-            vectors = model.support_vectors(self._sparse)
-            self.support_vectors_ = vectors[grouped] if (np.diff(classes) < 0).any() else vectors
-            if self._sparse:
-                self.support_vectors_ = _sparse(self.support_vectors_)
-                self.dual_coef_ = _sparse(self.dual_coef_)
-        self.intercept_ = layout.signed(np.array([machine["bias"] for machine in machines]))
-        self.margin_ = model.margin(self._threads())[layout.order]
-        if trained_on is not None:
-            self.shape_fit_ = trained_on.shape
-            self._report([machines[index]["summary"] for index in layout.order])
-
-    def _report(self, summaries: list[Mapping[str, Any]]) -> None:
-        self.summary_ = [Summary(**summary) for summary in summaries]
-        iterations = [summary.iterations for summary in self.summary_]
-        counts = np.minimum(iterations, np.iinfo(np.int32).max).astype(np.int32)
-        self.n_iter_ = counts if len(self._ranks()) else iterations[0]
-        self.fit_status_ = int(not all(summary.converged for summary in self.summary_))
-        if self.verbose:
-            print(*self.summary_, sep="\n")
-        if self.fit_status_:
-            message = f"training stopped at max_iter={self.max_iter}, short of its tolerance"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    def _adopt(self, model: _karush.Model) -> None:
+        """Takes a model that was either trained just now or loaded."""
+        self._model: _karush.Model = model
+        self._layout = Layout(model, self._class_labels)
+        self._sparse = model.sparse
+        self._sparse_array = get_config().get("sparse_interface") == "sparray"
 
     def _kernel_values(self, X: MatrixLike) -> MatrixLike:
         assert callable(self.kernel)
-        values = check_array(self.kernel(X, self._training_rows), **_FEATURES)
-        return values.toarray() if sparse.issparse(values) else values
+        return _input.kernel_values(self.kernel(X, self._training_rows))
 
     def _features(self, X: MatrixLike) -> MatrixLike:
-        check_is_fitted(self)
-        if not callable(self.kernel):
-            return matrix("X", validate_data(self, X, reset=False, **_FEATURES))
-        return matrix("the kernel", self._kernel_values(X))
+        model = self._fitted()
+        return self._kernel_values(X) if callable(self.kernel) else _input.new_rows(self, model, X)
 
     def _predict(self, X: MatrixLike) -> Floats:
         features = self._features(X)
@@ -250,16 +279,60 @@ class Estimator(BaseEstimator):
         return self._layout.signed(values.reshape(features.shape[0], -1))
 
 
-def _weights(sample_weight: ArrayLike | None) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight)
-    if weights.ndim != 1:
-        raise ValueError(f"sample_weight must be a vector, but has the shape {weights.shape}")
-    return vector("sample_weight", weights)
+class WithSupport(Estimator):
+    """An SVM that keeps its support vectors."""
+
+    def kkt_report(
+        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> list[KktReport]:
+        """Rechecks each machine's optimality from nothing but the model and its training data."""
+        features = self._features(X)
+        data = features, self._labels(y, features.shape[0]), _input.weights(sample_weight)
+        reports = self._model.kkt(data, self._threads())
+        return [KktReport(**reports[index]) for index in self._layout.order]
+
+    @property
+    def gamma_(self) -> float:
+        """The γ that the kernel uses, which `gamma="scale"` takes from the data."""
+        if "gamma" not in (kernel := self._fitted().kernel):
+            raise AttributeError("this kernel has no gamma")
+        return float(kernel["gamma"])
+
+    @cached_property
+    def support_(self) -> NDArray[np.int32]:
+        """The training row of each support vector."""
+        if (rows := self._fitted().support_rows) is None:
+            raise AttributeError("LIBSVM's model format does not record the support vectors' rows")
+        return rows[self._layout.grouped].astype(np.int32)
+
+    @cached_property
+    def support_vectors_(self) -> MatrixLike:
+        """The support vectors, class by class."""
+        if self._fitted().kernel["kernel"] == "precomputed":
+            return np.empty((0, 0))
+        vectors = self._model.support_vectors(self._sparse)[self._layout.grouped]
+        return self._as_sparse(vectors) if self._sparse else vectors
+
+    @cached_property
+    def n_support_(self) -> NDArray[np.int32]:
+        """The number of support vectors in each class."""
+        self._fitted()
+        counts = np.bincount(self._layout.support_ranks, minlength=len(self._layout.ranks))
+        return counts.astype(np.int32)
+
+    @cached_property
+    def dual_coef_(self) -> MatrixLike:
+        """The support vectors' coefficients, in LIBSVM's layout."""
+        if self._fitted().one_against_rest:
+            raise AttributeError("LIBSVM's layout has no place for one class against the rest")
+        is_table = self._model.kernel["kernel"] == "precomputed"
+        table = self._layout.coefficients()
+        return self._as_sparse(table) if self._sparse and not is_table else table
 
 
-def _sparse(values: MatrixLike) -> MatrixLike:
-    """The kind of CSR that scikit-learn is set to return."""
-    as_array = get_config().get("sparse_interface") == "sparray"
-    return sparse.csr_array(values) if as_array else sparse.csr_matrix(values)
+class Regressor(RegressorMixin, Estimator):
+    """One machine, whose value is the prediction."""
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """f(x) for each row."""
+        return self._predict(X)

@@ -1,6 +1,7 @@
-"""What the two classifiers share: labels of any type, votes and probabilities."""
+"""What the classifiers share: labels of any type, votes and probabilities."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,11 +12,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from . import _karush
 from ._arrays import Floats, MatrixLike
-from ._base import Estimator
+from ._base import Estimator, WithSupport
+from ._layout import positions
 
 ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
 Seed: TypeAlias = int | np.random.RandomState | None
@@ -24,123 +26,59 @@ Seed: TypeAlias = int | np.random.RandomState | None
 _EXACT = 2**53
 
 
-class Classifier(ClassifierMixin, Estimator):
-    """One machine for each pair of classes.
+class Labelled(ClassifierMixin, Estimator):
+    """Any classifier.
 
     The library's labels are the caller's own if those are numbers, so that messages and model
     files show them. Any others are numbered, and the model keeps their names.
     """
 
-    probability: bool
     class_weight: ClassWeight
-    decision_function_shape: Literal["ovr", "ovo"]
-    break_ties: bool
-    random_state: Seed
 
     classes_: NDArray[Any]
     class_weight_: Floats
-    probA_: Floats
-    probB_: Floats
-    # The library's label for each of `classes_`.
     _class_labels: Floats
 
-    def decision_function(self, X: MatrixLike) -> Floats:
-        """f(x) for two classes. For more, a column for each class ("ovr") or pair ("ovo")."""
-        values = self._decision_values(X)
-        if len(self.classes_) == 2:
-            return values.ravel()
-        if self.decision_function_shape == "ovo":
-            return values
-        # As in scikit-learn: the votes, plus a sum of f squashed so that it can only break ties.
-        identity = sparse.csr_array(sparse.identity(len(self.classes_)))
-        earlier, later = (identity[side] for side in self._layout.pairs.T)
-        votes, sums = (values >= 0) @ earlier + (values < 0) @ later, values @ (earlier - later)
-        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
-
     def predict(self, X: MatrixLike) -> NDArray[Any]:
-        """The class that wins the machines' vote."""
-        check_is_fitted(self)
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self.classes_) > 2:
-            winners: NDArray[np.intp] = self.decision_function(X).argmax(axis=1)
-        else:
-            winners = _positions(self._predict(X), self._class_labels)
+        """The class that the machines choose."""
+        winners = positions(self._predict(X), self._class_labels)
         return self.classes_[winners]
 
-    def _wants_probabilities(self) -> bool:
-        # scikit-learn's own default is a string that means False.
-        return bool(self.probability) and str(self.probability) != "deprecated"
-
-    @available_if(_wants_probabilities)
-    def predict_proba(self, X: MatrixLike) -> Floats:
-        """The probability of each of `classes_`. It needs `probability=True`."""
-        features = self._features(X)
-        if self.probA_.size == 0:
-            raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False"
-            )
-        probabilities = self._model.probabilities(features, self._threads())
-        return probabilities.reshape(features.shape[0], -1)[:, np.argsort(self._layout.ranks)]
-
-    @available_if(_wants_probabilities)
-    def predict_log_proba(self, X: MatrixLike) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return np.asarray(np.log(self.predict_proba(X)))
-
-    def _parameters(self) -> dict[str, Any]:
-        if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
-            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', not {shape!r}")
-        for name in ("probability", "break_ties"):
-            if (value := getattr(self, name)) not in (True, False, "deprecated"):
-                raise ValueError(f"{name} must be True or False, not {value!r}")
-        probability = self._wants_probabilities()
-        seed = check_random_state(self.random_state).randint(2**31 - 1) if probability else 0
-        return super()._parameters() | {"probability": probability, "seed": seed}
+    def _class_factors(
+        self, classes: NDArray[Any], y: NDArray[Any], weights: Floats | None
+    ) -> Floats:
+        if self.class_weight is None:
+            return np.ones(len(classes))
+        return np.asarray(compute_class_weight(self.class_weight, classes=classes, y=y))
 
     def _train(
         self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None
-    ) -> None:
-        check_classification_targets(y)
-        classes, positions = np.unique(y, return_inverse=True)
+    ) -> _karush.Model:
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
+        classes = np.unique(y)
         numeric = classes.dtype.kind in "biuf" and (np.abs(classes, dtype=float) < _EXACT).all()
         labels = np.asarray(classes if numeric else range(len(classes)), dtype=np.float64)
-        factors = (
-            np.ones(len(classes))
-            if self.class_weight is None
-            else compute_class_weight(self.class_weight, classes=classes, y=y)
-        )
+        factors = self._class_factors(classes, y, weights)
         model = _karush.train(
             self._parameters(),
-            (features, labels[positions], weights),
-            list(zip(labels, factors, strict=True)),
+            (features, labels[classes.searchsorted(y)], weights),
+            [] if self.class_weight is None else list(zip(labels, factors, strict=True)),
             ([] if numeric else [str(name) for name in classes], self._feature_names(), label),
         )
         # A class that has no weight is not in the model.
-        kept = _positions(model.labels, labels)
+        kept = labels.searchsorted(model.labels)
         self.classes_, self.class_weight_ = classes[kept], factors[kept]
         self._class_labels = labels[kept]
-        self._adopt(model, features)
+        return model
 
-    def _adopt(self, model: _karush.Model, trained_on: MatrixLike | None) -> None:
-        if trained_on is None:
-            classes = model.labels.astype(np.int64)
-            if model.class_names:
-                classes = np.array(model.class_names)[classes]
-            self.classes_, order = np.unique(classes, return_index=True)
-            self._class_labels = model.labels[order]
-        super()._adopt(model, trained_on)
-        sigmoids = [machine["sigmoid"] for machine in model.machines()]
-        self.probA_ = self.probB_ = np.empty(0)
-        if all(sigmoids):
-            slopes, offsets = np.transpose(sigmoids)
-            self.probA_, self.probB_ = slopes[self._layout.order], self._layout.signed(offsets)
-            if len(self.classes_) == 2:
-                # Unlike its other attributes, these keep LIBSVM's sign in scikit-learn.
-                self.probB_ = -self.probB_
-
-    def _ranks(self) -> NDArray[np.intp]:
-        return _positions(self._model.labels, self._class_labels)
+    def _read_classes(self, model: _karush.Model) -> None:
+        """Takes the classes from a model that was loaded."""
+        classes = model.labels.astype(np.int64)
+        if model.class_names:
+            classes = np.array(model.class_names)[classes]
+        self.classes_, order = np.unique(classes, return_index=True)
+        self._class_labels = model.labels[order]
 
     def _labels(self, y: ArrayLike | None, rows: int) -> Floats:
         if y is None:
@@ -155,6 +93,76 @@ class Classifier(ClassifierMixin, Estimator):
         return labels
 
 
-def _positions(labels: Floats, among: Floats) -> NDArray[np.intp]:
-    order = np.argsort(among)
-    return order[np.searchsorted(among, labels, sorter=order)]
+class Classifier(Labelled, WithSupport):
+    """One machine for each pair of classes."""
+
+    probability: bool
+    decision_function_shape: Literal["ovr", "ovo"]
+    break_ties: bool
+    random_state: Seed
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """f(x) for two classes. For more, a column for each class ("ovr") or pair ("ovo")."""
+        values = self._decision_values(X)
+        if len(self.classes_) == 2:
+            return values.ravel()
+        if self.decision_function_shape == "ovo" or self._model.one_against_rest:
+            return values
+        # As in scikit-learn: the votes, plus a sum of f squashed so that it can only break ties.
+        identity = sparse.csr_array(sparse.identity(len(self.classes_)))
+        earlier, later = (identity[side] for side in self._layout.pairs.T)
+        votes, sums = (values >= 0) @ earlier + (values < 0) @ later, values @ (earlier - later)
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+    def predict(self, X: MatrixLike) -> NDArray[Any]:
+        """The class that wins the machines' vote."""
+        self._fitted()
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.break_ties and len(self.classes_) > 2:
+            winners: NDArray[np.intp] = self.decision_function(X).argmax(axis=1)
+            return self.classes_[winners]
+        return super().predict(X)
+
+    @cached_property
+    def probA_(self) -> Floats:
+        """The slope of each machine's sigmoid."""
+        slopes = self._fitted().sigmoids[::2]
+        return slopes[self._layout.order] if slopes.size else slopes
+
+    @cached_property
+    def probB_(self) -> Floats:
+        """The offset of each machine's sigmoid."""
+        offsets = self._fitted().sigmoids[1::2]
+        # Unlike its other attributes, this keeps LIBSVM's sign in scikit-learn.
+        sign = -1 if len(self.classes_) == 2 else 1
+        return sign * self._layout.signed(offsets) if offsets.size else offsets
+
+    def _wants_probabilities(self) -> bool:
+        # scikit-learn's own default is a string that means False.
+        return bool(self.probability) and str(self.probability) != "deprecated"
+
+    @available_if(_wants_probabilities)
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """The probability of each of `classes_`. It needs `probability=True`."""
+        features = self._features(X)
+        if not self._model.calibrated:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        probabilities = self._model.probabilities(features, self._threads())
+        return probabilities.reshape(features.shape[0], -1)[:, np.argsort(self._layout.ranks)]
+
+    @available_if(_wants_probabilities)
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(np.log(self.predict_proba(X)))
+
+    def _parameters(self) -> dict[str, Any]:
+        self._require("decision_function_shape", "ovr", "ovo")
+        for name in ("probability", "break_ties"):
+            if (value := getattr(self, name)) not in (True, False, "deprecated"):
+                raise ValueError(f"{name} must be True or False, not {value!r}")
+        probability = self._wants_probabilities()
+        seed = check_random_state(self.random_state).randint(2**31 - 1) if probability else 0
+        return super()._parameters() | {"probability": probability, "seed": seed}

@@ -1,16 +1,18 @@
-"""The five estimators, with scikit-learn's parameters and defaults, and models from files."""
+"""The five kernel estimators, with scikit-learn's parameters, and models from files."""
 
 import os
-from typing import Literal, Self
+from functools import cached_property
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import OutlierMixin, RegressorMixin
+from sklearn.base import OutlierMixin
 
 from . import _karush
 from ._arrays import Floats, MatrixLike
-from ._base import Estimator, Gamma, Kernel
-from ._classifier import Classifier, ClassWeight, Seed
+from ._base import Gamma, Kernel, Regressor, WithSupport
+from ._classifier import Classifier, ClassWeight, Labelled, Seed
+from ._linear import LinearSVC, LinearSVR
 from ._qp import Backend
 
 
@@ -112,15 +114,7 @@ class NuSVC(Classifier):
         self.threads = threads
 
 
-class Regressor(RegressorMixin, Estimator):
-    """One machine, whose value is the prediction."""
-
-    def predict(self, X: MatrixLike) -> Floats:
-        """f(x) for each row."""
-        return self._predict(X)
-
-
-class SVR(Regressor):
+class SVR(Regressor, WithSupport):
     """Regression, in which errors up to `epsilon` are free.
 
     It has the parameters and attributes of `sklearn.svm.SVR`. It adds the parameters `backend`
@@ -161,7 +155,7 @@ class SVR(Regressor):
         self.threads = threads
 
 
-class NuSVR(Regressor):
+class NuSVR(Regressor, WithSupport):
     """Regression, with the share `nu` of support vectors chosen in place of epsilon.
 
     It has the parameters and attributes of `sklearn.svm.NuSVR`. It adds the parameters `backend`
@@ -202,7 +196,7 @@ class NuSVR(Regressor):
         self.threads = threads
 
 
-class OneClassSVM(OutlierMixin, Estimator):
+class OneClassSVM(OutlierMixin, WithSupport):
     """Outlier detection, with at most the share `nu` of the training rows outside.
 
     It has the parameters and attributes of `sklearn.svm.OneClassSVM`. It adds the parameters
@@ -261,9 +255,10 @@ class OneClassSVM(OutlierMixin, Estimator):
     def _labels(self, y: ArrayLike | None, rows: int) -> Floats:
         return np.ones(rows)
 
-    def _adopt(self, model: _karush.Model, trained_on: MatrixLike | None) -> None:
-        super()._adopt(model, trained_on)
-        self.offset_ = -self.intercept_
+    @cached_property
+    def offset_(self) -> Floats:
+        """What `decision_function` takes from `score_samples`."""
+        return -self.intercept_
 
 
 def _count_rows(X: MatrixLike) -> int:
@@ -273,19 +268,38 @@ def _count_rows(X: MatrixLike) -> int:
     return int(shape[0]) if shape else 0
 
 
-def load(path: str | os.PathLike[str]) -> SVC | NuSVC | SVR | NuSVR | OneClassSVM:
+Loaded: TypeAlias = SVC | NuSVC | SVR | NuSVR | OneClassSVM | LinearSVC | LinearSVR
+
+
+def load(path: str | os.PathLike[str]) -> Loaded:
     """Reads a model file that `save`, the `karush` command or LIBSVM wrote, as a fitted estimator.
 
     The kernel's parameters come from the file. Those that only training uses, such as C, do not.
     """
     model = _karush.Model.load(path)
-    kinds = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
-    estimator = kinds[model.kind](**model.kernel)
+    estimator = _estimator_for(model)
     if _karush.Model.records_width(path):
         estimator.n_features_in_ = model.features
     if model.feature_names:
         estimator.feature_names_in_ = np.array(model.feature_names, dtype=object)
-    estimator._adopt(model, None)
+    if isinstance(estimator, Labelled):
+        estimator._read_classes(model)
     if isinstance(estimator, Classifier):
-        estimator.probability = estimator.probA_.size > 0
+        estimator.probability = model.calibrated
+    estimator._adopt(model)
     return estimator
+
+
+def _estimator_for(model: _karush.Model) -> Loaded:
+    """A linear estimator where no other could describe the model."""
+    linear = model.kernel["kernel"] == "linear" and not model.calibrated
+    if linear and (model.squared_hinge or model.one_against_rest or not len(model.support_classes)):
+        if model.kind == "epsilon-svr":
+            squared = model.squared_hinge
+            return LinearSVR(
+                loss="squared_epsilon_insensitive" if squared else "epsilon_insensitive"
+            )
+        if model.kind == "c-svc" and (model.one_against_rest or len(model.labels) == 2):
+            return LinearSVC(loss="squared_hinge" if model.squared_hinge else "hinge")
+    kinds = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+    return kinds[model.kind](**model.kernel)

@@ -18,7 +18,8 @@ pub struct KktReport {
     pub violation: f64,
     /// The most by which a multiplier is outside its bounds.
     pub bound_violation: f64,
-    /// |Σ αᵢyᵢ|, which should be zero. One-class machines have no such condition.
+    /// |Σ αᵢyᵢ|, which should be zero. One-class machines have no such condition, nor do those
+    /// trained without a bias.
     pub imbalance: f64,
     /// ½‖w‖² plus the cost of the rows inside the margin.
     pub primal_objective: f64,

@@ -20,6 +20,7 @@ pub struct Trainer {
     pub(crate) kernel: Kernel,
     pub(crate) loss: Loss,
     pub(crate) multiclass: Multiclass,
+    pub(crate) bias: bool,
     pub(crate) weights_only: bool,
     pub(crate) class_weights: ClassWeights,
     pub(crate) class_order: ClassOrder,
@@ -85,6 +86,7 @@ impl Trainer {
             kernel,
             loss: Loss::Hinge,
             multiclass: Multiclass::OneAgainstOne,
+            bias: true,
             weights_only: false,
             class_weights: ClassWeights::Equal,
             class_order: ClassOrder::Ascending,
@@ -110,6 +112,11 @@ impl Trainer {
     /// C-SVC; as in LIBLINEAR, a class's weight then applies only in its own machine.
     pub fn multiclass(self, multiclass: Multiclass) -> Self {
         Self { multiclass, ..self }
+    }
+
+    /// Whether a C-SVC or an ε-SVR has a b, as it does by default. Without one, Σαᵢyᵢ need not be zero.
+    pub fn bias(self, bias: bool) -> Self {
+        Self { bias, ..self }
     }
 
     /// Keeps only w and b of a linear model, which are all that prediction needs. Without its
@@ -200,10 +207,11 @@ impl Trainer {
         self.formulation.check()?;
         self.kernel.check()?;
         let (kind, linear) = (self.formulation.kind(), matches!(self.kernel, Kernel::Linear));
-        let has_loss = linear && matches!(kind, Kind::CSvc | Kind::EpsilonSvr);
+        let plain = matches!(kind, Kind::CSvc | Kind::EpsilonSvr);
         let misfits = [
+            (!(self.bias || plain), "only a C-SVC or an epsilon-SVR can do without a bias"),
             (
-                self.loss != Loss::Hinge && !has_loss,
+                self.loss != Loss::Hinge && !(linear && plain),
                 "the squared hinge is for a linear C-SVC or epsilon-SVR",
             ),
             (
@@ -215,6 +223,9 @@ impl Trainer {
         if let Some((_, cause)) = misfits.into_iter().find(|misfit| misfit.0) {
             return Err(Error::Unsupported(cause.into()));
         }
+        // Without Σαᵢyᵢ = 0, a ray would not show that the classes' hulls meet.
+        let c = self.formulation.c().unwrap_or(1.0);
+        require(self.bias || c.is_finite(), "C", c, "finite if there is no bias")?;
         let tolerance = self.tolerance;
         require(
             tolerance > 0.0 && tolerance.is_finite(),

@@ -66,7 +66,9 @@ impl<'a> Fitter<'a> {
         previous: Option<&Fit>,
         worker: &Worker,
     ) -> Result<Fit, Error> {
-        let dual = Dual::new(formulation, sample).with_loss(self.trainer.loss);
+        let dual = Dual::new(formulation, sample)
+            .with_loss(self.trainer.loss)
+            .with_bias(self.trainer.bias);
         let warm = previous.and_then(|fit| fit.warm.as_ref());
         let start = warm.and_then(|(beta, c)| dual.rescaled(beta, *c));
         let job = Job { sample, dual, labels, start, worker };
@@ -200,7 +202,8 @@ impl<'a> Fitter<'a> {
         let Recovered { mut machine, penalty, norm, at_bound, divisor, snapped } =
             recovery::machine(dual, &solution, frame, linear.then(|| self.data.features()))?;
         let unit = policy::tolerance_unit(recovery::scale_of_f(dual, Some(&solution), frame.scale));
-        let allowed = attempt.allowance(self.trainer) * unit / divisor;
+        let allowed =
+            attempt.allowance(self.trainer) * if kind == Kind::NuSvc { 1.0 } else { unit };
         let size: f64 = machine.coefficients.iter().map(|c| c.abs()).sum();
 
         // Decomposition has audited its gradient, which is f itself, unless w or b is made anew.
@@ -225,7 +228,8 @@ impl<'a> Fitter<'a> {
             let seen = observations(sample, &machine, &f);
             let kkt = kkt_report((kind, self.trainer.loss), &machine, penalty, norm, seen);
             violation = if f.iter().all(|f| f.is_finite()) { kkt.violation } else { f64::INFINITY };
-            if converged && !(violation <= allowed && kkt.imbalance <= IMBALANCE * size) {
+            let balanced = !self.trainer.bias || kkt.imbalance <= IMBALANCE * size;
+            if converged && !(violation <= allowed && balanced) {
                 return Err(match linear {
                     true => Error::Stopped { status: Status::Inaccurate, violation },
                     false => Error::InvalidKernel(format!(

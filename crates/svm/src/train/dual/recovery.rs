@@ -162,7 +162,8 @@ fn snapped(dual: &Dual, beta: &[f64], kernel_scale: f64) -> Vec<f64> {
 /// The multipliers of the first and the last sum. With no free variable to fix it, one can move
 /// until some bound's multiplier changes sign, and the middle of that interval is taken.
 fn multipliers(dual: &Dual, beta: &[f64], solution: &Solution) -> [f64; 2] {
-    [0, solution.y.len() - 1].map(|group| {
+    let Some(last) = solution.y.len().checked_sub(1) else { return [0.0; 2] };
+    [0, last].map(|group| {
         let (mut least, mut most) = (f64::NEG_INFINITY, f64::INFINITY);
         for k in (0..beta.len()).filter(|&k| dual.group(k) == group) {
             match (beta[k], dual.bounds[k]) {

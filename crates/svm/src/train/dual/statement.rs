@@ -123,9 +123,14 @@ impl Dual {
         self
     }
 
+    /// Drops the sum whose multiplier is b, unless there is to be a `bias`.
+    pub fn with_bias(self, bias: bool) -> Self {
+        Self { totals: if bias { self.totals } else { Vec::new() }, ..self }
+    }
+
     /// Whether Σβ = 0, so that moving the origin of a linear machine changes only b.
     pub fn is_balanced(&self) -> bool {
-        self.totals.iter().sum::<f64>() == 0.0
+        !self.totals.is_empty() && self.totals.iter().sum::<f64>() == 0.0
     }
 
     /// The dual with all but these variables held at zero.
@@ -149,7 +154,9 @@ impl Dual {
     pub fn problem(&self, kernel_matrix: Hessian) -> Result<Problem, qp::Error> {
         let n = self.rows.len();
         let mut sums = vec![0.0; self.totals.len() * n];
-        (0..n).for_each(|variable| sums[self.group(variable) * n + variable] = 1.0);
+        for (group, row) in sums.chunks_mut(n.max(1)).enumerate() {
+            (0..n).for_each(|variable| row[variable] = f64::from(self.group(variable) == group));
+        }
         let (lower, upper): (Vec<f64>, Vec<f64>) =
             self.bounds.iter().map(|b| (b.min(0.0), b.max(0.0))).unzip();
         Problem::builder(kernel_matrix, &self.linear)

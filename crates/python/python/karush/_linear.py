@@ -1,0 +1,145 @@
+"""`LinearSVC` and `LinearSVR`, which keep nothing but w and b."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Floats, MatrixLike
+from ._base import Estimator, Regressor
+from ._classifier import ClassWeight, Labelled, Seed
+from ._qp import Backend
+
+
+class Linear(Estimator):
+    """A linear machine with an L2 penalty on w, and none on b."""
+
+    # scikit-learn's names for the plain loss and the squared one.
+    _losses: ClassVar[tuple[str, str]]
+
+    kernel = "linear"
+    loss: Any
+    dual: Literal["auto"] | bool
+    fit_intercept: bool
+
+    def _parameters(self) -> dict[str, Any]:
+        self._require("loss", *self._losses)
+        self._require("dual", "auto", True, False)
+        self._require("fit_intercept", True, False)
+        return super()._parameters() | {
+            "squared_hinge": self.loss == self._losses[1],
+            "bias": bool(self.fit_intercept),
+            "weights_only": True,
+        }
+
+    def _iterations(self, counts: NDArray[np.int32]) -> Any:
+        return int(counts.max())
+
+    def _weights(self) -> MatrixLike:
+        return self._model.weights(False)[self._layout.order] * self._layout.signs[:, None]
+
+
+class LinearSVC(Labelled, Linear):
+    """Linear classification, of each class against the rest.
+
+    It has the parameters and attributes of `sklearn.svm.LinearSVC`, for the L2 penalty. It adds the
+    parameters `backend` and `threads`, the attributes `margin_` and `summary_`, and `save`.
+    """
+
+    _kind = "c-svc"
+    _losses = ("hinge", "squared_hinge")
+
+    def __init__(
+        self,
+        penalty: Literal["l2"] = "l2",
+        loss: Literal["hinge", "squared_hinge"] = "squared_hinge",
+        *,
+        dual: Literal["auto"] | bool = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: Literal["ovr"] = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: ClassWeight = None,
+        verbose: bool | int = 0,
+        random_state: Seed = None,
+        max_iter: int = 1000,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.backend = backend
+        self.threads = threads
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """f(x) for two classes, and a column for each class if there are more."""
+        values = self._decision_values(X)
+        return values.ravel() if len(self.classes_) == 2 else values
+
+    def _parameters(self) -> dict[str, Any]:
+        self._require("penalty", "l2")
+        self._require("multi_class", "ovr")
+        return super()._parameters() | {"one_against_rest": True}
+
+    def _class_factors(
+        self, classes: NDArray[Any], y: NDArray[Any], weights: Floats | None
+    ) -> Floats:
+        # Here, unlike in its SVC, scikit-learn balances the classes' weights and not their counts.
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            totals = np.bincount(np.searchsorted(classes, y), weights)
+            return np.asarray(totals.mean() / np.where(totals > 0, totals, np.inf))
+        return super()._class_factors(classes, y, weights)
+
+
+class LinearSVR(Regressor, Linear):
+    """Linear regression, in which errors up to `epsilon` are free.
+
+    It has the parameters and attributes of `sklearn.svm.LinearSVR`. It adds the parameters
+    `backend` and `threads`, the attributes `margin_` and `summary_`, and `save`.
+    """
+
+    _kind = "epsilon-svr"
+    _losses = ("epsilon_insensitive", "squared_epsilon_insensitive")
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: Literal["epsilon_insensitive", "squared_epsilon_insensitive"] = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: Literal["auto"] | bool = "auto",
+        verbose: bool | int = 0,
+        random_state: Seed = None,
+        max_iter: int = 1000,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.epsilon = epsilon
+        self.tol = tol
+        self.C = C
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.dual = dual
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.backend = backend
+        self.threads = threads
+
+    def _weights(self) -> MatrixLike:
+        return super()._weights()[0]

@@ -1,0 +1,80 @@
+"""`LinearSVC` and `LinearSVR`, beside scikit-learn's."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import datasets, svm
+from sklearn.preprocessing import scale
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+import karush
+
+NAMES = ["LinearSVC", "LinearSVR"]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        pytest.param(estimator, check, id=f"{name}-{check.func.__name__}")
+        for name in NAMES
+        for estimator, check in estimator_checks_generator(getattr(karush, name)())
+    ],
+)
+def test_check_estimator(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_parameters_and_defaults(name):
+    expected = getattr(svm, name)().get_params() | {"backend": "auto", "threads": None}
+    assert getattr(karush, name)().get_params() == expected
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(
+    ("name", "data", "parameters"),
+    [
+        ("LinearSVC", "wine", {"loss": "hinge"}),
+        ("LinearSVC", "wine", {"class_weight": "balanced"}),
+        ("LinearSVC", "breast_cancer", {"class_weight": {0: 3}}),
+        ("LinearSVR", "diabetes", {"epsilon": 0.1}),
+        ("LinearSVR", "diabetes", {"loss": "squared_epsilon_insensitive"}),
+    ],
+)
+def test_without_an_intercept_the_problem_is_the_same(name, data, parameters, form):
+    X, y = getattr(datasets, f"load_{data}")(return_X_y=True)
+    X, y = form(scale(X)), scale(y) if name == "LinearSVR" else y
+    parameters = parameters | {"C": 0.1, "fit_intercept": False, "tol": 1e-9, "max_iter": 10**6}
+    ours, theirs = (getattr(module, name)(**parameters).fit(X, y) for module in (karush, svm))
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-5, strict=True)
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-4)
+
+
+def test_the_intercept_is_not_penalised(iris):
+    X, y = iris
+    near, far = (karush.LinearSVC().fit(X + shift, y) for shift in (0, 1000))
+    assert_allclose(far.decision_function(X + 1000), near.decision_function(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"penalty": "l1"}, {"multi_class": "crammer_singer"}, {"loss": "log"}]
+)
+def test_the_rest_is_refused_by_name(parameters, iris):
+    [(name, value)] = parameters.items()
+    with pytest.raises(ValueError, match=f"{name} must be .*, not '{value}'"):
+        karush.LinearSVC(**parameters).fit(*iris)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_files_and_pickles_hold_w_and_b_alone(name, tmp_path):
+    X, y = datasets.make_blobs(3000, 5, cluster_std=9, random_state=0)
+    model = getattr(karush, name)().fit(X, y)
+    model.save(tmp_path / "model.json")
+    assert max(len(pickle.dumps(model)), (tmp_path / "model.json").stat().st_size) < 2000
+    loaded = karush.load(tmp_path / "model.json")
+    assert (type(loaded), loaded.loss) == (type(model), model.loss)
+    assert_array_equal(loaded.coef_, model.coef_)
+    assert_array_equal(loaded.predict(X), model.predict(X))
