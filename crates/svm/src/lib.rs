@@ -30,9 +30,12 @@ mod evaluate;
 #[cfg(feature = "io")]
 pub mod io;
 
-pub use data::{Dataset, Features, Row};
+pub use data::{Classes, Dataset, Features, Row, Standardisation};
 pub use error::{Error, Overlap};
-pub use evaluate::{Confusion, Grid, Margins, RowMargin, Trial, Tuning, Validation, score};
+pub use evaluate::{
+    ClassScores, Confusion, Grid, Margins, Metric, RowMargin, Scores, Trial, Tuning, Validation,
+    score,
+};
 pub use kernel::{Kernel, KernelFunction};
 pub use model::{
     Calibration, Kind, KktReport, Loss, Machine, Model, ModelBuilder, Multiclass, Penalty, Summary,

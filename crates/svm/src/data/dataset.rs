@@ -1,6 +1,8 @@
 //! Training data: features with labels and weights.
 
-use crate::data::Features;
+use std::sync::Arc;
+
+use crate::data::{Features, Standardisation};
 use crate::error::Error;
 
 /// Feature vectors, each with a label and a weight.
@@ -13,6 +15,8 @@ pub struct Dataset {
     labels: Vec<f64>,
     weights: Option<Vec<f64>>,
     kernel_columns: Option<Vec<usize>>,
+    /// How the features were standardised, so that cross-validation can do it again in each fold.
+    standardisation: Option<Arc<Standardisation>>,
 }
 
 impl Dataset {
@@ -25,12 +29,13 @@ impl Dataset {
         if let Some(row) = labels.iter().position(|label| !label.is_finite()) {
             return Err(Error::Value { row, cause: format!("the label is {}", labels[row]) });
         }
-        Ok(Self { features, labels, weights: None, kernel_columns: None })
+        Ok(Self { labels, ..Self::unlabelled(features) })
     }
 
     /// Rows for a one-class SVM. Each has the label 1.
     pub fn unlabelled(features: Features) -> Self {
-        Self { labels: vec![1.0; features.rows()], features, weights: None, kernel_columns: None }
+        let labels = vec![1.0; features.rows()];
+        Self { features, labels, weights: None, kernel_columns: None, standardisation: None }
     }
 
     /// Weights the rows. A weight of k trains the model that k copies of the row would, and a
@@ -65,6 +70,36 @@ impl Dataset {
         }
         self.kernel_columns = Some(columns);
         Ok(self)
+    }
+
+    /// The data with its features standardised. Cross-validation measures those features again in
+    /// each fold, so that the rows which it holds out have no part in their scaling.
+    ///
+    /// # Errors
+    /// As for [`Standardisation::transform`].
+    pub fn standardised(&self, standardisation: &Standardisation) -> Result<Self, Error> {
+        Ok(Self {
+            features: standardisation.transform(&self.features)?,
+            standardisation: Some(Arc::new(standardisation.clone())),
+            ..self.clone()
+        })
+    }
+
+    /// A copy of the given rows, in the given order, as for a test set.
+    ///
+    /// # Panics
+    /// If a row is out of range.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+            rows.iter().map(|&row| values[row]).collect()
+        }
+        Self {
+            features: self.features.select(rows),
+            labels: pick(&self.labels, rows),
+            weights: self.weights().map(|weights| pick(weights, rows)),
+            kernel_columns: self.kernel_columns().ok().map(|columns| pick(&columns, rows)),
+            standardisation: self.standardisation.clone(),
+        }
     }
 
     /// The number of rows, those of weight zero included.
@@ -116,6 +151,18 @@ impl Dataset {
                 "a precomputed kernel must be square, not {rows} by {columns}"
             ))),
         }
+    }
+
+    pub(crate) fn is_standardised(&self) -> bool {
+        self.standardisation.is_some()
+    }
+
+    /// The data as it would be had these rows, which ascend, been left out of its standardisation.
+    /// One affine map undoes another, so the raw features are not needed.
+    pub(crate) fn standardised_without(&self, rows: &[usize]) -> Result<Self, Error> {
+        let Some(old) = &self.standardisation else { return Ok(self.clone()) };
+        let kept = |row: usize| rows.binary_search(&row).is_err();
+        self.standardised(&Standardisation::fit_where(self, kept, |feature| old.measures(feature)))
     }
 
     pub(crate) fn weight(&self, row: usize) -> f64 {

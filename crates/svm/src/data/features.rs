@@ -54,14 +54,36 @@ impl Features {
     /// # Errors
     /// If their lengths differ, or a value is not finite.
     pub fn from_rows<R: AsRef<[f64]>>(rows: &[R]) -> Result<Self, Error> {
-        let columns = rows.first().map_or(0, |row| row.as_ref().len());
-        if let Some(row) = rows.iter().position(|row| row.as_ref().len() != columns) {
-            let length = rows[row].as_ref().len();
-            return Err(Error::Shape(format!(
-                "row {row} has {length} values, but row 0 has {columns}"
-            )));
+        Self::gather::<f64>(rows)
+    }
+
+    /// Copies dense rows of single precision, such as `buffer.chunks(width)`. No digit is lost.
+    ///
+    /// # Errors
+    /// As for [`from_rows`](Self::from_rows).
+    pub fn from_f32_rows(rows: impl IntoIterator<Item: AsRef<[f32]>>) -> Result<Self, Error> {
+        Self::gather(rows)
+    }
+
+    fn gather<T: Copy + Into<f64>>(
+        rows: impl IntoIterator<Item: AsRef<[T]>>,
+    ) -> Result<Self, Error> {
+        let (mut rows, mut count) = (rows.into_iter().peekable(), 0);
+        let columns = rows.peek().map_or(0, |row| row.as_ref().len());
+        let mut values = Vec::new();
+        // The rows may be ragged, so this is only a guess.
+        let _ = values.try_reserve_exact(rows.size_hint().0.saturating_mul(columns));
+        for row in rows {
+            let length = row.as_ref().len();
+            if length != columns {
+                return Err(Error::Shape(format!(
+                    "row {count} has {length} values, but row 0 has {columns}"
+                )));
+            }
+            values.extend(row.as_ref().iter().map(|&value| value.into()));
+            count += 1;
         }
-        Self::dense(rows.len(), columns, rows.iter().flat_map(AsRef::as_ref).copied().collect())
+        Self::dense(count, columns, values)
     }
 
     /// Takes compressed rows: row `i` has `values[k]` in column `indices[k]` for each `k` in

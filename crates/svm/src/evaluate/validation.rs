@@ -1,13 +1,20 @@
-//! Cross-validation, and the search of a grid of parameters by it.
+//! Cross-validation.
 
 use std::sync::{Mutex, PoisonError};
 
+use qp::Status;
+
+use super::ranking::Ranking;
+use super::{Metric, Scores};
 use crate::data::{Dataset, Folds};
 use crate::error::{Error, require};
 use crate::kernel::Kernel;
-use crate::model::{Kind, Model, first_largest, winner};
+use crate::model::{Kind, first_largest, winner};
 use crate::train::dual::Fitter;
-use crate::train::{Formulation, Plan, Run, Trainer};
+use crate::train::{Formulation, Plan, Run, Trainer, Worker};
+
+/// Folds that are standardised apart each hold a copy of the data. This many exist at a time.
+const FOLDS_AT_ONCE: usize = 5;
 
 /// The outcome of a cross-validation.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,137 +24,59 @@ pub struct Validation {
     pub predictions: Vec<f64>,
     /// The weighted accuracy, or for a regression the weighted mean squared error.
     pub score: f64,
-}
-
-/// Values of C and γ to try in every combination.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[must_use]
-pub struct Grid {
-    c: Vec<f64>,
-    gamma: Vec<f64>,
-}
-
-impl Grid {
-    /// Sets the values of C. With none, the trainer's own is kept.
-    pub fn c(self, values: impl IntoIterator<Item = f64>) -> Self {
-        Self { c: values.into_iter().collect(), ..self }
-    }
-
-    /// Sets the values of γ. With none, the trainer's own is kept.
-    pub fn gamma(self, values: impl IntoIterator<Item = f64>) -> Self {
-        Self { gamma: values.into_iter().collect(), ..self }
-    }
-}
-
-/// One point of a grid, with its score.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Trial {
-    /// C, if the formulation has one.
-    pub c: Option<f64>,
-    /// γ, if the kernel has one.
-    pub gamma: Option<f64>,
-    /// As in [`Validation::score`].
-    pub score: f64,
-}
-
-/// The outcome of a grid search.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Tuning {
-    /// Every point, by ascending γ and then ascending C.
-    pub trials: Vec<Trial>,
-    /// The point with the best score. A tie goes to the earliest, which is the smoothest model.
-    pub best: Trial,
-    /// The model for the best point, trained on all the data.
-    pub model: Model,
+    /// Every score of the predictions. The AUC compares only rows of the same fold, so
+    /// leave-one-out has none.
+    pub scores: Scores,
+    /// How many machines of a ν-SVC, over all folds, had [no margin](Error::NoMargin). Each of them
+    /// voted for its heavier class.
+    pub without_margin: usize,
 }
 
 impl Trainer {
     /// Predicts each of `folds` parts of the data from the others. A classifier's folds are
     /// stratified, and more folds than rows mean leave-one-out. Classes are predicted by vote, with or
-    /// without [`probabilities`](Self::probabilities).
+    /// without [`probabilities`](Self::probabilities). [Standardised](Dataset::standardised) data is
+    /// standardised again in each fold, without the rows that it holds out.
     ///
     /// # Errors
     /// If there are fewer than two folds, and as for [`train`](Self::train).
     pub fn cross_validate(&self, data: &Dataset, folds: usize) -> Result<Validation, Error> {
         self.check()?;
-        let search = Search::new(self, data, folds)?;
-        let mut outcomes = Run::start(self, search.solves(), |run| {
-            search.validate(&self.kernel, &[self.formulation], run)
-        })?;
-        Ok(outcomes.swap_remove(0))
-    }
-
-    /// Cross-validates every point of a grid on the same folds, and trains the best.
-    ///
-    /// # Errors
-    /// If the grid varies a parameter that the trainer lacks, and as for
-    /// [`cross_validate`](Self::cross_validate).
-    pub fn tune(&self, data: &Dataset, grid: &Grid, folds: usize) -> Result<Tuning, Error> {
-        self.check()?;
-        let formulations: Vec<_> =
-            axis("C", &grid.c, self.formulation.c())?.map(|c| self.formulation.with_c(c)).collect();
-        let kernels: Vec<_> = axis("gamma", &grid.gamma, self.kernel.gamma())?
-            .map(|g| self.kernel.with_gamma(g))
-            .collect();
-        formulations.iter().try_for_each(|formulation| formulation.check())?;
-        kernels.iter().try_for_each(Kernel::check)?;
-        let search = Search::new(self, data, folds)?;
-        let solves =
-            search.solves() * formulations.len() * kernels.len() + search.plan.solves(self);
-
-        Run::start(self, solves, |run| {
-            let mut trials = Vec::new();
-            for kernel in &kernels {
-                for (formulation, outcome) in
-                    formulations.iter().zip(search.validate(kernel, &formulations, run)?)
-                {
-                    trials.push(Trial {
-                        c: formulation.c(),
-                        gamma: kernel.gamma(),
-                        score: outcome.score,
-                    });
-                }
-            }
-            let sign = if self.formulation.kind().is_regression() { -1.0 } else { 1.0 };
-            let best =
-                first_largest(&trials.iter().map(|trial| sign * trial.score).collect::<Vec<_>>());
-            let (formulation, kernel) = (
-                formulations[best % formulations.len()],
-                kernels[best / formulations.len()].clone(),
-            );
-            let model =
-                search.plan.train(&Self { formulation, kernel, ..self.clone() }, data, run)?;
-            Ok(Tuning { best: trials[best], trials, model })
+        let validator = Validator::new(self, data, folds)?;
+        Run::start(self, validator.solves(), |run| {
+            let tally = validator.run(&self.kernel, &[self.formulation], run)?.swap_remove(0);
+            Ok(validator.score(&tally))
         })
     }
 }
 
-/// The distinct `values` in ascending order, or else the trainer's `own`, or else one placeholder.
-fn axis(name: &str, values: &[f64], own: Option<f64>) -> Result<impl Iterator<Item = f64>, Error> {
-    if own.is_none() && !values.is_empty() {
-        return Err(Error::Unsupported(format!(
-            "the grid varies {name}, which this machine does not have"
-        )));
-    }
-    let mut values =
-        if values.is_empty() { vec![own.unwrap_or(f64::NAN)] } else { values.to_vec() };
-    values.sort_by(f64::total_cmp);
-    values.dedup();
-    Ok(values.into_iter())
+/// Whether an error ends the whole run, and not only the setting that met it.
+pub(super) fn ends_run(error: &Error) -> bool {
+    matches!(error, Error::Stopped { status: Status::Interrupted | Status::TimeLimit, .. })
 }
 
 /// The data, divided into folds.
-struct Search<'a> {
+pub(super) struct Validator<'a> {
     trainer: &'a Trainer,
     data: &'a Dataset,
-    plan: Plan,
+    pub plan: Plan,
     folds: Folds,
 }
 
-impl<'a> Search<'a> {
-    fn new(trainer: &'a Trainer, data: &'a Dataset, folds: usize) -> Result<Self, Error> {
+/// What one formulation's machines said of the rows that they never saw. Jobs add to it in any
+/// order, so each has a number: the machine's times the count of folds, plus the fold's.
+pub(super) struct Tally {
+    /// For each row: the votes for each class, or else each machine's f.
+    votes: Vec<f64>,
+    rankings: Vec<Ranking>,
+    /// The job, and the labels of its machine.
+    without_margin: Vec<(usize, [f64; 2])>,
+    /// The first job that failed.
+    failure: Option<(usize, Error)>,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(trainer: &'a Trainer, data: &'a Dataset, folds: usize) -> Result<Self, Error> {
         require(folds >= 2, "the number of folds", folds as f64, "at least 2")?;
         let plan = Plan::new(trainer, data)?;
         let mut strata: Vec<&[usize]> = plan.groups().collect();
@@ -160,78 +89,125 @@ impl<'a> Search<'a> {
         Ok(Self { trainer, data, plan, folds })
     }
 
-    fn solves(&self) -> usize {
+    /// The number of problems that each formulation takes.
+    pub fn solves(&self) -> usize {
         self.folds.len() * self.plan.machines()
     }
 
-    /// Cross-validates one kernel with each formulation. They come in ascending order of C, and
-    /// each starts from the solution of the one before.
-    fn validate(
+    /// Cross-validates one kernel with each formulation. One that differs from the one before only
+    /// in C starts from its solution. Where there are several, each keeps its failure in its tally.
+    pub fn run(
         &self,
         kernel: &Kernel,
         formulations: &[Formulation],
         run: &Run,
-    ) -> Result<Vec<Validation>, Error> {
-        let Self { trainer, data, plan, folds } = self;
-        let fitter = Fitter::new(trainer, kernel, data, true)?;
-        // For each formulation and row: the votes for each class, or else each machine's f.
-        let width = plan.labels().len().max(1);
-        let tallies = Mutex::new(vec![vec![0.0; data.rows() * width]; formulations.len()]);
-        run.each(self.solves(), |job, task| {
-            let (held_out, index) = (folds.rows(job % folds.len()), job / folds.len());
-            let sample = plan.sample(data, index).without(held_out);
-            let (sides, mut previous) = (plan.sides(index), None);
-            for (at, &formulation) in formulations.iter().enumerate() {
-                let values = match sample.only_class().filter(|_| !plan.labels().is_empty()) {
-                    Some(side) => vec![side; held_out.len()],
-                    None => {
-                        let fit = fitter.fit(
-                            formulation,
-                            &sample,
-                            plan.pair_labels(index),
-                            previous.as_ref(),
-                            task,
-                        )?;
-                        fitter.decision_values(previous.insert(fit), held_out)
-                    }
-                };
-                let tally = &mut tallies.lock().unwrap_or_else(PoisonError::into_inner)[at];
-                for (&row, f) in held_out.iter().zip(values) {
-                    match sides {
-                        Some(sides) => tally[row * width + winner(sides, f)] += 1.0,
-                        None => tally[row * width + index] = f,
-                    }
-                }
+    ) -> Result<Vec<Tally>, Error> {
+        let empty = |_| Tally {
+            votes: vec![0.0; self.data.rows() * self.width()],
+            rankings: vec![Ranking::default(); self.solves()],
+            without_margin: Vec::new(),
+            failure: None,
+        };
+        let tallies = Mutex::new(formulations.iter().map(empty).collect::<Vec<_>>());
+        let validate = |folds: &[usize], fitters: &[Fitter]| {
+            run.each(folds.len() * self.plan.machines(), |job, worker| {
+                let (at, machine) = (job % folds.len(), job / folds.len());
+                let fitter = &fitters[at % fitters.len()];
+                self.validate(fitter, [folds[at], machine], formulations, &tallies, worker)
+            })
+        };
+        let folds: Vec<usize> = (0..self.folds.len()).collect();
+        if self.data.is_standardised() {
+            let sharing = folds.len().min(FOLDS_AT_ONCE);
+            let trainer = self.trainer.clone().cache_bytes(self.trainer.cache_bytes / sharing);
+            for folds in folds.chunks(sharing) {
+                let copy = |&fold: &usize| self.data.standardised_without(self.folds.rows(fold));
+                let copies = folds.iter().map(copy).collect::<Result<Vec<_>, _>>()?;
+                let fitter = |data| Fitter::new(&trainer, kernel, data, formulations.len() > 1);
+                validate(folds, &copies.iter().map(fitter).collect::<Result<Vec<_>, _>>()?)?;
             }
-            Ok(())
-        })?;
-        let tallies = tallies.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(tallies.iter().map(|tally| self.score(tally.chunks(width))).collect())
+        } else {
+            validate(&folds, &[Fitter::new(self.trainer, kernel, self.data, true)?])?;
+        }
+        Ok(tallies.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn score<'t>(&self, tallies: impl Iterator<Item = &'t [f64]>) -> Validation {
-        let kind = self.trainer.formulation.kind();
-        let predict = |tally: &[f64]| match kind {
-            Kind::CSvc | Kind::NuSvc => self.plan.labels()[first_largest(tally)],
-            Kind::OneClass => {
-                if tally[0] > 0.0 {
-                    1.0
-                } else {
-                    -1.0
+    /// Trains one machine without one fold, with each formulation in turn.
+    fn validate(
+        &self,
+        fitter: &Fitter,
+        [fold, machine]: [usize; 2],
+        formulations: &[Formulation],
+        tallies: &Mutex<Vec<Tally>>,
+        worker: &Worker,
+    ) -> Result<(), Error> {
+        let Self { data, plan, folds, .. } = self;
+        let (job, held_out) = (machine * folds.len() + fold, folds.rows(fold));
+        let (sample, labels) =
+            (plan.sample(data, machine).without(held_out), plan.pair_labels(machine));
+        let tallies = || tallies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut previous = None;
+        for (at, &formulation) in formulations.iter().enumerate() {
+            let start = previous.take().filter(|_| {
+                formulation.c().is_some_and(|c| formulations[at - 1].with_c(c) == formulation)
+            });
+            let values = match sample.only_class().filter(|_| !plan.labels().is_empty()) {
+                Some(side) => vec![side; held_out.len()],
+                None => match fitter.fit(formulation, &sample, labels, start.as_ref(), worker) {
+                    Ok(fit) => fitter.decision_values(previous.insert(fit), held_out),
+                    Err(Error::NoMargin { labels }) => {
+                        tallies()[at].without_margin.push((job, labels));
+                        let [positive, negative] = sample.class_weights();
+                        vec![positive - negative; held_out.len()]
+                    }
+                    // With nothing else to try, the other folds need not be waited for.
+                    Err(error) if ends_run(&error) || formulations.len() == 1 => return Err(error),
+                    Err(error) => {
+                        let first = &mut tallies()[at].failure;
+                        *first = first.take().filter(|first| first.0 < job).or(Some((job, error)));
+                        continue;
+                    }
+                },
+            };
+            let rows = || held_out.iter().copied().zip(values.iter().copied());
+            let ranked = rows().map(|(row, f)| (f, data.labels()[row], data.weight(row)));
+            let ranking = Ranking::new(ranked, labels);
+            let tally = &mut tallies()[at];
+            tally.rankings[job] = ranking;
+            for (row, f) in rows() {
+                match plan.sides(machine) {
+                    Some(sides) => tally.votes[row * self.width() + winner(sides, f)] += 1.0,
+                    None => tally.votes[row * self.width() + machine] = f,
                 }
             }
-            Kind::EpsilonSvr | Kind::NuSvr => tally[0],
-        };
-        let predictions: Vec<f64> = tallies.map(predict).collect();
-        let (mut sum, mut total) = (0.0, 0.0);
-        for (row, (predicted, label)) in predictions.iter().zip(self.data.labels()).enumerate() {
-            let term = if kind.is_regression() {
-                (predicted - label).powi(2)
-            } else {
-                f64::from(predicted == label)
-            };
-            (sum, total) = (sum + self.data.weight(row) * term, total + self.data.weight(row));
         }
-        Validation { predictions, score: sum / total }
+        Ok(())
+    }
+
+    pub fn score(&self, tally: &Tally) -> Validation {
+        let kind = self.trainer.formulation.kind();
+        let predict = |votes: &[f64]| match kind {
+            Kind::CSvc | Kind::NuSvc => self.plan.labels()[first_largest(votes)],
+            Kind::OneClass => [-1.0, 1.0][usize::from(votes[0] > 0.0)],
+            Kind::EpsilonSvr | Kind::NuSvr => votes[0],
+        };
+        let predictions: Vec<f64> = tally.votes.chunks(self.width()).map(predict).collect();
+        let machines = tally.rankings.chunks(self.folds.len()).map(Ranking::joined);
+        let scores = Scores::of(kind, self.data, &predictions, Ranking::mean_area(machines));
+        let score = scores.get(Metric::usual(kind)).unwrap_or(f64::NAN);
+        Validation { predictions, score, scores, without_margin: tally.without_margin.len() }
+    }
+
+    fn width(&self) -> usize {
+        self.plan.labels().len().max(1)
+    }
+}
+
+impl Tally {
+    /// Why some fold could not be trained, if so.
+    pub fn take_error(&mut self) -> Option<Error> {
+        let first = self.without_margin.iter().min_by_key(|machine| machine.0);
+        let no_margin = first.map(|&(_, labels)| Error::NoMargin { labels });
+        self.failure.take().map(|failure| failure.1).or(no_margin)
     }
 }

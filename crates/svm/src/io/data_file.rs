@@ -1,8 +1,8 @@
 use std::path::Path;
 
-use super::statistics::{Extent, extents};
 use super::{DataFormat, Error, Input, ReadOptions, Schema, Standardisation, libsvm, table};
 use crate::data::Dataset;
+use crate::data::statistics::{Extent, extents};
 use crate::model::Model;
 
 /// Data read from a file.
@@ -64,20 +64,15 @@ impl DataFile {
             return Err(Error::invalid("the data is already standardised"));
         }
         let numeric = self.schema.numeric_features();
-        self.apply(Standardisation::fit_where(&self.data, |feature| {
-            numeric.get(feature).is_none_or(|&numeric| numeric)
-        }))
+        self.apply(Standardisation::fit_where(
+            &self.data,
+            |_| true,
+            |feature| numeric.get(feature).is_none_or(|&numeric| numeric),
+        ))
     }
 
     pub(super) fn apply(&mut self, standardisation: Standardisation) -> Result<(), Error> {
-        let data = Dataset::new(
-            standardisation.apply(self.data.features())?,
-            self.data.labels().to_vec(),
-        )?;
-        self.data = match self.data.weights() {
-            Some(weights) => data.with_weights(weights.to_vec())?,
-            None => data,
-        };
+        self.data = self.data.standardised(&standardisation)?;
         self.schema.standardisation = Some(standardisation);
         Ok(())
     }

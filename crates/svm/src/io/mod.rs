@@ -25,10 +25,7 @@ mod json;
 mod libsvm;
 mod model_file;
 mod options;
-mod rows;
 mod schema;
-mod standardisation;
-mod statistics;
 mod table;
 
 pub use data_file::DataFile;
@@ -37,8 +34,20 @@ pub use model_file::{ModelFile, ModelFormat};
 pub use options::{DataFormat, DecimalMark, ReadOptions};
 pub use qp::io::Error;
 pub use schema::{Column, Role, Schema};
-pub use standardisation::Standardisation;
 pub use text::Input;
+
+use crate::data::Features;
+pub use crate::data::Standardisation;
+
+impl Standardisation {
+    /// [`transform`](Self::transform), with this module's type of error.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn apply(&self, features: &Features) -> Result<Features, Error> {
+        Ok(self.transform(features)?)
+    }
+}
 
 impl From<crate::error::Error> for Error {
     fn from(error: crate::error::Error) -> Self {

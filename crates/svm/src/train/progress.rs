@@ -24,7 +24,7 @@ const BARE: bool = cfg!(all(target_family = "wasm", target_os = "unknown"));
 pub struct Progress {
     /// The number of quadratic programs solved: one for each pair of classes, fold and grid point.
     pub solved: usize,
-    /// The number to solve in all.
+    /// The number to solve in all. It grows when a search widens its grid.
     pub total: usize,
     /// An estimate, from 0 to 1, of the share of the work that is done. It never falls.
     pub fraction: f64,
@@ -32,6 +32,8 @@ pub struct Progress {
     pub violation: f64,
     /// The time since the run began.
     pub elapsed: Duration,
+    /// In a search, the [name](crate::Metric::name) of its metric and the best score so far.
+    pub best: Option<(&'static str, f64)>,
 }
 
 /// One call of `train`, `cross_validate` or `tune`.
@@ -60,6 +62,7 @@ impl<'a> Run<'a> {
             fraction: 0.0,
             violation: f64::INFINITY,
             elapsed: Duration::ZERO,
+            best: None,
         };
         let run = &Self {
             trainer,
@@ -98,10 +101,19 @@ impl<'a> Run<'a> {
         });
         if outcome.is_ok() {
             let progress = run.state().progress;
-            run.state().progress = Progress { solved: total, fraction: 1.0, ..progress };
+            run.state().progress = Progress { solved: progress.total, fraction: 1.0, ..progress };
             run.observe();
         }
         outcome
+    }
+
+    /// Adds to the number of problems to solve.
+    pub fn expect(&self, more: usize) {
+        self.state().progress.total += more;
+    }
+
+    pub fn set_best(&self, metric: &'static str, score: f64) {
+        self.state().progress.best = Some((metric, score));
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

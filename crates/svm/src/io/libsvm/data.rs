@@ -2,8 +2,8 @@
 
 use super::words;
 use crate::data::Dataset;
+use crate::data::rows::{Rows, try_push};
 use crate::io::data_file::Target;
-use crate::io::rows::{Rows, try_push};
 use crate::io::{DataFile, Error, Input, ReadOptions, Schema};
 use crate::kernel::Kernel;
 
@@ -113,7 +113,7 @@ impl Lines {
                 read.first_zero.get_or_insert(line);
             }
             read.largest_index = read.largest_index.max(features.last().map(|entry| entry.0));
-            read.rows.push(features)
+            Ok(read.rows.push(features)?)
         })?;
         if read.labels.is_empty() { Err(Error::invalid("the file has no rows")) } else { Ok(read) }
     }

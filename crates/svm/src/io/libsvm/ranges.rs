@@ -7,7 +7,7 @@ use std::path::Path;
 use text::Exact;
 
 use super::words;
-use crate::io::statistics::{extents, merged};
+use crate::data::statistics::{extents, merged};
 use crate::io::{DataFile, Error, Input};
 
 type Interval = [f64; 2];

@@ -6,8 +6,8 @@ use std::ops::Range;
 use text::Quoted;
 
 use super::number::Shape;
+use crate::data::rows::try_push;
 use crate::io::Error;
-use crate::io::rows::try_push;
 
 const MAX_COLUMNS: usize = 1_000_000;
 /// The reader takes eight bytes for each cell of a line before they can be counted.

@@ -16,9 +16,9 @@ use self::header::Names;
 use self::roles::Plan;
 use super::data_file::Target;
 use super::options::Label;
-use super::rows::Rows;
 use super::{DataFile, DecimalMark, Error, Input, ReadOptions, Role};
 use crate::data::Dataset;
+use crate::data::rows::Rows;
 
 struct Table {
     grid: Grid,

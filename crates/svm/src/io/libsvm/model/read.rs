@@ -3,8 +3,8 @@ use std::collections::HashMap;
 use text::Quoted;
 
 use super::{KINDS, machine_of};
+use crate::data::rows::{Rows, try_push};
 use crate::io::libsvm::words;
-use crate::io::rows::{Rows, try_push};
 use crate::io::{Error, Input, ModelFile, Schema};
 use crate::kernel::Kernel;
 use crate::model::{Calibration, Kind, Machine, Model, pairs};
@@ -223,7 +223,7 @@ impl Body {
         }
         self.zero_based |= self.entries.first().is_some_and(|entry| entry.0 == 0);
         self.largest_index = self.largest_index.max(self.entries.last().map(|entry| entry.0));
-        self.vectors.push(&self.entries)
+        Ok(self.vectors.push(&self.entries)?)
     }
 
     fn finish(mut self) -> Result<ModelFile, Error> {

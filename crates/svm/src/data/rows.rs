@@ -1,11 +1,11 @@
 //! Sparse rows, gathered one entry at a time.
 
-use std::ops::Range;
+use std::collections::TryReserveError;
 
-use super::Error;
 use crate::data::Features;
+use crate::error::Error;
 
-pub(super) struct Rows {
+pub(crate) struct Rows {
     starts: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
@@ -21,7 +21,7 @@ impl Rows {
     }
 
     /// Adds a row from entries in ascending order of column. Zeros are not stored.
-    pub fn push(&mut self, entries: &[(u32, f64)]) -> Result<(), Error> {
+    pub fn push(&mut self, entries: &[(u32, f64)]) -> Result<(), TryReserveError> {
         self.indices.try_reserve(entries.len())?;
         self.values.try_reserve(entries.len())?;
         for &(index, value) in entries.iter().filter(|entry| entry.1 != 0.0) {
@@ -32,9 +32,10 @@ impl Rows {
     }
 
     /// Lowers every index by one. Index 0 has no column then, so it moves to `spare`, past all the others.
+    #[cfg(feature = "io")]
     pub fn count_from_one(&mut self, spare: u32) {
         for row in 0..self.len() {
-            let span = self.span(row);
+            let span = self.starts[row]..self.starts[row + 1];
             if self.indices[span.clone()].first() == Some(&0) {
                 self.indices[span.clone()].rotate_left(1);
                 self.values[span.clone()].rotate_left(1);
@@ -50,19 +51,15 @@ impl Rows {
         if self.len().checked_mul(columns) == Some(self.values.len())
             && self.indices.iter().all(|&index| (index as usize) < columns)
         {
-            return Ok(Features::dense(self.len(), columns, self.values)?);
+            return Features::dense(self.len(), columns, self.values);
         }
         self.indices.shrink_to_fit();
-        Ok(Features::sparse(columns, self.starts, self.indices, self.values)?)
-    }
-
-    fn span(&self, row: usize) -> Range<usize> {
-        self.starts[row]..self.starts[row + 1]
+        Features::sparse(columns, self.starts, self.indices, self.values)
     }
 }
 
 /// Reports a lack of memory, where `push` would end the process.
-pub(super) fn try_push<T>(items: &mut Vec<T>, item: T) -> Result<(), Error> {
+pub(crate) fn try_push<T>(items: &mut Vec<T>, item: T) -> Result<(), TryReserveError> {
     items.try_reserve(1)?;
     items.push(item);
     Ok(())

@@ -4,7 +4,7 @@ use crate::data::{Features, Row};
 
 /// One feature over a set of rows, in which an absent entry counts as zero.
 #[derive(Clone, Copy)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     pub feature: usize,
     pub min: f64,
     pub max: f64,
@@ -13,7 +13,7 @@ pub(super) struct Extent {
 }
 
 /// The extents of the features that are nonzero in any of these weighted rows, in ascending order.
-pub(super) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent> {
+pub(crate) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent> {
     let entries = || {
         rows.iter().flat_map(|&(row, weight)| {
             features.row(row).nonzeros().map(move |(j, x)| (j, x, weight))
@@ -71,7 +71,7 @@ pub(super) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent>
 }
 
 /// Each feature that is nonzero in `row` or listed in `facts`, with its value and its fact if it has one.
-pub(super) fn merged<'a, T>(
+pub(crate) fn merged<'a, T>(
     row: Row<'a>,
     facts: impl Iterator<Item = (usize, T)> + 'a,
 ) -> impl Iterator<Item = (usize, f64, Option<T>)> + 'a

@@ -1,9 +1,9 @@
-use serde::{Deserialize, Serialize};
+//! Features in units of their standard deviations.
 
-use super::Error;
 use super::rows::Rows;
 use super::statistics::{extents, merged};
 use crate::data::{Dataset, Features};
+use crate::error::Error;
 
 /// Centring may fill in this many zeros, or a few for each nonzero, before it is left out.
 const FREE_FILL: usize = 1 << 24;
@@ -14,20 +14,21 @@ const FILL_PER_NONZERO: usize = 4;
 /// Large sparse data is only divided, since centring would make it dense. That changes no distance between rows.
 ///
 /// ```
-/// use svm::io::Standardisation;
-/// use svm::{Dataset, Features};
+/// use svm::{Dataset, Features, Standardisation};
 ///
 /// let data = Dataset::unlabelled(Features::from_rows(&[[10.0], [30.0]])?);
-/// let scaled = Standardisation::fit(&data).apply(&Features::from_rows(&[[40.0]])?)?;
+/// let scaled = Standardisation::fit(&data).transform(&Features::from_rows(&[[40.0]])?)?;
 /// assert!((scaled.row(0).get(0) - 2.0).abs() < 1e-12);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<Map>")]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(try_from = "Vec<Map>"))]
 pub struct Standardisation(Vec<Map>);
 
 /// x becomes (x − centre)/scale.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct Map {
     feature: u32,
     centre: f64,
@@ -37,12 +38,18 @@ struct Map {
 impl Standardisation {
     /// Measures every feature, counting each row by its weight.
     pub fn fit(data: &Dataset) -> Self {
-        Self::fit_where(data, |_| true)
+        Self::fit_where(data, |_| true, |_| true)
     }
 
-    pub(super) fn fit_where(data: &Dataset, wanted: impl Fn(usize) -> bool) -> Self {
+    /// Measures the `wanted` features on the `counted` rows.
+    pub(crate) fn fit_where(
+        data: &Dataset,
+        counted: impl Fn(usize) -> bool,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Self {
+        let rows = (0..data.rows()).filter(|&row| counted(row));
         let rows: Vec<_> =
-            (0..data.rows()).map(|row| (row, data.weight(row))).filter(|row| row.1 > 0.0).collect();
+            rows.map(|row| (row, data.weight(row))).filter(|row| row.1 > 0.0).collect();
         let mut extents = extents(data.features(), &rows);
         extents.retain(|extent| wanted(extent.feature) && extent.min <= extent.max);
         let nonzeros: usize = data.features().iter().map(|row| row.nonzeros().count()).sum();
@@ -65,7 +72,7 @@ impl Standardisation {
     ///
     /// # Errors
     /// If a value overflows, or the result does not fit in memory.
-    pub fn apply(&self, features: &Features) -> Result<Features, Error> {
+    pub fn transform(&self, features: &Features) -> Result<Features, Error> {
         let centred: Vec<_> = self.0.iter().filter(|map| map.centre != 0.0).collect();
         let (mut rows, mut entries) = (Rows::new(), Vec::new());
         for row in features.iter() {
@@ -75,7 +82,9 @@ impl Standardisation {
                 let map = map.or_else(|| self.map(feature));
                 (feature as u32, map.map_or(value, |map| (value - map.centre) / map.scale))
             }));
-            rows.push(&entries)?;
+            rows.push(&entries).map_err(|_| {
+                Error::Unsupported("the standardised features do not fit in memory".into())
+            })?;
         }
         rows.finish(features.columns().max(self.features()))
     }
@@ -86,8 +95,12 @@ impl Standardisation {
     }
 
     /// One more than the last feature that was measured.
-    pub(super) fn features(&self) -> usize {
+    pub(crate) fn features(&self) -> usize {
         self.0.last().map_or(0, |map| map.feature as usize + 1)
+    }
+
+    pub(super) fn measures(&self, feature: usize) -> bool {
+        self.map(feature).is_some()
     }
 
     fn map(&self, feature: usize) -> Option<&Map> {
