@@ -26,17 +26,23 @@ pub trait Report: Display + Serialize {
 
 pub struct Console {
     json: bool,
+    as_libsvm: bool,
     /// Whether a file is written to standard output, so that the report must go to standard error.
     output_is_taken: bool,
 }
 
 impl Console {
-    pub fn new(json: bool) -> Self {
-        Self { json, output_is_taken: false }
+    pub fn new(json: bool, as_libsvm: bool) -> Self {
+        Self { json, as_libsvm, output_is_taken: false }
     }
 
     pub fn is_json(&self) -> bool {
         self.json
+    }
+
+    /// Whether the program stands in for one of LIBSVM's tools, and so gives only LIBSVM's scores.
+    pub fn is_libsvm(&self) -> bool {
+        self.as_libsvm && !self.json
     }
 
     /// Checks a file to be written, before the work that it would hold.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use svm::io::{ModelFile, Role, Schema};
+use svm::io::{Missing, ModelFile, Role, Schema};
 use svm::{Backend, Kernel, Loss, Machine, Multiclass};
 
 use crate::layout::{Grid, LISTED, count, list, number};
@@ -46,6 +46,8 @@ pub struct Description {
     squared_hinge: bool,
     features: usize,
     standardised: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<Missing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     label_column: Option<String>,
     text_columns: Vec<TextColumn>,
@@ -140,6 +142,7 @@ impl Description {
             squared_hinge: model.loss() == Loss::SquaredHinge,
             features: model.support_vectors().columns(),
             standardised: schema.standardisation.is_some(),
+            missing: schema.missing,
             label_column: schema
                 .columns
                 .iter()
@@ -170,6 +173,10 @@ impl Description {
                 "text columns",
                 format!("{names}: as {}", count(indicators, "indicator feature")),
             );
+        }
+        if let Some(rule) = self.missing {
+            let drops = rule == Missing::Drop;
+            facts.pair("missing cells", if drops { "drop their rows" } else { "take the mean" });
         }
         if let Some(column) = &self.label_column {
             facts.pair("labels", column);

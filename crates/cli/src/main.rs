@@ -7,11 +7,15 @@ mod interrupt;
 mod layout;
 mod options;
 mod plot;
+mod predictions;
 mod progress;
+mod scoring;
 mod sheet;
 mod solving;
 mod training;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
@@ -47,20 +51,25 @@ enum Command {
     Train(commands::train::Args),
     /// Predict with a model, as svm-predict does
     Predict(commands::predict::Args),
-    /// Choose C and gamma by cross-validation, and save the best model
+    /// Choose C, gamma, epsilon and nu by cross-validation, and save the best model
     Tune(commands::tune::Args),
     /// Scale features to a range, as svm-scale does
     Scale(commands::scale::Args),
     /// Describe a model, and its margins on data
     Inspect(commands::inspect::Args),
-    /// Draw a model's boundary or its margins as SVG
+    /// Draw a model's boundary, its margins or its predictions as SVG
     Plot(commands::plot::Args),
 }
 
 fn main() -> ExitCode {
-    let args = options::respell_libsvm_flags(std::env::args_os());
+    let mut args: Vec<_> = std::env::args_os().collect();
+    let tool = args.first().and_then(libsvm_tool);
+    if let Some(command) = tool {
+        args.splice(..1, ["karush".into(), command.into()]);
+    }
+    let args = options::respell_libsvm_flags(args.into_iter());
     // A fault in the arguments is reported as JSON too, so this cannot wait for the parser.
-    let mut console = Console::new(args.iter().any(|arg| arg == "--json"));
+    let mut console = Console::new(args.iter().any(|arg| arg == "--json"), tool.is_some());
     let outcome = match Cli::try_parse_from(args) {
         Ok(cli) => run(cli, &mut console),
         Err(usage) if console.is_json() && usage.use_stderr() => {
@@ -69,6 +78,12 @@ fn main() -> ExitCode {
         Err(usage) => usage.exit(),
     };
     outcome.unwrap_or_else(|error| console.fail(&error))
+}
+
+/// The command that stands in for LIBSVM's tool, if the program was started under that tool's name.
+fn libsvm_tool(program: &OsString) -> Option<&'static str> {
+    let tool = Path::new(program).file_stem()?.to_str()?.strip_prefix("svm-")?;
+    ["train", "predict", "scale"].into_iter().find(|&command| command == tool)
 }
 
 fn run(cli: Cli, console: &mut Console) -> Result<ExitCode> {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::layout::significant;
 
 /// A shorter run ends before a bar could be read.
 const DELAY: Duration = Duration::from_millis(500);
@@ -23,15 +25,23 @@ impl Bar {
     }
 
     pub fn show_training(&self, progress: &svm::Progress) {
-        let &svm::Progress { elapsed, fraction, solved, total, violation, .. } = progress;
-        if elapsed > DELAY {
-            let violation = match violation.is_finite() {
-                true => format!(", KKT violation {violation:.1e}"),
-                false => String::new(),
-            };
-            self.0.set_message(format!("{solved}/{total} solved{violation}"));
-            self.0.set_position((fraction * STEPS as f64) as u64);
+        let &svm::Progress { elapsed, fraction, solved, total, violation, best, .. } = progress;
+        if elapsed <= DELAY {
+            return;
         }
+        let mut facts = vec![format!("{solved}/{total} solved")];
+        match best {
+            Some((metric, score)) => facts.push(format!("best {metric} {}", significant(score, 4))),
+            None => facts
+                .extend(violation.is_finite().then(|| format!("KKT violation {violation:.1e}"))),
+        }
+        // The fraction never falls, though a search may add to the total.
+        let done = fraction.min((solved + 1) as f64 / total as f64);
+        if let Ok(left) = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 / done - 1.0)) {
+            facts.extend((solved > 0).then(|| format!("about {:#} left", HumanDuration(left))));
+        }
+        self.0.set_message(facts.join(", "));
+        self.0.set_position((done * STEPS as f64) as u64);
     }
 
     pub fn show_solving(&self, progress: &qp::Progress) {

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
-use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, Role};
+use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, ReadOptions, Role};
 use svm::{Backend, ClassOrder, ClassWeights, Dataset, Kernel, Kind, Model, Status, Trainer};
 use text::Quoted;
 
@@ -17,7 +17,7 @@ use crate::console::{self, Console, Exit, Report};
 use crate::description::{Description, Label};
 use crate::interrupt::Interrupt;
 use crate::layout::{count, duration, list};
-use crate::options::{Learning, Reading};
+use crate::options::{Learning, Reading, With};
 use crate::progress::Bar;
 
 #[derive(clap::Args)]
@@ -50,10 +50,14 @@ impl<'a> Job<'a> {
             !(learning.scale && learning.is_precomputed()),
             "a precomputed kernel cannot be scaled"
         );
-        let mut file =
-            DataFile::load(&files.data, &reading.options().precomputed(learning.is_precomputed()))?;
-        console::warn_about(&files.data, &file.warnings);
         let kind = learning.formulation(1.0).kind();
+        // LIBSVM's format holds labels only as numbers, so for it 007 stays 7.
+        let as_numbers = kind.is_classification()
+            && files.model.as_deref().map(ModelFormat::of) == Some(ModelFormat::Libsvm);
+        let options = reading.options().with((!as_numbers).then_some(kind), ReadOptions::kind);
+        let mut file =
+            DataFile::load(&files.data, &options.precomputed(learning.is_precomputed()))?;
+        console::warn_about(&files.data, &file.warnings);
         fit_labels_to(kind, &mut file)?;
 
         let model_path = files.model.clone().unwrap_or_else(|| {
@@ -163,7 +167,7 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn warn(&mut self, warning: String) {
+    pub fn warn(&mut self, warning: String) {
         console::warn(&warning);
         self.file.warnings.push(warning);
     }
@@ -194,6 +198,9 @@ impl<'a> Job<'a> {
                     Quoted(name)
                 )),
             }
+        }
+        if !given.is_empty() && self.learning.formulation(1.0).kind() == Kind::NuSvc {
+            self.warn("LIBSVM ignores -w on a nu-SVC, but here it weights the class's rows".into());
         }
         match self.learning.balanced {
             true => ClassWeights::Balanced,

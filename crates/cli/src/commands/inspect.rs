@@ -80,7 +80,7 @@ struct RowMargin {
 pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let file = ModelFile::load(&args.model)?;
     let data = args.data.as_deref().map(|path| {
-        predict::load_data(&file, path, &args.reading.options()).map(|data| (data, path))
+        predict::load_labelled(&file, path, &args.reading.options()).map(|data| (data, path))
     });
     let data = data.transpose()?;
     let start = Instant::now();

@@ -10,7 +10,7 @@ use svm::io::ModelFile;
 use super::{inspect, predict};
 use crate::console::{Console, Report};
 use crate::options::Reading;
-use crate::plot::{boundary, histogram};
+use crate::plot::{boundary, histogram, scatter};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
     data: PathBuf,
     /// The SVG file to write; - is standard output [default: MODEL.svg]
     output: Option<PathBuf>,
-    /// Draw the distribution of margins even if there are two features and so a boundary to draw
+    /// Draw the distribution of margins in place of a boundary, or of a regression's predictions
     #[arg(long)]
     margins: bool,
     #[command(flatten)]
@@ -44,14 +44,18 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     );
     console.reserve(&output, &[&args.model, &args.data])?;
     let file = ModelFile::load(&args.model)?;
-    let data = predict::load_data(&file, &args.data, &args.reading.options())?;
+    let data = predict::load_labelled(&file, &args.data, &args.reading.options())?;
 
     let start = Instant::now();
-    let (picture, svg) = match !args.margins && boundary::suits(&file.model, &data) {
-        true => ("boundary", boundary::draw(&file, &data)?),
-        false => {
-            ("margins", histogram::draw(&file.model, &inspect::measure(&file, &data, &args.data)?)?)
-        }
+    let (picture, svg) = if !args.margins && boundary::suits(&file.model, &data) {
+        ("boundary", boundary::draw(&file, &data)?)
+    } else if !args.margins && file.model.kind().is_regression() && data.labelled {
+        ("predictions", scatter::draw(&file, &data)?)
+    } else {
+        (
+            "margins",
+            histogram::draw(&file.model, &data, &inspect::measure(&file, &data, &args.data)?)?,
+        )
     };
     let seconds = start.elapsed().as_secs_f64();
     text::save(&output, |out| Ok(out.write_all(svg.as_bytes())?))?;

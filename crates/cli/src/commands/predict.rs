@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -6,18 +7,20 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ArgAction;
 use serde::Serialize;
-use svm::io::{DataFile, DataFormat, ModelFile, ReadOptions};
-use svm::{Calibration, Confusion, Kind, score};
-use text::Exact;
+use svm::io::{DataFile, KeptColumn, ModelFile, ReadOptions};
+use svm::{Calibration, Confusion, Dataset, Scores, score};
 
 use crate::console::{self, Console, Report};
-use crate::description::{self, Label};
+use crate::description::Label;
 use crate::layout::{Grid, number};
 use crate::options::{self, Reading};
-use crate::sheet;
+use crate::predictions::Predictions;
+use crate::scoring::Measures;
 
 /// The most classes whose confusion matrix fits a terminal.
 const WIDEST_CONFUSION: usize = 30;
+/// The most decision values to hold for the sake of the AUC.
+const MOST_RANKED: usize = 1 << 24;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +36,9 @@ pub struct Args {
     /// Write each machine's decision value last
     #[arg(long)]
     decision_values: bool,
+    /// Copy these columns, such as ids, and write a table with a header
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    keep: Vec<String>,
     /// Show no score
     #[arg(short, long)]
     quiet: bool,
@@ -49,39 +55,88 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     if let Some(output) = &args.output {
         console.reserve(output, &[&args.data, &args.model])?;
     }
-    let data = load_data(&file, &args.data, &args.reading.options())?;
+    let options = args.keep.iter().fold(args.reading.options(), ReadOptions::keep);
+    let data = load_data(&file, &args.data, &options)?;
+    let (model, features) = (&file.model, data.data.features());
+    let scored = data.labelled && data.unlabelled.len() < features.rows();
+    let ranked =
+        scored && !console.is_libsvm() && features.rows() * model.machines().len() <= MOST_RANKED;
 
     let start = Instant::now();
-    let rows =
-        Rows::predict(&file, &data, args).map_err(|error| locate(error, &data, &args.data))?;
+    let located = |error| locate(error, &data, &args.data);
+    let values = match ranked || args.decision_values {
+        true => model.decision_values(features).map_err(located)?,
+        false => Vec::new(),
+    };
+    let mut rows = Predictions::new(&file, &data, &values, args.probabilities).map_err(located)?;
+    if args.decision_values {
+        rows.show_decision_values(&values);
+    }
     let seconds = start.elapsed().as_secs_f64();
 
-    let rows_wanted = !data.labelled || args.probabilities || args.decision_values;
+    let rows_wanted =
+        !scored || args.probabilities || args.decision_values || !args.keep.is_empty();
     let mut output = args.output.as_deref();
     if output.is_none() && rows_wanted && !console.is_json() {
         console.reserve(output.insert(Path::new("-")), &[])?;
     }
-    output.map(|path| rows.save(path, &file)).transpose()?;
+    output.map(|path| rows.save(path, &file, &data)).transpose()?;
     let calibration = file.model.machines().first().and_then(svm::Machine::calibration);
     let predicted = Predicted {
         status: "predicted",
         seconds,
         rows: data.data.rows(),
-        score: data.labelled.then(|| Score::new(file.model.kind(), &data, &rows.numbers)),
+        score: scored.then(|| Score::new(&file, &data, &rows.numbers, !console.is_libsvm())),
+        measures: (scored && !console.is_libsvm())
+            .then(|| measure(&file, &data, &rows.numbers, &values))
+            .transpose()?,
         laplace_scale: match calibration {
             Some(Calibration::Laplace { scale }) if args.probabilities => Some(scale),
             _ => None,
         },
         listed: output.is_none().then_some(rows),
+        kept: output.is_none().then(|| kept_cells(&data)).filter(|kept| !kept.is_empty()),
+        skipped_lines: data.skipped,
         warnings: data.warnings,
     };
     console.report_unless(args.quiet, &predicted)
 }
 
+/// As in LIBSVM's lines, each labelled row counts once, whatever its weight.
+fn measure(
+    file: &ModelFile,
+    data: &DataFile,
+    predicted: &[f64],
+    values: &[f64],
+) -> Result<Measures> {
+    let mut weights = vec![1.0; predicted.len()];
+    data.unlabelled.iter().for_each(|&row| weights[row] = 0.0);
+    let rows = Dataset::new(data.data.features().clone(), data.data.labels().to_vec())?;
+    let scores = Scores::new(&file.model, &rows.with_weights(weights)?, predicted, values)?;
+    Ok(Measures::new(&scores, &data.schema))
+}
+
+/// Each kept column's cell for each prediction.
+fn kept_cells(data: &DataFile) -> BTreeMap<String, Vec<String>> {
+    let column = |column: &KeptColumn| {
+        let cells = data.rows_in_file().zip(&column.cells).filter(|(row, _)| row.is_some());
+        (column.name.clone(), cells.map(|(_, cell)| cell.clone()).collect())
+    };
+    data.kept.iter().map(column).collect()
+}
+
 /// Reads data for a model and passes on its warnings.
-pub fn load_data(file: &ModelFile, path: &Path, options: &ReadOptions) -> Result<DataFile> {
+fn load_data(file: &ModelFile, path: &Path, options: &ReadOptions) -> Result<DataFile> {
     let data = file.load_data(path, options)?;
     console::warn_about(path, &data.warnings);
+    Ok(data)
+}
+
+/// As [`load_data`], without the rows whose label is missing.
+pub fn load_labelled(file: &ModelFile, path: &Path, options: &ReadOptions) -> Result<DataFile> {
+    let mut data = load_data(file, path, options)?;
+    data.skip_unlabelled();
+    ensure!(data.data.rows() > 0, "{}: no row has a label", path.display());
     Ok(data)
 }
 
@@ -94,90 +149,6 @@ pub fn locate(error: svm::Error, data: &DataFile, path: &Path) -> svm::io::Error
     .in_file(path)
 }
 
-/// What was predicted for each row.
-#[derive(Serialize)]
-struct Rows {
-    #[serde(skip)]
-    numbers: Vec<f64>,
-    predictions: Vec<Label>,
-    /// The class of each probability.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    classes: Vec<Label>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    probabilities: Vec<Vec<f64>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    decision_values: Vec<Vec<f64>>,
-}
-
-impl Rows {
-    fn predict(
-        ModelFile { model, schema, .. }: &ModelFile,
-        data: &DataFile,
-        args: &Args,
-    ) -> Result<Self, svm::Error> {
-        let features = data.data.features();
-        let by_row = |values: Vec<f64>| {
-            values.chunks((values.len() / features.rows()).max(1)).map(<[f64]>::to_vec).collect()
-        };
-        let (numbers, probabilities) = match args.probabilities && !model.kind().is_regression() {
-            true => model.predict_probabilities(features)?,
-            false => (model.predict(features)?, Vec::new()),
-        };
-        let classes = match model.kind() {
-            _ if probabilities.is_empty() => Vec::new(),
-            Kind::OneClass => ["normal", "outlier"].map(|name| Label::Text(name.into())).into(),
-            _ => model.classes().iter().map(|&label| Label::new(label, schema)).collect(),
-        };
-        Ok(Self {
-            predictions: numbers.iter().map(|&label| Label::new(label, schema)).collect(),
-            numbers,
-            classes,
-            probabilities: by_row(probabilities),
-            decision_values: if args.decision_values {
-                by_row(model.decision_values(features)?)
-            } else {
-                Vec::new()
-            },
-        })
-    }
-
-    fn save(&self, path: &Path, file: &ModelFile) -> Result<(), svm::io::Error> {
-        let rows = self.predictions.iter().enumerate().map(|(row, prediction)| {
-            let values = self
-                .probabilities
-                .get(row)
-                .into_iter()
-                .chain(self.decision_values.get(row))
-                .flatten();
-            [prediction.to_string()]
-                .into_iter()
-                .chain(values.map(|&value| Exact(value).to_string()))
-                .collect::<Vec<_>>()
-        });
-        let classes = self.classes.iter().map(Label::to_string);
-        if DataFormat::of(path) == DataFormat::Table {
-            let machines =
-                (0..file.model.machines().len()).filter(|_| !self.decision_values.is_empty());
-            let machines = machines.map(|machine| {
-                description::machine_name(description::sides(file, machine).as_ref())
-            });
-            let header: Vec<_> =
-                ["prediction".into()].into_iter().chain(classes).chain(machines).collect();
-            return sheet::save(path, (header.len() > 1).then_some(header).into_iter().chain(rows));
-        }
-        let first = if file.model.kind() == Kind::OneClass { "label" } else { "labels" };
-        let header =
-            (!self.classes.is_empty()).then(|| [first.into()].into_iter().chain(classes).collect());
-        let separator =
-            if file.schema.class_names.iter().any(|name| name.contains(' ')) { "\t" } else { " " };
-        let mut lines = header
-            .into_iter()
-            .chain(rows)
-            .map(|cells: Vec<String>| cells.join(separator).replace(['\n', '\r'], " "));
-        text::save(path, |out| Ok(lines.try_for_each(|line| writeln!(out, "{line}"))?))
-    }
-}
-
 #[derive(Serialize)]
 struct Predicted {
     status: &'static str,
@@ -185,18 +156,23 @@ struct Predicted {
     rows: usize,
     #[serde(flatten)]
     score: Option<Score>,
+    #[serde(flatten)]
+    measures: Option<Measures>,
     #[serde(skip_serializing_if = "Option::is_none")]
     laplace_scale: Option<f64>,
     /// The predictions, if no file took them.
     #[serde(flatten)]
-    listed: Option<Rows>,
+    listed: Option<Predictions>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept: Option<BTreeMap<String, Vec<String>>>,
+    skipped_lines: Vec<usize>,
     warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Score {
-    Classification { accuracy: f64, correct: usize, confusion: Option<Counts> },
+    Classification { accuracy: f64, correct: usize, labelled: usize, confusion: Option<Counts> },
     Regression { mean_squared_error: f64, squared_correlation: f64 },
 }
 
@@ -207,23 +183,32 @@ struct Counts {
 }
 
 impl Score {
-    fn new(kind: Kind, file: &DataFile, predicted: &[f64]) -> Self {
-        let truth = file.data.labels();
-        if kind.is_regression() {
+    fn new(model: &ModelFile, file: &DataFile, predicted: &[f64], with_confusion: bool) -> Self {
+        let rows = (0..predicted.len()).filter(|row| file.unlabelled.binary_search(row).is_err());
+        let (truth, predicted): (Vec<_>, Vec<_>) =
+            rows.map(|row| (file.data.labels()[row], predicted[row])).unzip();
+        let (truth, predicted) = (&truth[..], &predicted[..]);
+        if model.model.kind().is_regression() {
             let mean_squared_error = score::mean_squared_error(truth, predicted);
             return Self::Regression {
                 mean_squared_error,
                 squared_correlation: score::squared_correlation(truth, predicted),
             };
         }
-        let confusion =
-            Confusion::new(truth, predicted).ok().map(|Confusion { classes, counts, .. }| Counts {
+        let confusion = Confusion::new(truth, predicted).ok().filter(|_| with_confusion).map(
+            |Confusion { classes, counts, .. }| Counts {
                 classes: classes.into_iter().map(|label| Label::new(label, &file.schema)).collect(),
                 counts,
-            });
+            },
+        );
         let correct =
             truth.iter().zip(predicted).filter(|(truth, predicted)| truth == predicted).count();
-        Self::Classification { accuracy: score::accuracy(truth, predicted), correct, confusion }
+        Self::Classification {
+            accuracy: score::accuracy(truth, predicted),
+            correct,
+            labelled: truth.len(),
+            confusion,
+        }
     }
 }
 
@@ -236,41 +221,36 @@ impl fmt::Display for Predicted {
             writeln!(f, "Prob. model for test data: target value = predicted value + z,")?;
             writeln!(f, "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={}", number(scale))?;
         }
+        let mut counts = None;
         match &self.score {
-            None => Ok(()),
+            None => {}
             Some(Score::Regression { mean_squared_error, squared_correlation }) => {
                 writeln!(f, "Mean squared error = {} (regression)", number(*mean_squared_error))?;
-                writeln!(
-                    f,
-                    "Squared correlation coefficient = {} (regression)",
-                    number(*squared_correlation)
-                )
+                let correlation = number(*squared_correlation);
+                writeln!(f, "Squared correlation coefficient = {correlation} (regression)")?;
             }
-            Some(Score::Classification { accuracy, correct, confusion }) => {
-                writeln!(
-                    f,
-                    "Accuracy = {}% ({correct}/{}) (classification)",
-                    number(100.0 * accuracy),
-                    self.rows
-                )?;
-                let Some(Counts { classes, counts }) =
-                    confusion.as_ref().filter(|table| table.classes.len() <= WIDEST_CONFUSION)
-                else {
-                    return Ok(());
-                };
-                let mut table = Grid::default();
-                table.row(
-                    ["true \\ predicted".into()]
-                        .into_iter()
-                        .chain(classes.iter().map(Label::to_string)),
-                );
-                for (class, counts) in classes.iter().zip(counts) {
-                    table.row(
-                        [class.to_string()].into_iter().chain(counts.iter().map(usize::to_string)),
-                    );
-                }
-                write!(f, "\n{table}")
+            Some(Score::Classification { accuracy, correct, labelled, confusion }) => {
+                let percent = number(100.0 * accuracy);
+                writeln!(f, "Accuracy = {percent}% ({correct}/{labelled}) (classification)")?;
+                counts = confusion.as_ref().filter(|table| table.classes.len() <= WIDEST_CONFUSION);
             }
         }
+        self.measures.iter().try_for_each(|measures| measures.fmt(f))?;
+        counts.map_or(Ok(()), |counts| write!(f, "\n{counts}"))
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = Grid::default();
+        table.row(
+            ["true \\ predicted".into()]
+                .into_iter()
+                .chain(self.classes.iter().map(Label::to_string)),
+        );
+        for (class, counts) in self.classes.iter().zip(&self.counts) {
+            table.row([class.to_string()].into_iter().chain(counts.iter().map(usize::to_string)));
+        }
+        table.fmt(f)
     }
 }

@@ -16,13 +16,13 @@ pub struct Args {
     /// Data in LIBSVM's format, gzipped or not; - is standard input
     data: PathBuf,
     /// What each feature's minimum becomes
-    #[arg(short, long, default_value_t = -1.0)]
+    #[arg(short, long, default_value_t = -1.0, allow_hyphen_values = true)]
     lower: f64,
     /// What each feature's maximum becomes
-    #[arg(short, long, default_value_t = 1.0)]
+    #[arg(short, long, default_value_t = 1.0, allow_hyphen_values = true)]
     upper: f64,
     /// Scale the labels too, to these limits
-    #[arg(short = 'y', long, num_args = 2, action = clap::ArgAction::Set, value_names = ["LOWER", "UPPER"])]
+    #[arg(short = 'y', long, num_args = 2, allow_hyphen_values = true, action = clap::ArgAction::Set, value_names = ["LOWER", "UPPER"])]
     label_limits: Vec<f64>,
     /// Save the ranges in this file
     #[arg(short, long, value_name = "FILE")]

@@ -6,8 +6,9 @@ use serde::Serialize;
 use svm::{Kernel, Kind, score};
 
 use crate::console::{Console, Report};
-use crate::layout::number;
+use crate::layout::{count, number};
 use crate::options::{self, Gamma, Learning, Reading};
+use crate::scoring::Measures;
 use crate::training::{Files, Job, conclude};
 
 #[derive(clap::Args)]
@@ -42,6 +43,8 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     ensure!(kind == Kind::CSvc || !args.hard_margin, "--hard-margin is for C-SVC (-s 0)");
     let is_gaussian = matches!(args.learning.kernel(1.0), Kernel::Gaussian { .. });
     ensure!(is_gaussian || args.sigma.is_none(), "--sigma is for the Gaussian kernel (-t 2)");
+    let (nu, epsilon) = (&args.learning.nu, &args.learning.epsilon);
+    ensure!(nu.len() < 2 && epsilon.len() < 2, "-n and -p take a list only in tune");
 
     let mut job = Job::open(
         &args.files,
@@ -61,6 +64,13 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     };
     let outcome = job.run(c, kernel, |trainer, data| trainer.cross_validate(data, folds))?;
     conclude(outcome, console, |validation| {
+        if validation.without_margin > 0 {
+            job.warn(format!(
+                "nu leaves no margin in {}, where the larger class is predicted; raise it",
+                count(validation.without_margin, "machine")
+            ));
+        }
+        let brief = console.is_libsvm() || args.learning.quiet && !console.is_json();
         let squared_correlation =
             score::squared_correlation(job.file.data.labels(), &validation.predictions);
         let score = match kind.is_regression() {
@@ -72,6 +82,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
             seconds: job.seconds(),
             folds,
             score,
+            measures: (!brief).then(|| Measures::new(&validation.scores, &job.file.schema)),
             warnings: job.file.warnings,
         })
     })
@@ -84,6 +95,8 @@ struct Validated {
     folds: usize,
     #[serde(flatten)]
     score: Score,
+    #[serde(flatten)]
+    measures: Option<Measures>,
     warnings: Vec<String>,
 }
 
@@ -96,7 +109,7 @@ enum Score {
 
 impl Report for Validated {}
 
-/// Scripts parse these lines, so they are exactly LIBSVM's.
+/// Scripts parse the lines with an equals sign, so they are exactly LIBSVM's.
 impl fmt::Display for Validated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.score {
@@ -115,6 +128,7 @@ impl fmt::Display for Validated {
                     number(squared_correlation)
                 )
             }
-        }
+        }?;
+        self.measures.iter().try_for_each(|measures| measures.fmt(f))
     }
 }

@@ -2,28 +2,31 @@ use std::fmt;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
+use svm::{Kind, Metric};
 
 use crate::console::{Console, Report};
-use crate::layout::{Grid, number, significant};
-use crate::options::{Gamma, Learning, Reading};
+use crate::layout::{Grid, LISTED, number};
+use crate::options::{Gamma, Learning, Reading, With};
+use crate::scoring::{self, Measures};
 use crate::training::{Files, Job, Trained, conclude};
-
-const DEFAULT_COSTS: [f64; 5] = [0.1, 1.0, 10.0, 100.0, 1000.0];
-/// Multiples of the gamma that the data's variance gives.
-const DEFAULT_GAMMA_FACTORS: [f64; 5] = [1.0 / 64.0, 1.0 / 16.0, 0.25, 1.0, 4.0];
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, allow_negative_numbers = true)]
 pub struct Args {
     #[command(flatten)]
     files: Files,
-    /// The values of C, separated by commas [default: 0.1,1,10,100,1000]
+    /// The values of C, separated by commas [default: from 0.1 to 1000 and beyond, in a regression times the
+    /// targets' standard deviation]
     #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
     cost: Vec<f64>,
-    /// The values of gamma [default: five, from 1/64 to 4 times the one that the data's variance gives]
+    /// The values of gamma [default: from 1/64 to 4 times the one that the data's variance gives, and beyond]
     #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
     gamma: Vec<Gamma>,
+    /// What chooses the winner [default: accuracy, balanced-accuracy with --balanced, or mean-squared-error]
+    #[arg(long, ignore_case = true, value_parser = metric())]
+    metric: Option<Metric>,
     /// The number of folds
     #[arg(short = 'v', long, default_value_t = 5)]
     folds: usize,
@@ -33,39 +36,69 @@ pub struct Args {
     reading: Reading,
 }
 
+fn metric() -> impl TypedValueParser<Value = Metric> {
+    PossibleValuesParser::new(Metric::ALL.iter().map(|metric| metric.name())).try_map(|name| {
+        let mut metrics = Metric::ALL.iter().copied();
+        metrics.find(|metric| metric.name().eq_ignore_ascii_case(&name)).ok_or("no such metric")
+    })
+}
+
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let mut job = Job::open(&args.files, &args.learning, &args.reading, Some(console))?;
-    let usual_gamma = job.file.data.gamma_from_variance();
-    let (formulation, kernel) = (args.learning.formulation(1.0), args.learning.kernel(usual_gamma));
+    let kind = args.learning.formulation(1.0).kind();
     ensure!(
-        formulation.kind() != svm::Kind::OneClass || job.file.data.labels().contains(&-1.0),
+        kind != Kind::OneClass || job.file.data.labels().contains(&-1.0),
         "to score a one-class SVM, tune needs outliers labelled -1 and other rows labelled 1"
     );
-    let mut costs = args.cost.clone();
-    if costs.is_empty() && formulation.c().is_some() {
-        costs.extend(DEFAULT_COSTS);
-    }
-    let mut gammas: Vec<_> = args.gamma.iter().map(|gamma| gamma.value(&job.file)).collect();
-    if gammas.is_empty() && kernel.gamma().is_some() {
-        gammas.extend(DEFAULT_GAMMA_FACTORS.map(|factor| factor * usual_gamma));
-    }
-
-    let grid = svm::Grid::default().c(costs).gamma(gammas);
+    let grid = svm::Grid::automatic()
+        .c(args.cost.iter().copied())
+        .gamma(args.gamma.iter().map(|gamma| gamma.value(&job.file)))
+        .with(args.metric, svm::Grid::metric);
+    // As in LIBSVM, -n and -p are ignored by the machines that lack them.
+    let grid = match kind {
+        Kind::CSvc => grid,
+        Kind::EpsilonSvr => grid.epsilon(args.learning.epsilon.iter().copied()),
+        _ => grid.nu(args.learning.nu.iter().copied()),
+    };
+    let kernel = args.learning.kernel(1.0);
     let outcome = job.run(1.0, kernel, |trainer, data| trainer.tune(data, &grid, args.folds))?;
     conclude(outcome, console, |tuning| {
-        let trial = |&svm::Trial { c, gamma, score, .. }| Trial { c, gamma, score };
+        if let Some(warning) = doubt(&tuning, args.learning.balanced) {
+            job.warn(warning);
+        }
+        let mut trials: Vec<_> = tuning.trials.iter().map(Trial::new).collect();
+        for (at, error) in &tuning.failures {
+            trials[*at].error = Some(match **error {
+                svm::Error::NotSeparable(_) => "the classes are not separable".into(),
+                _ => error.to_string(),
+            });
+        }
         let tuned = Tuned {
             folds: args.folds,
-            measure: if formulation.kind().is_regression() {
-                "mean-squared-error"
-            } else {
-                "accuracy"
-            },
-            best: trial(&tuning.best),
-            trials: tuning.trials.iter().map(trial).collect(),
+            metric: tuning.metric,
+            measure: tuning.metric.name(),
+            baseline: tuning.baseline,
+            best: Trial::new(&tuning.best),
+            scores: Measures::new(&tuning.scores, &job.file.schema),
+            trials,
             trained: job.save(tuning.model)?,
         };
         console.report_unless(args.learning.quiet, &tuned)
+    })
+}
+
+fn doubt(tuning: &svm::Tuning, balanced: bool) -> Option<String> {
+    let metric = tuning.metric;
+    let [best, guess] =
+        [tuning.best.score, tuning.baseline].map(|score| scoring::show(metric, score));
+    let is_lopsided = tuning.baseline > 1.2 / tuning.scores.classes().len() as f64;
+    let advice = match metric == Metric::Accuracy && is_lopsided && !balanced {
+        true => "; to find a rare class, try --balanced",
+        false => "",
+    };
+    let title = scoring::title(metric);
+    (!tuning.beats_guessing()).then(|| {
+        format!("the best {title}, {best}, hardly beats the {guess} of a constant guess{advice}")
     })
 }
 
@@ -74,8 +107,12 @@ struct Tuned {
     #[serde(flatten)]
     trained: Trained,
     folds: usize,
+    #[serde(skip)]
+    metric: Metric,
     measure: &'static str,
+    baseline: f64,
     best: Trial,
+    scores: Measures,
     trials: Vec<Trial>,
 }
 
@@ -83,15 +120,55 @@ struct Tuned {
 struct Trial {
     c: Option<f64>,
     gamma: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    epsilon: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nu: Option<f64>,
     score: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+/// A parameter's name and its value.
+type Setting = Option<(&'static str, f64)>;
+
+impl Trial {
+    fn new(&svm::Trial { c, gamma, epsilon, nu, score, .. }: &svm::Trial) -> Self {
+        Self { c, gamma, epsilon, nu, score, error: None }
+    }
+
+    /// The settings that give its table, its row there, and its column.
+    fn place(&self) -> [Setting; 3] {
+        let [c, gamma, epsilon, nu] =
+            [("C", self.c), ("gamma", self.gamma), ("epsilon", self.epsilon), ("nu", self.nu)]
+                .map(|(name, value)| Some((name, value?)));
+        if c.is_some() { [epsilon.or(nu), gamma, c] } else { [None, gamma, nu] }
+    }
+
+    fn flags(&self) -> String {
+        let flags = [("-c", self.c), ("-g", self.gamma), ("-p", self.epsilon), ("-n", self.nu)];
+        let flags = flags.map(|(flag, value)| Some(format!("{flag} {}", number(value?))));
+        flags.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
 }
 
 impl Tuned {
-    fn score(&self, trial: &Trial) -> String {
-        if self.measure == "accuracy" {
-            format!("{:.2}%", 100.0 * trial.score)
-        } else {
-            significant(trial.score, 5)
+    /// The distinct settings in one of the trials' [places](Trial::place), in ascending order.
+    fn settings(&self, place: usize) -> Vec<Setting> {
+        let mut settings: Vec<_> = self.trials.iter().map(|trial| trial.place()[place]).collect();
+        settings.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        settings.dedup();
+        settings
+    }
+
+    fn cell(&self, place: [Setting; 3]) -> String {
+        match self.trials.iter().find(|trial| trial.place() == place) {
+            None => String::new(),
+            Some(Trial { error: Some(_), .. }) => "failed".into(),
+            Some(trial) => {
+                scoring::show(self.metric, trial.score)
+                    + if *trial == self.best { " *" } else { "" }
+            }
         }
     }
 }
@@ -100,29 +177,32 @@ impl Report for Tuned {}
 
 impl fmt::Display for Tuned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let setting = |name: &str, value: Option<f64>| {
-            value.map_or(String::new(), |value| format!("{name} {}", number(value)))
+        let name = |setting: &Setting| {
+            setting.map_or(String::new(), |(name, value)| format!("{name} {}", number(value)))
         };
-        let cell = |trial: &Trial| self.score(trial) + if *trial == self.best { " *" } else { "" };
-        let mut table = Grid::default();
-        for (at, row) in self.trials.chunk_by(|a, b| a.gamma == b.gamma).enumerate() {
-            if at == 0 {
-                table.row(
-                    [String::new()]
-                        .into_iter()
-                        .chain(row.iter().map(|trial| setting("C", trial.c))),
-                );
+        let [tables, rows, columns] = [0, 1, 2].map(|place| self.settings(place));
+        let mut grid = Grid::default();
+        let names = |table: Setting, row: Setting| {
+            [table, row].into_iter().flatten().map(move |setting| name(&Some(setting)))
+        };
+        grid.row(names(tables[0], rows[0]).map(|_| String::new()).chain(columns.iter().map(name)));
+        for &table in &tables {
+            for &row in &rows {
+                let cells: Vec<_> =
+                    columns.iter().map(|&column| self.cell([table, row, column])).collect();
+                if cells.iter().any(|cell| !cell.is_empty()) {
+                    grid.row(names(table, row).chain(cells));
+                }
             }
-            table.row([setting("gamma", row[0].gamma)].into_iter().chain(row.iter().map(cell)));
         }
-        writeln!(
-            f,
-            "Cross-validated {} in {} folds:\n{table}",
-            self.measure.replace('-', " "),
-            self.folds
-        )?;
-        let flags = [setting("-c", self.best.c), setting("-g", self.best.gamma)].join(" ");
-        writeln!(f, "The best is {}, with {}\n", self.score(&self.best), flags.trim())?;
+        let title = scoring::title(self.metric);
+        writeln!(f, "Cross-validated {title} in {} folds:\n{grid}", self.folds)?;
+        let failures = self.trials.iter().filter_map(|trial| Some((trial, trial.error.as_ref()?)));
+        for (trial, error) in failures.take(LISTED / 4) {
+            writeln!(f, "{} failed: {error}", trial.flags())?;
+        }
+        let best = scoring::show(self.metric, self.best.score);
+        writeln!(f, "The best is {best}, with {}\n{}", self.best.flags(), self.scores)?;
         self.trained.fmt(f)
     }
 }

@@ -30,12 +30,12 @@ pub struct Learning {
     /// The constant in the polynomial and sigmoid kernels
     #[arg(short = 'r', long, default_value_t = 0.0, allow_hyphen_values = true)]
     coef0: f64,
-    /// Nu, for nu-SVC, one-class and nu-SVR
-    #[arg(short, long, default_value_t = 0.5)]
-    nu: f64,
-    /// The half-width of epsilon-SVR's tube
-    #[arg(short = 'p', long, default_value_t = 0.1)]
-    epsilon: f64,
+    /// Nu, for nu-SVC, one-class and nu-SVR; tune takes a list [default: 0.5; tune searches it]
+    #[arg(short, long, action = ArgAction::Set, value_delimiter = ',')]
+    pub nu: Vec<f64>,
+    /// The half-width of epsilon-SVR's tube; tune takes a list [default: 0.1; tune searches it]
+    #[arg(short = 'p', long, action = ArgAction::Set, value_delimiter = ',')]
+    pub epsilon: Vec<f64>,
     /// Square the loss of a linear C-SVC or epsilon-SVR, as LIBLINEAR does by default
     #[arg(long)]
     squared_hinge: bool,
@@ -127,7 +127,8 @@ impl Learning {
     }
 
     pub fn formulation(&self, c: f64) -> Formulation {
-        let &Self { nu, epsilon, .. } = self;
+        let (nu, epsilon) =
+            (*self.nu.first().unwrap_or(&0.5), *self.epsilon.first().unwrap_or(&0.1));
         match self.svm_type {
             Type::CSvc => Formulation::CSvc { c },
             Type::NuSvc => Formulation::NuSvc { nu },

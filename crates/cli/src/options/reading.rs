@@ -1,5 +1,5 @@
 use clap::ValueEnum;
-use svm::io::{DataFormat, DecimalMark, ReadOptions};
+use svm::io::{DataFormat, DecimalMark, Missing, ReadOptions};
 
 use super::With;
 
@@ -22,6 +22,10 @@ pub struct Reading {
     /// Columns to read as categories even though they hold numbers
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     text: Vec<String>,
+    /// Leave out the rows that lack a number, or fill in the column's mean [default: as the model was trained;
+    /// otherwise refuse]
+    #[arg(long, value_name = "RULE", ignore_case = true)]
+    missing: Option<Rule>,
     /// The first row names the columns [default: as the cells show]
     #[arg(long)]
     header: bool,
@@ -31,9 +35,18 @@ pub struct Reading {
     /// The decimal mark [default: as the numbers show]
     #[arg(long, value_name = "MARK", ignore_case = true)]
     decimal: Option<Mark>,
+    /// The text's encoding, such as windows-1252 or shift_jis [default: utf-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     /// The data's format [default: table for *.csv and *.tsv, and otherwise libsvm]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Rule {
+    Drop,
+    Mean,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -59,7 +72,13 @@ impl Reading {
             Format::Libsvm => DataFormat::Libsvm,
             Format::Table => DataFormat::Table,
         });
+        let missing = self.missing.map(|rule| match rule {
+            Rule::Drop => Missing::Drop,
+            Rule::Mean => Missing::Mean,
+        });
         let options = ReadOptions::default()
+            .with(missing, ReadOptions::missing)
+            .with(self.encoding.as_ref(), ReadOptions::encoding)
             .with(self.label.as_ref(), ReadOptions::label)
             .with(self.no_label.then_some(()), |options, ()| options.unlabelled())
             .with(self.weight.as_ref(), ReadOptions::weight)

@@ -4,7 +4,7 @@ use anyhow::Result;
 use svm::io::{DataFile, ModelFile};
 use svm::{Features, Kernel, Kind, Model, Row};
 
-use super::chart::{self, Axis, COLOURS, Chart, DASHED, HEIGHT, SOLID, WIDTH};
+use super::chart::{self, Axis, COLOURS, Chart, DASHED, HEIGHT, MOST_POINTS, SOLID, WIDTH};
 use super::contour::{self, Node};
 use crate::description::kernel_text;
 use crate::layout::{count, significant};
@@ -12,8 +12,6 @@ use crate::layout::{count, significant};
 /// The pixels between the points at which the model is evaluated.
 const STEP: f64 = 2.5;
 const LATTICE: Node = [(WIDTH / STEP) as usize + 1, (HEIGHT / STEP) as usize + 1];
-/// Beyond this, only every so many rows are drawn.
-const MOST_POINTS: usize = 5000;
 const RING: &str = r##"fill="none" stroke="#222" stroke-width="1.1""##;
 
 pub fn suits(model: &Model, data: &DataFile) -> bool {

@@ -6,7 +6,9 @@ use crate::layout::significant;
 
 pub const WIDTH: f64 = 560.0;
 pub const HEIGHT: f64 = 420.0;
-const LEFT: f64 = 70.0;
+/// Beyond this, only every so many rows are drawn.
+pub const MOST_POINTS: usize = 5000;
+const LEFT: f64 = 84.0;
 const TOP: f64 = 62.0;
 const LEGEND_WIDTH: f64 = 190.0;
 const BOTTOM: f64 = 54.0;
@@ -41,7 +43,15 @@ impl Axis {
         let values = (0..10)
             .map(move |at| (first + f64::from(at)) * step)
             .take_while(|&value| value <= self.high);
-        values.map(|value| (self.share(value), significant(value, 12)))
+        // Long numbers would run into each other, and into the axis's title.
+        let is_long = self.low.abs().max(self.high.abs()) >= 1e6 && step >= 1e4;
+        values.map(move |value| {
+            let label = match is_long && value != 0.0 {
+                true => format!("{:e}", significant(value, 12).parse().unwrap_or(value)),
+                false => significant(value, 12),
+            };
+            (self.share(value), label)
+        })
     }
 }
 
@@ -59,8 +69,8 @@ pub fn round_step(least: f64) -> f64 {
 pub struct Chart {
     pub x: Axis,
     pub y: Axis,
-    /// The least distance between ticks on the y axis: 1 if it counts.
-    pub least_y_step: f64,
+    /// The least distance between ticks on the y axis: 1 if it counts. With none, it has no ticks.
+    pub least_y_step: Option<f64>,
     marks: Vec<String>,
     legend: Vec<String>,
 }
@@ -71,7 +81,7 @@ impl Chart {
             [&x, &y].iter().all(|axis| (axis.high - axis.low).is_normal()),
             "the values are too large or too small to draw"
         );
-        Ok(Self { x, y, least_y_step: 0.0, marks: Vec::new(), legend: Vec::new() })
+        Ok(Self { x, y, least_y_step: Some(0.0), marks: Vec::new(), legend: Vec::new() })
     }
 
     pub fn pixel(&self, [x, y]: [f64; 2]) -> [f64; 2] {
@@ -123,7 +133,7 @@ impl Chart {
                 HEIGHT + 20.0
             ));
         }
-        for (share, label) in self.y.ticks(self.least_y_step) {
+        for (share, label) in self.least_y_step.into_iter().flat_map(|step| self.y.ticks(step)) {
             let y = HEIGHT * (1.0 - share);
             svg.push(line(&[[-5.0, y], [0.0, y]], tick));
             svg.push(format!(
@@ -137,7 +147,7 @@ impl Chart {
             WIDTH / 2.0,
             HEIGHT + 42.0
         ));
-        svg.push(format!(r#"<text transform="translate(-54 {}) rotate(-90)" text-anchor="middle">{y_title}</text>"#, HEIGHT / 2.0));
+        svg.push(format!(r#"<text transform="translate(-64 {}) rotate(-90)" text-anchor="middle">{y_title}</text>"#, HEIGHT / 2.0));
         svg.extend(self.legend);
         svg.join("\n") + "\n</g></svg>\n"
     }
@@ -150,6 +160,14 @@ pub fn line(points: &[[f64; 2]], style: &str) -> String {
 
 pub fn circle([x, y]: [f64; 2], radius: f64, style: &str) -> String {
     format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}" {style}/>"#)
+}
+
+/// Text that stays legible over other marks.
+pub fn caption([x, y]: [f64; 2], name: &str, remark: &str) -> String {
+    let name = escape(name, 30);
+    let words = format!(r#"<tspan font-weight="bold">{name}</tspan>, {remark}"#);
+    let at = format!(r#"x="{x:.1}" y="{y:.1}""#);
+    format!(r#"<text {at} stroke="white" stroke-width="4">{words}</text><text {at}>{words}</text>"#)
 }
 
 /// Makes any text safe between tags, and cuts it to `longest` characters.

@@ -1,59 +1,73 @@
-//! The distribution of functional margins, for data of any width.
+//! The distribution of functional margins, class by class, for data of any width.
 
 use anyhow::{Result, ensure};
+use svm::io::DataFile;
 use svm::{Kind, Margins, Model, Trainer};
 
-use super::chart::{self, Axis, COLOURS, Chart, DASHED, SOLID};
+use super::chart::{self, Axis, COLOURS, Chart, DASHED, HEIGHT, SOLID, WIDTH};
 use crate::description::kernel_text;
 use crate::layout::count;
 
 const MOST_BINS: f64 = 60.0;
+/// More classes than this are drawn as one.
+const MOST_BANDS: usize = 10;
+/// The pixels above a class's tallest bar, which hold its name.
+const HEADROOM: f64 = 20.0;
 
-pub fn draw(model: &Model, margins: &[Margins]) -> Result<String> {
+/// The margins of one class's rows. Each class has a scale of its own, so that a rare one shows.
+struct Band {
+    label: f64,
+    values: Vec<f64>,
+}
+
+pub fn draw(model: &Model, data: &DataFile, margins: &[Margins]) -> Result<String> {
     let classifies = model.kind().is_classification();
-    // Rows on the margin belong in the bar that starts there, though rounding leaves some just under it.
     let edge = f64::from(u8::from(classifies));
-    let settle = |margin: f64| {
-        if (margin - edge).abs() <= Trainer::DEFAULT_TOLERANCE { edge } else { margin }
-    };
-    let values: Vec<_> = margins
-        .iter()
-        .flat_map(|machine| &machine.rows)
-        .map(|row| settle(row.functional))
-        .collect();
-    ensure!(!values.is_empty(), "no row has a label that the model knows");
+    let bands = bands(model, data, margins, edge);
+    let values = || bands.iter().flat_map(|band| &band.values).copied();
+    ensure!(!bands.is_empty(), "no row has a label that the model knows");
 
-    let (low, high) = values
-        .iter()
-        .fold((0.0_f64, edge), |(low, high), &value| (low.min(value), high.max(value)));
+    let (low, high) = (values().fold(0.0, f64::min), values().fold(edge, f64::max));
     let step = chart::round_step(if low < high { (high - low) / MOST_BINS } else { 1.0 });
     let bin = |value: f64| (value / step + 1e-9).floor();
     let (first, last) = (bin(low), bin(high));
     let (measure, zones) = vocabulary(model.kind());
     let zone = |value: f64| usize::from(value >= 0.0) + usize::from(value >= edge);
-    let mut counts = vec![[0_usize; 3]; MOST_BINS as usize + 2];
-    let tallest = values.len() as f64;
     let x = Axis { title: measure.into(), low: (first - 2.0) * step, high: (last + 3.0) * step };
-    let mut chart = Chart::new(x, Axis { title: "rows".into(), low: 0.0, high: tallest })?;
-    values.iter().for_each(|&value| counts[(bin(value) - first) as usize][zone(value)] += 1);
-    chart.y.high =
-        1.06 * counts.iter().map(|bar| bar.iter().sum::<usize>()).max().unwrap_or(1) as f64;
-    chart.least_y_step = 1.0;
+    let title = if bands.len() > 1 { "rows, each class to its own scale" } else { "rows" };
+    let mut chart = Chart::new(x, Axis { title: title.into(), low: 0.0, high: 1.0 })?;
+    chart.least_y_step = (bands.len() == 1).then_some(1.0);
 
-    let colours = [COLOURS[1], COLOURS[4], COLOURS[0]];
-    for (at, bar) in counts.iter().enumerate() {
-        let (start, mut base) = ((first + at as f64) * step, 0.0);
-        for (&rows, colour) in bar.iter().zip(colours).filter(|(rows, _)| **rows > 0) {
-            let ([left, bottom], [right, top]) =
-                (chart.pixel([start, base]), chart.pixel([start + step, base + rows as f64]));
-            chart.mark(rectangle([left + 0.5, top], [right - left - 1.0, bottom - top], colour));
-            base += rows as f64;
+    let (colours, height) = ([COLOURS[1], COLOURS[4], COLOURS[0]], HEIGHT / bands.len() as f64);
+    let mut captions = Vec::new();
+    for (place, band) in bands.iter().enumerate() {
+        let mut bars = vec![[0_usize; 3]; MOST_BINS as usize + 2];
+        band.values.iter().for_each(|&value| bars[(bin(value) - first) as usize][zone(value)] += 1);
+        let tallest = bars.iter().map(|bar| bar.iter().sum::<usize>()).max().unwrap_or(1);
+        let (floor, per_row) = ((place + 1) as f64 * height, (height - HEADROOM) / tallest as f64);
+        chart.y.high = HEIGHT / per_row;
+        for (at, bar) in bars.iter().enumerate() {
+            let [left, right] =
+                [at, at + 1].map(|at| chart.pixel([(first + at as f64) * step, 0.0])[0]);
+            let mut top = floor;
+            for (&rows, colour) in bar.iter().zip(colours).filter(|(rows, _)| **rows > 0) {
+                let size = [right - left - 1.0, rows as f64 * per_row];
+                top -= size[1];
+                chart.mark(rectangle([left + 0.5, top], size, colour));
+            }
+        }
+        if bands.len() > 1 {
+            let under = band.values.iter().filter(|&&value| zone(value) == 0).count();
+            let remark = format!("{under} of {} {}", band.values.len(), zones[0]);
+            let name = data.schema.label_name(band.label);
+            captions.push(chart::caption([8.0, floor - height + 15.0], &name, &remark));
+            chart.mark(chart::line(&[[0.0, floor], [WIDTH, floor]], r##"stroke="#888""##));
         }
     }
     for (at, (meaning, colour)) in
         zones.iter().zip(colours).enumerate().filter(|(_, zone)| !zone.0.is_empty())
     {
-        let rows: usize = counts.iter().map(|bar| bar[at]).sum();
+        let rows = values().filter(|&value| zone(value) == at).count();
         chart.key(&rectangle([-6.0; 2], [12.0; 2], colour), &format!("{rows} {meaning}"));
     }
     let edges = [
@@ -64,12 +78,31 @@ pub fn draw(model: &Model, margins: &[Margins]) -> Result<String> {
         chart.mark(chart::line(&[0.0, chart.y.high].map(|y| chart.pixel([level, y])), style));
         chart.key_line(style, meaning);
     }
+    captions.into_iter().for_each(|caption| chart.mark(caption));
 
     let rows = match margins.len() {
-        1 => count(values.len(), "row"),
-        pairs => format!("each row is counted against every other class, in {pairs} pairs"),
+        1 => count(values().count(), "row"),
+        machines => format!("{machines} machines, and a row counts in each that judges it"),
     };
     Ok(chart.finish("Distribution of margins", &format!("{}; {rows}", kernel_text(model.kernel()))))
+}
+
+fn bands(model: &Model, data: &DataFile, margins: &[Margins], edge: f64) -> Vec<Band> {
+    // Rows on the margin belong in the bar that starts there, though rounding leaves some just under it.
+    let settle = |margin: f64| {
+        if (margin - edge).abs() <= Trainer::DEFAULT_TOLERANCE { edge } else { margin }
+    };
+    let rows = margins.iter().flat_map(|machine| &machine.rows);
+    let mut rows: Vec<_> =
+        rows.map(|row| (data.data.labels()[row.row], settle(row.functional))).collect();
+    rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let pooled =
+        model.kind().is_regression() || rows.chunk_by(|a, b| a.0 == b.0).count() > MOST_BANDS;
+    let band = |rows: &[(f64, f64)]| Band {
+        label: rows[0].0,
+        values: rows.iter().map(|row| row.1).collect(),
+    };
+    rows.chunk_by(|a, b| pooled || a.0 == b.0).map(band).collect()
 }
 
 /// What the margin measures, and the names of its ranges: under 0, from 0 to 1 for a classifier, and above.

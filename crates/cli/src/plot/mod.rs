@@ -4,3 +4,4 @@ pub mod boundary;
 mod chart;
 mod contour;
 pub mod histogram;
+pub mod scatter;

@@ -15,10 +15,28 @@ pub struct DataFile {
     pub labelled: bool,
     /// The line of the file on which each row starts, counted from 1.
     pub lines: Vec<usize>,
+    /// The lines of a table's rows that are not in `data`, because they are empty or were
+    /// [dropped](super::Missing::Drop).
+    pub skipped: Vec<usize>,
+    /// The rows, of a table read for a model that accepts missing cells, whose label is missing.
+    /// They have a weight of 0.
+    pub unlabelled: Vec<usize>,
+    /// The columns that the options [keep](ReadOptions::keep).
+    pub kept: Vec<KeptColumn>,
     /// How the file became `data`.
     pub schema: Schema,
     /// What the reader skipped or assumed.
     pub warnings: Vec<String>,
+}
+
+/// A copy of one column of a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KeptColumn {
+    /// Its name, or "column 3" if it has none.
+    pub name: String,
+    /// A cell for each of [the file's rows](DataFile::rows_in_file).
+    pub cells: Vec<String>,
 }
 
 /// A trained model that data is being read for, with its schema.
@@ -46,6 +64,7 @@ impl DataFile {
         input: Input,
         options: &ReadOptions,
     ) -> Result<Self, Error> {
+        let input = input.encoding(options.encoding.as_deref().unwrap_or("utf-8"))?;
         match options.format.unwrap_or(DataFormat::Libsvm) {
             DataFormat::Table => table::read(input, options, target),
             DataFormat::Libsvm if options.names_columns() => Err(Error::invalid(
@@ -53,6 +72,30 @@ impl DataFile {
             )),
             DataFormat::Libsvm => libsvm::data::read(input, options, target),
         }
+    }
+
+    /// Each row of the file in turn: its position in `data`, or nothing if it was skipped.
+    pub fn rows_in_file(&self) -> impl Iterator<Item = Option<usize>> {
+        let (mut rows, mut skipped) = (0..self.lines.len(), self.skipped.iter().peekable());
+        std::iter::from_fn(move || {
+            let is_next =
+                |line: &&usize| self.lines.get(rows.start).is_none_or(|next| *line < next);
+            skipped.next_if(is_next).map(|_| None).or_else(|| rows.next().map(Some))
+        })
+    }
+
+    /// Skips the [unlabelled](Self::unlabelled) rows, as training does.
+    pub fn skip_unlabelled(&mut self) {
+        if self.unlabelled.is_empty() {
+            return;
+        }
+        let unlabelled = std::mem::take(&mut self.unlabelled);
+        let rows: Vec<_> =
+            (0..self.data.rows()).filter(|row| unlabelled.binary_search(row).is_err()).collect();
+        self.skipped.extend(unlabelled.iter().map(|&row| self.lines[row]));
+        self.skipped.sort_unstable();
+        self.lines = rows.iter().map(|&row| self.lines[row]).collect();
+        self.data = self.data.select(&rows);
     }
 
     /// Standardises the features and records that in the schema. A table's indicator features stay 0 or 1.
@@ -98,4 +141,14 @@ impl DataFile {
         Some((wide.feature, narrow.feature, range(wide) / range(narrow)))
             .filter(|found| found.2 > 100.0)
     }
+}
+
+/// Names Weka's format, given a file's first line that is not a comment.
+pub(super) fn refuse_arff(line: &str) -> Result<(), Error> {
+    if !line.trim_start().get(..9).is_some_and(|word| word.eq_ignore_ascii_case("@relation")) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "this is Weka's ARFF format; save the lines after @data, which are a table, as *.csv",
+    ))
 }

@@ -28,10 +28,10 @@ mod options;
 mod schema;
 mod table;
 
-pub use data_file::DataFile;
+pub use data_file::{DataFile, KeptColumn};
 pub use libsvm::ranges::Ranges;
 pub use model_file::{ModelFile, ModelFormat};
-pub use options::{DataFormat, DecimalMark, ReadOptions};
+pub use options::{DataFormat, DecimalMark, Missing, ReadOptions};
 pub use qp::io::Error;
 pub use schema::{Column, Role, Schema};
 pub use text::Input;

@@ -35,6 +35,7 @@ impl ModelFormat {
             _ if !schema.class_names.is_empty() => "labels that are text".into(),
             _ if schema.has_text_columns() => "columns of text".into(),
             _ if schema.standardisation.is_some() => "scaling".into(),
+            _ if schema.missing.is_some() => "a rule for missing cells".into(),
             Some(&label) => format!("the label {}", Exact(label)),
             None => return Ok(()),
         };

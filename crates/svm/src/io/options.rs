@@ -1,12 +1,16 @@
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
+use crate::model::Kind;
+
 /// A format for data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DataFormat {
     /// A label and `index:value` pairs on each line.
     Libsvm,
-    /// Cells separated by commas, semicolons, tabs or bars.
+    /// Cells separated by commas, semicolons, tabs, bars or blanks.
     Table,
 }
 
@@ -30,6 +34,18 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// What to do where a table lacks a number. A missing category is a category of its own, and a
+/// training row without its label or its weight is left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Missing {
+    /// Leave the row out.
+    Drop,
+    /// Fill in the mean that the column had in training.
+    Mean,
+}
+
 /// How to read data. A table's column is given by its name, or by its number counted from 1.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -42,6 +58,10 @@ pub struct ReadOptions {
     pub(super) text: Vec<String>,
     pub(super) header: Option<bool>,
     pub(super) decimal_mark: Option<DecimalMark>,
+    pub(super) encoding: Option<String>,
+    pub(super) missing: Option<Missing>,
+    pub(super) kept: Vec<String>,
+    pub(super) kind: Option<Kind>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -100,6 +120,28 @@ impl ReadOptions {
         Self { decimal_mark: Some(mark), ..self }
     }
 
+    /// Sets the text's [encoding](super::Input::encoding). The default is UTF-8.
+    pub fn encoding(self, label: impl Into<String>) -> Self {
+        Self { encoding: Some(label.into()), ..self }
+    }
+
+    /// Accepts missing cells. The choice is stored in the schema, so that prediction does the same.
+    pub fn missing(self, missing: Missing) -> Self {
+        Self { missing: Some(missing), ..self }
+    }
+
+    /// Copies this column's cells to [`DataFile::kept`](super::DataFile::kept), whatever its other use.
+    pub fn keep(mut self, column: impl Into<String>) -> Self {
+        self.kept.push(column.into());
+        self
+    }
+
+    /// Says what a table will train. A classifier's labels such as `007` are then text, and a
+    /// one-class SVM has the last column for a feature unless it holds only text, ±1, or 0 and 1.
+    pub fn kind(self, kind: Kind) -> Self {
+        Self { kind: Some(kind), ..self }
+    }
+
     pub(super) fn for_path(&self, path: &Path) -> Self {
         self.clone().format(self.format.unwrap_or(DataFormat::of(path)))
     }
@@ -109,5 +151,6 @@ impl ReadOptions {
             || self.weight.is_some()
             || !self.ignored.is_empty()
             || !self.text.is_empty()
+            || !self.kept.is_empty()
     }
 }

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use text::Exact;
 
-use super::Standardisation;
 use super::table::folded;
+use super::{Missing, Standardisation};
 
 /// How a file's contents become features and labels. The default suits features that are used as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Schema {
     pub class_names: Vec<String>,
     /// The standardisation that is applied to the features, if any.
     pub standardisation: Option<Standardisation>,
+    /// What is done about a table's missing cells. With none, they are refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Missing>,
 }
 
 /// One column of a table.
@@ -28,6 +31,9 @@ pub struct Column {
     /// What it holds.
     #[serde(flatten)]
     pub role: Role,
+    /// For a column of numbers and [`Missing::Mean`], what stands in for a missing cell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean: Option<f64>,
 }
 
 /// What a table's column holds.
@@ -53,7 +59,7 @@ pub enum Role {
 impl Column {
     /// A column with this name and role.
     pub fn new(name: Option<String>, role: Role) -> Self {
-        Self { name, role }
+        Self { name, role, mean: None }
     }
 
     /// The number of features that it gives.

@@ -3,7 +3,7 @@
 use super::words;
 use crate::data::Dataset;
 use crate::data::rows::{Rows, try_push};
-use crate::io::data_file::Target;
+use crate::io::data_file::{Target, refuse_arff};
 use crate::io::{DataFile, Error, Input, ReadOptions, Schema};
 use crate::kernel::Kernel;
 
@@ -62,7 +62,17 @@ pub(in crate::io) fn read(
         // Only training rows have serial numbers.
         _ => {}
     }
-    Ok(DataFile { data, labelled: true, lines: read.lines, schema, warnings })
+    let (skipped, unlabelled, kept) = Default::default();
+    Ok(DataFile {
+        data,
+        labelled: true,
+        lines: read.lines,
+        skipped,
+        unlabelled,
+        kept,
+        schema,
+        warnings,
+    })
 }
 
 /// A file's rows, with the indices that it gave.
@@ -89,9 +99,16 @@ impl Lines {
             first_zero: None,
         };
         let mut entries = Vec::new();
-        input.for_each_line(|line, text| {
+        input.comments(|line| line.contains('#')).for_each_line(|line, text| {
             let mut words = words::split(text);
             let Some(label) = words.next() else { return Ok(()) };
+            if read.labels.is_empty() {
+                // Such comments start an ARFF file, whose next line will show it.
+                if label.starts_with('%') {
+                    return Ok(());
+                }
+                refuse_arff(text)?;
+            }
             if read.labels.is_empty() && is_table_row(text) {
                 return Err(Error::invalid(
                     "expected index:value pairs; a table must be named *.csv or *.tsv, or read with --format table",

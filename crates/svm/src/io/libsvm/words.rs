@@ -35,16 +35,18 @@ pub(super) fn whole<T: FromStr>(word: &str) -> Result<T, Error> {
 
 /// Replaces `entries` by a line's pairs, in ascending order of index.
 pub(super) fn pairs<'a>(
-    words: impl Iterator<Item = &'a str>,
+    mut words: impl Iterator<Item = &'a str>,
     entries: &mut Vec<(u32, f64)>,
 ) -> Result<(), Error> {
     entries.clear();
-    for word in words {
+    while let Some(word) = words.next() {
         let colon = word.bytes().position(|byte| byte == b':');
         let colon = colon.ok_or_else(|| {
             Error::invalid(format!("expected index:value, found {}", Quoted(word)))
         })?;
         let (index, value) = (&word[..colon], &word[colon + 1..]);
+        // LIBSVM allows blanks after the colon.
+        let value = if value.is_empty() { words.next().unwrap_or(value) } else { value };
         match index.parse() {
             Ok(index) => entries.push((index, number(value)?)),
             Err(_) if index.eq_ignore_ascii_case("qid") => {}

@@ -4,9 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::missing::is_missing_label;
+
 /// What the spellings of one word share, whatever their letter case and however Unicode composes their letters.
 pub(in crate::io) fn folded(word: &str) -> impl Iterator<Item = char> {
-    word.nfkc().flat_map(char::to_lowercase)
+    // A data frame writes 1 as 1.0 once its column has a gap.
+    let whole = word.split_once(['.', ',']).filter(|(whole, fraction)| {
+        whole.parse::<i64>().is_ok() && matches!(*fraction, "0" | "00")
+    });
+    whole.map_or(word, |(whole, _)| whole).nfkc().flat_map(char::to_lowercase)
 }
 
 /// The values in ascending order, each in its commonest spelling, and whether any had several spellings.
@@ -33,24 +39,32 @@ pub(super) fn distinct<'a>(cells: impl Iterator<Item = &'a str>) -> (Vec<String>
     (commonest.into_values().map(|(value, _)| value.to_owned()).collect(), merged)
 }
 
+/// Ways to spell a value, from the strictest. The last forgives what a spreadsheet or a data frame does to a file:
+/// it drops leading zeros, and has a word of its own for a missing value.
+const SPELLINGS: [fn(&str) -> String; 3] = [
+    str::to_owned,
+    |value| folded(value).collect(),
+    |value| match folded(value).collect::<String>() {
+        _ if is_missing_label(value) => String::new(),
+        word => word.parse().map_or(word, |number: i128| number.to_string()),
+    },
+];
+
 /// Finds a value's position, by its exact spelling or else in any other.
-pub(super) struct Positions {
-    exact: HashMap<String, usize>,
-    folded: HashMap<String, usize>,
-}
+pub(super) struct Positions([HashMap<String, usize>; 3]);
 
 impl Positions {
     pub fn new(values: &[String]) -> Self {
-        let positions = |spell: fn(&str) -> String| {
+        Self(SPELLINGS.map(|spell| {
             values.iter().enumerate().rev().map(|(at, value)| (spell(value), at)).collect()
-        };
-        Self { exact: positions(str::to_owned), folded: positions(|value| folded(value).collect()) }
+        }))
     }
 
     pub fn get(&self, value: &str) -> Option<usize> {
-        self.exact
+        let mut others = self.0.iter().zip(SPELLINGS).skip(1);
+        self.0[0]
             .get(value)
-            .or_else(|| self.folded.get(&folded(value).collect::<String>()))
+            .or_else(|| others.find_map(|(known, spell)| known.get(&spell(value))))
             .copied()
     }
 }

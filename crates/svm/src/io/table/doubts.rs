@@ -4,21 +4,26 @@ use text::Quoted;
 
 use super::Table;
 use super::categories::Positions;
-use super::number::{Shape, shared_unit};
+use super::missing::is_missing_label;
+use super::number::{is_date_or_amount, shared_unit};
 
-/// More categories with digits than this are more likely dates or amounts than codes.
+/// Fewer rows than this can count up by chance.
+const LEAST_SERIAL_ROWS: usize = 20;
+/// The last words in names of columns of identifiers.
+const IDENTIFIERS: [&str; 7] = ["id", "uid", "key", "no", "nr", "number", "index"];
+/// Up to this many dates or amounts may well be meant as categories.
 const MOST_CODES: usize = 4;
 /// What spreadsheets and their users call a row that sums up the others.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
-impl Table {
+impl Table<'_> {
     pub(super) fn doubt_categories(&mut self, column: usize, categories: &[String]) {
-        let with_digits = || categories.iter().filter(|text| text.contains(char::is_numeric));
+        let mut quantities = categories.iter().filter(|text| is_date_or_amount(text));
         let doubt = if let Some(unit) = shared_unit(categories) {
             format!("is read as categories; remove the unit {} to make it numbers", Quoted(unit))
         } else if categories.len() > 20 && 10 * categories.len() > 9 * self.grid.rows() {
             "has a different text in nearly every row; --ignore would leave it out".into()
-        } else if let Some(example) = with_digits().nth(MOST_CODES) {
+        } else if let Some(example) = quantities.nth(MOST_CODES) {
             format!(
                 "is read as {} categories, such as {}; make dates and amounts plain numbers, or confirm with --text",
                 categories.len(),
@@ -27,7 +32,24 @@ impl Table {
         } else {
             return;
         };
-        self.warnings.push(format!("{} {doubt}", self.names.describe(&self.grid, column)));
+        self.warnings.push(format!("{} {doubt}", self.describe(column)));
+    }
+
+    /// Identifiers are whole numbers that are named as such, or that differ in every row and leave few gaps.
+    pub(super) fn doubt_identifier(&mut self, column: usize) {
+        let values = self.grid.column(column).map(|cell| cell.parse().ok());
+        let Some(mut values) = values.collect::<Option<Vec<u64>>>() else { return };
+        values.sort_unstable();
+        let (rows, span) = (values.len(), values[values.len() - 1] - values[0]);
+        values.dedup();
+        let is_serial = rows >= LEAST_SERIAL_ROWS && values.len() == rows && span < 2 * rows as u64;
+        let name = self.names.0[column].as_deref().unwrap_or_default();
+        if is_serial || is_named_as_identifier(name) && 2 * values.len() > rows {
+            self.warnings.push(format!(
+                "{} looks like an id, but is used as a feature; --ignore would leave it out",
+                self.describe(column)
+            ));
+        }
     }
 
     pub(super) fn doubt_classes(&mut self, column: usize, classes: &[String]) {
@@ -37,12 +59,11 @@ impl Table {
                 Quoted(unit)
             ));
         }
-        // Unlike the other ways to say "missing", these are usual names for a class.
-        let is_usual = |cell: &str| cell == "-" || cell.eq_ignore_ascii_case("none");
-        let is_missing = |cell: &str| !is_usual(cell) && Shape::of(cell) == Shape::Missing;
-        if let Some(class) = classes.iter().find(|class| is_missing(class)) {
+        if let Some(class) =
+            classes.iter().find(|class| !class.is_empty() && is_missing_label(class))
+        {
             self.warnings.push(format!(
-                "the label {} is taken for a class; remove its rows if it means unknown",
+                "the label {} is taken for a class; if it means unknown, --missing drop leaves its rows out",
                 Quoted(class)
             ));
         }
@@ -72,4 +93,13 @@ impl Table {
             ));
         }
     }
+}
+
+/// As `customer_id`, `Invoice No.` and `PassengerId` are.
+fn is_named_as_identifier(name: &str) -> bool {
+    let last = name.rsplit(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
+    last.is_some_and(|last| IDENTIFIERS.iter().any(|word| word.eq_ignore_ascii_case(last)))
+        || ["Id", "ID"].iter().any(|end| {
+            name.strip_suffix(end).is_some_and(|rest| rest.ends_with(char::is_lowercase))
+        })
 }

@@ -1,6 +1,6 @@
 //! A table's cells, without the empty rows, empty columns and titles around them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use text::Quoted;
@@ -14,13 +14,17 @@ const MAX_COLUMNS: usize = 1_000_000;
 const MAX_LINE_BYTES: usize = 16 << 20;
 /// In a tie the later wins: decimal commas can be as regular as the separator itself.
 const SEPARATORS: [u8; 4] = *b"|,;\t";
+/// Runs of blanks separate the cells if nothing else does.
+const BLANK: u8 = b' ';
 /// How many rows show the separator and the width.
 const SAMPLE: usize = 100;
 
 pub(super) struct Grid {
     pub separator: u8,
-    /// The lines above the table that were skipped.
-    pub titles: Vec<usize>,
+    /// The last line of text above the table that is not a comment.
+    pub last_title: Option<usize>,
+    /// The lines of the rows within the table that are empty, or were dropped, in ascending order.
+    pub skipped: Vec<usize>,
     /// Where each column that holds anything stands in the file, counted from 0.
     pub places: Vec<usize>,
     /// All cells end to end, which takes far less memory than a string for each.
@@ -38,20 +42,18 @@ impl Grid {
                 format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
             return Err(Error::invalid(cause).at_line(at + 1));
         }
-        let (mut separator, mut most_regular_rows) = (b'\t', 1);
-        for candidate in SEPARATORS {
-            let (width, rows) = Self::split(text, candidate, SAMPLE)?.usual_width();
-            if width > 1 && rows >= most_regular_rows {
-                (separator, most_regular_rows) = (candidate, rows);
-            }
-        }
-        let mut grid = Self::split(text, separator, usize::MAX)?;
+        let mut grid = Self::split(text, separator_of(text)?, usize::MAX)?;
         let (width, _) = grid.usual_width();
+        let comments = grid.comments(width);
+        grid.rows.drain(..comments);
         let titles = (0..grid.rows.len().saturating_sub(1))
             .take_while(|&row| grid.is_title(row, width))
             .count();
-        grid.titles = grid.rows.drain(..titles).map(|row| row.0).collect();
+        grid.last_title = grid.rows.drain(..titles).next_back().map(|row| row.0);
+        grid.name_row_names();
         grid.find_columns(width)?;
+        let (first, last) = (grid.line(0), grid.line(grid.rows() - 1));
+        grid.skipped.retain(|line| (first..last).contains(line));
         Ok(grid)
     }
 
@@ -93,9 +95,21 @@ impl Grid {
         names
     }
 
+    /// Removes the rows that are not `wanted`, and returns their lines.
+    pub fn skip_unless(&mut self, wanted: &[bool]) -> Vec<usize> {
+        let mut wanted = wanted.iter();
+        let dropped = self.rows.extract_if(.., |_| wanted.next() != Some(&true));
+        let lines: Vec<_> = dropped.map(|row| row.0).collect();
+        self.skipped.extend(&lines);
+        self.skipped.sort_unstable();
+        lines
+    }
+
     fn split(text: &str, separator: u8, most_rows: usize) -> Result<Self, Error> {
-        let (titles, places, rows) = Default::default();
-        let mut grid = Self { separator, titles, places, text: String::new(), ends: vec![0], rows };
+        let (last_title, skipped, places, rows, cells) = Default::default();
+        let mut grid =
+            Self { separator, last_title, skipped, places, text: cells, ends: vec![0], rows };
+        let mut comments = 0;
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
@@ -103,7 +117,7 @@ impl Grid {
             .from_reader(text.as_bytes());
         let (mut record, mut lines) =
             (csv::StringRecord::new(), LineCounter { text: text.as_bytes(), at: 0, line: 1 });
-        while grid.rows.len() < most_rows
+        while grid.rows.len() - comments < most_rows
             && reader.read_record(&mut record).map_err(Error::invalid)?
         {
             let line = lines.line_of_record_at(
@@ -118,7 +132,11 @@ impl Grid {
             if record.iter().any(|cell| !cell.trim().is_empty()) {
                 let start = grid.ends.len();
                 grid.text.try_reserve(record.as_slice().len())?;
-                for cell in record.iter().map(str::trim) {
+                for cell in record
+                    .iter()
+                    .map(str::trim)
+                    .filter(|cell| separator != BLANK || !cell.is_empty())
+                {
                     // A blank before a quote hides the quote from the reader.
                     grid.text.push_str(
                         cell.strip_prefix('"')
@@ -128,6 +146,9 @@ impl Grid {
                     try_push(&mut grid.ends, grid.text.len() as u32)?;
                 }
                 try_push(&mut grid.rows, (line, start..grid.ends.len()))?;
+                comments += usize::from(comments + 1 == grid.rows() && grid.has_hash(comments));
+            } else if separator != BLANK && (record.len() > 1 || record.as_slice().is_empty()) {
+                try_push(&mut grid.skipped, line)?;
             }
         }
         Ok(grid)
@@ -141,11 +162,63 @@ impl Grid {
         self.rows[row].1.clone().map(|at| self.text_of(at)).filter(|cell| !cell.is_empty())
     }
 
+    fn has_hash(&self, row: usize) -> bool {
+        self.text_of(self.rows[row].1.start).starts_with('#')
+    }
+
+    /// The first row that does not start with `#`, or else the very first.
+    fn after_hashes(&self) -> usize {
+        (0..self.rows()).position(|row| !self.has_hash(row)).unwrap_or(0)
+    }
+
     /// The commonest number of cells in a row of the sample, and how many rows have it.
     fn usual_width(&self) -> (usize, usize) {
         let mut counts = BTreeMap::new();
-        self.rows.iter().take(SAMPLE).for_each(|row| *counts.entry(row.1.len()).or_insert(0) += 1);
+        let sample = self.rows.iter().skip(self.after_hashes()).take(SAMPLE);
+        sample.for_each(|row| *counts.entry(row.1.len()).or_insert(0) += 1);
         counts.into_iter().max_by_key(|&(_, rows)| rows).unwrap_or_default()
+    }
+
+    /// How many rows at the top are comments. Those that start with `#` are, unless they have the table's width and no
+    /// header follows: then they are the header, as NumPy writes it, or data.
+    fn comments(&self, width: usize) -> usize {
+        let next = self.after_hashes();
+        let Some((_, cells)) = self.rows.get(next) else { return 0 };
+        let below = self.rows[next + 1..].iter().take(SAMPLE);
+        let recurs =
+            |cell| below.clone().any(|row| row.1.clone().any(|at| self.text_of(at) == cell));
+        let mut names = cells.clone().take(SAMPLE).map(|at| self.text_of(at));
+        if names.all(|name| Shape::of(name) != Shape::Number && !recurs(name)) {
+            return next;
+        }
+        let is_row = |row: usize| self.filled(row).count() == width;
+        let is_names = |row: usize| self.filled(row).all(|cell| Shape::of(cell) != Shape::Number);
+        let rows = (0..next)
+            .rev()
+            .take_while(|&row| is_row(row) && (row + 1 == next || !is_names(row + 1)));
+        next - rows.count()
+    }
+
+    /// R writes each row's name first, and gives that column no cell in the header. This gives it an empty one.
+    fn name_row_names(&mut self) {
+        let [(_, header), rows @ ..] = &self.rows[..] else { return };
+        let mut seen = HashSet::new();
+        let is_named = |(_, cells): &(usize, Range<usize>)| {
+            let name = self.text_of(cells.start);
+            let is_fraction = name.contains(['.', ',']) && Shape::of(name) == Shape::Number;
+            cells.len() == header.len() + 1 && !is_fraction && seen.insert(name)
+        };
+        if self.filled(0).all(|name| Shape::of(name) != Shape::Number)
+            && rows.iter().any(|(_, cells)| !self.text_of(cells.end - 1).is_empty())
+            && rows.iter().all(is_named)
+        {
+            let names: Vec<_> = header.clone().map(|at| self.text_of(at).to_owned()).collect();
+            self.rows[0].1 = self.ends.len()..self.ends.len() + names.len() + 1;
+            for name in [String::new()].into_iter().chain(names) {
+                self.text.push_str(&name);
+                self.ends.push(self.text.len() as u32);
+            }
+        }
     }
 
     /// Text that fills too little of its row to be the header. Before data, it must also be short of cells, since it
@@ -190,6 +263,24 @@ impl Grid {
         self.places = (0..used.len()).filter(|&place| used[place]).collect();
         Ok(())
     }
+}
+
+/// The separator that gives the most regular rows. Blanks also stand within words, so they must part numbers.
+fn separator_of(text: &str) -> Result<u8, Error> {
+    let mut best = None;
+    for candidate in SEPARATORS {
+        let (width, rows) = Grid::split(text, candidate, SAMPLE)?.usual_width();
+        if width > 1 && best.is_none_or(|(_, most)| rows >= most) {
+            best = Some((candidate, rows));
+        }
+    }
+    if let Some((separator, _)) = best {
+        return Ok(separator);
+    }
+    let sample = Grid::split(text, BLANK, SAMPLE)?;
+    let has_numbers =
+        (1..sample.ends.len()).any(|at| Shape::of(sample.text_of(at)) == Shape::Number);
+    Ok(if sample.usual_width().0 > 1 && has_numbers { BLANK } else { b'\t' })
 }
 
 /// The reader's own count misses CR and the empty lines before a record.

@@ -7,18 +7,29 @@ use text::Quoted;
 use super::folded;
 use super::grid::Grid;
 use super::number::{self, Shape};
-use crate::io::{Error, Role, Schema};
+use crate::io::options::Label;
+use crate::io::{Error, ReadOptions, Role, Schema};
 
 /// The names of a grid's columns, which are all absent if it has no header.
 pub(super) struct Names(pub Vec<Option<String>>);
 
 impl Names {
-    /// Takes the header out of the grid, if it has one. `expected` holds names that only a header would.
-    pub fn take(grid: &mut Grid, given: Option<bool>, expected: &[&str]) -> Result<Self, Error> {
+    /// Takes the header out of the grid, if it has one. `schema` is that of the model that the table is for.
+    pub fn take(
+        grid: &mut Grid,
+        options: &ReadOptions,
+        schema: Option<&Schema>,
+    ) -> Result<Self, Error> {
+        let label = if let Label::Column(column) = &options.label { Some(column) } else { None };
+        let known =
+            schema.iter().flat_map(|schema| &schema.columns).flat_map(|column| &column.name);
+        let named =
+            label.into_iter().chain(&options.weight).chain(&options.ignored).chain(&options.kept);
+        let expected: Vec<_> = named.chain(known).filter(|name| !name.is_empty()).collect();
         let is_name = |cell: &str| {
             Shape::of(cell) != Shape::Number && expected.iter().any(|name| same(name, cell))
         };
-        let has_header = match given {
+        let has_header = match options.header.or_else(|| by_schema(grid, schema?)) {
             Some(has_header) => has_header,
             None => grid.row(0).take(1000).any(is_name) || looks_like_header(grid)?,
         };
@@ -92,24 +103,35 @@ impl Names {
     }
 }
 
-/// Whether the first row holds a category that a model knows. In a short table, nothing else may show that it is data.
-pub(super) fn is_ruled_out(grid: &Grid, schema: &Schema) -> bool {
-    let first: HashSet<_> = grid.row(0).filter(|cell| Shape::of(cell) == Shape::Word).collect();
-    let has = |text: &String| first.contains(text.as_str());
+/// Whether the first row is a header, if a model's names or categories show it. In a short table, or where the names
+/// are numbers, nothing else may.
+fn by_schema(grid: &Grid, schema: &Schema) -> Option<bool> {
+    let first: HashSet<_> = grid.row(0).collect();
+    let has_word = |text: &String| first.contains(text.as_str()) && Shape::of(text) == Shape::Word;
     let has_category =
-        |role: &Role| matches!(role, Role::Text { categories } if categories.iter().any(has));
-    schema.columns.iter().any(|column| has_category(&column.role))
-        && !schema.columns.iter().flat_map(|column| &column.name).any(has)
+        |role: &Role| matches!(role, Role::Text { categories } if categories.iter().any(has_word));
+    let features = schema.columns.iter().filter(|column| column.features() > 0);
+    let names: Option<Vec<_>> = features.map(|column| column.name.as_deref()).collect();
+    // Data could well hold the 0, 1, 2 of a header of column numbers.
+    if names.is_some_and(|names| {
+        names.len() > 1 && names.iter().all(|name| name.len() > 2 && first.contains(name))
+    }) {
+        return Some(true);
+    }
+    let is_data = schema.columns.iter().any(|column| has_category(&column.role))
+        && !schema.columns.iter().flat_map(|column| &column.name).any(has_word);
+    is_data.then_some(false)
 }
 
 /// Whether two names differ only in letter case and in how words are joined.
 fn same(a: &str, b: &str) -> bool {
-    let letters = |name| folded(name).filter(|&c| !(c.is_whitespace() || c == '_' || c == '-'));
+    let letters = |name| folded(name).filter(|&c| !(c.is_whitespace() || "_-".contains(c)));
     letters(a).eq(letters(b))
 }
 
 fn looks_like_header(grid: &Grid) -> Result<bool, Error> {
-    let (mut numbers, mut word_over_numbers, mut recurs) = (Vec::new(), None, false);
+    let (mut numbers, mut recurs) = (Vec::new(), false);
+    let (mut word_over_numbers, mut lone_word) = (None, None);
     let is_copy: Vec<_> = (0..grid.rows()).map(|row| grid.row(row).eq(grid.row(0))).collect();
     for (column, cell) in grid.row(0).enumerate().filter(|(_, cell)| !cell.is_empty()) {
         let mut below = grid
@@ -126,25 +148,39 @@ fn looks_like_header(grid: &Grid) -> Result<bool, Error> {
             {
                 word_over_numbers = word_over_numbers.or(Some((column, cell)));
             }
-            _ => recurs |= below.any(|other| other == cell),
+            _ if below.clone().any(|other| other == cell) => recurs = true,
+            _ => lone_word = lone_word.or(has_few_values(below).then_some((column, cell))),
         }
     }
-    let counts_up = numbers.len() >= 3
-        && numbers.iter().enumerate().all(|(at, number)| number.parse() == Ok(at));
-    let doubt = match word_over_numbers {
+    let whole: Option<Vec<u32>> = numbers.iter().map(|number| number.parse().ok()).collect();
+    let whole = whole.filter(|whole| !recurs && whole.is_sorted_by(|a, b| a < b));
+    let place = |column: usize| grid.places[column] + 1;
+    let doubt = match (word_over_numbers, lone_word, whole.as_deref()) {
         _ if numbers.is_empty() => return Ok(word_over_numbers.is_some() || !recurs),
-        Some((column, cell)) => format!(
-            "column {} holds numbers, but {} is not one",
-            grid.places[column] + 1,
-            Quoted(cell)
-        ),
-        None if counts_up && !recurs => {
+        (Some((column, cell)), ..) => {
+            format!("column {} holds numbers, but {} is not one", place(column), Quoted(cell))
+        }
+        (_, Some((column, cell)), Some(_)) => {
+            format!("no other row of column {} holds {}", place(column), Quoted(cell))
+        }
+        (.., Some(all @ [0, _, .., last])) if *last as usize + 1 == all.len() => {
             "the row counts 0, 1, 2 as a header of column numbers would".into()
         }
-        None => return Ok(false),
+        (.., Some(all @ [first @ 1900..2100, .., last]))
+            if (last - first) as usize + 1 == all.len() =>
+        {
+            "the row counts years, as a header would".into()
+        }
+        _ => return Ok(false),
     };
     Err(Error::invalid(format!(
         "{doubt}; give --header if this line names the columns, and --no-header if not"
     ))
     .at_line(grid.line(0)))
+}
+
+/// Whether each value fills several rows on average, as classes do and names do not.
+fn has_few_values<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let sample: Vec<_> = cells.take(1000).collect();
+    sample.len() > 4 * sample.iter().collect::<HashSet<_>>().len()
 }

@@ -34,17 +34,55 @@ impl Shape {
     }
 }
 
-/// Whether a column was meant to hold numbers: a few stray words do not make it text.
+/// Whether a column was meant to hold numbers. A few stray words do not make it text. Without any number it is text,
+/// unless it is all dates or amounts, which as categories would lose their meaning.
 pub(super) fn is_numeric<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    let (mut numbers, mut words) = (0, 0);
+    let (mut numbers, mut digits, mut words, mut quantities) = (0, 0, 0, 0);
     for cell in cells {
         match Shape::of(cell) {
-            Shape::Number | Shape::Digits => numbers += 1,
+            Shape::Number => numbers += 1,
+            Shape::Digits => {
+                digits += 1;
+                quantities += usize::from(is_date_or_amount(cell));
+            }
             Shape::Word => words += 1,
             Shape::Missing => {}
         }
     }
-    numbers >= words
+    if numbers > 0 { numbers + digits >= words } else { quantities == digits + words }
+}
+
+/// As `2024-01-31`, `1 Jan 24`, `9:30`, `$1,200`, `12 %` and `3 kg` are, and `20-30`, `65+` and `A31` are not.
+pub(super) fn is_date_or_amount(text: &str) -> bool {
+    const MONTHS: [&str; 12] =
+        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let is_month = |word: &str| {
+        MONTHS
+            .iter()
+            .any(|month| word.get(..3).is_some_and(|start| month.eq_ignore_ascii_case(start)))
+    };
+    let is_digits = |text: &str| {
+        text.starts_with(|c: char| c.is_ascii_digit())
+            && text.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,'’".contains(c))
+    };
+    let groups: Vec<_> = text.split(['-', '/']).collect();
+    let is_date = text.contains(':')
+        || text.split(|c: char| !c.is_alphabetic()).any(is_month)
+        || groups.len() > 2 && groups.iter().all(|group| is_digits(group))
+        || matches!(groups[..], [year, month] if year.len() == 4 && month.len() == 2 && is_digits(year));
+    let unit = |word: &str| word.chars().all(char::is_alphabetic);
+    let amount = match text.rsplit_once(' ') {
+        Some((amount, word)) if unit(word) => amount,
+        _ => text,
+    };
+    let amount = amount.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹₩%‰°()-−".contains(c));
+    text.contains(char::is_numeric) && (is_date || is_digits(amount.trim_start_matches('+')))
+}
+
+/// Whether a whole number would not be written back as it stands: `007`, or one too long for a float.
+pub(super) fn is_code(cell: &str) -> bool {
+    cell.bytes().all(|byte| byte.is_ascii_digit())
+        && (cell.len() > f64::DIGITS as usize || cell.len() > 1 && cell.starts_with('0'))
 }
 
 /// The text that follows a number in each of several values, as in "12 kg" and "7.5 kg".

@@ -45,6 +45,11 @@ struct Header(HashMap<&'static str, (usize, String)>);
 
 impl Header {
     fn take(&mut self, line: usize, keyword: &str, text: &str) -> Result<(), Error> {
+        if keyword == "solver_type" {
+            return Err(Error::invalid(
+                "this is a LIBLINEAR model; predict with liblinear-predict, or train it again here with -t linear",
+            ));
+        }
         let Some(keyword) = KEYWORDS.into_iter().find(|known| known.eq_ignore_ascii_case(keyword))
         else {
             let hint =
