@@ -32,17 +32,22 @@ fn primal() -> Result<Street, qp::Error> {
     Ok(Street { w, b, alpha, objective: solution.objective })
 }
 
-/// `svm` solves the dual, and recovers w and b from the KKT conditions.
+/// Minimises ½ΣΣαᵢαⱼyᵢyⱼ(xᵢ·xⱼ) − Σαᵢ over α ≥ 0, subject to Σyᵢαᵢ = 0.
 fn dual() -> Result<Street, svm::Error> {
     let data = Dataset::new(Features::from_rows(&POINTS)?, LABELS.to_vec())?;
-    let model = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear).train(&data)?;
-    let (machine, margins) = (&model.machines()[0], model.margins(&data)?.remove(0));
-    Ok(Street {
-        w: machine.weights().expect("the kernel is linear").to_dense(2),
-        b: machine.bias(),
-        alpha: margins.rows.iter().map(|row| row.alpha).collect(),
-        objective: -margins.kkt.dual_objective,
-    })
+
+    // 1. State the QP. Two classes need only one machine.
+    let duals = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear).duals(&data)?;
+    let problem: Problem = duals.problem(0)?;
+
+    // 2. Solve it. Any back end will do, or another solver.
+    let solution = problem.solve(&Settings::default())?;
+
+    // 3. Recover the line by the KKT conditions: w = Σαᵢyᵢxᵢ, and yᵢ(w·xᵢ + b) = 1 where αᵢ > 0.
+    let model = duals.model(&[&solution.x])?;
+    let machine = &model.machines()[0];
+    let w = machine.weights().expect("the kernel is linear").to_dense(2);
+    Ok(Street { w, b: machine.bias(), alpha: solution.x, objective: -solution.objective })
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

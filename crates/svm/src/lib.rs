@@ -41,4 +41,4 @@ pub use model::{
     Calibration, Kind, KktReport, Loss, Machine, Model, ModelBuilder, Multiclass, Penalty, Summary,
 };
 pub use qp::{self, Backend, Status};
-pub use train::{ClassOrder, ClassWeights, Formulation, Progress, Trainer};
+pub use train::{ClassOrder, ClassWeights, Duals, Formulation, Progress, Trainer};

@@ -9,6 +9,11 @@ use crate::error::{Error, require};
 ///
 /// A kernel is valid when its Gram matrices are symmetric and positive semidefinite.
 #[derive(Clone, Debug)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "kebab-case")
+)]
 #[non_exhaustive]
 pub enum Kernel {
     /// u·v
@@ -40,6 +45,7 @@ pub enum Kernel {
     /// K(x, xⱼ) is the dot product of the two.
     Precomputed,
     /// A function of the caller's. See [`Kernel::custom`].
+    #[cfg_attr(feature = "serde", serde(skip))]
     Custom(Arc<dyn KernelFunction>),
 }
 

@@ -2,6 +2,11 @@
 
 /// A [`Formulation`](crate::Formulation) without its parameters, which is all that prediction needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "kebab-case")
+)]
 #[non_exhaustive]
 pub enum Kind {
     /// [`Formulation::CSvc`](crate::Formulation::CSvc)
@@ -41,6 +46,11 @@ impl Kind {
 
 /// What a row pays for falling short of its margin, or for lying outside the tube, by ξ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "kebab-case")
+)]
 #[non_exhaustive]
 pub enum Loss {
     /// Cξ: the hinge, or in a regression the ε-insensitive loss.
@@ -52,6 +62,11 @@ pub enum Loss {
 
 /// How more than two classes are divided among machines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "kebab-case")
+)]
 #[non_exhaustive]
 pub enum Multiclass {
     /// A machine for each pair of classes, and a vote, as in LIBSVM.

@@ -7,6 +7,8 @@ mod machine;
 mod parts;
 mod predict;
 mod probability;
+#[cfg(feature = "serde")]
+mod serial;
 
 pub use conditions::KktReport;
 pub(crate) use conditions::{Observation, kkt_report};
@@ -16,3 +18,5 @@ pub use parts::{Model, ModelBuilder};
 pub(crate) use parts::{pairs, sides};
 pub(crate) use predict::{first_largest, winner};
 pub(crate) use probability::falling_logistic;
+#[cfg(feature = "io")]
+pub(crate) use serial::Body;

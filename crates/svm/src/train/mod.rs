@@ -7,6 +7,7 @@ mod plan;
 mod progress;
 mod trainer;
 
+pub use dual::Duals;
 pub use formulation::Formulation;
 pub(crate) use plan::Plan;
 pub use progress::Progress;

@@ -154,7 +154,7 @@ impl Plan {
     }
 
     /// Gathers the support vectors, and renumbers each machine's from rows of the data to them.
-    fn assemble(
+    pub fn assemble(
         &self,
         trainer: &Trainer,
         data: &Dataset,

@@ -6,6 +6,8 @@ mod kernel_matrix;
 mod policy;
 mod recovery;
 mod statement;
+mod textbook;
 
 pub(crate) use fit::{Fit, Fitter};
 pub(crate) use statement::Sample;
+pub use textbook::Duals;

@@ -85,7 +85,7 @@ pub(crate) struct Dual {
     /// What the loss adds to the diagonal of K.
     pub diagonal: Vec<f64>,
     /// Σβ, or Σβ⁺ and Σβ⁻.
-    totals: Vec<f64>,
+    pub totals: Vec<f64>,
 }
 
 impl Dual {

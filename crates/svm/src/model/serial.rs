@@ -1,0 +1,208 @@
+//! A model for serde. These types suit binary formats as well as text, and are a stored format:
+//! they change only with [`VERSION`].
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::data::Features;
+use crate::error::Error;
+use crate::kernel::Kernel;
+use crate::model::{Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty, Summary};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Model")]
+struct Record<'a> {
+    version: u32,
+    kind: Kind,
+    kernel: Cow<'a, Kernel>,
+    loss: Loss,
+    multiclass: Multiclass,
+    classes: Cow<'a, [f64]>,
+    features: usize,
+    support_rows: Option<Cow<'a, [usize]>>,
+    body: Body<'a>,
+}
+
+/// The bulk of a model.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Body<'a> {
+    support_vectors: Matrix<'a>,
+    machines: Vec<MachineRecord<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Matrix<'a> {
+    rows: Vec<Cow<'a, [f64]>>,
+    /// For a sparse matrix, the [`gaps`] between each row's columns.
+    columns: Option<Vec<Vec<u32>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MachineRecord<'a> {
+    classes: Option<[usize; 2]>,
+    bias: f64,
+    /// The [`gaps`] between its support vectors.
+    support: Vec<u32>,
+    coefficients: Cow<'a, [f64]>,
+    /// None if the support vectors give w back, bit for bit.
+    weights: Option<Matrix<'a>>,
+    /// JSON has no infinity, so a hard margin has no bounds.
+    penalty: Option<([Option<f64>; 2], f64)>,
+    calibration: Option<CalibrationRecord>,
+    summary: Option<SummaryRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CalibrationRecord(#[serde(with = "CalibrationFields")] Calibration);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Calibration")]
+enum CalibrationFields {
+    Sigmoid { a: f64, b: f64 },
+    Laplace { scale: f64 },
+    Density { marks: [f64; 10] },
+}
+
+#[derive(Serialize, Deserialize)]
+struct SummaryRecord(#[serde(with = "SummaryFields")] Summary);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Summary")]
+struct SummaryFields {
+    backend: qp::Backend,
+    iterations: usize,
+    objective: f64,
+    violation: f64,
+    norm: f64,
+    at_bound: usize,
+    convex: bool,
+    converged: bool,
+}
+
+/// A [custom](Kernel::custom) kernel is an error.
+impl Serialize for Model {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Record {
+            version: VERSION,
+            kind: self.kind(),
+            kernel: Cow::Borrowed(self.kernel()),
+            loss: self.loss(),
+            multiclass: self.multiclass(),
+            classes: self.classes().into(),
+            features: self.support_vectors().columns(),
+            support_rows: self.support_rows().map(Cow::Borrowed),
+            body: Body::new(self),
+        }
+        .serialize(serializer)
+    }
+}
+
+/// The parts are checked as [`ModelBuilder::build`](super::ModelBuilder::build) checks them.
+impl<'de> Deserialize<'de> for Model {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Record::deserialize(deserializer)?.into_model().map_err(de::Error::custom)
+    }
+}
+
+impl Record<'_> {
+    fn into_model(self) -> Result<Model, Error> {
+        if self.version != VERSION {
+            return Err(Error::Unsupported(format!(
+                "the model is of version {}, and this Karush reads version {VERSION}",
+                self.version
+            )));
+        }
+        let (support_vectors, machines) = self.body.into_parts(self.features)?;
+        let mut model = Model::builder(self.kind, self.kernel.into_owned(), support_vectors)
+            .classes(self.classes.into_owned())
+            .loss(self.loss)
+            .multiclass(self.multiclass);
+        if let Some(rows) = self.support_rows {
+            model = model.support_rows(rows.into_owned());
+        }
+        machines.into_iter().fold(model, |model, machine| model.machine(machine)).build()
+    }
+}
+
+impl<'a> Body<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let machines = model.machines().iter().map(|machine| MachineRecord::new(model, machine));
+        Self { support_vectors: Matrix::new(model.support_vectors()), machines: machines.collect() }
+    }
+
+    /// The support vectors, which have so many columns, and the machines.
+    pub fn into_parts(self, columns: usize) -> Result<(Features, Vec<Machine>), Error> {
+        let machines = self.machines.into_iter().map(|record| record.into_machine(columns));
+        Ok((self.support_vectors.into_features(columns)?, machines.collect::<Result<_, _>>()?))
+    }
+}
+
+impl<'a> Matrix<'a> {
+    fn new(features: &'a Features) -> Self {
+        let columns =
+            features.iter().map(|row| gaps(row.indices.unwrap_or_default().iter().copied()));
+        let rows = features.iter().map(|row| row.values.into()).collect();
+        Self { rows, columns: features.is_sparse().then(|| columns.collect()) }
+    }
+
+    fn into_features(self, width: usize) -> Result<Features, Error> {
+        let values = self.rows.concat();
+        let Some(columns) = self.columns else {
+            return Features::dense(self.rows.len(), width, values);
+        };
+        let mut starts = vec![0];
+        self.rows.iter().for_each(|row| starts.push(starts[starts.len() - 1] + row.len()));
+        Features::sparse(width, starts, columns.iter().flat_map(|row| sums(row)).collect(), values)
+    }
+}
+
+impl<'a> MachineRecord<'a> {
+    fn new(model: &Model, machine: &'a Machine) -> Self {
+        let rebuilt =
+            || model.support_vectors().combination(&machine.support, &machine.coefficients);
+        let weights = machine.weights.as_ref().filter(|&w| rebuilt().ok().as_ref() != Some(w));
+        Self {
+            classes: machine.classes,
+            bias: machine.bias,
+            support: gaps(machine.support.iter().map(|&vector| vector as u32)),
+            coefficients: machine.coefficients().into(),
+            weights: weights.map(Matrix::new),
+            penalty: machine
+                .penalty
+                .map(|p| ([p.positive, p.negative].map(|c| c.is_finite().then_some(c)), p.tube)),
+            calibration: machine.calibration.map(CalibrationRecord),
+            summary: machine.summary.map(SummaryRecord),
+        }
+    }
+
+    fn into_machine(self, columns: usize) -> Result<Machine, Error> {
+        Ok(Machine {
+            classes: self.classes,
+            bias: self.bias,
+            support: sums(&self.support).map(|vector| vector as usize).collect(),
+            coefficients: self.coefficients.into_owned(),
+            weights: self.weights.map(|weights| weights.into_features(columns)).transpose()?,
+            penalty: self.penalty.map(|(bounds, tube)| {
+                let [positive, negative] = bounds.map(|c| c.unwrap_or(f64::INFINITY));
+                Penalty { positive, negative, tube }
+            }),
+            calibration: self.calibration.map(|record| record.0),
+            summary: self.summary.map(|record| record.0),
+        })
+    }
+}
+
+/// The differences of an ascending list. Being small, most take one byte.
+fn gaps(ascending: impl Iterator<Item = u32>) -> Vec<u32> {
+    ascending.scan(0, |last, next| Some(next - std::mem::replace(last, next))).collect()
+}
+
+fn sums(gaps: &[u32]) -> impl Iterator<Item = u32> {
+    gaps.iter().scan(0_u32, |sum, &gap| {
+        *sum = sum.wrapping_add(gap);
+        Some(*sum)
+    })
+}
