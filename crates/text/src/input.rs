@@ -109,8 +109,12 @@ impl<'a> Input<'a> {
     /// # Errors
     /// If reading fails, or the text is not UTF-8 or is longer than 2 GiB.
     pub fn into_string(self) -> Result<String, Error> {
+        self.read_whole(MAX_TEXT_BYTES)
+    }
+
+    fn read_whole(self, limit: u64) -> Result<String, Error> {
         let (rules, mut bytes) = (self.rules, Vec::new());
-        self.decode(MAX_TEXT_BYTES)?.read_to_end(&mut bytes)?;
+        self.decode(limit)?.read_to_end(&mut bytes)?;
         String::from_utf8(bytes).or_else(|error| {
             let mut text = String::new();
             text.try_reserve(error.as_bytes().len())?;
@@ -174,6 +178,14 @@ impl<'a> Input<'a> {
             .strip_bom(true)
             .build(Limited { bytes, left, refusal }))
     }
+}
+
+/// As [`Input::into_string`], but up to 32 GiB, for files that Karush itself may have written.
+///
+/// # Errors
+/// As for that.
+pub fn read_long(input: Input) -> Result<String, Error> {
+    input.read_whole(MAX_STREAM_BYTES)
 }
 
 impl Rules {

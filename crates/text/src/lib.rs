@@ -11,7 +11,7 @@ use std::fmt;
 use std::path::Path;
 
 pub use error::Error;
-pub use input::Input;
+pub use input::{Input, read_long};
 pub use output::{check_writable, is_standard_output, save};
 
 /// The extension of a file's name in lower case, looking past a final `.gz`.

@@ -18,14 +18,13 @@ const VERSION: u32 = 2;
 struct Document<'a> {
     format: Cow<'a, str>,
     version: u32,
-    #[serde(with = "KindForm")]
     kind: Kind,
     kernel: KernelForm,
     /// From version 2.
-    #[serde(default, with = "LossForm", skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     loss: Loss,
     /// From version 2.
-    #[serde(default, with = "MulticlassForm", skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     multiclass: Multiclass,
     classes: Cow<'a, [f64]>,
     features: usize,
@@ -41,30 +40,6 @@ struct Document<'a> {
 struct Signature {
     format: Option<String>,
     version: Option<u32>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Kind", rename_all = "kebab-case")]
-enum KindForm {
-    CSvc,
-    NuSvc,
-    OneClass,
-    EpsilonSvr,
-    NuSvr,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Loss", rename_all = "kebab-case")]
-enum LossForm {
-    Hinge,
-    SquaredHinge,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Multiclass", rename_all = "kebab-case")]
-enum MulticlassForm {
-    OneAgainstOne,
-    OneAgainstRest,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -199,7 +174,9 @@ impl<'a> Document<'a> {
     fn outline(file: &'a ModelFile) -> Result<Self, Error> {
         check_schema(file)?;
         let model = &file.model;
-        let fits_version_1 = is_default(&model.loss()) && is_default(&model.multiclass());
+        let fits_version_1 = is_default(&model.loss())
+            && is_default(&model.multiclass())
+            && file.schema.missing.is_none();
         Ok(Self {
             format: FORMAT.into(),
             version: if fits_version_1 { 1 } else { VERSION },

@@ -75,7 +75,7 @@ impl ModelFile {
     /// If the text is malformed or truncated, its counts disagree, or its version is newer than this library.
     pub fn read(input: Input, format: ModelFormat) -> Result<Self, Error> {
         match format {
-            ModelFormat::Json => json::read(&input.into_string()?),
+            ModelFormat::Json => json::read(&text::read_long(input)?),
             ModelFormat::Libsvm => libsvm::model::read(input),
         }
     }

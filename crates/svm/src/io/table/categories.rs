@@ -12,7 +12,17 @@ pub(in crate::io) fn folded(word: &str) -> impl Iterator<Item = char> {
     let whole = word.split_once(['.', ',']).filter(|(whole, fraction)| {
         whole.parse::<i64>().is_ok() && matches!(*fraction, "0" | "00")
     });
-    whole.map_or(word, |(whole, _)| whole).nfkc().flat_map(char::to_lowercase)
+    whole.map_or(word, |(whole, _)| whole).nfkc().flat_map(char::to_lowercase).map(plain)
+}
+
+/// Undoes a word processor's dashes and curly quotes.
+fn plain(letter: char) -> char {
+    match letter {
+        '‐' | '–' | '—' | '−' => '-',
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        _ => letter,
+    }
 }
 
 /// The values in ascending order, each in its commonest spelling, and whether any had several spellings.

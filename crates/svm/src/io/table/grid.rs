@@ -44,12 +44,12 @@ impl Grid {
         }
         let mut grid = Self::split(text, separator_of(text)?, usize::MAX)?;
         let (width, _) = grid.usual_width();
-        let comments = grid.comments(width);
-        grid.rows.drain(..comments);
-        let titles = (0..grid.rows.len().saturating_sub(1))
-            .take_while(|&row| grid.is_title(row, width))
-            .count();
+        // Comments may stand above the titles, or below them.
+        grid.rows.drain(..grid.comments(width));
+        let titles =
+            (0..grid.rows().saturating_sub(1)).take_while(|&row| grid.is_title(row, width)).count();
         grid.last_title = grid.rows.drain(..titles).next_back().map(|row| row.0);
+        grid.rows.drain(..grid.comments(width));
         grid.name_row_names();
         grid.find_columns(width)?;
         let (first, last) = (grid.line(0), grid.line(grid.rows() - 1));

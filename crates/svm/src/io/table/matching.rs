@@ -21,7 +21,7 @@ impl Table<'_> {
         };
         if !self.grid.skipped.is_empty() {
             let lines = name_lines(&self.grid.skipped);
-            self.warnings.push(format!("an empty row gets no prediction: {lines}"));
+            self.warnings.push(format!("an empty row is skipped: {lines}"));
         }
         if missing == Some(Missing::Drop) {
             let numbers = plan.columns().filter(|(_, column)| column.role == Role::Number);

@@ -164,7 +164,7 @@ impl Table<'_> {
         let (categories, merged) = categories::distinct(self.grid.column(column));
         if merged {
             self.warnings.push(format!(
-                "in {}, values that differ only in letter case, encoding or a final .0 are taken as one",
+                "in {}, values that differ only in letter case or in how they are typed are taken as one",
                 self.describe(column)
             ));
         }
