@@ -15,3 +15,6 @@ mod svm {}
 
 #[doc = include_str!("architecture.md")]
 mod architecture {}
+
+#[doc = include_str!("evaluation.md")]
+mod evaluation {}

@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod description;
+mod dual;
 mod interrupt;
 mod layout;
 mod options;

@@ -15,6 +15,7 @@ use text::Quoted;
 
 use crate::console::{self, Console, Exit, Report};
 use crate::description::{Description, Label};
+use crate::dual;
 use crate::interrupt::Interrupt;
 use crate::layout::{count, duration, list};
 use crate::options::{Learning, Reading, With};
@@ -126,6 +127,20 @@ impl<'a> Job<'a> {
         })
     }
 
+    pub fn write_duals(
+        mut self,
+        c: f64,
+        kernel: Kernel,
+        path: &Path,
+        console: &mut Console,
+    ) -> Result<dual::Written> {
+        let trainer = self.learning.trainer(c, kernel).class_weights(self.class_weights());
+        let duals = trainer.duals(&self.file.data).map_err(|error| self.restate(error))?;
+        let mut written = dual::write(&duals, &self.file.lines, path, self.data_path, console)?;
+        written.warnings = self.file.warnings.clone();
+        Ok(written)
+    }
+
     pub fn seconds(&self) -> f64 {
         self.started.elapsed().as_secs_f64()
     }
@@ -209,19 +224,9 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Restates an error in the file's own lines and labels.
+    /// Why there is no model, unless the input was bad.
     fn unsolved(&self, error: svm::Error, [solved, total]: [usize; 2]) -> Result<Unsolved> {
         let DataFile { schema, lines, .. } = &self.file;
-        let at = |row: usize, cause: &dyn fmt::Display| {
-            svm::io::Error::invalid(cause).at_line(lines[row]).in_file(self.data_path)
-        };
-        let label_column = schema.columns.iter().position(|column| column.role == Role::Label);
-        let source = label_column.map_or(String::new(), |at| {
-            format!(
-                " (the labels are {}, unless --label chooses another)",
-                Quoted(&schema.column_name(at))
-            )
-        });
         let cause = match error {
             svm::Error::NotSeparable(overlap) => Cause::NotSeparable {
                 status: "not-separable",
@@ -233,21 +238,41 @@ impl<'a> Job<'a> {
             svm::Error::Stopped { status, violation } => {
                 Cause::Stopped { status, violation, solved, total }
             }
-            svm::Error::Value { row, cause } => bail!(at(row, &cause)),
+            error => return Err(self.restate(error)),
+        };
+        Ok(Unsolved { cause, seconds: self.seconds() })
+    }
+
+    /// Restates an error in the file's own lines and labels.
+    fn restate(&self, error: svm::Error) -> anyhow::Error {
+        let DataFile { schema, lines, .. } = &self.file;
+        let at = |row: usize, cause: &dyn fmt::Display| {
+            svm::io::Error::invalid(cause).at_line(lines[row]).in_file(self.data_path)
+        };
+        let label_column = schema.columns.iter().position(|column| column.role == Role::Label);
+        let source = label_column.map_or(String::new(), |at| {
+            format!(
+                " (the labels are {}, unless --label chooses another)",
+                Quoted(&schema.column_name(at))
+            )
+        });
+        match error {
+            svm::Error::Value { row, cause } => at(row, &cause).into(),
             svm::Error::FractionalLabel { row, .. } => {
-                bail!(at(row, &format_args!("{error}: -s 3 or -s 4{source}")))
+                at(row, &format_args!("{error}: -s 3 or -s 4{source}")).into()
             }
-            svm::Error::SingleClass | svm::Error::TooManyClasses { .. } => bail!("{error}{source}"),
+            svm::Error::SingleClass | svm::Error::TooManyClasses { .. } => {
+                anyhow!("{error}{source}")
+            }
             svm::Error::InfeasibleNu { labels, .. } | svm::Error::NoMargin { labels }
                 if !schema.class_names.is_empty() =>
             {
                 let [first, second] =
                     labels.map(|label| format!("{label} is {}", Quoted(&schema.label_name(label))));
-                bail!("{error} (class {first} and class {second})")
+                anyhow!("{error} (class {first} and class {second})")
             }
-            error => return Err(anyhow!("{error}")),
-        };
-        Ok(Unsolved { cause, seconds: self.seconds() })
+            error => anyhow!("{error}"),
+        }
     }
 }
 

@@ -49,10 +49,13 @@ struct SupportVector {
 
 #[derive(Serialize)]
 struct Margins {
-    #[serde(with = "Kkt")]
-    kkt: svm::KktReport,
+    /// Absent for a model of w and b alone, which has no multipliers to check.
+    kkt: Option<Conditions>,
     rows: Vec<RowMargin>,
 }
+
+#[derive(Serialize)]
+struct Conditions(#[serde(with = "Kkt")] svm::KktReport);
 
 #[derive(Serialize)]
 #[serde(remote = "svm::KktReport")]
@@ -90,9 +93,12 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
             let label = Label::new(data.data.labels()[row], &data.schema);
             RowMargin { row, line: data.lines[row], label, functional, geometric, alpha }
         };
+        let has_w = |machine: &svm::Machine| machine.weights().is_some_and(|w| w.dot(w) > 0.0);
+        let weights_only =
+            file.model.support_vectors().rows() == 0 && file.model.machines().iter().any(has_w);
         let measured = measure(&file, data, path)?;
         margins.extend(measured.iter().map(|machine| Margins {
-            kkt: machine.kkt,
+            kkt: (!weights_only).then_some(Conditions(machine.kkt)),
             rows: machine.rows.iter().map(row).collect(),
         }));
     }
@@ -198,7 +204,7 @@ impl fmt::Display for Margins {
                 .some_rows(rows.into_iter().map(cells))
         )?;
 
-        let kkt = &self.kkt;
+        let Some(Conditions(kkt)) = &self.kkt else { return Ok(()) };
         if kkt.unmatched > 0 {
             return writeln!(
                 f,

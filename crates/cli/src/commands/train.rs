@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -31,6 +32,9 @@ pub struct Args {
     /// Cross-validate in this many folds, and write no model
     #[arg(short = 'v', long)]
     folds: Option<usize>,
+    /// Write the dual QP to this file, for solve or compare, and train no model
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["folds", "model"])]
+    write_dual: Option<PathBuf>,
     #[command(flatten)]
     learning: Learning,
     #[command(flatten)]
@@ -50,12 +54,16 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         &args.files,
         &args.learning,
         &args.reading,
-        args.folds.is_none().then_some(&mut *console),
+        (args.folds.is_none() && args.write_dual.is_none()).then_some(&mut *console),
     )?;
     let kernel = args.sigma.map_or_else(
         || args.learning.kernel(args.gamma.value(&job.file)),
         Kernel::gaussian_with_sigma,
     );
+    if let Some(path) = &args.write_dual {
+        let written = job.write_duals(c, kernel, path, console)?;
+        return console.report_unless(args.learning.quiet, &written);
+    }
     let Some(folds) = args.folds else {
         let outcome = job.run(c, kernel, |trainer, data| trainer.train(data))?;
         return conclude(outcome, console, |model| {

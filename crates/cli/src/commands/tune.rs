@@ -161,14 +161,22 @@ impl Tuned {
         settings
     }
 
+    /// The name and the value of a trial's score. Squared errors rank as R² does, which is easier to read.
+    fn show(&self, trial: &Trial) -> (String, String) {
+        let (metric, score) = match self.metric {
+            Metric::MeanSquaredError if self.baseline > 0.0 => {
+                (Metric::R2, 1.0 - trial.score / self.baseline)
+            }
+            metric => (metric, trial.score),
+        };
+        (scoring::title(metric), scoring::show(metric, score))
+    }
+
     fn cell(&self, place: [Setting; 3]) -> String {
         match self.trials.iter().find(|trial| trial.place() == place) {
             None => String::new(),
             Some(Trial { error: Some(_), .. }) => "failed".into(),
-            Some(trial) => {
-                scoring::show(self.metric, trial.score)
-                    + if *trial == self.best { " *" } else { "" }
-            }
+            Some(trial) => self.show(trial).1 + if *trial == self.best { " *" } else { "" },
         }
     }
 }
@@ -195,13 +203,12 @@ impl fmt::Display for Tuned {
                 }
             }
         }
-        let title = scoring::title(self.metric);
+        let (title, best) = self.show(&self.best);
         writeln!(f, "Cross-validated {title} in {} folds:\n{grid}", self.folds)?;
         let failures = self.trials.iter().filter_map(|trial| Some((trial, trial.error.as_ref()?)));
         for (trial, error) in failures.take(LISTED / 4) {
             writeln!(f, "{} failed: {error}", trial.flags())?;
         }
-        let best = scoring::show(self.metric, self.best.score);
         writeln!(f, "The best is {best}, with {}\n{}", self.best.flags(), self.scores)?;
         self.trained.fmt(f)
     }

@@ -141,13 +141,14 @@ impl Chart {
                 y + 4.0
             ));
         }
+        let gap = if self.least_y_step.is_some() { 64 } else { 14 };
         let (x_title, y_title) = (escape(&self.x.title, 70), escape(&self.y.title, 55));
         svg.push(format!(
             r#"<text x="{}" y="{}" text-anchor="middle">{x_title}</text>"#,
             WIDTH / 2.0,
             HEIGHT + 42.0
         ));
-        svg.push(format!(r#"<text transform="translate(-64 {}) rotate(-90)" text-anchor="middle">{y_title}</text>"#, HEIGHT / 2.0));
+        svg.push(format!(r#"<text transform="translate(-{gap} {}) rotate(-90)" text-anchor="middle">{y_title}</text>"#, HEIGHT / 2.0));
         svg.extend(self.legend);
         svg.join("\n") + "\n</g></svg>\n"
     }

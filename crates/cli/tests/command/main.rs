@@ -1,8 +1,10 @@
 //! The command and the file formats, as a user meets them.
 
+mod decisions;
 mod failures;
 mod folder;
 mod libsvm_formats;
+mod missing_cells;
 mod model_format;
 mod pictures;
 mod problem_formats;

@@ -44,3 +44,31 @@ fn wider_data_gets_the_distribution_of_margins() {
         .iter()
         .for_each(|text| assert_contains(folder.read("p.svg"), text));
 }
+
+#[test]
+fn each_class_has_a_band_of_its_own() {
+    let folder = Folder::with(&[("d.csv", "x,y\n1,<b>\n2,<b>\n3,<b>\n9,rare\n")]);
+    folder.report("train -t 0 -c 0.001 d.csv m.json", 0);
+    folder.report("plot m.json d.csv p.svg", 0);
+    ["&lt;b&gt;</tspan>, 0 of 3 misclassified", "rare</tspan>, 1 of 1 misclassified"]
+        .iter()
+        .for_each(|text| assert_contains(folder.read("p.svg"), text));
+}
+
+#[test]
+fn an_exact_regression_lies_on_the_diagonal() {
+    let folder = Folder::with(&[("d.csv", "x,R&D\n1,10\n2,20\n4,40\n")]);
+    folder.report("train -s 3 -t 0 -c 100 -p 0 d.csv m.json", 0);
+    assert_eq!(folder.report("plot m.json d.csv p.svg", 0)["picture"], "predictions");
+    let svg = folder.read("p.svg");
+    assert_contains(&svg, "predicted R&amp;D");
+    let [x, y] = ["cx", "cy"].map(|name| attributes(&svg, "r=\"3.2\"", name));
+    assert_eq!(x.len(), 3);
+    for (x, y) in x.iter().zip(y) {
+        assert!(
+            (x.parse::<f64>().unwrap() / 560.0 + y.parse::<f64>().unwrap() / 420.0 - 1.0).abs()
+                < 1e-3
+        );
+    }
+    assert_eq!(folder.report("plot --margins m.json d.csv p.svg", 0)["picture"], "margins");
+}
