@@ -7,7 +7,8 @@ use svm::{Features, Kernel, Kind, Machine, Model};
 const SPARSE_ROWS: &[u8] = b"1 1:3 2:-1\n-1 2:4 7:0.5\n";
 const TABLE: &[u8] = b"size,colour\n8,red\n";
 
-/// A problem that is read is written as JSON and read back the same, and as QPS if that can hold it.
+/// A problem that is read is written as JSON and read back the same, and as QPS and LP if
+/// they can hold it.
 pub fn problem(bytes: &[u8], format: Format) {
     let Ok(text) = Input::new(bytes).into_string() else { return };
     let Ok(file) = ProblemFile::parse(&text, format) else { return };
@@ -25,6 +26,20 @@ pub fn problem(bytes: &[u8], format: Format) {
         assert_eq!(again.problem.linear_cost(), file.problem.linear_cost());
         assert_eq!(again.problem.bounds(), file.problem.bounds());
         assert!(again.problem.rows().entries().eq(file.problem.rows().entries()));
+    }
+    let mut renamed = file.clone();
+    renamed.rename_for(Format::Lp);
+    if let Ok(lp) = written(&renamed, Format::Lp) {
+        let again = ProblemFile::parse(&lp, Format::Lp).unwrap();
+        assert_eq!(again.variables, renamed.variables);
+        assert_eq!(again.problem.linear_cost(), file.problem.linear_cost());
+        assert_eq!(again.problem.bounds(), file.problem.bounds());
+        // Two-sided rows have been split by now, so nothing more may change.
+        let (first, second) = (
+            &again,
+            ProblemFile::parse(&written(&again, Format::Lp).unwrap(), Format::Lp).unwrap(),
+        );
+        assert_eq!(written(&second, Format::Json).unwrap(), written(first, Format::Json).unwrap());
     }
 }
 

@@ -42,7 +42,7 @@ const EXIT_STATUS: &str = "Exit status: 0 with a solution, 1 without one, 2 for 
 
 #[derive(Subcommand)]
 enum Command {
-    /// Solve a QP from a QPS, MPS or JSON file
+    /// Solve a QP from a QPS, MPS, LP or JSON file
     Solve(commands::solve::Args),
     /// Solve QPs with each back end, side by side
     Compare(commands::compare::Args),

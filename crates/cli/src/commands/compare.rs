@@ -19,7 +19,7 @@ const SHORT_REPEATS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// QPS, MPS or JSON files, gzipped or not
+    /// QPS, MPS, LP or JSON files, gzipped or not
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The back ends to run, separated by commas

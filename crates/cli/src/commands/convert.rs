@@ -3,16 +3,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use qp::io::Format;
 use serde::Serialize;
 
-use crate::console::{Console, Report};
+use crate::console::{self, Console, Report};
 use crate::solving;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A QPS, MPS or JSON file, gzipped or not; - is standard input
+    /// A QPS, MPS, LP or JSON file, gzipped or not; - is standard input
     file: PathBuf,
-    /// The file to write: JSON if named *.json and otherwise QPS, gzipped if named *.gz
+    /// The file to write: JSON if named *.json, LP if *.lp and otherwise QPS; gzipped if named *.gz
     output: PathBuf,
 }
 
@@ -24,8 +25,11 @@ struct Converted {
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     console.reserve(&args.output, &[&args.file])?;
-    let file = solving::load(&args.file)?;
+    let mut file = solving::load(&args.file)?;
+    let of_reading = file.warnings.len();
+    file.rename_for(Format::of(&args.output));
     file.save(&args.output)?;
+    console::warn_about(&args.output, &file.warnings[of_reading..]);
     console.report(&Converted { status: "converted", warnings: file.warnings })
 }
 

@@ -18,7 +18,7 @@ use crate::solving::{Residuals, Summary, load, timed};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A QPS, MPS or JSON file, gzipped or not; - is standard input
+    /// A QPS, MPS, LP or JSON file, gzipped or not; - is standard input
     file: PathBuf,
     /// The algorithm
     #[arg(long, default_value = "auto", ignore_case = true, value_parser = options::backend())]
@@ -90,6 +90,8 @@ struct Solved {
     x: Vec<f64>,
     y: Vec<f64>,
     z: Vec<f64>,
+    /// Ax.
+    row_values: Vec<f64>,
     name: String,
     variables: Vec<String>,
     rows: Vec<String>,
@@ -117,6 +119,8 @@ impl Solved {
         } else {
             Vec::new()
         };
+        let mut row_values = vec![0.0; file.rows.len()];
+        file.problem.rows().entries().for_each(|(i, j, a)| row_values[i] += a * solution.x[j]);
         let Solution { criterion, convexity_checked, x, y, z, .. } = solution;
         let ProblemFile { name, variables, rows, warnings, .. } = file;
         Self {
@@ -126,6 +130,7 @@ impl Solved {
             x,
             y,
             z,
+            row_values,
             name,
             variables,
             rows,
@@ -156,7 +161,12 @@ impl Solved {
         });
         let rows = self.rows.iter().enumerate();
         let rows = rows.map(|(i, name)| {
-            ["row".into(), name.clone(), String::new(), cell(&self.y, i, Status::Unbounded)]
+            [
+                "row".into(),
+                name.clone(),
+                cell(&self.row_values, i, Status::Infeasible),
+                cell(&self.y, i, Status::Unbounded),
+            ]
         });
         let header = ["kind", "name", "value", "multiplier"].map(String::from);
         sheet::save(path, [header].into_iter().chain(variables).chain(rows))

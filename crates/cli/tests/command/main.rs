@@ -4,6 +4,7 @@ mod decisions;
 mod failures;
 mod folder;
 mod libsvm_formats;
+mod lp_format;
 mod missing_cells;
 mod model_format;
 mod pictures;

@@ -9,7 +9,7 @@ fn qps(text: &str) -> ProblemFile {
     ProblemFile::parse(text, Format::Qps).unwrap()
 }
 
-fn written(file: &ProblemFile, format: Format) -> String {
+pub fn written(file: &ProblemFile, format: Format) -> String {
     let mut text = Vec::new();
     file.write(&mut text, format).unwrap();
     String::from_utf8(text).unwrap()

@@ -1,4 +1,5 @@
-//! Problems in files: QPS and MPS in the fixed or the free layout, and JSON, gzipped or not.
+//! Problems in files: QPS and MPS in the fixed or the free layout, CPLEX's LP format and JSON,
+//! gzipped or not.
 //!
 //! ```
 //! use qp::Settings;
@@ -13,8 +14,11 @@
 //! ```
 
 mod json;
+mod lp;
+mod names;
 mod qps;
 
+use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
@@ -44,13 +48,50 @@ pub enum Format {
     Qps,
     /// An object with the fields `P`, `q`, `A`, `l`, `u`, `lb` and `ub`.
     Json,
+    /// CPLEX's LP format, with or without a quadratic objective.
+    Lp,
 }
 
 impl Format {
-    /// JSON for a name that ends in `.json` or `.json.gz`, in any letter case, and QPS for any other.
+    /// JSON or LP for a name that ends in `.json` or `.lp`, in any letter case and with or without
+    /// `.gz`, and QPS for any other.
     pub fn of(path: &Path) -> Self {
-        if extension(path) == "json" { Self::Json } else { Self::Qps }
+        match extension(path).as_str() {
+            "json" => Self::Json,
+            "lp" => Self::Lp,
+            _ => Self::Qps,
+        }
     }
+
+    /// The format that a text's first words show, if they do. No two formats open alike.
+    fn recognise(text: &str) -> Option<Self> {
+        if text.trim_start().starts_with('{') {
+            Some(Self::Json)
+        } else if lp::is_recognised(text) {
+            Some(Self::Lp)
+        } else {
+            qps::is_recognised(text).then_some(Self::Qps)
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Qps => "QPS",
+            Self::Json => "JSON",
+            Self::Lp => "LP",
+        })
+    }
+}
+
+/// QPLIB's own format gives a name, and then three letters for the kinds of objective, variables
+/// and constraints.
+fn is_qplib(text: &str) -> bool {
+    let lines = text.lines().filter(|line| !line.starts_with(['!', '#', '%']));
+    let code = lines.filter_map(|line| line.split_whitespace().next()).nth(1).unwrap_or_default();
+    let kinds = ["LDCQ", "CBMIG", "NBLDCQ"];
+    code.len() == 3 && code.chars().zip(kinds).all(|(letter, kinds)| kinds.contains(letter))
 }
 
 /// Which way a file wants its objective to go.
@@ -118,17 +159,22 @@ impl ProblemFile {
         }
     }
 
-    /// Reads a file in the format that its name gives, or standard input for `-`.
+    /// Reads a file, or standard input for `-`, in the format that its first words show, or else in
+    /// the one that its name gives.
     ///
     /// # Errors
     /// If the file cannot be read, or as for [`parse`](Self::parse).
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         Input::read_file(path, |input| {
-            let text = input.comments(|line| line.starts_with('*')).into_string()?;
-            // A pipe has no name to go by, and no QPS file starts with a brace.
-            let is_json = text.trim_start().starts_with('{');
-            Self::parse(&text, if is_json { Format::Json } else { Format::of(path) })
+            let text =
+                input.comments(|line| line.trim_start().starts_with(['*', '\\'])).into_string()?;
+            match Format::recognise(&text) {
+                None if is_qplib(&text) => Err(Error::invalid(
+                    "this is QPLIB's own format, which is not read; use the .lp file that QPLIB offers",
+                )),
+                format => Self::parse(&text, format.unwrap_or(Format::of(path))),
+            }
         })
     }
 
@@ -141,6 +187,7 @@ impl ProblemFile {
         match format {
             Format::Qps => qps::read(text),
             Format::Json => json::read(text),
+            Format::Lp => lp::read(text),
         }
     }
 
@@ -152,16 +199,19 @@ impl ProblemFile {
         save(path.as_ref(), |out| self.write(out, Format::of(path.as_ref())))
     }
 
-    /// Writes the problem so that it reads back to the same bits. The one exception is in QPS, which stores a
-    /// two-sided row as one limit and a range: the limit of larger magnitude may come back rounded.
+    /// Writes the problem so that it reads back to the same bits, but for its two-sided rows. QPS
+    /// stores one as a limit and a range, so the limit of larger magnitude may come back rounded. LP
+    /// stores one as two rows.
     ///
     /// # Errors
-    /// If writing fails, the Hessian is not stored as a matrix, or the format cannot hold the names.
+    /// If writing fails, the Hessian is not stored as a matrix, or the format cannot hold the names
+    /// (see [`rename_for`](Self::rename_for)).
     pub fn write(&self, mut out: impl Write, format: Format) -> Result<(), Error> {
         self.check_name_counts()?;
         match format {
             Format::Qps => qps::write(self, &mut out),
             Format::Json => json::write(self, &mut out),
+            Format::Lp => lp::write(self, &mut out),
         }
     }
 

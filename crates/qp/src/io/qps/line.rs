@@ -29,6 +29,12 @@ pub(super) enum Section {
     End,
 }
 
+/// Whether the text opens as an MPS file does, with a comment or a section.
+pub(in crate::io) fn is_recognised(text: &str) -> bool {
+    let first = text.trim_start().split(['\n', '\r']).next().unwrap_or_default();
+    first.starts_with('*') || matches!(header(first), Ok(Some((Section::Name | Section::Rows, _))))
+}
+
 /// The section that a line opens, with the rest of the line. `None` for a line of data.
 pub(super) fn header(line: &str) -> Result<Option<(Section, &str)>, Error> {
     let text = line.trim();

@@ -5,5 +5,6 @@ mod line;
 mod read;
 mod write;
 
+pub(super) use line::is_recognised;
 pub(super) use read::read;
-pub(super) use write::write;
+pub(super) use write::{portable_name, write};

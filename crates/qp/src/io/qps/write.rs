@@ -5,12 +5,22 @@ use std::io::{self, Write};
 
 use text::{Exact, Quoted};
 
-use crate::io::{Error, ProblemFile, Sense};
+use crate::io::{Error, Format, ProblemFile, Sense, names};
 
 const INFINITY: f64 = f64::INFINITY;
 
+/// The nearest name that no reader takes for something else. To CPLEX, `$` starts a comment. To
+/// HiGHS, a line that starts with the name of a section with an argument is that section.
+pub(in crate::io) fn portable_name(name: &str, is_variable: bool) -> String {
+    let sections = ["NAME", "OBJSENSE", "QSECTION", "QCMATRIX", "CSECTION"];
+    let reserved = if is_variable { &sections[..] } else { &["'MARKER'"] };
+    let is_misread = name.starts_with('$') || reserved.iter().any(|r| r.eq_ignore_ascii_case(name));
+    if is_misread { format!("_{name}") } else { name.to_owned() }
+}
+
 pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {
-    check_names(&file.variables, &file.rows)?;
+    names::check(file, Format::Qps)?;
+    check_blanks(&file.variables, &file.rows)?;
     let Some(spaced) = file.variables.iter().chain(&file.rows).find(|name| name.contains(' '))
     else {
         return write_sections(file, out);
@@ -36,10 +46,10 @@ fn write_sections(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> 
     let sides = sides
         .map(|(name, (&lower, &upper))| Sides::new(name, lower, upper))
         .collect::<Result<Vec<_>, _>>()?;
-    let objective = (0..=rows.len())
-        .map(|n| format!("obj{n}"))
-        .find(|name| !rows.contains(name))
-        .unwrap_or_default();
+    // A set's name may be left out, so readers take one that is also a row's or a column's for that.
+    let mut taken: HashSet<_> = variables.iter().chain(rows).cloned().collect();
+    let [objective, rhs_set, range_set, bound_set] =
+        ["obj0", "rhs", "range", "bound"].map(|name| names::unused(name, &mut taken));
 
     writeln!(out, "NAME          {}", file.name.replace(['\n', '\r'], " "))?;
     if *sense == Sense::Maximise {
@@ -62,19 +72,19 @@ fn write_sections(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> 
 
     writeln!(out, "RHS")?;
     if problem.constant() != 0.0 {
-        record(out, "", "rhs", &objective, -sense.apply(problem.constant()))?;
+        record(out, "", &rhs_set, &objective, -sense.apply(problem.constant()))?;
     }
     for (name, sides) in rows.iter().zip(&sides).filter(|(_, sides)| sides.rhs != 0.0) {
-        record(out, "", "rhs", name, sides.rhs)?;
+        record(out, "", &rhs_set, name, sides.rhs)?;
     }
     writeln!(out, "RANGES")?;
     for (name, sides) in rows.iter().zip(&sides) {
-        sides.range.map_or(Ok(()), |range| record(out, "", "range", name, range))?;
+        sides.range.map_or(Ok(()), |range| record(out, "", &range_set, name, range))?;
     }
 
     writeln!(out, "BOUNDS")?;
     for (name, (&lower, &upper)) in variables.iter().zip(lb.iter().zip(ub)) {
-        write_bounds(out, name, lower, upper)?;
+        write_bounds(out, &bound_set, name, lower, upper)?;
     }
 
     let mut quadratic = file.stored_hessian()?.entries().filter(|(i, j, _)| i <= j).peekable();
@@ -99,16 +109,22 @@ fn record(
     writeln!(out, " {kind:2} {first:8}  {second:8}  {}", Exact(value))
 }
 
-fn write_bounds(out: &mut dyn Write, name: &str, lower: f64, upper: f64) -> io::Result<()> {
+fn write_bounds(
+    out: &mut dyn Write,
+    set: &str,
+    name: &str,
+    lower: f64,
+    upper: f64,
+) -> io::Result<()> {
     if lower == upper {
-        return record(out, "FX", "bound", name, lower);
+        return record(out, "FX", set, name, lower);
     }
     if lower == -INFINITY {
-        writeln!(out, " {} bound     {name}", if upper == INFINITY { "FR" } else { "MI" })?;
+        writeln!(out, " {} {set:8}  {name}", if upper == INFINITY { "FR" } else { "MI" })?;
     } else if lower != 0.0 || upper < 0.0 {
-        record(out, "LO", "bound", name, lower)?;
+        record(out, "LO", set, name, lower)?;
     }
-    if upper < INFINITY { record(out, "UP", "bound", name, upper) } else { Ok(()) }
+    if upper < INFINITY { record(out, "UP", set, name, upper) } else { Ok(()) }
 }
 
 /// A row's limits as the format states them.
@@ -142,20 +158,18 @@ impl Sides {
     }
 }
 
-/// Names must be distinct, and either all free of blanks or all short enough for the fixed layout.
-fn check_names(variables: &[String], rows: &[String]) -> Result<(), Error> {
-    let fixed = variables.iter().chain(rows).all(|name| name.len() <= 8 && name.is_ascii());
-    for names in [variables, rows] {
-        let mut seen = HashSet::new();
-        for name in names {
-            let splits = name.contains(|c: char| c.is_whitespace() && !(fixed && c == ' '));
-            if name.is_empty() || name.trim() != name || splits || !seen.insert(name) {
-                let name = Quoted(name);
-                return Err(Error::invalid(format!(
-                    "QPS cannot hold the name {name}, which is repeated or has blanks"
-                )));
-            }
-        }
-    }
-    Ok(())
+/// Names must be either all free of blanks or all short enough for the fixed layout.
+fn check_blanks(variables: &[String], rows: &[String]) -> Result<(), Error> {
+    let mut names = variables.iter().chain(rows);
+    let fixed = names.clone().all(|name| name.len() <= 8 && name.is_ascii());
+    let splits = |name: &str| name.contains(|c: char| c.is_whitespace() && !(fixed && c == ' '));
+    names.find(|name| name.is_empty() || name.trim() != *name || splits(name)).map_or(
+        Ok(()),
+        |name| {
+            let name = Quoted(name);
+            Err(Error::invalid(format!(
+                "QPS cannot hold the name {name}, which is empty or has blanks"
+            )))
+        },
+    )
 }

@@ -1,0 +1,9 @@
+//! CPLEX's LP format, in which a problem is written as algebra.
+
+mod read;
+mod scanner;
+mod write;
+
+pub(super) use read::read;
+pub(super) use scanner::is_recognised;
+pub(super) use write::{portable_name, write};

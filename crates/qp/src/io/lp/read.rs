@@ -1,0 +1,328 @@
+//! Reads an LP file by recursive descent:
+//!
+//! ```text
+//! objective  = [label] terms
+//! constraint = [label] [limit relation] terms relation limit
+//! bound      = [limit relation] name [relation limit]  |  name "free"
+//! term       = sign [number] [name]  |  sign "[" {sign [number] name ("^ 2" | "*" name)} "]" ["/ 2"]
+//! ```
+
+use std::collections::{HashMap, HashSet};
+
+use text::Quoted;
+
+use super::scanner::{Relation, Scanner, Section};
+use crate::io::{Error, ProblemFile, Sense, names};
+use crate::{Hessian, Matrix, Problem};
+
+const INFINITY: f64 = f64::INFINITY;
+
+pub(in crate::io) fn read(text: &str) -> Result<ProblemFile, Error> {
+    let mut scanner = Scanner::new(text);
+    let Some(Section::Objective(sense)) = scanner.section() else {
+        return Err(match scanner.label() {
+            _ if text.trim().is_empty() => Error::invalid("the file holds no problem"),
+            Some(label) if super::scanner::is_keyword(label) => scanner.fault(
+                "this is lp_solve's LP format, not CPLEX's; have lp_solve write MPS (-wfmps)",
+            ),
+            _ => Scanner::new(text).expected("Minimize or Maximize"),
+        });
+    };
+    let mut reader = Reader { scanner, sense, draft: Draft::default() };
+    reader.objective()?;
+    loop {
+        let heading = reader.scanner;
+        match reader.scanner.section().ok_or_else(|| heading.expected("+, - or a heading"))? {
+            Section::Constraints => reader.statements(Reader::constraint)?,
+            Section::Bounds => reader.statements(Reader::bound)?,
+            Section::End if reader.scanner.is_exhausted() => {
+                return reader.draft.finish(title(text), sense);
+            }
+            Section::End => return Err(reader.scanner.expected("nothing after End")),
+            Section::Objective(_) => return Err(heading.fault("there is a second objective")),
+            _ if reader.scanner.ends_section() => {}
+            Section::Foreign(what) => {
+                return Err(heading.fault(format!("this section holds {what}, which a QP cannot")));
+            }
+            Section::Discrete(kind) => {
+                let name = Quoted({ reader.scanner }.name().unwrap_or_default());
+                return Err(reader.scanner.fault(format!(
+                    "the variable {name} is {kind}, but a QP's variables are continuous"
+                )));
+            }
+        }
+    }
+}
+
+/// The problem's name, from the comment in which CPLEX and Gurobi give it.
+fn title(text: &str) -> &str {
+    let comments = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+    let mut comments = comments.map_while(|line| Some(line.strip_prefix('\\')?.trim()));
+    let name = comments.find_map(|c| c.strip_prefix("Problem name:").or(c.strip_prefix("Model ")));
+    name.unwrap_or_default().trim()
+}
+
+struct Reader<'a> {
+    scanner: Scanner<'a>,
+    sense: Sense,
+    draft: Draft<'a>,
+}
+
+/// What has been read so far. The objective is already a minimisation.
+#[derive(Default)]
+struct Draft<'a> {
+    variables: Vec<Variable<'a>>,
+    positions: HashMap<&'a str, usize>,
+    constant: f64,
+    lower_triangle: Vec<(usize, usize, f64)>,
+    rows: Vec<(Option<&'a str>, Limits)>,
+    entries: Vec<(usize, usize, f64)>,
+}
+
+struct Variable<'a> {
+    name: &'a str,
+    cost: f64,
+    bounds: Limits,
+    /// The line of its latest bound, or else of its first mention.
+    line: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Limits {
+    lower: Option<f64>,
+    upper: Option<f64>,
+}
+
+impl Limits {
+    fn impose(&mut self, (relation, limit): (Relation, f64)) {
+        if relation != Relation::AtMost {
+            self.lower = Some(limit);
+        }
+        if relation != Relation::AtLeast {
+            self.upper = Some(limit);
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn objective(&mut self) -> Result<(), Error> {
+        if self.scanner.symbol("multi-objectives") {
+            return Err(self.scanner.fault("a QP has only one objective"));
+        }
+        if !self.scanner.ends_section() {
+            self.scanner.label();
+        }
+        let constant = self.terms(None)?;
+        self.draft.constant = self.sense.apply(constant);
+        Ok(())
+    }
+
+    /// Were two statements allowed on a line, `x >= 2 y` would be misread instead of refused.
+    fn statements(&mut self, statement: fn(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        while !self.scanner.ends_section() {
+            statement(self)?;
+            let mut next = self.scanner;
+            if next.symbol("->") {
+                return Err(self.scanner.fault("a QP cannot hold an indicator constraint"));
+            }
+            if !next.starts_line && next.label().is_none() {
+                return Err(self.scanner.expected("the end of the line"));
+            }
+        }
+        Ok(())
+    }
+
+    fn constraint(&mut self) -> Result<(), Error> {
+        let (label, left) = (self.scanner.label(), self.left_limit());
+        let constant = self.terms(Some(self.draft.rows.len()))?;
+        let mut limits = Limits::default();
+        for (relation, limit) in self.both_limits(left)? {
+            limits.impose((relation, limit - constant));
+        }
+        self.draft.rows.try_reserve(1)?;
+        self.draft.rows.push((label, limits));
+        Ok(())
+    }
+
+    fn bound(&mut self) -> Result<(), Error> {
+        let (line, left) = (self.scanner.line, self.left_limit());
+        let j = self.variable()?;
+        self.draft.variables[j].line = line;
+        if left.is_none() && self.scanner.word("free") {
+            self.draft.variables[j].bounds =
+                Limits { lower: Some(-INFINITY), upper: Some(INFINITY) };
+        } else {
+            self.both_limits(left)?.for_each(|limit| self.draft.variables[j].bounds.impose(limit));
+        }
+        Ok(())
+    }
+
+    /// The `1 <=` of `1 <= x`.
+    fn left_limit(&mut self) -> Option<(Relation, f64)> {
+        let mut after = self.scanner;
+        let (limit, relation) = (after.limit()?, after.relation()?);
+        // In `0 <= 5` the zero is a row with no terms, or the name of a variable.
+        let mut beyond = after;
+        if beyond.limit().is_some() && beyond.starts_line {
+            return None;
+        }
+        self.scanner = after;
+        Some((relation.reversed(), limit))
+    }
+
+    /// The limit on the left and the one that comes next, of which there must be at least one.
+    fn both_limits(
+        &mut self,
+        left: Option<(Relation, f64)>,
+    ) -> Result<impl Iterator<Item = (Relation, f64)> + use<>, Error> {
+        let start = self.scanner;
+        let right = match (self.scanner.relation(), left) {
+            (None, None) => return Err(start.expected("+, -, <=, >= or =")),
+            (None, Some(_)) => None,
+            (Some(right), Some((left, _))) if right == left || right.reversed() != left => {
+                return Err(start.fault("two limits must both use <=, or both >="));
+            }
+            (Some(relation), _) => {
+                let limit = self.scanner.limit();
+                Some((relation, limit.ok_or_else(|| self.scanner.expected("a number"))?))
+            }
+        };
+        Ok(left.into_iter().chain(right))
+    }
+
+    /// Reads the terms of a row, or else of the objective, and returns the sum of the constants.
+    fn terms(&mut self, row: Option<usize>) -> Result<f64, Error> {
+        let (mut constant, mut first) = (0.0, true);
+        loop {
+            let sign = self.scanner.sign();
+            let is_over = self.scanner.ends_section() || { self.scanner }.relation().is_some();
+            if sign.is_none() && (!first || is_over) {
+                return Ok(constant);
+            }
+            first = false;
+            let (start, sign) = (self.scanner, sign.unwrap_or(1.0));
+            if self.scanner.symbol("[") {
+                if row.is_some() {
+                    return Err(start.fault("a QP cannot hold a quadratic constraint"));
+                }
+                self.quadratic_terms(sign)?;
+                continue;
+            }
+            let number = self.coefficient()?;
+            let value = sign * number.unwrap_or(1.0);
+            if number.is_some() && { self.scanner }.name().is_none() {
+                constant += value;
+                continue;
+            }
+            let j = self.variable()?;
+            match row {
+                Some(i) => push(&mut self.draft.entries, (i, j, value))?,
+                None => self.draft.variables[j].cost += self.sense.apply(value),
+            }
+        }
+    }
+
+    /// What follows a `[`. Halved, the terms are those of ½xᵀPx.
+    fn quadratic_terms(&mut self, outer_sign: f64) -> Result<(), Error> {
+        let first = self.draft.lower_triangle.len();
+        while !self.scanner.symbol("]") {
+            let sign = self.scanner.sign();
+            if sign.is_none() && self.draft.lower_triangle.len() > first {
+                return Err(self.scanner.expected("+, - or ]"));
+            }
+            let value = outer_sign * sign.unwrap_or(1.0) * self.coefficient()?.unwrap_or(1.0);
+            let (i, operator) = (self.variable()?, self.scanner);
+            let j = if self.scanner.symbol("*") {
+                self.variable()?
+            } else if self.scanner.symbol("^") && self.scanner.number() == Some(2.0) {
+                i
+            } else {
+                return Err(operator.expected("^ 2, or * and a variable"));
+            };
+            let value = self.sense.apply(if i == j { value } else { value / 2.0 });
+            push(&mut self.draft.lower_triangle, (i.max(j), i.min(j), value))?;
+        }
+        let divisor = self.scanner;
+        if !self.scanner.symbol("/") {
+            self.draft.lower_triangle[first..].iter_mut().for_each(|entry| entry.2 *= 2.0);
+        } else if self.scanner.number() != Some(2.0) {
+            return Err(divisor.expected("/ 2"));
+        }
+        Ok(())
+    }
+
+    fn coefficient(&mut self) -> Result<Option<f64>, Error> {
+        let start = self.scanner;
+        match self.scanner.number() {
+            Some(INFINITY) => Err(start.expected("a finite number")),
+            number => Ok(number),
+        }
+    }
+
+    /// The position of the variable that is named next. Its first mention declares it.
+    fn variable(&mut self) -> Result<usize, Error> {
+        let start = self.scanner;
+        // A comma or a semicolon is a sign of decimal commas, or of another language's statements.
+        let name = self.scanner.name().filter(|name| !name.starts_with([',', ';', '/']));
+        let name = name.ok_or_else(|| start.expected("a variable"))?;
+        let Draft { variables, positions, .. } = &mut self.draft;
+        variables.try_reserve(1)?;
+        Ok(*positions.entry(name).or_insert_with(|| {
+            variables.push(Variable {
+                name,
+                cost: 0.0,
+                bounds: Limits::default(),
+                line: start.line,
+            });
+            variables.len() - 1
+        }))
+    }
+}
+
+fn push<T>(list: &mut Vec<T>, item: T) -> Result<(), Error> {
+    list.try_reserve(1)?;
+    list.push(item);
+    Ok(())
+}
+
+impl Draft<'_> {
+    fn finish(self, name: &str, sense: Sense) -> Result<ProblemFile, Error> {
+        let Self { variables, constant, lower_triangle, rows, entries, .. } = self;
+        let (n, m) = (variables.len(), rows.len());
+        let q: Vec<_> = variables.iter().map(|variable| variable.cost).collect();
+        let filled = |limits: Limits, lower| {
+            (limits.lower.unwrap_or(lower), limits.upper.unwrap_or(INFINITY))
+        };
+        let (lb, ub): (Vec<_>, Vec<_>) = variables.iter().map(|v| filled(v.bounds, 0.0)).unzip();
+        let (l, u): (Vec<_>, Vec<_>) = rows.iter().map(|row| filled(row.1, -INFINITY)).unzip();
+        let hessian = Hessian::from_lower(Matrix::from_triplets(n, n, lower_triangle)?)?;
+        let problem = Problem::builder(hessian, &q)
+            .constant(constant)
+            .rows(Matrix::from_triplets(m, n, entries)?, &l, &u)
+            .bounds(&lb, &ub)
+            .build()?;
+
+        let crossed = (0..n).find(|&j| variables[j].bounds.lower.is_none() && ub[j] < 0.0);
+        let numeric = variables.iter().position(|v| Scanner::new(v.name).number().is_some());
+        let doubts = [
+            (crossed, "has a negative upper bound, and its lower bound is still 0"),
+            (numeric, "starts like a number, and is taken as the name of a variable"),
+        ];
+        let warnings = doubts.into_iter().filter_map(|(j, doubt)| {
+            let Variable { line, name, .. } = variables[j?];
+            Some(format!("line {line}: {} {doubt}", Quoted(name)))
+        });
+        let mut taken: HashSet<_> = rows.iter().filter_map(|row| Some(row.0?.to_owned())).collect();
+        let rows = rows.iter().enumerate().map(|(i, (label, _))| {
+            label.map_or_else(|| names::unused(&format!("c{}", i + 1), &mut taken), str::to_owned)
+        });
+        Ok(ProblemFile {
+            problem,
+            name: name.to_owned(),
+            sense,
+            variables: variables.iter().map(|variable| variable.name.to_owned()).collect(),
+            rows: rows.collect(),
+            warnings: warnings.collect(),
+        })
+    }
+}
