@@ -4,8 +4,10 @@ import argparse
 
 import closed_loop
 import footprint
+import linear_race
 import performance_profile
 import qp_race
+import small_race
 import svm_race
 import tuning
 
@@ -16,6 +18,8 @@ def main() -> None:
     modules = {
         "qp": qp_race,
         "svm": svm_race,
+        "linear": linear_race,
+        "small": small_race,
         "tune": tuning,
         "closed-loop": closed_loop,
         "footprint": footprint,
