@@ -16,8 +16,8 @@ use crate::error::Result;
 /// The least time between two looks for a signal, each of which may have to wait for the GIL.
 const PERIOD: Duration = Duration::from_millis(40);
 
-/// The number of threads to use, which is never more than the number of cores. Dask and joblib set
-/// `OMP_NUM_THREADS` in their workers to keep libraries from oversubscribing them.
+/// The number of threads to use, which is never more than the number of cores. Worker pools such as
+/// loky's set `OMP_NUM_THREADS` to keep libraries from oversubscribing them.
 pub fn count(requested: Option<usize>) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));

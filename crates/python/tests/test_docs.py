@@ -5,7 +5,9 @@ import re
 import pytest
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "crates/python/README.md", "docs/estimators.md", "docs/python.md"]
+)
 def test_examples(page, root, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text = (root / page).read_text(encoding="utf-8")
