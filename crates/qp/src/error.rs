@@ -41,8 +41,11 @@ pub enum Error {
         /// Its column.
         column: usize,
     },
-    /// P has a negative eigenvalue beyond rounding.
-    #[error("P is not convex: it curves downwards in a direction that moves variable {variable}")]
+    /// P has a negative eigenvalue beyond rounding, which
+    /// [`Problem::least_eigenvalue`](crate::Problem::least_eigenvalue) measures.
+    #[error(
+        "P is not convex: it curves downwards in a direction that moves variable {variable}; to look for a KKT point anyway, set assume_convex"
+    )]
     NotConvex {
         /// The variable at which the factorisation of P broke down.
         variable: usize,
@@ -77,6 +80,12 @@ pub enum Error {
         /// The bytes allowed.
         limit: u64,
     },
+    /// The system refused memory that is within the limit.
+    #[error("the system refused the {} that this problem needs", memory(*needed))]
+    OutOfMemory {
+        /// The bytes that were needed.
+        needed: u64,
+    },
 }
 
 fn subscript(index: &[usize]) -> String {
@@ -89,6 +98,10 @@ fn memory(bytes: u64) -> String {
         bytes @ 1e6.. => format!("{:.1} MB", bytes / 1e6),
         bytes => format!("{bytes} bytes"),
     }
+}
+
+pub(crate) fn beyond_indices(backend: Backend) -> Error {
+    Error::Unsupported { backend, reason: "a sparse factor would have over 2³¹ entries" }
 }
 
 pub(crate) fn check_size(what: &'static str, expected: usize, found: usize) -> Result<(), Error> {

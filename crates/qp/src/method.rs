@@ -17,20 +17,28 @@ pub enum Backend {
     ActiveSet,
     /// For box constraints with one equality per group of variables, when P is too large to store.
     Decomposition,
+    /// The interior point with no factorisation, for sparse problems whose factor would fill in.
+    ConjugateGradient,
 }
 
 impl Backend {
     /// Every back end, `Auto` first.
-    pub const ALL: &[Backend] =
-        &[Self::Auto, Self::InteriorPoint, Self::ActiveSet, Self::Decomposition];
+    pub const ALL: &[Backend] = &[
+        Self::Auto,
+        Self::InteriorPoint,
+        Self::ActiveSet,
+        Self::Decomposition,
+        Self::ConjugateGradient,
+    ];
 
-    /// The name that [`FromStr`] reads, such as `"interior-point"`.
+    /// The name that [`FromStr`](std::str::FromStr) reads, such as `"interior-point"`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::InteriorPoint => "interior-point",
             Self::ActiveSet => "active-set",
             Self::Decomposition => "decomposition",
+            Self::ConjugateGradient => "conjugate-gradient",
         }
     }
 }

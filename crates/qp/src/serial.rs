@@ -190,9 +190,15 @@ impl<'de, T: Scalar> Deserialize<'de> for Problem<T> {
     }
 }
 
+/// What stands for a violation tolerance that is not set. The same value, when it is set, is saved
+/// as the next number up.
+const UNSET_VIOLATION: f64 = 1e-3;
+
+/// `P` is `Option<bool>` in formats for people. Others may be read by position, so there it is `()`,
+/// which takes no room.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Settings", default, deny_unknown_fields)]
-struct SettingsRecord {
+struct SettingsRecord<P: Default + PartialEq> {
     backend: Backend,
     eps_abs: Option<Number>,
     eps_rel: Option<Number>,
@@ -203,58 +209,81 @@ struct SettingsRecord {
     assume_convex: bool,
     shrinking: bool,
     threads: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    presolve: P,
 }
 
-impl SettingsRecord {
-    fn of(settings: &Settings) -> Self {
+fn is_default<P: Default + PartialEq>(value: &P) -> bool {
+    *value == P::default()
+}
+
+impl<P: Default + PartialEq> SettingsRecord<P> {
+    fn of(settings: &Settings, presolve: P) -> Self {
+        let saved = |value: f64| if value == UNSET_VIOLATION { value.next_up() } else { value };
         Self {
             backend: settings.backend,
             eps_abs: settings.eps_abs.map(Number),
             eps_rel: settings.eps_rel.map(Number),
-            violation_tolerance: Number(settings.violation_tolerance),
+            violation_tolerance: Number(
+                settings.violation_tolerance.map_or(UNSET_VIOLATION, saved),
+            ),
             max_iterations: settings.max_iterations,
             time_limit: settings.time_limit.map(|limit| Number(limit.as_secs_f64())),
             memory_limit: settings.memory_limit,
             assume_convex: settings.assume_convex,
             shrinking: settings.shrinking,
             threads: settings.threads,
+            presolve,
         }
     }
 
-    fn build(self) -> Result<Settings, Error> {
+    fn build(self, presolve: bool) -> Result<Settings, Error> {
         let settings = Settings {
             backend: self.backend,
             eps_abs: self.eps_abs.map(|number| number.0),
             eps_rel: self.eps_rel.map(|number| number.0),
-            violation_tolerance: self.violation_tolerance.0,
+            violation_tolerance: Some(self.violation_tolerance.0)
+                .filter(|&value| value != UNSET_VIOLATION),
             max_iterations: self.max_iterations,
             time_limit: self.time_limit.map(|limit| duration("time_limit", limit)).transpose()?,
             memory_limit: self.memory_limit,
             assume_convex: self.assume_convex,
             shrinking: self.shrinking,
             threads: self.threads,
+            presolve,
         };
         settings.validate().map(|()| settings)
     }
 }
 
-impl Default for SettingsRecord {
+impl<P: Default + PartialEq> Default for SettingsRecord<P> {
     fn default() -> Self {
-        Self::of(&Settings::default())
+        Self::of(&Settings::default(), P::default())
     }
 }
 
 /// The fields are named after the setters, and `time_limit` is in seconds.
 impl Serialize for Settings {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        SettingsRecord::of(self).serialize(serializer)
+        if serializer.is_human_readable() {
+            SettingsRecord::of(self, (!self.presolve).then_some(false)).serialize(serializer)
+        } else {
+            SettingsRecord::of(self, ()).serialize(serializer)
+        }
     }
 }
 
 /// A missing field takes its default. An unknown field or a value out of range is an error.
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        SettingsRecord::deserialize(deserializer)?.build().map_err(de::Error::custom)
+        let built = if deserializer.is_human_readable() {
+            let record = SettingsRecord::<Option<bool>>::deserialize(deserializer)?;
+            let presolve = record.presolve.unwrap_or(true);
+            record.build(presolve)
+        } else {
+            SettingsRecord::<()>::deserialize(deserializer)?.build(true)
+        };
+        built.map_err(de::Error::custom)
     }
 }
 

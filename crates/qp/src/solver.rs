@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 
 use crate::api::Settings;
 use crate::api::{Activity, Progress, Solution};
+use crate::backend::convexity::Convexity;
 use crate::backend::monitor::Callback;
-use crate::driver::{Engine, Job};
+use crate::driver::Driver;
 use crate::error::{Error, check_entries, check_size};
 use crate::linalg::matrix::Matrix;
-use crate::problem::hessian::{Hessian, Structure, average_triangles, check_dense_symmetry};
+use crate::problem::hessian::{Hessian, Structure};
 use crate::problem::{Problem, check_limits, widened};
 use crate::scalar::Scalar;
 
@@ -35,10 +36,25 @@ impl<T: Scalar> Problem<T> {
         self.solve_once(settings, Some(&mut callback))
     }
 
+    /// The least eigenvalue of an explicit P to within a few per cent, or zero if it is not
+    /// negative. It says how far from convex P is, at the cost of a dozen factorisations.
+    ///
+    /// ```
+    /// let saddle = qp::Problem::builder([[1.0_f64, 2.0], [2.0, 1.0]], &[0.0; 2]).build()?;
+    /// assert!((saddle.least_eigenvalue(&Default::default())? + 1.0).abs() < 0.05);
+    /// # Ok::<(), qp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If P is not explicit, or its factor would pass the memory limit.
+    pub fn least_eigenvalue(&self, settings: &Settings) -> Result<T, Error> {
+        let explicit = Error::InvalidSetting { name: "P", requirement: "an explicit matrix" };
+        Convexity::least_eigenvalue(self.hessian.as_matrix().ok_or(explicit)?, settings)
+    }
+
     fn solve_once(&self, settings: &Settings, callback: Callback) -> Result<Solution<T>, Error> {
         let mut solution = Solution::default();
-        let engine = &mut Engine::for_one_solve();
-        Job { engine, problem: self, settings, callback, solution: &mut solution }.run()?;
+        Driver::default().run(self, settings, callback, &mut solution)?;
         Ok(solution)
     }
 }
@@ -46,9 +62,10 @@ impl<T: Scalar> Problem<T> {
 /// Solves a sequence of problems of one shape, such as the steps of a controller.
 ///
 /// Each solve starts from the last one and keeps every factorisation that the updates left valid.
-/// A poor start costs time, never correctness, and a rejected update changes nothing. On a dense
-/// problem with a named back end, no update or solve after the first allocates memory, unless it
-/// needs an auxiliary problem: always to prove unboundedness, and seldom otherwise.
+/// A poor start costs time, never correctness, and a rejected update changes nothing. No solve
+/// after the first allocates memory, nor does an update of vectors or of stored values, unless it
+/// needs a second back end or an auxiliary problem: always to prove unboundedness, and seldom
+/// otherwise.
 ///
 /// ```
 /// use qp::{Problem, Settings, Solver};
@@ -67,9 +84,11 @@ impl<T: Scalar> Problem<T> {
 pub struct Solver<T = f64> {
     problem: Problem<T>,
     settings: Settings,
-    engine: Engine<T>,
+    driver: Driver<T>,
     solution: Solution<T>,
     solved: bool,
+    /// A P in the same pattern, in which new values are checked before they take its place.
+    spare: Option<Hessian<T>>,
 }
 
 impl<T: Scalar> Solver<T> {
@@ -79,8 +98,9 @@ impl<T: Scalar> Solver<T> {
     /// If a setting is out of range.
     pub fn new(problem: Problem<T>, settings: Settings) -> Result<Self, Error> {
         settings.validate()?;
-        let engine = Engine::for_many_solves(&problem);
-        Ok(Self { problem, settings, engine, solution: Solution::default(), solved: false })
+        let driver = Driver::for_many_solves(&problem);
+        let spare = problem.hessian.as_matrix().map(|_| problem.hessian.clone());
+        Ok(Self { problem, settings, driver, solution: Solution::default(), solved: false, spare })
     }
 
     /// Solves the problem as it now stands.
@@ -104,9 +124,9 @@ impl<T: Scalar> Solver<T> {
     }
 
     fn run(&mut self, callback: Callback) -> Result<&Solution<T>, Error> {
-        let Self { problem, settings, engine, solution, solved } = self;
+        let Self { problem, settings, driver, solution, solved, .. } = self;
         *solved = false;
-        Job { engine, problem, settings, callback, solution }.run()?;
+        driver.run(problem, settings, callback, solution)?;
         *solved = true;
         Ok(solution)
     }
@@ -187,13 +207,20 @@ impl<T: Scalar> Solver<T> {
         Ok(())
     }
 
-    /// Replaces P by one of the same size in any form. A least-squares target is kept.
+    /// Replaces P by one of the same size in any form. A least-squares target is kept. The slacks of
+    /// soft rows may be left out, and then keep their penalties.
     ///
     /// # Errors
     /// If a size is wrong, an entry is not finite, or P is not symmetric or not convex.
     pub fn set_hessian(&mut self, p: impl Into<Hessian<T>>) -> Result<(), Error> {
-        let mut hessian = p.into();
-        hessian.validate(self.problem.num_variables())?;
+        let (mut hessian, n) = (p.into(), self.problem.num_variables());
+        let own = n - self.problem.slacks;
+        hessian.validate(if hessian.dim() == n { n } else { own })?;
+        if hessian.dim() < n {
+            let mut penalties = Vec::new();
+            self.problem.hessian.write_diagonal(&mut penalties);
+            hessian = hessian.with_slacks(&penalties[own..])?;
+        }
         let target = self.problem.target();
         if target.iter().any(|&d| d != T::zero()) {
             check_size("the number of columns of V", target.len(), hessian.rank())?;
@@ -201,50 +228,63 @@ impl<T: Scalar> Solver<T> {
                 low_rank.target.copy_from_slice(target);
             }
         }
-        self.engine
-            .admit_hessian(&self.settings, |check| check.examine(&hessian, &self.settings))?;
-        self.problem.hessian = hessian;
+        self.driver.admit_hessian(&hessian, &self.settings)?;
+        (self.problem.hessian, self.spare) = (hessian, None);
         Ok(())
     }
 
-    /// Replaces an explicit P by the dense matrix whose rows lie end to end in `p`, without
-    /// allocating memory.
+    /// Replaces an explicit P by the dense matrix whose rows lie end to end in `p`. If P was dense,
+    /// this does not allocate memory.
     ///
     /// # Errors
     /// As for [`set_hessian`](Self::set_hessian).
     pub fn set_dense_hessian(&mut self, p: &[T]) -> Result<(), Error> {
-        let n = self.problem.num_variables();
-        check_size("the number of entries of P", n * n, p.len())?;
-        if self.problem.hessian.as_matrix().and_then(Matrix::as_dense).is_none() {
-            return self.set_hessian(Matrix::from_row_major(n, n, p)?);
+        let n = self.given_variables("the number of entries of P", p.len(), |n| n * n)?;
+        match self.problem.hessian.as_matrix().and_then(Matrix::as_dense) {
+            Some(old) if old.len() == p.len() => self.set_hessian_values(p),
+            _ => self.set_hessian(Matrix::from_row_major(n, n, p)?),
         }
-        check_dense_entries("P", p, n)?;
-        check_dense_symmetry(p, n)?;
-        if let Structure::Explicit(matrix) = &mut self.problem.hessian.0
-            && matrix.values() != p
-        {
-            self.engine.admit_hessian(&self.settings, |check| {
-                check.examine_dense(p, n, &self.settings);
-                Ok(())
-            })?;
-            matrix.assign_row_major(p);
-            average_triangles(matrix.values_mut(), n);
+    }
+
+    /// Replaces the [stored values](Matrix::values) of an explicit P, both triangles, and keeps its
+    /// pattern. This does not allocate memory.
+    ///
+    /// # Errors
+    /// If P is not explicit, and otherwise as for [`set_hessian`](Self::set_hessian).
+    pub fn set_hessian_values(&mut self, values: &[T]) -> Result<(), Error> {
+        let (current, n) = (&mut self.problem.hessian, self.problem.q.len());
+        let explicit = Error::InvalidSetting { name: "P", requirement: "an explicit matrix" };
+        let old = current.as_matrix().ok_or(explicit)?.values();
+        check_size("the number of values of P", old.len(), values.len())?;
+        if old == values {
+            return Ok(());
         }
+        let spare = self.spare.get_or_insert_with(|| current.clone());
+        if let Structure::Explicit(matrix) = &mut spare.0 {
+            matrix.values_mut().copy_from_slice(values);
+        }
+        spare.validate(n)?;
+        self.driver.admit_hessian(spare, &self.settings)?;
+        std::mem::swap(current, spare);
         Ok(())
     }
 
-    /// Replaces A by a matrix of the same shape.
+    /// Replaces A by a matrix of the same shape. The slacks of soft rows may be left out.
     ///
     /// # Errors
     /// If a size is wrong or an entry is not finite.
     pub fn set_rows(&mut self, a: impl Into<Matrix<T>>) -> Result<(), Error> {
-        let (a, (n, m)) = (a.into(), self.problem.shape());
+        let (mut a, (n, m)) = (a.into(), self.problem.shape());
         check_size("the number of rows of A", m, a.nrows())?;
-        check_size("the number of columns of A", n, a.ncols())?;
+        let given = self.given_variables("the number of columns of A", a.ncols(), |n| n)?;
         a.check_finite("A")?;
+        if given < n {
+            let slacks = self.problem.a.entries().filter(|&(_, j, _)| j >= given);
+            a = Matrix::from_entries(m, n, a.pattern().chain(slacks).collect());
+        }
         if a != self.problem.a {
             self.problem.a = a;
-            self.engine.note_new_rows();
+            self.driver.note_new_matrices();
         }
         Ok(())
     }
@@ -255,24 +295,57 @@ impl<T: Scalar> Solver<T> {
     /// # Errors
     /// If the length is wrong or an entry is not finite.
     pub fn set_dense_rows(&mut self, a: &[T]) -> Result<(), Error> {
-        let (n, m) = self.problem.shape();
-        check_size("the number of entries of A", m * n, a.len())?;
-        check_dense_entries("A", a, n)?;
-        if self.problem.a.as_dense() != Some(a) {
-            self.problem.a.assign_row_major(a);
-            self.engine.note_new_rows();
+        let m = self.problem.num_rows();
+        let n = self.given_variables("the number of entries of A", a.len(), |n| m * n)?;
+        match self.problem.a.as_dense() {
+            Some(old) if old.len() == a.len() => self.set_row_values(a),
+            _ => self.set_rows(Matrix::from_row_major(m, n, a)?),
+        }
+    }
+
+    /// Replaces the [stored values](Matrix::values) of A, and keeps its pattern. This does not
+    /// allocate memory.
+    ///
+    /// # Errors
+    /// If the length is wrong or an entry is not finite.
+    pub fn set_row_values(&mut self, values: &[T]) -> Result<(), Error> {
+        let a = &mut self.problem.a;
+        check_size("the number of values of A", a.values().len(), values.len())?;
+        if let Some(place) = values.iter().position(|value| !value.is_finite()) {
+            let (index, value) = (a.position(place).to_vec(), values[place].as_f64());
+            return Err(Error::InvalidEntry { what: "A", index, value });
+        }
+        if a.values() != values {
+            a.values_mut().copy_from_slice(values);
+            self.driver.note_new_matrices();
         }
         Ok(())
     }
 
-    /// Starts the next solve from `x`, which need not be feasible.
+    /// Starts the next solve from `x`, which need not be feasible. The slacks of soft rows may be
+    /// left out.
     ///
     /// # Errors
     /// If the length is wrong or an entry is not finite.
     pub fn start_from_point(&mut self, x: &[T]) -> Result<(), Error> {
-        check_size("the length of x", self.problem.num_variables(), x.len())?;
+        self.check_variable_count("the length of x", x.len())?;
         check_entries("x", x, T::is_finite)?;
-        self.engine.start.set_point(&self.problem, x);
+        self.driver.start.set_point(&self.problem, x);
+        Ok(())
+    }
+
+    /// Starts the next solve from `x` and the multipliers `y` and `z`. A limit is taken as active
+    /// where its multiplier is not zero. The slacks of soft rows may be left out of `x` and `z`.
+    ///
+    /// # Errors
+    /// If a length is wrong or an entry is not finite.
+    pub fn start_from_primal_dual(&mut self, x: &[T], y: &[T], z: &[T]) -> Result<(), Error> {
+        check_size("the length of y", self.problem.num_rows(), y.len())?;
+        check_size("the length of z", x.len(), z.len())?;
+        check_entries("y", y, T::is_finite)?;
+        check_entries("z", z, T::is_finite)?;
+        self.start_from_point(x)?;
+        self.driver.start.set_multipliers(y, z);
         Ok(())
     }
 
@@ -288,18 +361,29 @@ impl<T: Scalar> Solver<T> {
     ) -> Result<(), Error> {
         check_size("the number of row activities", self.problem.num_rows(), rows.len())?;
         check_size("the number of bound activities", self.problem.num_variables(), bounds.len())?;
-        self.engine.start.set_active_set(rows, bounds);
+        self.driver.start.set_active_set(rows, bounds);
         Ok(())
     }
 
     /// Starts the next solve without a guess.
     pub fn start_cold(&mut self) {
-        self.engine.start.clear();
+        self.driver.start.clear();
     }
 
     fn check_variable_count(&self, what: &'static str, found: usize) -> Result<(), Error> {
-        let n = self.problem.num_variables();
-        if found == n { Ok(()) } else { check_size(what, n - self.problem.slacks, found) }
+        self.given_variables(what, found, |n| n).map(drop)
+    }
+
+    /// The number of variables, with the slacks or without, for which `size` is `found`.
+    fn given_variables(
+        &self,
+        what: &'static str,
+        found: usize,
+        size: impl Fn(usize) -> usize,
+    ) -> Result<usize, Error> {
+        let (all, slacks) = (self.problem.num_variables(), self.problem.slacks);
+        let n = if found == size(all) { all } else { all - slacks };
+        check_size(what, size(n), found).map(|()| n)
     }
 
     fn store_limits(&mut self, first: usize, lower: &[T], upper: &[T]) {
@@ -307,17 +391,6 @@ impl<T: Scalar> Solver<T> {
             (self.problem.lower[k], self.problem.upper[k]) = (widened(low), widened(high));
         }
     }
-}
-
-fn check_dense_entries<T: Scalar>(
-    what: &'static str,
-    values: &[T],
-    ncols: usize,
-) -> Result<(), Error> {
-    values.iter().position(|value| !value.is_finite()).map_or(Ok(()), |k| {
-        let index = vec![k / ncols, k % ncols];
-        Err(Error::InvalidEntry { what, index, value: values[k].as_f64() })
-    })
 }
 
 impl<T: Scalar> std::fmt::Debug for Solver<T> {

@@ -16,8 +16,10 @@ pub(crate) const INFINITE_LIMIT: f64 = 1e20;
 pub(crate) const FAR_LIMIT: f64 = 1e9;
 
 /// Below about this many operations, waking other threads costs more than it saves.
-#[cfg(feature = "parallel")]
 pub(crate) const PARALLEL_FLOPS: f64 = 2e7;
+
+/// A factorisation of more operations than this takes seconds, and a solve needs tens of them.
+pub(crate) const AFFORDABLE_FLOPS: f64 = 5e10;
 
 /// Relative asymmetry of P that counts as rounding: products such as BᵀWB leave some hundreds of ε.
 pub(crate) fn asymmetry<T: Scalar>() -> T {
@@ -34,19 +36,19 @@ pub(crate) fn rounding<T: Scalar>() -> T {
     by_precision::<T>(32.0, 8.0) * T::epsilon()
 }
 
-/// The fraction of a problem's largest terms that may leak into entries that should be zero.
+/// Beside a norm, this share is a few roundings: what `cos(π/2)` or a cancelled sum leaves of a zero.
 pub(crate) fn noise<T: Scalar>() -> T {
-    by_precision(1e-14, 1e-6)
+    T::of(4.0) * T::epsilon()
 }
 
-/// How many times larger than a solution needs its terms may be, before the tolerance tightens.
-/// Errors thus never exceed this many times the tolerance, relative to the data.
-pub(crate) fn harmless_inflation<T: Scalar>() -> T {
-    by_precision(1e3, 1e2)
-}
-
-/// The largest share of the objective, or of a certificate's gain, that error may account for.
+/// No residual may exceed this share of what the data alone make of it, however large its terms.
+/// Terms may thus outgrow the data by about this over ε before rounding bars a verdict.
 pub(crate) fn most_excused<T: Scalar>() -> T {
+    by_precision(1e-6, 1e-3)
+}
+
+/// The largest share of a certificate's gain that its error may account for.
+pub(crate) fn share_of_gain<T: Scalar>() -> T {
     by_precision(1e-4, 1e-2)
 }
 
@@ -68,6 +70,13 @@ pub(crate) fn negative_curvature<T: Scalar>() -> T {
     by_precision(1e-10, 5e-5)
 }
 
+/// The negative curvature, relative to the diagonal, that is allowed for storing P in single
+/// precision or to eight digits. Errors of 2⁻²⁴ in rows of k entries move an eigenvalue by about
+/// 2⁻²³√k, and this is twice that.
+pub(crate) fn stored_curvature<T: Scalar>(k: usize) -> T {
+    T::of((k as f64).sqrt() / 4_194_304.0).max(negative_curvature())
+}
+
 /// A Cholesky pivot above this fraction of its diagonal entry shows that P is safely definite.
 pub(crate) fn definite_pivot<T: Scalar>() -> T {
     by_precision(1e-9, 1e-4)
@@ -77,11 +86,6 @@ pub(crate) fn definite_pivot<T: Scalar>() -> T {
 /// rounding error, and no reason to change the active set.
 pub(crate) fn negligible_margin<T: Scalar>() -> T {
     by_precision(1e-13, 1e-6)
-}
-
-/// Sums whose terms are all smaller than this lose digits to underflow, and cannot be judged.
-pub(crate) fn underflow<T: Scalar>() -> T {
-    T::min_positive_value() / T::epsilon()
 }
 
 /// A diagonal entry this many times its natural size stops a variable or frees a row.

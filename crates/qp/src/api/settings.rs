@@ -15,7 +15,7 @@ impl FromStr for Backend {
         let named = Self::ALL.iter().find(|backend| backend.name().eq_ignore_ascii_case(&name));
         named.copied().ok_or(Error::InvalidSetting {
             name: "the back end",
-            requirement: "auto, interior-point, active-set or decomposition",
+            requirement: "auto, interior-point, active-set or decomposition, or conjugate-gradient",
         })
     }
 }
@@ -37,13 +37,14 @@ pub struct Settings {
     pub(crate) backend: Backend,
     pub(crate) eps_abs: Option<f64>,
     pub(crate) eps_rel: Option<f64>,
-    pub(crate) violation_tolerance: f64,
+    pub(crate) violation_tolerance: Option<f64>,
     pub(crate) max_iterations: Option<usize>,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) memory_limit: u64,
     pub(crate) assume_convex: bool,
     pub(crate) shrinking: bool,
     pub(crate) threads: usize,
+    pub(crate) presolve: bool,
 }
 
 impl Default for Settings {
@@ -52,13 +53,14 @@ impl Default for Settings {
             backend: Backend::Auto,
             eps_abs: None,
             eps_rel: None,
-            violation_tolerance: 1e-3,
+            violation_tolerance: None,
             max_iterations: None,
             time_limit: None,
             memory_limit: 8_000_000_000,
             assume_convex: false,
             shrinking: true,
             threads: 0,
+            presolve: true,
         }
     }
 }
@@ -81,9 +83,10 @@ impl Settings {
         Self { eps_rel: Some(tolerance), ..self }
     }
 
-    /// The largest KKT violation at which decomposition stops: LIBSVM's `-e`, and 1e-3 by default.
+    /// Replaces the default test, for decomposition alone, by
+    /// [`Criterion::Violation`](crate::Criterion::Violation) with this absolute tolerance: LIBSVM's `-e`.
     pub fn violation_tolerance(self, violation_tolerance: f64) -> Self {
-        Self { violation_tolerance, ..self }
+        Self { violation_tolerance: Some(violation_tolerance), ..self }
     }
 
     /// Caps the iterations. By default each back end has a generous cap of its own.
@@ -91,7 +94,8 @@ impl Settings {
         Self { max_iterations: Some(count), ..self }
     }
 
-    /// Stops at the first iteration that ends after this much time. The default is no limit.
+    /// Stops after this much time, even within a factorisation, with the most nearly feasible point
+    /// so far. The default is no limit.
     pub fn time_limit(self, limit: Duration) -> Self {
         Self { time_limit: Some(limit), ..self }
     }
@@ -119,6 +123,67 @@ impl Settings {
         Self { threads, ..self }
     }
 
+    /// Whether [`Problem::solve`](crate::Problem::solve) may first remove fixed variables and
+    /// needless rows, as it does by default. A [`Solver`](crate::Solver) never does.
+    pub fn presolve(self, presolve: bool) -> Self {
+        Self { presolve, ..self }
+    }
+
+    /// The value of [`backend`](Self::backend).
+    pub fn get_backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// The value of [`eps_abs`](Self::eps_abs).
+    pub fn get_eps_abs(&self) -> Option<f64> {
+        self.eps_abs
+    }
+
+    /// The value of [`eps_rel`](Self::eps_rel).
+    pub fn get_eps_rel(&self) -> Option<f64> {
+        self.eps_rel
+    }
+
+    /// The value of [`violation_tolerance`](Self::violation_tolerance).
+    pub fn get_violation_tolerance(&self) -> Option<f64> {
+        self.violation_tolerance
+    }
+
+    /// The value of [`max_iterations`](Self::max_iterations).
+    pub fn get_max_iterations(&self) -> Option<usize> {
+        self.max_iterations
+    }
+
+    /// The value of [`time_limit`](Self::time_limit).
+    pub fn get_time_limit(&self) -> Option<Duration> {
+        self.time_limit
+    }
+
+    /// The value of [`memory_limit`](Self::memory_limit).
+    pub fn get_memory_limit(&self) -> u64 {
+        self.memory_limit
+    }
+
+    /// The value of [`assume_convex`](Self::assume_convex).
+    pub fn get_assume_convex(&self) -> bool {
+        self.assume_convex
+    }
+
+    /// The value of [`shrinking`](Self::shrinking).
+    pub fn get_shrinking(&self) -> bool {
+        self.shrinking
+    }
+
+    /// The value of [`threads`](Self::threads).
+    pub fn get_threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The value of [`presolve`](Self::presolve).
+    pub fn get_presolve(&self) -> bool {
+        self.presolve
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let invalid = |name, requirement| Err(Error::InvalidSetting { name, requirement });
         for (name, tolerance) in [("eps_abs", self.eps_abs), ("eps_rel", self.eps_rel)] {
@@ -126,8 +191,11 @@ impl Settings {
                 return invalid(name, "finite and not negative");
             }
         }
-        if !(self.violation_tolerance.is_finite() && self.violation_tolerance > 0.0) {
+        if self.violation_tolerance.is_some_and(|value| !(value.is_finite() && value > 0.0)) {
             return invalid("violation_tolerance", "finite and positive");
+        }
+        if cfg!(all(target_arch = "wasm32", target_os = "unknown")) && self.time_limit.is_some() {
+            return invalid("time_limit", "unset on a target with no clock");
         }
         Ok(())
     }
@@ -136,6 +204,24 @@ impl Settings {
     pub(crate) fn check_memory<T>(&self, backend: Backend, entries: f64) -> Result<(), Error> {
         let (needed, limit) = ((entries * size_of::<T>() as f64) as u64, self.memory_limit);
         if needed <= limit { Ok(()) } else { Err(Error::TooLarge { backend, needed, limit }) }
+    }
+
+    /// As [`check_memory`](Self::check_memory), just before those numbers are allocated. It also asks
+    /// the system for them, since a refusal in the middle of a factorisation would abort.
+    pub(crate) fn claim_memory<T>(&self, backend: Backend, entries: f64) -> Result<(), Error> {
+        /// A smaller request can fail only where every other one would.
+        const WORTH_ASKING: u64 = 1 << 22;
+        /// Vectors, threads' stacks and the buffers of matrix products.
+        const HEADROOM: u64 = 1 << 27;
+        self.check_memory::<T>(backend, entries)?;
+        let needed = (entries * size_of::<T>() as f64) as u64;
+        let bytes = usize::try_from(needed.saturating_add(HEADROOM)).unwrap_or(usize::MAX);
+        let mut trial = Vec::<u8>::new();
+        if needed >= WORTH_ASKING && trial.try_reserve_exact(bytes).is_err() {
+            return Err(Error::OutOfMemory { needed });
+        }
+        std::hint::black_box(trial);
+        Ok(())
     }
 
     /// How to run a piece of work of about `flops` operations.
@@ -148,7 +234,7 @@ impl Settings {
                 return faer::Par::rayon(threads);
             }
         }
-        let _ = flops;
+        let _ = (flops, self.threads);
         faer::Par::Seq
     }
 }

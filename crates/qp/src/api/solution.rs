@@ -59,7 +59,7 @@ impl fmt::Display for Status {
 #[non_exhaustive]
 pub enum Criterion {
     /// The default. Each entry of each residual, and the gap, is at most `tolerance` times the
-    /// terms that it is the sum of, plus rounding. The problem's units thus do not matter.
+    /// terms that it is the sum of, plus rounding: a componentwise backward error.
     ScaleFree {
         /// 1e-9 in `f64` and 1e-4 in `f32`.
         tolerance: f64,
@@ -71,7 +71,8 @@ pub enum Criterion {
         /// The relative tolerance.
         eps_rel: f64,
     },
-    /// Decomposition's test: no pair of variables violates the KKT conditions by more than this.
+    /// LIBSVM's test: the rows hold as by default, and no variable violates its KKT condition by
+    /// more than this.
     Violation {
         /// The tolerance, as LIBSVM's `-e`.
         tolerance: f64,

@@ -1,17 +1,19 @@
 //! Decides whether P is positive definite, semidefinite or neither, by factoring it.
 //!
-//! P passes as convex if P + τ·diag(P) has a Cholesky factor, with τ at rounding level. The shift
-//! is relative to the diagonal, so the units of the variables do not matter.
+//! P passes as convex if P + τ·diag(P) has a Cholesky factor. The shift is relative to the diagonal,
+//! so the units of the variables do not matter. τ is first the rounding of the arithmetic, and then
+//! that of storing P in single precision, as covariances often are.
 
-use crate::api::Settings;
-use crate::error::Error;
+use super::monitor::Monitor;
+use crate::api::{Backend, Settings};
+use crate::error::{Error, beyond_indices};
 use crate::linalg::dense::{cholesky, stride_for};
 use crate::linalg::matrix::Matrix;
-use crate::linalg::sparse::{Pivots, SparseLdlt, Triangle};
-use crate::linalg::{largest, make_room};
+use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
+use crate::linalg::{Budget, largest, make_room};
 use crate::problem::hessian::{Hessian, Structure};
 use crate::scalar::Scalar;
-use crate::tolerance::{definite_pivot, negative_curvature};
+use crate::tolerance::{AFFORDABLE_FLOPS, definite_pivot, negative_curvature, stored_curvature};
 
 /// Up to this size a dense factorisation takes less time than a sparse analysis.
 const ALWAYS_DENSE: usize = 100;
@@ -32,19 +34,28 @@ pub(crate) enum Shape {
 #[derive(Default)]
 pub(crate) struct Convexity<T> {
     pub shape: Shape,
+    /// The share of its diagonal that P needs to be convex, if that is more than rounding.
+    pub shift: T,
+    examined: bool,
     /// The Cholesky factor of P if `has_factor`, and otherwise scratch.
     factor: Vec<T>,
     has_factor: bool,
+    /// The analysis of a sparse P, which new values in the same pattern reuse.
+    sparse: Option<SparseLdlt<T>>,
+    diagonal: Vec<T>,
 }
 
 impl<T: Scalar> Convexity<T> {
     pub fn forget(&mut self) {
-        (self.shape, self.has_factor) = (Shape::Unknown, false);
+        (self.shape, self.shift) = (Shape::Unknown, T::zero());
+        (self.examined, self.has_factor) = (false, false);
     }
 
-    /// Makes room to examine a dense P.
-    pub fn reserve(&mut self, n: usize) {
-        make_room(&mut self.factor, stride_for(n) * (n + 1));
+    /// Makes room to examine another P like the one that `other` has seen.
+    pub fn reserve_like(&mut self, other: &Self) {
+        make_room(&mut self.factor, other.factor.len());
+        self.diagonal.clone_from(&other.diagonal);
+        self.sparse.clone_from(&other.sparse);
     }
 
     /// The Cholesky factor of a definite P, if the check made a dense one.
@@ -62,72 +73,175 @@ impl<T: Scalar> Convexity<T> {
         }
     }
 
-    /// Finds the shape, unless it is known.
-    pub fn examine(&mut self, hessian: &Hessian<T>, settings: &Settings) -> Result<(), Error> {
-        if self.shape != Shape::Unknown {
+    /// Finds the shape, unless that was done. It stays unknown if the caller's limit cuts in.
+    pub fn examine(
+        &mut self,
+        hessian: &Hessian<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+    ) -> Result<(), Error> {
+        if self.examined {
             return Ok(());
         }
         self.shape = match &hessian.0 {
             Structure::Operator(_) => Shape::Unknown,
             Structure::LowRank(low_rank) => of_diagonal(&low_rank.diagonal),
-            Structure::Explicit(p) if p.as_dense().is_some() || p.nrows() <= ALWAYS_DENSE => {
-                let n = p.nrows();
-                self.of_dense(n, settings, |j, column| p.row(j).write_to(column))
-            }
-            Structure::Explicit(p) => of_sparse(p, settings)?,
+            Structure::Explicit(p) => self.of_matrix(p, settings, monitor)?,
         };
+        self.examined = true;
+        if monitor.stopped().is_some() {
+            self.forget();
+        }
         Ok(())
     }
 
-    /// Finds the shape of the dense matrix whose rows lie end to end in `p`.
-    pub fn examine_dense(&mut self, p: &[T], n: usize, settings: &Settings) {
-        self.shape =
-            self.of_dense(n, settings, |j, column| column.copy_from_slice(&p[j * n..][..n]));
+    fn of_matrix(
+        &mut self,
+        p: &Matrix<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+    ) -> Result<Shape, Error> {
+        let n = p.nrows();
+        self.diagonal.clear();
+        self.diagonal.extend((0..n).map(|j| p.row(j).get(j)));
+        if !is_dense(p)
+            && let Some(shape) = by_gershgorin(p, &self.diagonal)
+        {
+            return Ok(shape);
+        }
+        if !self.prepare(p, settings)? {
+            return Ok(Shape::Unknown);
+        }
+        if is_dense(p)
+            && let Ok(least) = self.factor_shifted(p, |_, entry| entry, settings, monitor)
+        {
+            self.has_factor = least > definite_pivot::<T>();
+            return Ok(if self.has_factor { Shape::Definite } else { Shape::Semidefinite });
+        }
+        let most = largest(self.diagonal.iter().copied());
+        let width = (0..n).map(|j| p.row(j).values().len()).max().unwrap_or(0);
+        let (mut shape, stored) = (Shape::Unknown, stored_curvature::<T>(width));
+        for (share, shift) in [(negative_curvature::<T>(), T::zero()), (stored, stored)] {
+            let raise = |j: usize, entry: T| {
+                shifted(entry, share, || {
+                    if p.row(j).entries().any(|(i, _)| i != j) { most } else { T::zero() }
+                })
+            };
+            shape = match self.factor_shifted(p, raise, settings, monitor) {
+                // A singular P leaves a pivot of some multiple of the shift, so the margin is wide.
+                Ok(least) if least > share.sqrt() && !is_dense(p) => Shape::Definite,
+                Ok(_) => Shape::Semidefinite,
+                Err(variable) => Shape::NotConvex { variable },
+            };
+            if !matches!(shape, Shape::NotConvex { .. }) {
+                self.shift = shift;
+                break;
+            }
+        }
+        Ok(shape)
     }
 
-    fn of_dense(
+    /// Makes room for a factor. Returns false if a back end that needs none could not afford it.
+    fn prepare(&mut self, p: &Matrix<T>, settings: &Settings) -> Result<bool, Error> {
+        let (n, backend) = (p.nrows(), settings.backend);
+        if is_dense(p) {
+            if self.factor.len() < stride_for(n) * n {
+                // P is as large, so only the system's refusal counts, and not the caller's limit.
+                settings
+                    .clone()
+                    .memory_limit(u64::MAX)
+                    .claim_memory::<T>(backend, (n * n) as f64)?;
+                make_room(&mut self.factor, stride_for(n) * n);
+            }
+            return Ok(true);
+        }
+        let write = |triangle: &mut Triangle<T>| {
+            (0..n)
+                .for_each(|j| triangle.push_column(p.row(j).pattern().take_while(|&(i, _)| i < j)));
+        };
+        self.sparse.take_if(|ldlt| !ldlt.reload(write));
+        if self.sparse.is_none() {
+            let mut triangle = Triangle::with_capacity(n, p.values().len() / 2 + n);
+            write(&mut triangle);
+            let analysis = Analysis::of(&triangle, 0).ok_or(beyond_indices(backend))?;
+            let granted = settings.claim_memory::<T>(backend, analysis.storage());
+            let optional = matches!(backend, Backend::Auto | Backend::ConjugateGradient);
+            if optional && (granted.is_err() || analysis.flops > AFFORDABLE_FLOPS) {
+                return Ok(false);
+            }
+            granted?;
+            self.sparse = Some(SparseLdlt::new(triangle, analysis).ok_or(beyond_indices(backend))?);
+        }
+        Ok(true)
+    }
+
+    /// Factors P with each diagonal entry put through `raise`. Returns the least pivot over its
+    /// diagonal entry, or the variable whose pivot is not positive.
+    fn factor_shifted(
         &mut self,
-        n: usize,
+        p: &Matrix<T>,
+        raise: impl Fn(usize, T) -> T,
         settings: &Settings,
-        write: impl Fn(usize, &mut [T]),
-    ) -> Shape {
-        let (stride, par) = (stride_for(n), settings.parallelism((n as f64).powi(3) / 3.0));
-        // The diagonal of P is kept after the last column.
-        make_room(&mut self.factor, stride * (n + 1));
-        let (factor, diagonal) = self.factor.split_at_mut(stride * n);
-        for j in 0..n {
-            write(j, &mut factor[j * stride..][..n]);
-            diagonal[j] = factor[j * stride + j];
+        monitor: &mut Monitor,
+    ) -> Result<T, usize> {
+        let (n, diagonal) = (p.nrows(), &self.diagonal[..]);
+        let share = |j: usize, pivot: T| {
+            if diagonal[j] > T::zero() { pivot / diagonal[j] } else { T::zero() }
+        };
+        let Some(ldlt) = self.sparse.as_mut().filter(|_| !is_dense(p)) else {
+            let (stride, par) = (stride_for(n), settings.parallelism((n as f64).powi(3) / 3.0));
+            for j in 0..n {
+                p.row(j).write_to(&mut self.factor[j * stride..][..n]);
+                self.factor[j * stride + j] = raise(j, diagonal[j]);
+            }
+            cholesky(&mut self.factor, n, stride, Budget::new(par, monitor))?;
+            let shares = (0..n).map(|j| share(j, self.factor[j * stride + j].powi(2)));
+            return Ok(shares.fold(T::one(), T::min));
+        };
+        let budget = Budget::new(settings.parallelism(ldlt.flops), monitor);
+        ldlt.factor((0..n).map(|j| raise(j, diagonal[j])), Pivots::AsFound, budget);
+        ldlt.pivots().try_fold(T::one(), |least: T, (j, pivot)| {
+            if pivot > T::zero() { Ok(least.min(share(j, pivot))) } else { Err(j) }
+        })
+    }
+
+    /// The least eigenvalue of P to within a few per cent, or zero if it is not negative beyond
+    /// rounding. It bisects on the shift that lets P be factored.
+    pub fn least_eigenvalue(p: &Matrix<T>, settings: &Settings) -> Result<T, Error> {
+        const BISECTIONS: usize = 11;
+        let (n, mut check) = (p.nrows(), Self::default());
+        let settings =
+            &Settings { backend: Backend::InteriorPoint, time_limit: None, ..settings.clone() };
+        check.diagonal.extend((0..n).map(|j| p.row(j).get(j)));
+        check.prepare(p, settings)?;
+        let monitor = &mut Monitor::start(settings, None);
+        let mut mends =
+            |shift: T| check.factor_shifted(p, |_, entry| entry + shift, settings, monitor).is_ok();
+        let norm = largest((0..n).map(|j| p.row(j).values().iter().map(|p| p.abs()).sum::<T>()));
+        let (mut low, mut high): (T, T) = (T::epsilon().powi(2) * norm, T::of(2.0) * norm);
+        if norm == T::zero() || mends(low) {
+            return Ok(T::zero());
         }
-        let factored = cholesky(factor, n, stride, par).is_ok();
-        let clear = |j: usize| factor[j * stride + j].powi(2) > definite_pivot::<T>() * diagonal[j];
-        self.has_factor = factored && (0..n).all(clear);
-        if factored {
-            return if self.has_factor { Shape::Definite } else { Shape::Semidefinite };
+        for _ in 0..BISECTIONS {
+            let middle = low.sqrt() * high.sqrt();
+            *(if mends(middle) { &mut high } else { &mut low }) = middle;
         }
-        let most = largest(diagonal[..n].iter().copied());
-        for j in 0..n {
-            write(j, &mut factor[j * stride..][..n]);
-            let column = &mut factor[j * stride..][..n];
-            let coupled =
-                diagonal[j] >= T::zero() || column.iter().filter(|&&p| p != T::zero()).count() > 1;
-            column[j] = shifted(diagonal[j], if coupled { most } else { T::zero() });
-        }
-        match cholesky(factor, n, stride, par) {
-            Ok(()) => Shape::Semidefinite,
-            Err(variable) => Shape::NotConvex { variable },
-        }
+        Ok(-(low.sqrt() * high.sqrt()))
     }
 }
 
-/// A diagonal entry with its allowance for rounding. One that is not positive, or has underflowed,
-/// has no scale of its own, and may be the rounding error of a sum as large as the `most` on the diagonal.
-/// Such sums leave errors off the diagonal too, so an entry that is alone in its row is taken as it is.
-fn shifted<T: Scalar>(entry: T, most: T) -> T {
+fn is_dense<T: Scalar>(p: &Matrix<T>) -> bool {
+    p.as_dense().is_some() || p.nrows() <= ALWAYS_DENSE
+}
+
+/// A diagonal entry with its allowance. One that is not positive, or has underflowed, has no scale
+/// of its own, and may be the rounding error of a sum as large as the `most` on the diagonal. Such
+/// sums leave errors off the diagonal too, so `most` is zero for an entry that is alone in its row.
+fn shifted<T: Scalar>(entry: T, share: T, most: impl Fn() -> T) -> T {
     if entry >= T::min_positive_value() {
-        (entry + negative_curvature::<T>() * entry).min(T::max_value())
+        (entry + share * entry).min(T::max_value())
     } else {
-        entry + T::of(4.0) * T::epsilon() * most + T::min_positive_value().sqrt()
+        entry + T::of(4.0) * T::epsilon() * most() + T::min_positive_value().sqrt()
     }
 }
 
@@ -139,56 +253,13 @@ fn of_diagonal<T: Scalar>(diagonal: &[T]) -> Shape {
     }
 }
 
-fn of_sparse<T: Scalar>(p: &Matrix<T>, settings: &Settings) -> Result<Shape, Error> {
-    let n = p.nrows();
-    let diagonal: Vec<T> = (0..n).map(|j| p.row(j).get(j)).collect();
-    // Gershgorin's theorem settles a diagonally dominant P without a factorisation.
-    let (mut dominant, mut strictly) = (true, true);
-    for j in 0..n {
-        let others =
-            p.row(j).values().iter().map(|entry| entry.abs()).sum::<T>() - diagonal[j].abs();
-        dominant &= others <= diagonal[j] + negative_curvature::<T>() * diagonal[j];
-        strictly &= others < diagonal[j] - definite_pivot::<T>() * diagonal[j];
+/// Gershgorin's theorem settles a diagonally dominant P without a factorisation.
+fn by_gershgorin<T: Scalar>(p: &Matrix<T>, diagonal: &[T]) -> Option<Shape> {
+    let mut strictly = true;
+    for (j, &own) in diagonal.iter().enumerate() {
+        let others = p.row(j).values().iter().map(|entry| entry.abs()).sum::<T>() - own.abs();
+        (others <= own + negative_curvature::<T>() * own).then_some(())?;
+        strictly &= others < own - definite_pivot::<T>() * own;
     }
-    if dominant {
-        return Ok(if strictly { Shape::Definite } else { Shape::Semidefinite });
-    }
-
-    // Variables that P does not touch are left out of the factorisation.
-    let touched: Vec<usize> = (0..n).filter(|&j| p.row(j).entries().next().is_some()).collect();
-    let mut position = vec![0; n];
-    let mut triangle = Triangle::with_capacity(touched.len(), p.values().len() / 2 + n);
-    for (place, &j) in touched.iter().enumerate() {
-        position[j] = place;
-        let above = p.row(j).entries().take_while(|&(i, _)| i < j);
-        triangle.push_column(above.map(|(i, entry)| (position[i], entry)));
-    }
-    let mut ldlt = SparseLdlt::analyse(triangle).map_err(|_| Error::Unsupported {
-        backend: settings.backend,
-        reason: "the factor of P, which the convexity check needs, has over 2³¹ entries",
-    })?;
-    settings.check_memory::<T>(settings.backend, ldlt.fill() as f64)?;
-    let most = largest(diagonal.iter().copied());
-    ldlt.factor(
-        touched.iter().map(|&j| {
-            let coupled = p.row(j).entries().any(|(i, _)| i != j);
-            shifted(diagonal[j], if coupled { most } else { T::zero() })
-        }),
-        Pivots::AsFound,
-        settings.parallelism(ldlt.flops()),
-    );
-    let mut shape = if touched.len() == n { Shape::Definite } else { Shape::Semidefinite };
-    for (place, pivot) in ldlt.pivots() {
-        let variable = touched[place];
-        if !(pivot > T::zero()) {
-            return Ok(Shape::NotConvex { variable });
-        }
-        // A singular P leaves a pivot of some multiple of the shift, so the margin must be wide.
-        if diagonal[variable] <= T::zero()
-            || pivot <= definite_pivot::<T>().sqrt() * diagonal[variable]
-        {
-            shape = Shape::Semidefinite;
-        }
-    }
-    Ok(shape)
+    Some(if strictly { Shape::Definite } else { Shape::Semidefinite })
 }

@@ -1,11 +1,17 @@
-//! The last digits: refinement on a fixed active set, driven by the verifier's own residuals.
+//! Iterative refinement on a fixed active set, driven by the verifier's own residuals.
+//!
+//! In working precision it makes the componentwise backward error small (Skeel 1980). With
+//! compensated residuals it also makes x itself accurate (Moler 1967).
 
-use crate::api::{Activity, Criterion};
-use crate::backend::context::Task;
-use crate::linalg::largest;
+use crate::api::Activity;
+use crate::backend::Context;
+use crate::backend::monitor::Monitor;
+use crate::linalg::{largest, largest_product};
 use crate::scalar::Scalar;
 use crate::tolerance;
-use crate::verify::{Check, Precision};
+use crate::verify::{Check, Precision, Verdict};
+
+type Judged<T> = (Check<T>, Option<Verdict<T>>);
 
 /// Each step gains several digits unless the face is so ill-conditioned that none will do.
 const MAX_REFINEMENTS: usize = 12;
@@ -17,7 +23,7 @@ const MAX_ROUNDINGS: usize = 6;
 /// even in the 80-bit arithmetic of a `long double`, whose own error is that large.
 const FINEST_GAP: f64 = 1.0 / 4096.0;
 
-impl<T: Scalar> Task<'_, '_, T> {
+impl<T: Scalar> Context<'_, '_, T> {
     /// Solves the KKT equations on the active set of `point`, starting from it.
     ///
     /// `solve` overwrites a right side with the solution (dx, dy, dw) of a nearby system, in which
@@ -26,7 +32,7 @@ impl<T: Scalar> Task<'_, '_, T> {
         &mut self,
         precision: Precision,
         step: &mut [T],
-        mut solve: impl FnMut(&mut [T]),
+        mut solve: impl FnMut(&mut Monitor, &mut [T]),
     ) {
         let (problem, point) = (self.problem, &mut *self.point);
         let (n, m) = problem.shape();
@@ -38,9 +44,9 @@ impl<T: Scalar> Task<'_, '_, T> {
                 _ => {}
             }
         }
-        self.verifier.units.of(problem);
-        let (size, found) = (&self.verifier.units.size, &mut self.verifier.last);
+        let (size, found) = (&self.scaling.of(problem).size, &mut self.verifier.last);
         let (mut previous, mut floor) = ([T::infinity(); 3], [T::zero(); 3]);
+        let mut largest_y = largest_product(&point.y, &size[n..]);
         for round in 0..=MAX_REFINEMENTS {
             found.compute(problem, point, precision);
             for j in 0..n {
@@ -56,6 +62,8 @@ impl<T: Scalar> Task<'_, '_, T> {
                 *step = -error;
             }
 
+            // Chasing a rounding error would only spread it to equations whose terms are small.
+            let exact = precision == Precision::Working && !found.drop_rounding(step);
             let errors = [
                 largest((0..n).map(|j| step[j] * size[j])),
                 largest((n..n + m).map(|k| step[k] / size[k])),
@@ -67,18 +75,22 @@ impl<T: Scalar> Task<'_, '_, T> {
             }
             let improved =
                 (0..3).any(|i| floor[i] < errors[i] && errors[i] < T::of(0.5) * previous[i]);
-            let exact = precision == Precision::Working && found.within_rounding(step);
             if !improved || exact || round == MAX_REFINEMENTS {
                 break;
             }
             previous = [0, 1, 2].map(|i| errors[i].min(previous[i]));
 
-            solve(step);
+            solve(self.monitor, step);
             for j in (0..n).filter(|&j| point.active_bounds[j] == Activity::Inactive) {
                 point.x[j] += step[j];
             }
             for i in (0..m).filter(|&i| point.active_rows[i] != Activity::Inactive) {
                 point.y[i] += step[n + i];
+            }
+            // Multipliers that should all be zero would only shrink, and never have a small error.
+            let multipliers = largest_product(&point.y, &size[n..]);
+            if multipliers <= T::epsilon().sqrt() * std::mem::replace(&mut largest_y, multipliers) {
+                point.y.fill(T::zero());
             }
             point.w.iter_mut().zip(&step[n + m..]).for_each(|(w, &dw)| *w += dw);
         }
@@ -91,19 +103,20 @@ impl<T: Scalar> Task<'_, '_, T> {
     /// 1e-6. Other roundings are just as near, and this picks one whose errors cancel: the gap is
     /// linear in each multiplier, with that multiplier's limit as the slope. A gap that is more
     /// than rounding is left alone.
-    pub(crate) fn round_to_close_gap(&mut self, mut check: Check<T>) -> Check<T> {
-        let Criterion::Residuals { .. } = self.criterion else { return check };
+    pub(super) fn round_to_close_gap(&mut self, mut judged: Judged<T>) -> Judged<T> {
+        let (problem, n, criterion) =
+            (self.problem, self.problem.num_variables(), self.criterion());
         let found = &self.verifier.last;
-        let (rounding, allowed) =
-            (T::epsilon() * found.gap_terms, check.residuals.gap / check.excess.gap);
-        if !(found.gap_without_cancellation <= tolerance::rounding::<T>() * found.gap_terms)
-            || allowed < T::of(FINEST_GAP) * rounding
+        let ([_, _, terms], _) = found.rounding_bound(problem, self.point);
+        let allowed = judged.0.residuals.gap / judged.0.excess.gap;
+        if !(found.complementarity <= tolerance::rounding::<T>() * terms)
+            || allowed < T::of(FINEST_GAP) * T::epsilon() * terms
         {
-            return check;
+            return judged;
         }
-        let (problem, n) = (self.problem, self.problem.num_variables());
-        check = self.check(Precision::Doubled);
+        judged = self.verifier.check(problem, criterion, self.point, Precision::Compensated);
         for _ in 0..MAX_ROUNDINGS {
+            let check = judged.0;
             if check.excess.gap <= T::one() {
                 break;
             }
@@ -144,8 +157,8 @@ impl<T: Scalar> Task<'_, '_, T> {
             }
             let Some((k, new)) = chosen.1 else { break };
             *self.point.multiplier(k) = new;
-            check = self.check(Precision::Doubled);
+            judged = self.verifier.check(problem, criterion, self.point, Precision::Compensated);
         }
-        check
+        judged
     }
 }

@@ -1,78 +1,194 @@
-//! The natural size of each variable and row, so that no choice of units changes a solve.
+//! Equilibration: a size for each variable and row, so that no choice of units changes a solve.
 //!
 //! The data is never rescaled. Factorisations without pivoting do not care about diagonal scaling,
-//! so it is enough to measure norms, starting points and regularisation in these units.
+//! so it is enough to measure norms, starting points and regularisation in these sizes. They guide
+//! the back ends only. The verifier never sees them.
 //!
-//! The sizes make the nonzero entries of each row and column of the scaled A have a mean square of
-//! one. Unlike scaling by the largest entry, this has one solution whatever the original units, and
-//! unlike scaling by geometric means it ignores entries that are rounding noise. The diagonal of P,
-//! which bounds the rest of P, joins in as one more entry of each column.
+//! 1. Curtis and Reid's (1972) least-squares fit of the logarithms finds units that are far off. It
+//!    would follow a rounding error as readily as a real entry, so each entry is weighted by the
+//!    fourth root of its share of its row, and the caller's own units count as one faint entry.
+//! 2. A few passes of Sinkhorn and Knopp's (1967) iteration then give the entries of each row and
+//!    column a mean square of one. The diagonal of P joins in as one more entry of each column.
 
-use crate::linalg::{simd, vector, zeroed};
+use crate::linalg::{larger, largest, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::FAR_LIMIT;
 
-/// Alternating passes converge linearly, and a factor of two or so is close enough.
+/// Both iterations converge linearly, and a factor of two or so is close enough.
 const MAX_PASSES: usize = 20;
 const SETTLED: f64 = 1.3;
+const SETTLED_BITS: f64 = 1.0;
 
-/// The caller's units are usually good, and better than the rough estimate, which noise in the data
-/// misleads. The estimate is used only if it differs by this many powers of two on average.
-const TRUSTED_BITS: f64 = 4.0;
-const MAX_ESTIMATES: usize = 10;
-const SETTLED_BITS: f64 = 2.0;
+/// The caller's units are kept unless the fit moves the variables by this many bits on average.
+const TRUSTED_BITS: f64 = 2.5;
+/// A value this many bits under the largest of its kind is taken for the rounding error of a zero.
+const NOISE_BITS: f64 = 48.0;
+/// The weight of the caller's units: that of an entry at the level of noise.
+const PRIOR_WEIGHT: f64 = 1.0 / 4096.0;
+/// The second stage moves a size by at most this factor, since it too would inflate noise in the end.
+const MOST_MOVE: f64 = 4096.0;
+/// An entry under this share of its row does not count towards a mean.
+const LEAST_COUNTED: f64 = 1e-10;
 
 #[derive(Default)]
-pub(crate) struct Units<T> {
+pub(crate) struct Scaling<T> {
     /// The size of each variable, then of each row's value. Only their ratios mean anything.
     pub size: Vec<T>,
     /// The diagonal of P.
     pub curvature: Vec<T>,
     current: bool,
+    /// The base-2 logarithm of each size, as fitted.
+    exponents: Vec<T>,
     counts: Vec<T>,
     sums: Vec<T>,
+    /// One row's entries, each with its weight.
+    row: Vec<T>,
 }
 
-/// How large x and the gradient are likely to be, in [`Units`], judging by the data alone.
+/// How large x and the gradient are likely to be once scaled, judging by the data alone.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Magnitudes<T> {
     pub primal: T,
     pub dual: T,
 }
 
-impl<T: Scalar> Units<T> {
+/// The base-2 logarithm of a magnitude, rounded down, and −1023 for zero.
+#[inline(always)]
+fn log<T: Scalar>(value: T) -> T {
+    T::of(f64::from((value.as_f64().abs().to_bits() >> 52) as i32 - 1023))
+}
+
+/// The mean logarithm of the values that are not zero or noise, and the least that is not noise.
+fn level<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<(T, T)> {
+    let most = largest(values.clone());
+    let least = log(most) - T::of(NOISE_BITS);
+    let kept = values.map(log).filter(|&exponent| exponent >= least);
+    let (sum, count) = kept.fold((T::zero(), T::zero()), |(sum, n), e| (sum + e, n + T::one()));
+    most.is_normal().then(|| (sum / count, least))
+}
+
+impl<T: Scalar> Scaling<T> {
     pub fn forget(&mut self) {
         self.current = false;
     }
 
-    /// Computes the units unless they are current.
+    /// Computes the sizes unless they are current.
     pub fn of(&mut self, problem: &Problem<T>) -> &Self {
-        if !self.current {
+        if !std::mem::replace(&mut self.current, true) {
             problem.hessian.write_diagonal(&mut self.curvature);
+            self.fit_logarithms(problem);
             simd!(self.equilibrate(problem));
-            self.current = true;
         }
         self
+    }
+
+    /// Sets each `size` so as to bring the entries of A nearest to one, and the limits, q and the
+    /// diagonal of P each nearest to their own level.
+    fn fit_logarithms(&mut self, problem: &Problem<T>) {
+        let (n, m) = problem.shape();
+        zeroed(&mut self.exponents, n + m);
+        zeroed(&mut self.row, n);
+        self.size.clear();
+        self.size.resize(n + m, T::one());
+        for pass in 0..MAX_PASSES {
+            simd!(self.fit_rows(problem));
+            let change = self.fit_columns(problem);
+            let moved: T = self.exponents[..n].iter().map(|exponent| exponent.abs()).sum();
+            if pass == 0 && moved <= T::of(TRUSTED_BITS * n as f64) {
+                return self.exponents.fill(T::zero());
+            }
+            for (size, exponent) in self.size[..n].iter_mut().zip(&self.exponents) {
+                *size = exponent.exp2();
+            }
+            if change < T::of(SETTLED_BITS) {
+                break;
+            }
+        }
+    }
+
+    /// Fits each row's exponent, and sums what the rows ask of each column's.
+    #[inline(always)]
+    fn fit_rows(&mut self, problem: &Problem<T>) {
+        let n = problem.num_variables();
+        zeroed(&mut self.sums, n);
+        zeroed(&mut self.counts, n);
+        let (columns, rows) = self.size.split_at_mut(n);
+        for (i, size) in rows.iter_mut().enumerate() {
+            let row = problem.a.row(i);
+            let scaled = &mut self.row[..row.values().len()];
+            row.for_each_stored(|k, j, a| scaled[k] = (a * columns[j]).abs());
+            let most = largest(scaled.iter().copied());
+            if !most.is_normal() {
+                continue;
+            }
+            let (inverse, mut sum, mut total) = (most.recip(), T::zero(), T::zero());
+            let weight =
+                |entry: T| T::of(f64::from(((entry * inverse).as_f64() as f32).sqrt().sqrt()));
+            for &entry in &*scaled {
+                (sum, total) = (sum + weight(entry) * log(entry), total + weight(entry));
+            }
+            let exponent = sum / total;
+            row.for_each_stored(|k, j, _| {
+                self.sums[j] += weight(scaled[k]) * (exponent - log(scaled[k]));
+                self.counts[j] += weight(scaled[k]);
+            });
+            *size = most;
+        }
+    }
+
+    /// Moves each column's exponent to the weighted mean of what is asked. Returns the largest move.
+    fn fit_columns(&mut self, problem: &Problem<T>) -> T {
+        let (n, size) = (problem.num_variables(), &self.size);
+        let slope = |j: usize| problem.q[j] * size[j];
+        let curve = |j: usize| self.curvature[j] * size[j] * size[j];
+        let limits = level((0..size.len()).flat_map(|k| scaled_limits(problem, size, k)));
+        let (slopes, curves) = (level((0..n).map(slope)), level((0..n).map(curve)));
+        let mut change = T::zero();
+        for (j, exponent) in self.exponents[..n].iter_mut().enumerate() {
+            let prior = T::of(PRIOR_WEIGHT);
+            let (mut sum, mut weight) = (self.sums[j] - prior * *exponent, self.counts[j] + prior);
+            let [lower, upper] = scaled_limits(problem, size, j);
+            // Each value grows as this power of the size.
+            for (value, level, power) in [
+                (lower, limits, -1.0),
+                (upper, limits, -1.0),
+                (slope(j), slopes, 1.0),
+                (curve(j), curves, 2.0),
+            ] {
+                if let Some((mean, _)) = level.filter(|&(_, least)| log(value) >= least) {
+                    (sum, weight) = (sum + (mean - log(value)) / T::of(power), weight + T::one());
+                }
+            }
+            *exponent += sum / weight;
+            change = change.max((sum / weight).abs());
+        }
+        change
     }
 
     #[inline(always)]
     fn equilibrate(&mut self, problem: &Problem<T>) {
         let ((n, m), a) = (problem.shape(), &problem.a);
-        let is_entry = |value: T| if value != T::zero() { T::one() } else { T::zero() };
-        zeroed(&mut self.size, n + m);
-        self.estimate_exponents(problem);
+        let one_if = |condition: bool| if condition { T::one() } else { T::zero() };
         zeroed(&mut self.counts, n + m);
-        for size in &mut self.size {
-            *size = if *size == T::zero() { T::one() } else { size.exp2() };
-        }
         let (columns, rows) = self.size.split_at_mut(n);
+        let (counts, row_counts) = self.counts.split_at_mut(n);
         for i in 0..m {
-            self.counts[n + i] = a.row(i).sum_with(columns, |a, _, count| count + is_entry(a));
-            a.row(i).update(&mut self.counts, |a, count| count + is_entry(a));
+            let least = T::of(LEAST_COUNTED) * rows[i];
+            a.row(i).for_each_stored(|_, j, a| counts[j] += one_if((a * columns[j]).abs() > least));
+            row_counts[i] = a
+                .row(i)
+                .sum_with(columns, |a, size, count| count + one_if((a * size).abs() > least));
         }
         let curvature = |j: usize| self.curvature[j].abs();
-        let curved: T = (0..n).map(|j| is_entry(curvature(j))).sum();
+        let least = T::of(LEAST_COUNTED).powi(2)
+            * largest((0..n).map(|j| curvature(j) * columns[j] * columns[j]));
+        let mut curved = T::zero();
+        for j in 0..n {
+            let counted = one_if(curvature(j) * columns[j] * columns[j] > least);
+            (counts[j], curved) = (counts[j] + counted, curved + counted);
+            self.row[j] = columns[j];
+        }
         // With no entry to go by, a size stays as it was.
         let root_mean = |sum: T, count: T, old: T| {
             let root = (sum / count).sqrt();
@@ -80,16 +196,12 @@ impl<T: Scalar> Units<T> {
         };
         let row_size = |i: usize, columns: &[T], old: T| {
             let squares = a.row(i).sum_with(columns, |a, size, sum| sum + (a * size) * (a * size));
-            root_mean(squares, self.counts[n + i], old)
+            root_mean(squares, row_counts[i], old)
         };
 
         for _ in 0..MAX_PASSES {
-            let cost = root_mean(
-                (0..n).map(|j| curvature(j) * columns[j] * columns[j]).sum(),
-                curved,
-                T::one(),
-            );
-            let weight = (cost * cost).recip();
+            let curves = (0..n).map(|j| curvature(j) * columns[j] * columns[j]);
+            let weight = root_mean(curves.sum(), curved, T::one()).powi(-2);
             (0..n).for_each(|j| self.sums[j] = curvature(j) * weight);
             for i in 0..m {
                 let weight = row_size(i, columns, rows[i]).recip();
@@ -97,8 +209,9 @@ impl<T: Scalar> Units<T> {
             }
             let mut settled = true;
             for j in 0..n {
-                let size =
-                    root_mean(self.counts[j] + is_entry(curvature(j)), self.sums[j], columns[j]);
+                let (fitted, most) = (self.row[j], T::of(MOST_MOVE));
+                let size = root_mean(counts[j], self.sums[j], columns[j]);
+                let size = size.min(fitted * most).max(fitted / most);
                 settled &= size < T::of(SETTLED) * columns[j] && columns[j] < T::of(SETTLED) * size;
                 columns[j] = size;
             }
@@ -107,125 +220,45 @@ impl<T: Scalar> Units<T> {
             }
         }
         for i in 0..m {
-            rows[i] = row_size(i, columns, rows[i]);
+            // A row of noise between ordinary limits is as good as free, and must not underflow.
+            let room = (-problem.lower[n + i]).min(problem.upper[n + i]);
+            let least = if room.is_finite() { room * T::epsilon() } else { T::one() };
+            let floor = if room > T::zero() && rows[i] < T::epsilon() { least } else { T::zero() };
+            rows[i] =
+                larger(row_size(i, columns, rows[i]), floor).max(T::min_positive_value().cbrt());
         }
-    }
-
-    /// The passes above converge slowly from far away, and cannot relate parts of a problem that
-    /// share no row. This gives them a start.
-    ///
-    /// It sets each `size` to the base-2 logarithm that, in the least-squares sense, brings
-    /// the entries of A nearest to one, and the limits, q and the diagonal of P each nearest to
-    /// their own mean.
-    #[inline(always)]
-    fn estimate_exponents(&mut self, problem: &Problem<T>) {
-        let ((n, m), a) = (problem.shape(), &problem.a);
-        let one_if = |value: T| if value.is_normal() { T::one() } else { T::zero() };
-        let log = |value: T| T::of(f64::from((value.as_f64().abs().to_bits() >> 52) as i32 - 1023));
-        let zero = T::zero();
-        // The mean of log|value| + power·size over the entries that are not zero or infinite.
-        let level = |values: &[T], power: T, size: &[T]| {
-            let sum = vector::sum_pairs(values, size, |v, size, sum| {
-                sum + one_if(v) * (log(v) + power * size)
-            });
-            (sum, vector::sum_pairs(values, size, |v, _, count| count + one_if(v)))
-        };
-        let mean = |(sum, count): (T, T)| sum / count.max(T::one());
-        for pass in 0..MAX_ESTIMATES {
-            let by_limits = |k: usize, shift: T| {
-                let [l, u] = telling_limits(problem, k);
-                (one_if(l) * (log(l) - shift) + one_if(u) * (log(u) - shift), one_if(l) + one_if(u))
-            };
-            let limits = self.size.iter().enumerate().map(|(k, &size)| by_limits(k, size));
-            let limit = mean(limits.fold((zero, zero), |a, b| (a.0 + b.0, a.1 + b.1)));
-            let slope = mean(level(&problem.q, T::one(), &self.size));
-            let curve = mean(level(&self.curvature, T::of(2.0), &self.size));
-            zeroed(&mut self.sums, n);
-            zeroed(&mut self.counts, n);
-            let (columns, rows) = self.size.split_at_mut(n);
-            for i in 0..m {
-                let (row, (sum, count)) = (a.row(i), by_limits(n + i, limit));
-                let sum =
-                    sum + row.sum_with(columns, |a, size, sum| sum + one_if(a) * (log(a) + size));
-                let entries = row.sum_with(columns, |a, _, count| count + one_if(a));
-                let size = match entries > zero {
-                    true => mean((sum, count + entries)),
-                    // An empty row's limit may be the rounding error of zero, which is no unit.
-                    false if row.values().iter().all(|&a| a == zero) => zero,
-                    false => log(T::min_positive_value()),
-                };
-                row.update(&mut self.sums, |a, sum| sum + one_if(a) * (size - log(a)));
-                row.update(&mut self.counts, |a, count| count + one_if(a));
-                rows[i] = size;
-            }
-            let mut change = zero;
-            for j in 0..n {
-                let ((sum, count), q, p) = (by_limits(j, limit), problem.q[j], self.curvature[j]);
-                let by_cost =
-                    one_if(q) * (slope - log(q)) + one_if(p) * T::of(0.5) * (curve - log(p));
-                let size = mean((
-                    sum + self.sums[j] + by_cost,
-                    count + self.counts[j] + one_if(q) + one_if(p),
-                ));
-                change = change.max((size - columns[j]).abs());
-                columns[j] = size;
-            }
-            let total: T = self.size.iter().map(|exponent| exponent.abs()).sum();
-            if pass == 0 && total < T::of(TRUSTED_BITS * (n + m) as f64) {
-                self.size.fill(zero);
-                break;
-            }
-            if change < T::of(SETTLED_BITS) {
-                break;
-            }
-        }
-        zeroed(&mut self.sums, n);
-    }
-
-    /// Whether `k` is a variable that neither P nor A touches. Its cost and bounds, however large,
-    /// say nothing about the rest.
-    pub fn is_isolated(&self, k: usize) -> bool {
-        self.curvature.get(k) == Some(&T::zero()) && self.counts[k] == T::zero()
     }
 
     pub fn magnitudes(&self, problem: &Problem<T>) -> Magnitudes<T> {
+        // The cost and bounds of a variable that neither P nor A touches say nothing about the rest.
         let n = problem.num_variables();
-        let all_isolated = (0..n).all(|j| self.is_isolated(j));
-        let counted = |end: usize| (0..end).filter(move |&k| all_isolated || !self.is_isolated(k));
-        let limits = |k: usize| telling_limits(problem, k).map(|limit| limit / self.size[k]);
-        let limit = typical(counted(self.size.len()).flat_map(limits));
-        let slope = typical(counted(n).map(|j| problem.q[j] * self.size[j]));
-        let curvature = typical((0..n).map(|j| self.curvature[j] * self.size[j] * self.size[j]));
+        let coupled = |k: usize| k >= n || self.counts[k] != T::zero();
+        let any_coupled = (0..n).any(coupled);
+        let counted = |end: usize| (0..end).filter(move |&k| coupled(k) || !any_coupled);
+        let size = &self.size;
+        let limit = typical(counted(size.len()).flat_map(|k| scaled_limits(problem, size, k)));
+        let slope = typical(counted(n).map(|j| problem.q[j] * size[j]));
+        let curvature = typical((0..n).map(|j| self.curvature[j] * size[j] * size[j]));
         let target = typical(problem.target().iter().copied());
         let unconstrained =
             curvature.and_then(|c| slope.map(|s| s / c).or(target.map(|d| d / c.sqrt())));
         let primal = limit.or(unconstrained).unwrap_or(T::one());
-        let dual = slope.or(curvature.map(|c| c * primal)).unwrap_or(T::one());
-        Magnitudes { primal, dual }
+        let curved = curvature.map(|c| c * primal);
+        let slope =
+            slope.filter(|&slope| curved.is_none_or(|c| log(slope) + T::of(NOISE_BITS) > log(c)));
+        Magnitudes { primal, dual: slope.or(curved).unwrap_or(T::one()) }
     }
 }
 
-/// The limits of constraint `k`, with zero in place of one that says nothing about its size.
+/// The limits of constraint `k` over its size, with zero in place of one that is far out.
 #[inline(always)]
-fn telling_limits<T: Scalar>(problem: &Problem<T>, k: usize) -> [T; 2] {
-    let (lower, upper, far) = (problem.lower[k], problem.upper[k], T::of(FAR_LIMIT));
+fn scaled_limits<T: Scalar>(problem: &Problem<T>, size: &[T], k: usize) -> [T; 2] {
+    let (lower, upper, far) =
+        (problem.lower[k] / size[k], problem.upper[k] / size[k], T::of(FAR_LIMIT));
     [if lower > -far { lower } else { T::zero() }, if upper < far { upper } else { T::zero() }]
 }
 
-/// The geometric mean, to within a factor of two, of the magnitudes that are not zero or infinite.
-/// Data often holds rounding errors in place of zeros, so those far below the larger half are left
-/// out.
+/// The geometric mean of the magnitudes that are not zero or noise.
 fn typical<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<T> {
-    const NOISE_BITS: u64 = 30;
-    let exponents = values
-        .filter(|&v| v != T::zero() && v.is_finite())
-        .map(|v| v.as_f64().abs().to_bits() >> 52);
-    let mean_from = |least: u64| {
-        let kept = exponents.clone().filter(|&exponent| exponent >= least);
-        let (sum, count) = kept.fold((0, 0), |(sum, count), exponent| (sum + exponent, count + 1));
-        u64::checked_div(sum, count)
-    };
-    let larger_half = mean_from(mean_from(0)?)?;
-    let mean = mean_from(larger_half.saturating_sub(NOISE_BITS))?;
-    Some(T::of(f64::from_bits(mean.max(1) << 52)))
+    level(values).map(|(mean, _)| mean.floor().exp2())
 }

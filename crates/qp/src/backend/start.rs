@@ -23,6 +23,8 @@ pub(crate) enum Origin {
 pub(crate) struct Start<T> {
     pub origin: Origin,
     x: Vec<T>,
+    /// The multipliers of the rows, or zeros.
+    y: Vec<T>,
     /// Bounds, then rows.
     activity: Vec<Activity>,
 }
@@ -31,13 +33,13 @@ impl<T: Scalar> Start<T> {
     pub fn with_room_for(problem: &Problem<T>) -> Self {
         let (n, m) = problem.shape();
         let activity = vec![Activity::Inactive; n + m];
-        Self { origin: Origin::Cold, x: vec![T::zero(); n], activity }
+        Self { origin: Origin::Cold, x: vec![T::zero(); n], y: vec![T::zero(); m], activity }
     }
 
     /// Where another back end left off.
     pub fn from_point(point: &Point<T>) -> Self {
         let activity = [&point.active_bounds[..], &point.active_rows].concat();
-        Self { origin: Origin::Point, x: point.x.clone(), activity }
+        Self { origin: Origin::Point, x: point.x.clone(), y: point.y.clone(), activity }
     }
 
     pub fn point(&self) -> Option<&[T]> {
@@ -52,7 +54,10 @@ impl<T: Scalar> Start<T> {
     pub fn write_point(&self, problem: &Problem<T>, point: &mut Point<T>) -> bool {
         let Some(activity) = self.activity() else { return false };
         point.reset(problem);
-        self.point().inspect(|x| point.x.copy_from_slice(x));
+        if let Some(x) = self.point() {
+            point.x.copy_from_slice(x);
+            point.y.copy_from_slice(&self.y);
+        }
         for (k, &guess) in activity.iter().enumerate() {
             *point.activity(k) = problem.admissible(k, guess);
         }
@@ -63,9 +68,13 @@ impl<T: Scalar> Start<T> {
         self.origin = Origin::Cold;
     }
 
+    /// Variables past the end of `x` start at zero.
     pub fn set_point(&mut self, problem: &Problem<T>, x: &[T]) {
         self.origin = Origin::Point;
-        self.x.copy_from_slice(x);
+        self.x.fill(T::zero());
+        self.x[..x.len()].copy_from_slice(x);
+        self.y.fill(T::zero());
+        let x = &self.x;
         for (k, activity) in self.activity.iter_mut().enumerate() {
             let (value, size) = match k.checked_sub(x.len()) {
                 None => (x[k], x[k].abs()),
@@ -85,6 +94,15 @@ impl<T: Scalar> Start<T> {
         }
     }
 
+    /// Adds multipliers to a point. A constraint is taken as active where it has one.
+    pub fn set_multipliers(&mut self, y: &[T], z: &[T]) {
+        self.y.copy_from_slice(y);
+        let (bounds, rows) = self.activity.split_at_mut(self.x.len());
+        for (activity, &multiplier) in bounds.iter_mut().zip(z).chain(rows.iter_mut().zip(y)) {
+            *activity = Activity::of_multiplier(multiplier);
+        }
+    }
+
     pub fn set_active_set(&mut self, rows: &[Activity], bounds: &[Activity]) {
         self.origin = Origin::ActiveSet;
         self.activity[..bounds.len()].copy_from_slice(bounds);
@@ -94,6 +112,7 @@ impl<T: Scalar> Start<T> {
     pub fn set_solution(&mut self, solution: &Solution<T>) {
         self.set_active_set(&solution.active_rows, &solution.active_bounds);
         self.x.copy_from_slice(&solution.x);
+        self.y.copy_from_slice(&solution.y);
         self.origin = Origin::LastSolve;
     }
 }

@@ -1,42 +1,151 @@
-//! How [`Backend::Auto`] chooses. The rule is stated in `docs/back-ends.md`.
+//! Every choice of a back end, every retry and every hand-over. `docs/back-ends.md` states the rule.
+//!
+//! A plan is a list of attempts. They run in order until one earns a verdict or the caller's limit
+//! is reached, and one that cannot take the problem is passed over.
 
-use crate::api::Backend;
+use crate::api::{Backend, Settings};
+use crate::backend::Method;
+use crate::backend::active::ActiveSet;
 use crate::backend::convexity::Shape;
+use crate::backend::decomposition::{self, Decomposition};
+use crate::backend::interior::InteriorPoint;
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 
 /// Up to this many variables, setting up an interior point takes longer than an active-set solve.
 const TINY: usize = 40;
-
 /// Up to this many variables, a dense factorisation is affordable whatever the sparsity.
-pub(crate) const MEDIUM: usize = 1000;
-
+const MEDIUM: usize = 1000;
 /// Up to this many variables, the active set takes seconds, which is better than no verdict.
 const LAST_RESORT: usize = 3000;
 
-/// The back end to run, and the one to try if that falls short.
-pub(crate) fn choose<T: Scalar>(
-    problem: &Problem<T>,
-    shape: Shape,
-    warm: bool,
-) -> (Backend, Option<Backend>) {
-    let (n, m) = problem.shape();
-    let active_set = match &problem.hessian.0 {
-        Structure::Explicit(p) => {
-            let dense = p.as_dense().is_some()
-                || (problem.a.as_dense().is_some() && 4 * m >= n && 4 * n >= m);
-            shape == Shape::Definite && (dense || n <= 2 * TINY)
-        }
-        // Least squares with more rows than variables.
-        Structure::LowRank(low_rank) => {
-            low_rank.factor.as_dense().is_some() && low_rank.target.len() >= n && n <= MEDIUM / 2
-        }
-        Structure::Operator(_) => false,
-    };
-    if active_set || n <= TINY || (warm && n <= MEDIUM / 2) {
-        (Backend::ActiveSet, Some(Backend::InteriorPoint))
-    } else {
-        (Backend::InteriorPoint, (n <= LAST_RESORT).then_some(Backend::ActiveSet))
+/// Where an attempt starts.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum From {
+    /// The caller's start, which may be none.
+    Given,
+    /// The same, but skipped unless [`is_cheap`].
+    GivenIfCheap,
+    /// The same, but skipped if an earlier attempt ran.
+    GivenIfFirst,
+    /// The best point of the attempts before.
+    Best,
+    /// No start. It is skipped if that back end has already run without one.
+    Cold,
+}
+
+pub(super) type Plan = &'static [(Backend, From)];
+pub(super) const MAX_ATTEMPTS: usize = 3;
+
+/// A warm start can leave the active set on a nearly dependent working set, hence the cold retry.
+const ACTIVE_SET: Plan = &[(Backend::ActiveSet, From::Given), (Backend::ActiveSet, From::Cold)];
+
+const ACTIVE_SET_FIRST: Plan = &[
+    (Backend::ActiveSet, From::Given),
+    (Backend::ActiveSet, From::Cold),
+    (Backend::InteriorPoint, From::Best),
+];
+
+/// An interior point drifts far along directions in which the optimum is not unique, and its best
+/// point is then a poor start.
+const INTERIOR_POINT_FIRST: Plan = &[
+    (Backend::InteriorPoint, From::Given),
+    (Backend::ActiveSet, From::Best),
+    (Backend::ActiveSet, From::Cold),
+];
+
+/// Conjugate gradients soon give up on an ill-conditioned system, and a costly factor is then the
+/// only way.
+const LARGE: Plan = &[
+    (Backend::InteriorPoint, From::GivenIfCheap),
+    (Backend::ConjugateGradient, From::GivenIfFirst),
+    (Backend::InteriorPoint, From::Cold),
+];
+
+const CONJUGATE_GRADIENT: Plan = &[(Backend::ConjugateGradient, From::Given)];
+const INTERIOR_POINT: Plan = &[(Backend::InteriorPoint, From::Given)];
+const DECOMPOSITION: Plan = &[(Backend::Decomposition, From::Given)];
+
+/// The method behind each name.
+pub(super) fn method<T: Scalar>(backend: Backend) -> Box<dyn Method<T>> {
+    match backend {
+        Backend::InteriorPoint | Backend::Auto => Box::new(InteriorPoint::default()),
+        Backend::ConjugateGradient => Box::new(InteriorPoint::iterative()),
+        Backend::ActiveSet => Box::new(ActiveSet::default()),
+        Backend::Decomposition => Box::new(Decomposition),
     }
+}
+
+/// `repeated` says that the problem is one of a sequence. The plan does not depend on the start, so
+/// a sequence stays with one back end and its memory.
+pub(super) fn plan<T: Scalar>(
+    problem: &Problem<T>,
+    settings: &Settings,
+    shape: Shape,
+    repeated: bool,
+) -> Plan {
+    match settings.backend {
+        Backend::InteriorPoint => INTERIOR_POINT,
+        Backend::ActiveSet => ACTIVE_SET,
+        Backend::Decomposition => DECOMPOSITION,
+        Backend::ConjugateGradient => CONJUGATE_GRADIENT,
+        Backend::Auto if takes_operator(problem, settings) => {
+            if decomposition::accepts(problem) {
+                DECOMPOSITION
+            } else {
+                CONJUGATE_GRADIENT
+            }
+        }
+        Backend::Auto if suits_active_set(problem, shape, repeated) => ACTIVE_SET_FIRST,
+        Backend::Auto if problem.num_variables() <= LAST_RESORT => INTERIOR_POINT_FIRST,
+        Backend::Auto => LARGE,
+    }
+}
+
+/// Whether an iteration costs less than one by conjugate gradients is likely to.
+pub(super) fn is_cheap<T: Scalar>(method: &mut dyn Method<T>, problem: &Problem<T>) -> bool {
+    const PRODUCTS_PER_ITERATION: f64 = 1000.0;
+    method.cost_in_products(problem) <= PRODUCTS_PER_ITERATION
+}
+
+/// Whether P is an operator that the plan can use without forming it.
+pub(super) fn takes_operator<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
+    matches!(problem.hessian.0, Structure::Operator(_))
+        && match settings.backend {
+            Backend::Decomposition | Backend::ConjugateGradient => true,
+            Backend::Auto => {
+                let entries = 2.0 * (problem.num_variables() as f64).powi(2);
+                decomposition::accepts(problem)
+                    || settings.check_memory::<T>(Backend::Auto, entries).is_err()
+            }
+            Backend::InteriorPoint | Backend::ActiveSet => false,
+        }
+}
+
+/// The active set needs to know whether P is definite, even if convexity is assumed.
+pub(super) fn needs_shape<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
+    !settings.assume_convex
+        || settings.backend == Backend::ActiveSet
+        || (settings.backend == Backend::Auto && problem.num_variables() <= MEDIUM)
+}
+
+fn suits_active_set<T: Scalar>(problem: &Problem<T>, shape: Shape, repeated: bool) -> bool {
+    let (n, m) = problem.shape();
+    // In a sequence, updating a dense factor beats a new one, whether or not P is definite.
+    let updates_pay = repeated && n <= MEDIUM / 2;
+    n <= TINY
+        || match &problem.hessian.0 {
+            Structure::Explicit(p) => {
+                let dense = p.as_dense().is_some()
+                    || (problem.a.as_dense().is_some() && 4 * m >= n && 4 * n >= m);
+                (dense || n <= 2 * TINY) && (shape == Shape::Definite || updates_pay)
+            }
+            // Least squares with more rows than variables.
+            Structure::LowRank(low_rank) => {
+                low_rank.factor.as_dense().is_some()
+                    && (updates_pay || (low_rank.target.len() >= n && n <= MEDIUM / 2))
+            }
+            Structure::Operator(_) => false,
+        }
 }

@@ -2,17 +2,18 @@
 
 use std::mem::MaybeUninit;
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::{ldlt, llt};
+use faer::dyn_stack::MemStack;
+use faer::linalg::cholesky::llt;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::{triangular_inverse, triangular_solve};
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::vector::{self, LANES};
-use super::{simd, triangle};
+use super::vector::LANES;
+use super::{Budget, ldlt, simd, triangle};
 use crate::scalar::Scalar;
 
-/// Scratch for a factorisation of up to some 4,000 columns fits in this much stack.
+/// Up to this order a factorisation takes a tenth of a second, and its scratch fits on the stack.
+const BRIEF: usize = 2000;
 const STACK_BYTES: usize = 32 * 1024;
 
 /// Up to this order, setting up faer's factorisation costs more than its blocking gains.
@@ -37,58 +38,41 @@ pub(crate) fn view_mut<T>(
     MatMut::from_column_major_slice_with_stride_mut(panel, nrows, ncols, stride)
 }
 
-fn with_scratch<T: Scalar, R>(n: usize, work: impl FnOnce(&mut MemStack) -> R) -> R {
-    let needed = faer::linalg::temp_mat_scratch::<T>(n, 1);
-    if needed.unaligned_bytes_required() <= STACK_BYTES {
-        work(MemStack::new(&mut [MaybeUninit::uninit(); STACK_BYTES]))
-    } else {
-        work(MemStack::new(&mut MemBuffer::new(needed)))
-    }
-}
-
 /// Overwrites the lower triangle of a symmetric matrix with L, where LLᵀ is the matrix. Fails with
-/// the column whose pivot is not positive.
+/// the column whose pivot is not positive, or with any if the budget says to stop.
 pub(crate) fn cholesky<T: Scalar>(
     panel: &mut [T],
     n: usize,
     stride: usize,
-    par: Par,
+    mut budget: Budget,
 ) -> Result<(), usize> {
     if n <= SMALL {
         return simd!(triangle::cholesky(panel, n, stride));
     }
-    let matrix = view_mut(panel, n, n, stride);
-    let (plain, params) = Default::default();
-    with_scratch::<T, _>(n, |stack| {
-        llt::factor::cholesky_in_place(matrix, plain, par, stack, params)
-    })
-    .map(drop)
-    .map_err(|llt::factor::LltError::NonPositivePivot { index }| index)
-}
-
-/// Overwrites the lower triangle of a quasi-definite matrix with D and the unit triangle L, where
-/// LDLᵀ is the matrix. Returns false on a pivot that is zero or not finite.
-pub(crate) fn ldlt<T: Scalar>(panel: &mut [T], n: usize, stride: usize, par: Par) -> bool {
-    let matrix = view_mut(panel, n, n, stride);
-    let (plain, params) = Default::default();
-    with_scratch::<T, _>(n, |stack| {
-        ldlt::factor::cholesky_in_place(matrix, plain, par, stack, params)
-    })
-    .is_ok()
-}
-
-/// Solves LDLᵀx = b in place, with the factors from [`ldlt`].
-pub(crate) fn solve_ldlt<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
-    let n = x.len();
-    simd! {
-        for j in 0..n {
-            vector::axpy(-x[j], &panel[j * stride..][j + 1..n], &mut x[j + 1..]);
-        }
-        for j in (0..n).rev() {
-            let column = &panel[j * stride..][j..n];
-            x[j] = x[j] / column[0] - vector::dot(&column[1..], &x[j + 1..]);
-        }
+    if n <= BRIEF {
+        let (matrix, (plain, params)) = (view_mut(panel, n, n, stride), Default::default());
+        let scratch = &mut [MaybeUninit::uninit(); STACK_BYTES];
+        return llt::factor::cholesky_in_place(
+            matrix,
+            plain,
+            budget.par,
+            MemStack::new(scratch),
+            params,
+        )
+        .map(drop)
+        .map_err(|llt::factor::LltError::NonPositivePivot { index }| index);
     }
+    let factored = ldlt::factor(panel, [n, n, stride], &mut [], &mut budget);
+    for j in 0..n {
+        let column = &mut panel[j * stride..][j..n];
+        let root = column[0].sqrt();
+        if !root.is_normal() {
+            return Err(j);
+        }
+        column.iter_mut().for_each(|entry| *entry *= root);
+        column[0] = root;
+    }
+    if factored { Ok(()) } else { Err(0) }
 }
 
 /// Adds BBᵀ to the lower triangle of `sum`, or replaces that triangle with it.
@@ -102,9 +86,22 @@ pub(crate) fn solve_lower<T: Scalar>(l: MatRef<T>, b: MatMut<T>, par: Par) {
     triangular_solve::solve_lower_triangular_in_place(l, b, par);
 }
 
-/// Writes L⁻ᵀ to the upper triangle of `out`.
-pub(crate) fn invert_transposed<T: Scalar>(out: MatMut<T>, l: MatRef<T>, par: Par) {
-    triangular_inverse::invert_lower_triangular(out.transpose_mut(), l, par);
+/// Writes L⁻ᵀ to the upper triangle of `out`, which holds zeros, unless the budget says to stop.
+pub(crate) fn invert_transposed<T: Scalar>(out: MatMut<T>, l: MatRef<T>, mut budget: Budget) {
+    const PIECE: usize = 256;
+    let (n, mut inverse) = (l.nrows(), out.transpose_mut());
+    if n <= BRIEF {
+        return triangular_inverse::invert_lower_triangular(inverse, l, budget.par);
+    }
+    for j in (0..n).step_by(PIECE) {
+        let (height, width) = (n - j, PIECE.min(n - j));
+        let mut columns = inverse.as_mut().submatrix_mut(j, j, height, width);
+        (0..width).for_each(|c| columns[(c, c)] = T::one());
+        solve_lower(l.submatrix(j, j, height, height), columns, budget.par);
+        if !budget.allows((height * height * width) as f64) {
+            return;
+        }
+    }
 }
 
 /// faer's product sets up a buffer the first time that a thread uses it. This makes it do so now.

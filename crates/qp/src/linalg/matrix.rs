@@ -29,7 +29,7 @@ pub struct Matrix<T = f64> {
 }
 
 /// Compressed rows. Columns increase within each row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Pattern {
     starts: Vec<usize>,
     columns: Vec<u32>,
@@ -198,26 +198,9 @@ impl<T: Scalar> Matrix<T> {
 
     /// The transpose, as a new matrix.
     pub fn transposed(&self) -> Self {
-        let Some(pattern) = &self.pattern else {
-            let view = MatRef::from_row_major_slice(&self.values, self.nrows, self.ncols);
-            return view.transpose().into();
-        };
-        let mut starts = vec![0; self.ncols + 1];
-        for &j in &pattern.columns {
-            starts[j as usize + 1] += 1;
-        }
-        accumulate(&mut starts);
-        let mut next = starts.clone();
-        let mut columns = vec![0; self.values.len()];
-        let mut values = vec![T::zero(); self.values.len()];
-        for i in 0..self.nrows {
-            for k in pattern.starts[i]..pattern.starts[i + 1] {
-                let slot = &mut next[pattern.columns[k] as usize];
-                (columns[*slot], values[*slot]) = (i as u32, self.values[k]);
-                *slot += 1;
-            }
-        }
-        Self::compressed(self.nrows, starts, columns, values)
+        let mut transpose = Self::dense(0, 0, Vec::new());
+        transpose.assign_transpose(self);
+        transpose
     }
 
     pub(crate) fn dense(nrows: usize, ncols: usize, values: Vec<T>) -> Self {
@@ -252,7 +235,7 @@ impl<T: Scalar> Matrix<T> {
         }
         let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
         for row in parts.iter().flat_map(|part| (0..part.nrows).map(|i| part.row(i))) {
-            for (j, value) in row.entries() {
+            for (j, value) in row.pattern() {
                 columns.push(j as u32);
                 values.push(value);
             }
@@ -261,22 +244,75 @@ impl<T: Scalar> Matrix<T> {
         Self::compressed(ncols, starts, columns, values).in_best_storage()
     }
 
-    /// Becomes the dense matrix of the same shape with these rows, reusing its memory.
-    pub(crate) fn assign_row_major(&mut self, values: &[T]) {
-        self.pattern = None;
-        self.values.clear();
-        self.values.extend_from_slice(values);
+    /// Each row's [pattern](Row::pattern), as `(row, column, value)`.
+    pub(crate) fn pattern(&self) -> impl Iterator<Item = (usize, usize, T)> + '_ {
+        (0..self.nrows).flat_map(|i| self.row(i).pattern().map(move |(j, value)| (i, j, value)))
     }
 
-    /// Becomes the transpose of `other`, reusing its memory if that is dense.
-    pub(crate) fn assign_transpose(&mut self, other: &Self) {
-        let Some(values) = other.as_dense() else { return *self = other.transposed() };
-        (self.nrows, self.ncols, self.pattern) = (other.ncols, other.nrows, None);
+    /// The row and column of the stored value at `place`.
+    pub(crate) fn position(&self, place: usize) -> [usize; 2] {
+        let Some(Pattern { starts, columns }) = &self.pattern else {
+            return [place / self.ncols, place % self.ncols];
+        };
+        [starts.partition_point(|&start| start <= place) - 1, columns[place] as usize]
+    }
+
+    /// The place of entry (i, j) among the stored values.
+    pub(crate) fn place(&self, i: usize, j: usize) -> Option<usize> {
+        let Some(Pattern { starts, columns }) = &self.pattern else {
+            return Some(i * self.ncols + j);
+        };
+        Some(starts[i] + columns[starts[i]..starts[i + 1]].binary_search(&(j as u32)).ok()?)
+    }
+
+    /// Becomes the compressed matrix with these rows, reusing its memory.
+    pub(crate) fn assign_rows(
+        &mut self,
+        ncols: usize,
+        rows: impl Iterator<Item = impl Iterator<Item = (u32, T)>>,
+    ) {
+        let Pattern { starts, columns } = self.pattern.get_or_insert_default();
+        starts.clear();
+        starts.push(0);
+        columns.clear();
         self.values.clear();
-        self.values.reserve(values.len());
-        for j in 0..other.ncols {
-            self.values.extend(values.iter().skip(j).step_by(other.ncols));
+        for row in rows {
+            row.for_each(|(j, value)| {
+                columns.push(j);
+                self.values.push(value);
+            });
+            starts.push(columns.len());
         }
+        (self.nrows, self.ncols) = (starts.len() - 1, ncols);
+    }
+
+    /// Becomes the transpose of `other`, reusing its memory.
+    pub(crate) fn assign_transpose(&mut self, other: &Self) {
+        (self.nrows, self.ncols) = (other.ncols, other.nrows);
+        self.values.resize(other.values.len(), T::zero());
+        if other.pattern.is_none() {
+            // A few rows at a time, so that each line of the cache is written once.
+            for first in (0..other.nrows).step_by(8) {
+                for j in 0..other.ncols {
+                    for i in first..other.nrows.min(first + 8) {
+                        self.values[j * other.nrows + i] = other.values[i * other.ncols + j];
+                    }
+                }
+            }
+            return self.pattern = None;
+        }
+        let Pattern { starts, columns } = self.pattern.get_or_insert_default();
+        columns.resize(other.values.len(), 0);
+        // Each row's count is kept two places on, so that filling the rows leaves their starts.
+        starts.clear();
+        starts.resize(other.ncols + 2, 0);
+        other.pattern().for_each(|(_, j, _)| starts[j + 2] += 1);
+        accumulate(starts);
+        other.pattern().for_each(|(i, j, value)| {
+            (columns[starts[j + 1]], self.values[starts[j + 1]]) = (i as u32, value);
+            starts[j + 1] += 1;
+        });
+        starts.pop();
     }
 
     #[inline(always)]
@@ -301,8 +337,9 @@ impl<T: Scalar> Matrix<T> {
         self.pattern.as_ref().map(|pattern| (&pattern.starts[..], &pattern.columns[..]))
     }
 
-    /// The stored entries, row by row.
-    pub(crate) fn values(&self) -> &[T] {
+    /// The stored entries, row by row and from left to right: all of them if the storage is dense,
+    /// and otherwise those that were given, zeros included.
+    pub fn values(&self) -> &[T] {
         &self.values
     }
 
@@ -324,13 +361,37 @@ impl<'a, T: Scalar> Row<'a, T> {
     /// The nonzero entries with their columns.
     #[inline(always)]
     pub(crate) fn entries(self) -> impl Iterator<Item = (usize, T)> + 'a {
+        self.stored().filter(|entry| entry.1 != T::zero())
+    }
+
+    /// Visits each stored entry with its place in the row and its column, in a loop that vectorises.
+    #[inline(always)]
+    pub(crate) fn for_each_stored(self, mut visit: impl FnMut(usize, usize, T)) {
+        match self {
+            Row::Dense(values) => values.iter().enumerate().for_each(|(k, &a)| visit(k, k, a)),
+            Row::Sparse(columns, values) => {
+                for (k, (&j, &a)) in columns.iter().zip(values).enumerate() {
+                    visit(k, j as usize, a);
+                }
+            }
+        }
+    }
+
+    /// The row's pattern with its values: a compressed row's stored zeros too, which may change.
+    #[inline(always)]
+    pub(crate) fn pattern(self) -> impl Iterator<Item = (usize, T)> + 'a {
+        let compressed = matches!(self, Row::Sparse(..));
+        self.stored().filter(move |entry| compressed || entry.1 != T::zero())
+    }
+
+    #[inline(always)]
+    fn stored(self) -> impl Iterator<Item = (usize, T)> + 'a {
         let (columns, values) = match self {
             Row::Dense(values) => (None, values),
             Row::Sparse(columns, values) => (Some(columns), values),
         };
         let column = move |k: usize| columns.map_or(k, |columns| columns[k] as usize);
-        let stored = values.iter().enumerate().map(move |(k, &value)| (column(k), value));
-        stored.filter(|entry| entry.1 != T::zero())
+        values.iter().enumerate().map(move |(k, &value)| (column(k), value))
     }
 
     #[inline(always)]
@@ -341,6 +402,12 @@ impl<'a, T: Scalar> Row<'a, T> {
                 columns.binary_search(&(j as u32)).map_or(T::zero(), |k| values[k])
             }
         }
+    }
+
+    /// The column of the stored entry at place `k`.
+    #[inline(always)]
+    pub(crate) fn column(self, k: usize) -> usize {
+        if let Row::Sparse(columns, _) = self { columns[k] as usize } else { k }
     }
 
     /// The stored entries, without their columns.

@@ -2,6 +2,7 @@
 //! vector kernels where faer's dispatch would cost more than the work.
 
 pub(crate) mod dense;
+pub(crate) mod ldlt;
 pub(crate) mod matrix;
 mod products;
 pub(crate) mod sparse;
@@ -9,6 +10,7 @@ pub(crate) mod triangle;
 pub(crate) mod vector;
 
 use crate::scalar::Scalar;
+use crate::tolerance::PARALLEL_FLOPS;
 
 /// Compiles its body for AVX2 and FMA too, and runs that version if this processor has them.
 /// Whatever the body calls must be `#[inline(always)]` to benefit.
@@ -37,6 +39,47 @@ pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
     }
     #[cfg(not(target_arch = "x86_64"))]
     body()
+}
+
+/// The threads that a long computation may use, and whom it asks for leave to go on.
+pub(crate) struct Budget<'a> {
+    pub par: faer::Par,
+    proceed: Option<&'a mut dyn Proceed>,
+    /// The operations since it last asked.
+    unasked: f64,
+}
+
+pub(crate) trait Proceed {
+    fn proceed(&mut self) -> bool;
+}
+
+impl<'a> Budget<'a> {
+    pub fn new(par: faer::Par, proceed: &'a mut dyn Proceed) -> Self {
+        Self { par, proceed: Some(proceed), unasked: 0.0 }
+    }
+
+    /// One thread, and no limit.
+    pub fn sequential() -> Self {
+        Self { par: faer::Par::Seq, proceed: None, unasked: 0.0 }
+    }
+
+    /// Counts work that has been done, and says whether to go on.
+    #[inline(always)]
+    pub fn allows(&mut self, flops: f64) -> bool {
+        /// Some tens of microseconds, beside which reading a clock costs nothing.
+        const FLOPS_PER_QUESTION: f64 = 1e6;
+        self.unasked += flops;
+        if self.unasked < FLOPS_PER_QUESTION {
+            return true;
+        }
+        self.unasked = 0.0;
+        self.proceed.as_mut().is_none_or(|caller| caller.proceed())
+    }
+
+    /// How to run a part of this many operations.
+    pub fn par_for(&self, flops: f64) -> faer::Par {
+        if flops >= PARALLEL_FLOPS / 4.0 { self.par } else { faer::Par::Seq }
+    }
 }
 
 pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {

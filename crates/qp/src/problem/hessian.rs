@@ -120,12 +120,21 @@ impl<T: Scalar> Hessian<T> {
         }
     }
 
+    /// The number of variables.
+    pub(crate) fn dim(&self) -> usize {
+        match &self.0 {
+            Structure::Explicit(matrix) => matrix.nrows(),
+            Structure::LowRank(low_rank) => low_rank.diagonal.len(),
+            Structure::Operator(operator) => operator.dim(),
+        }
+    }
+
     /// The number of columns of V, or zero in the other forms.
     pub(crate) fn rank(&self) -> usize {
         self.as_low_rank().map_or(0, |(_, factor)| factor.ncols())
     }
 
-    /// The diagonal of P. An operator's is left as zeros.
+    /// The diagonal of P.
     pub(crate) fn write_diagonal(&self, out: &mut Vec<T>) {
         out.clear();
         match &self.0 {
@@ -134,7 +143,10 @@ impl<T: Scalar> Hessian<T> {
                 let squares = |j: usize| dot(factor.row(j).values(), factor.row(j).values());
                 out.extend(diagonal.iter().enumerate().map(|(j, &d)| d + squares(j)));
             }
-            Structure::Operator(operator) => out.resize(operator.dim(), T::zero()),
+            Structure::Operator(operator) => {
+                out.resize(operator.dim(), T::zero());
+                operator.diagonal(out);
+            }
         }
     }
 
@@ -191,7 +203,7 @@ fn is_mirrored<T: Scalar>(matrix: &Matrix<T>, i: usize, j: usize, value: T) -> b
 }
 
 /// Checks the `n × n` matrix whose rows lie end to end in `p`.
-pub(crate) fn check_dense_symmetry<T: Scalar>(p: &[T], n: usize) -> Result<(), Error> {
+fn check_dense_symmetry<T: Scalar>(p: &[T], n: usize) -> Result<(), Error> {
     for row in 0..n {
         for column in 0..row {
             let diagonal = || (p[row * n + row], p[column * n + column]);
@@ -218,14 +230,27 @@ fn symmetrise<T: Scalar>(matrix: &mut Matrix<T>) -> Result<(), Error> {
     if let Some(p) = matrix.as_dense() {
         check_dense_symmetry(p, n)?;
         average_triangles(matrix.values_mut(), n);
-    } else if *matrix != matrix.transposed() {
-        let stray = matrix.entries().find(|&(i, j, value)| !is_mirrored(matrix, i, j, value));
-        if let Some((row, column, _)) = stray {
-            return Err(Error::NotSymmetric { row, column });
+        return Ok(());
+    }
+    let stray = matrix.entries().find(|&(i, j, value)| !is_mirrored(matrix, i, j, value));
+    if let Some((row, column, _)) = stray {
+        return Err(Error::NotSymmetric { row, column });
+    }
+    // In place, so that new values in a symmetric pattern allocate nothing.
+    let mut place = 0;
+    for i in 0..n {
+        for k in 0..matrix.row(i).values().len() {
+            let j = matrix.row(i).column(k);
+            let Some(mirror) = matrix.place(j, i) else {
+                let halves = matrix.pattern().map(|(i, j, value)| (i, j, value * T::of(0.5)));
+                let both = halves.flat_map(|(i, j, half)| [(i, j, half), (j, i, half)]);
+                *matrix = Matrix::from_triplets(n, n, both)?;
+                return Ok(());
+            };
+            let values = matrix.values_mut();
+            let mean = values[place] + (values[mirror] - values[place]) * T::of(0.5);
+            (values[place], values[mirror], place) = (mean, mean, place + 1);
         }
-        let halves = matrix.entries().map(|(i, j, value)| (i, j, value * T::of(0.5)));
-        let both = halves.flat_map(|(i, j, half)| [(i, j, half), (j, i, half)]);
-        *matrix = Matrix::from_triplets(n, n, both)?;
     }
     Ok(())
 }

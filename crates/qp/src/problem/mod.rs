@@ -87,6 +87,12 @@ impl<T: Scalar> Problem<T> {
         }
     }
 
+    /// The same constraints under another objective.
+    pub(crate) fn with_objective(&self, hessian: Hessian<T>, q: Vec<T>) -> Self {
+        let (a, lower, upper) = (self.a.clone(), self.lower.clone(), self.upper.clone());
+        Self { hessian, q, constant: T::zero(), a, lower, upper, slacks: 0 }
+    }
+
     /// n and m.
     pub(crate) fn shape(&self) -> (usize, usize) {
         (self.q.len(), self.a.nrows())

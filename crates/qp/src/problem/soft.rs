@@ -22,6 +22,31 @@ impl<T: Scalar> Penalty<T> {
     }
 }
 
+impl<T: Scalar> Hessian<T> {
+    /// P with one more variable for each entry of `diagonal`.
+    pub(crate) fn with_slacks(self, diagonal: &[T]) -> Result<Self, Error> {
+        let (n, total) = (self.dim(), self.dim() + diagonal.len());
+        match self.0 {
+            Structure::Explicit(p) => {
+                let prices = (n..total).zip(diagonal).map(|(j, &price)| (j, j, price));
+                Ok(Self::new(Matrix::from_triplets(total, total, p.pattern().chain(prices))?))
+            }
+            Structure::LowRank(LowRank { diagonal: own, factor, target }) => {
+                let factor = Matrix::from_triplets(total, target.len(), factor.entries())?;
+                Ok(Self(Structure::LowRank(LowRank {
+                    diagonal: [&own, diagonal].concat(),
+                    factor,
+                    target,
+                })))
+            }
+            Structure::Operator(_) => Err(Error::InvalidSetting {
+                name: "P",
+                requirement: "a matrix or low-rank for rows to be soft",
+            }),
+        }
+    }
+}
+
 impl<T: Scalar> Problem<T> {
     /// Lets the given rows be violated at a price, so that a controller always has an action.
     ///
@@ -57,21 +82,7 @@ impl<T: Scalar> Problem<T> {
             }
             slacks.extend([(i, T::one(), penalty.linear), (i, -T::one(), penalty.linear)]);
         }
-        let (n, total) = (self.num_variables(), self.num_variables() + slacks.len());
-        self.hessian = match self.hessian.0 {
-            Structure::Explicit(p) => {
-                let prices = (n..total).map(|j| (j, j, penalty.quadratic));
-                Hessian::new(Matrix::from_triplets(total, total, p.entries().chain(prices))?)
-            }
-            Structure::LowRank(LowRank { mut diagonal, factor, target }) => {
-                diagonal.resize(total, penalty.quadratic);
-                let factor = Matrix::from_triplets(total, target.len(), factor.entries())?;
-                Hessian(Structure::LowRank(LowRank { diagonal, factor, target }))
-            }
-            Structure::Operator(_) => {
-                return invalid("P", "a matrix or low-rank for rows to be soft");
-            }
-        };
+        self.hessian = self.hessian.with_slacks(&vec![penalty.quadratic; slacks.len()])?;
         self.append_slacks(&slacks);
         Ok(self)
     }
@@ -82,7 +93,7 @@ impl<T: Scalar> Problem<T> {
         let columns =
             slacks.iter().enumerate().map(|(s, &(i, coefficient, _))| (i, n + s, coefficient));
         self.a =
-            Matrix::from_entries(m, n + slacks.len(), self.a.entries().chain(columns).collect());
+            Matrix::from_entries(m, n + slacks.len(), self.a.pattern().chain(columns).collect());
         self.q.extend(slacks.iter().map(|slack| slack.2));
         self.lower.splice(n..n, slacks.iter().map(|_| T::zero()));
         self.upper.splice(n..n, slacks.iter().map(|_| T::infinity()));

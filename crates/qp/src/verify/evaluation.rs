@@ -6,13 +6,14 @@ use crate::linalg::{larger, largest, simd, worse, zeroed};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
+use crate::tolerance::noise;
 use crate::verify::Point;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Precision {
     Working,
-    /// Sums are as accurate as in twice the working precision.
-    Doubled,
+    /// Compensated dot products (Ogita, Rump and Oishi 2005), as accurate as twice the precision.
+    Compensated,
 }
 
 #[derive(Default)]
@@ -26,7 +27,7 @@ pub(crate) struct Evaluation<T> {
     pub lift_error: Vec<T>,
     pub lift_terms: Vec<T>,
     /// Px, or Dx + Vw.
-    px: Vec<T>,
+    pub(super) px: Vec<T>,
     /// |P||x|, or |D||x| + |V||w|.
     pub hessian_terms: Vec<T>,
     /// Px + q + Aᵀy + z.
@@ -37,13 +38,12 @@ pub(crate) struct Evaluation<T> {
     /// The largest multiplier of a limit that is infinite.
     pub stray_multiplier: T,
     pub signed_gap: T,
-    pub gap_without_cancellation: T,
-    /// The magnitude of all the products in the gap.
+    /// The gap's summands in magnitude, and the magnitude of all the products in them. A variable
+    /// that sits on its bound has no part in either.
+    pub complementarity: T,
     pub gap_terms: T,
-    /// The part of that which is |x|ᵀ|P||x|.
-    pub curved_terms: T,
-    /// |xᵀPx| + |qᵀx|.
-    pub objective_size: T,
+    /// xᵀPx.
+    pub(super) quadratic: T,
     pub objective: T,
     pub objective_terms: T,
     pub residuals: Residuals<T>,
@@ -79,9 +79,31 @@ impl<T: Scalar> Evaluation<T> {
     }
 
     pub fn compute(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {
-        let Point { x, y, z, w, .. } = point;
-        let n = x.len();
-        self.compute_primal(problem, x, w);
+        self.compute_curvature(problem, &point.x, &point.w);
+        self.complete(problem, point, precision);
+    }
+
+    /// The same, for a caller that has the gradient Px + q.
+    pub(super) fn compute_from_gradient(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        gradient: &[T],
+    ) {
+        self.px.clear();
+        self.px.extend(gradient.iter().zip(&problem.q).map(|(&g, &q)| g - q));
+        zeroed(&mut self.hessian_terms, point.x.len());
+        zeroed(&mut self.lift_error, point.w.len());
+        zeroed(&mut self.lift_terms, point.w.len());
+        self.complete(problem, point, Precision::Working);
+    }
+
+    fn complete(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {
+        let (Point { x, y, z, .. }, (n, m)) = (point, problem.shape());
+        for rows in [&mut self.row_value, &mut self.row_low, &mut self.row_terms] {
+            zeroed(rows, m);
+        }
+        problem.a.add_times_with_size(x, &mut self.row_value, &mut self.row_terms);
         zeroed(&mut self.dual, n);
         zeroed(&mut self.dual_terms, n);
         problem.a.add_transposed_times_with_size(y, &mut self.dual, &mut self.dual_terms);
@@ -91,19 +113,15 @@ impl<T: Scalar> Evaluation<T> {
             dual[j] += px[j] + q[j] + z[j];
             terms[j] += px[j].abs() + q[j].abs() + z[j].abs();
         }
-        if precision == Precision::Doubled {
-            self.sharpen(problem, point);
+        if precision == Precision::Compensated {
+            self.compensate(problem, point);
         }
         simd!(self.summarise(problem, point));
     }
 
-    /// The products with x and w.
-    pub(super) fn compute_primal(&mut self, problem: &Problem<T>, x: &[T], w: &[T]) {
-        let (n, m) = problem.shape();
-        for rows in [&mut self.row_value, &mut self.row_low, &mut self.row_terms] {
-            zeroed(rows, m);
-        }
-        problem.a.add_times_with_size(x, &mut self.row_value, &mut self.row_terms);
+    /// The products with P.
+    pub(super) fn compute_curvature(&mut self, problem: &Problem<T>, x: &[T], w: &[T]) {
+        let n = x.len();
         zeroed(&mut self.px, n);
         zeroed(&mut self.hessian_terms, n);
         zeroed(&mut self.lift_error, w.len());
@@ -141,8 +159,8 @@ impl<T: Scalar> Evaluation<T> {
         }
     }
 
-    /// Recomputes the three residual vectors in doubled precision.
-    fn sharpen(&mut self, problem: &Problem<T>, point: &Point<T>) {
+    /// Recomputes the three residual vectors by compensated dot products.
+    fn compensate(&mut self, problem: &Problem<T>, point: &Point<T>) {
         let Point { x, y, z, w, .. } = point;
         let add = |a: &[T], b: Option<&[T]>, high: &mut [T], low: &mut [T]| {
             simd! {
@@ -189,6 +207,7 @@ impl<T: Scalar> Evaluation<T> {
         let Point { x, y, z, w, .. } = point;
         let (n, zero) = (x.len(), T::zero());
         let (mut signed, mut unsigned, mut terms, mut stray) = (zero, zero, zero, zero);
+        let mut on_bounds = zero;
         let mut add = |weight: T, error: T, size: T| {
             signed += weight * error;
             unsigned += (weight * error).abs();
@@ -203,9 +222,12 @@ impl<T: Scalar> Evaluation<T> {
             zero
         };
         for j in 0..n {
-            add(x[j], self.dual[j], self.dual_terms[j] + self.hessian_terms[j]);
-            if z[j] != zero {
-                add(z[j], limit_of(j, z[j]) - x[j], zero);
+            let slack = if z[j] == zero { zero } else { limit_of(j, z[j]) - x[j] };
+            if z[j] != zero && slack == zero {
+                on_bounds += x[j] * self.dual[j];
+            } else {
+                add(x[j], self.dual[j], self.dual_terms[j] + self.hessian_terms[j]);
+                add(z[j], slack, zero);
             }
         }
         for (i, &y) in y.iter().enumerate().filter(|(_, y)| **y != zero) {
@@ -224,16 +246,10 @@ impl<T: Scalar> Evaluation<T> {
         let values = self.row_value.iter().zip(&self.row_low);
         let rows = values.zip(l).zip(u).map(|(((&high, &low), &l), &u)| outside(high, low, l, u));
 
-        (self.signed_gap, self.gap_without_cancellation, self.gap_terms) =
-            (signed, unsigned, terms);
-        self.stray_multiplier = stray;
-        let linear = dot(x, &problem.q);
-        self.objective = T::of(0.5) * quadratic + linear + problem.constant;
-        self.objective_size = quadratic.abs() + linear.abs();
-        self.curved_terms = match problem.hessian.0 {
-            Structure::LowRank(_) => zero,
-            _ => sum_pairs(x, &self.hessian_terms, magnitude),
-        };
+        (self.signed_gap, self.complementarity, self.gap_terms) =
+            (signed + on_bounds, unsigned, terms);
+        (self.stray_multiplier, self.quadratic) = (stray, quadratic);
+        self.objective = T::of(0.5) * quadratic + dot(x, &problem.q) + problem.constant;
         self.objective_terms = sum_pairs(x, &problem.q, magnitude) + quadratic.abs();
         self.residuals = Residuals {
             primal: largest([
@@ -242,7 +258,7 @@ impl<T: Scalar> Evaluation<T> {
                 largest(self.lift_error.iter().copied()),
             ]),
             dual: worse(stray, largest(self.dual.iter().copied())),
-            gap: signed.abs(),
+            gap: self.signed_gap.abs(),
         };
     }
 
@@ -259,15 +275,17 @@ impl<T: Scalar> Evaluation<T> {
         outside(self.row_value[i], self.row_low[i], problem.lower[k], problem.upper[k])
     }
 
-    /// Whether residuals laid out as (dual, rows, lifted rows) are no more than rounding.
-    pub fn within_rounding(&self, residuals: &[T]) -> bool {
+    /// Zeroes the residuals, laid out as (dual, rows, lifted rows), that are no more than rounding.
+    /// Returns whether any is left.
+    pub fn drop_rounding(&self, residuals: &mut [T]) -> bool {
         let dual = self.dual_terms.iter().zip(&self.hessian_terms).map(|(&a, &b)| a + b);
         let terms = dual.chain(self.row_terms.iter().chain(&self.lift_terms).copied());
-        residuals.iter().zip(terms).all(|(r, terms)| r.abs() <= T::of(4.0) * T::epsilon() * terms)
-    }
-
-    pub(super) fn px(&self) -> &[T] {
-        &self.px
+        let mut left = false;
+        for (r, terms) in residuals.iter_mut().zip(terms) {
+            let is_rounding = r.abs() <= noise::<T>() * terms;
+            (*r, left) = (if is_rounding { T::zero() } else { *r }, left || !is_rounding);
+        }
+        left
     }
 
     /// What a relative tolerance multiplies, for the primal residual, dual residual and gap.
@@ -279,16 +297,20 @@ impl<T: Scalar> Evaluation<T> {
         [primal, dual, self.objective_terms]
     }
 
-    /// Bounds on the errors of the three residuals in working precision.
+    /// The magnitudes of the terms of the three residuals, and the share of those that bounds their
+    /// errors in working precision.
     #[inline(always)]
-    pub(super) fn rounding_bound(&self, problem: &Problem<T>, point: &Point<T>) -> [T; 3] {
+    pub fn rounding_bound(&self, problem: &Problem<T>, point: &Point<T>) -> ([T; 3], T) {
         let (n, m) = problem.shape();
+        let on_bounds = (0..n).filter(|&j| point.z[j] != T::zero());
+        let gap =
+            on_bounds.map(|j| point.x[j].abs() * (self.dual_terms[j] + self.hessian_terms[j]));
         let unit = T::of((n + m + point.w.len() + 4) as f64 / 2.0) * T::epsilon();
         let primal = worse(
             largest(self.row_terms.iter().copied()),
             largest(self.lift_terms.iter().copied()),
         );
         let dual = largest(self.dual_terms.iter().zip(&self.hessian_terms).map(|(&a, &b)| a + b));
-        [primal, dual, self.gap_terms].map(|terms| unit * terms)
+        ([primal, dual, self.gap_terms + gap.sum::<T>()], unit)
     }
 }

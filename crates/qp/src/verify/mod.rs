@@ -1,4 +1,5 @@
-//! The one judge of every back end's answers. It sees only the caller's data and the answer.
+//! The one judge of every back end's answers. It reads the problem, the candidate and the tolerance,
+//! and nothing else. Only this module can construct a [`Verdict`].
 //!
 //! With r = Px + q + Aᵀy + z, and v the value of each constraint, the duality gap is
 //!
@@ -11,23 +12,38 @@
 //!
 //! Every test is written as "error / allowance ≤ 1", which NaN fails.
 
+mod backward_error;
 mod certificate;
 mod evaluation;
+mod norms;
 mod point;
-mod scale_free;
 
+pub(crate) use certificate::Feasible;
 pub(crate) use evaluation::{Evaluation, Precision};
+use norms::Norms;
 pub(crate) use point::Point;
 
-use crate::api::Settings;
-use crate::api::{Criterion, Residuals, Solution, Status};
-use crate::backend::scaling::Units;
+use crate::api::{Activity, Criterion, Residuals, Settings, Solution, Status};
 use crate::error::{Error, check_size};
-use crate::linalg::{largest, simd};
+use crate::linalg::{larger, largest, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance;
+
+/// Optimal, infeasible or unbounded, and proved.
+#[derive(Clone, Copy)]
+pub(crate) struct Verdict<T> {
+    status: Status,
+    objective: T,
+    residuals: Residuals<T>,
+}
+
+impl<T: Scalar> Verdict<T> {
+    pub fn into_parts(self) -> (Status, T, Residuals<T>) {
+        (self.status, self.objective, self.residuals)
+    }
+}
 
 /// What the verifier found at a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,7 +83,7 @@ impl Criterion {
 
 #[derive(Default)]
 pub(crate) struct Verifier<T> {
-    pub units: Units<T>,
+    norms: Norms<T>,
     /// The residuals of the last point that was checked.
     pub last: Evaluation<T>,
 }
@@ -87,45 +103,120 @@ fn ratio<T: Scalar>(error: T, allowance: T) -> T {
 impl<T: Scalar> Verifier<T> {
     /// Allocates all that any check can need.
     pub fn reserve(&mut self, problem: &Problem<T>) {
-        self.units.of(problem);
+        self.norms.update(problem);
         self.last.reserve(problem);
     }
 
-    /// Judges a point. Doubled precision is used on request, and whenever rounding in the check
-    /// itself could decide the verdict.
+    pub fn note_new_matrices(&mut self) {
+        self.norms.forget();
+    }
+
+    /// Judges a point. Sums are compensated on request, and whenever rounding in the check itself
+    /// could decide the verdict.
     pub fn check(
         &mut self,
         problem: &Problem<T>,
         criterion: Criterion,
         point: &Point<T>,
         precision: Precision,
-    ) -> Check<T> {
+    ) -> (Check<T>, Option<Verdict<T>>) {
         self.last.compute(problem, point, precision);
-        let mut excess = match criterion {
+        let excess = match criterion {
             Criterion::Residuals { eps_abs, eps_rel } => {
-                let scales =
-                    if eps_rel > 0.0 { self.last.scales(problem, point) } else { [T::zero(); 3] };
-                let allowed = scales.map(|scale| T::of(eps_abs) + T::of(eps_rel) * scale);
-                let doubt = simd!(self.last.rounding_bound(problem, point));
-                let found = self.last.residuals.as_array();
-                let fails = (0..3).any(|i| found[i] - doubt[i] > allowed[i]);
-                let passes = (0..3).all(|i| found[i] + doubt[i] <= allowed[i]);
-                if precision == Precision::Working && !fails && !passes {
-                    self.last.compute(problem, point, Precision::Doubled);
-                }
-                let found = self.last.residuals.as_array();
-                let [primal, dual, gap] = [0, 1, 2].map(|i| ratio(found[i], allowed[i]));
-                Residuals { primal, dual, gap }
+                self.literal_excess(problem, point, [eps_abs, eps_rel].map(T::of), precision)
             }
-            Criterion::ScaleFree { tolerance } | Criterion::Violation { tolerance } => {
-                self.scale_free_excess(problem, point, T::of(tolerance))
+            Criterion::ScaleFree { tolerance } => {
+                let sizes = self.sizes(problem, point);
+                if precision == Precision::Working && self.needs_compensation(&sizes) {
+                    self.last.compute(problem, point, Precision::Compensated);
+                }
+                self.backward_error(problem, point, &sizes, T::of(tolerance))
+            }
+            Criterion::Violation { tolerance } => {
+                self.violation_excess(problem, point, |_| T::zero(), T::of(tolerance))
             }
         };
+        self.conclude(problem, point, excess)
+    }
+
+    /// Judges a point by [`Criterion::Violation`], given Px + q and a bound on each entry's error.
+    pub fn check_audited(
+        &mut self,
+        problem: &Problem<T>,
+        tolerance: f64,
+        point: &Point<T>,
+        [gradient, errors]: [&[T]; 2],
+    ) -> (Check<T>, Option<Verdict<T>>) {
+        self.last.compute_from_gradient(problem, point, gradient);
+        let excess = self.violation_excess(problem, point, |j| errors[j], T::of(tolerance));
+        self.conclude(problem, point, excess)
+    }
+
+    /// The backward error of the point that was last checked, over what rounding alone leaves.
+    pub fn distance_from_working_accuracy(&mut self, problem: &Problem<T>, point: &Point<T>) -> T {
+        let sizes = self.sizes(problem, point);
+        largest(self.backward_error(problem, point, &sizes, tolerance::rounding()).as_array())
+    }
+
+    fn conclude(
+        &self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        mut excess: Residuals<T>,
+    ) -> (Check<T>, Option<Verdict<T>>) {
         let inside = |j: usize| problem.lower[j] <= point.x[j] && point.x[j] <= problem.upper[j];
-        if !(0..point.x.len()).all(inside) {
+        if !(self.last.objective.is_finite() && (0..point.x.len()).all(inside)) {
             excess.primal = T::infinity();
         }
-        Check { residuals: self.last.residuals, excess, objective: self.last.objective }
+        let Evaluation { residuals, objective, .. } = self.last;
+        let check = Check { residuals, excess, objective };
+        (check, check.passed().then_some(Verdict { status: Status::Optimal, objective, residuals }))
+    }
+
+    fn literal_excess(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        [eps_abs, eps_rel]: [T; 2],
+        precision: Precision,
+    ) -> Residuals<T> {
+        let scales =
+            if eps_rel > T::zero() { self.last.scales(problem, point) } else { [T::zero(); 3] };
+        let allowed = scales.map(|scale| eps_abs + eps_rel * scale);
+        let (terms, share) = simd!(self.last.rounding_bound(problem, point));
+        let found = self.last.residuals.as_array();
+        let fails = (0..3).any(|i| found[i] - share * terms[i] > allowed[i]);
+        let passes = (0..3).all(|i| found[i] + share * terms[i] <= allowed[i]);
+        if precision == Precision::Working && !fails && !passes {
+            self.last.compute(problem, point, Precision::Compensated);
+        }
+        let found = self.last.residuals.as_array();
+        let [primal, dual, gap] = [0, 1, 2].map(|i| ratio(found[i], allowed[i]));
+        Residuals { primal, dual, gap }
+    }
+
+    /// The rows hold as by default. Px + q + Aᵀy, even if wrong by `error`, is within the tolerance
+    /// of zero, or else presses its variable against the bound that it sits on.
+    fn violation_excess(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        error: impl Fn(usize) -> T,
+        tolerance: T,
+    ) -> Residuals<T> {
+        let (sizes, n) = (self.sizes(problem, point), point.x.len());
+        let dual = largest((0..n).map(|j| {
+            let slope = self.last.dual[j] - point.z[j];
+            let falling = if point.x[j] > problem.lower[j] { slope + error(j) } else { T::zero() };
+            let rising = if point.x[j] < problem.upper[j] { error(j) - slope } else { T::zero() };
+            larger(larger(slope * T::zero(), falling), rising) / tolerance
+        }));
+        let active = point.y.iter().enumerate().filter(|(_, y)| **y != T::zero());
+        let gap = largest(active.map(|(i, &y)| {
+            let slack = self.last.beyond(i, problem.limit(n + i, Activity::of_multiplier(y)));
+            ratio(slack, self.row_allowance(i, &sizes, tolerance::optimality()))
+        }));
+        Residuals { primal: self.primal_error(problem, &sizes, tolerance::optimality()), dual, gap }
     }
 }
 
@@ -166,18 +257,13 @@ impl<T: Scalar> Problem<T> {
         if let Structure::LowRank(low_rank) = &self.hessian.0 {
             low_rank.write_w(x, &mut point.w);
         }
-        Ok(Verifier::default().check(
-            self,
-            Criterion::of::<T>(settings),
-            &point,
-            Precision::Doubled,
-        ))
+        let criterion = Criterion::of::<T>(settings);
+        Ok(Verifier::default().check(self, criterion, &point, Precision::Compensated).0)
     }
 
     /// Whether `solution` proves its verdict for this problem: an optimum by its own criterion,
     /// infeasibility by its certificate, or unboundedness by its ray, given that some point is
-    /// feasible. Any other status proves nothing. Decomposition's tolerance is read as a
-    /// scale-free one.
+    /// feasible. Any other status proves nothing.
     ///
     /// # Errors
     /// If the solution's sizes are not this problem's.
@@ -188,19 +274,15 @@ impl<T: Scalar> Problem<T> {
         let mut verifier = Verifier::default();
         Ok(match solution.status {
             Status::Optimal => {
-                verifier.check(self, solution.criterion, &point, Precision::Working).passed()
+                verifier.check(self, solution.criterion, &point, Precision::Working).1.is_some()
             }
             Status::Infeasible => {
-                self.crossed_limit().is_some() || verifier.check_conflict(self, &point).is_some()
+                Verdict::of_crossed_limits(self).is_some()
+                    || verifier.check_farkas(self, &point).is_some()
             }
             Status::Unbounded => verifier.check_ray(self, &point).is_some(),
             _ => false,
         })
-    }
-
-    /// The first constraint whose lower limit exceeds its upper one.
-    pub(crate) fn crossed_limit(&self) -> Option<usize> {
-        self.lower.iter().zip(&self.upper).position(|(lower, upper)| lower > upper)
     }
 
     fn point_from(&self, x: &[T], y: &[T], z: &[T]) -> Result<Point<T>, Error> {

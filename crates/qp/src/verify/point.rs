@@ -1,6 +1,6 @@
 //! A candidate answer.
 
-use crate::api::{Activity, Solution, Status};
+use crate::api::{Activity, Solution};
 use crate::linalg::zeroed;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -60,21 +60,6 @@ impl<T: Scalar> Point<T> {
         match k.checked_sub(self.z.len()) {
             None => &mut self.active_bounds[k],
             Some(i) => &mut self.active_rows[i],
-        }
-    }
-
-    /// Reads the active set off an answer that has none.
-    pub fn read_activity(&mut self, problem: &Problem<T>, status: Status) {
-        for k in 0..problem.lower.len() {
-            let at = |limit: T| self.x.get(k) == Some(&limit);
-            *self.activity(k) = match status {
-                Status::Unbounded => Activity::Inactive,
-                Status::Infeasible => Activity::of_multiplier(*self.multiplier(k)),
-                _ if problem.is_equality(k) => Activity::Both,
-                _ if at(problem.lower[k]) => Activity::Lower,
-                _ if at(problem.upper[k]) => Activity::Upper,
-                _ => Activity::Inactive,
-            };
         }
     }
 

@@ -10,12 +10,12 @@ use faer::Accum;
 
 use super::face::{Face, FaceFactor};
 use super::margins::Margins;
-use crate::api::{Activity, Status};
-use crate::backend::context::Task;
+use crate::api::Activity;
+use crate::backend::{Context, Stop};
 use crate::linalg::dense::{cholesky, outer_product, solve_lower, stride_for, view, view_mut};
 use crate::linalg::matrix::Matrix;
 use crate::linalg::triangle::{backward, forward};
-use crate::linalg::{make_room, simd, vector, zeroed};
+use crate::linalg::{Budget, make_room, simd, vector, zeroed};
 use crate::scalar::Scalar;
 use crate::tolerance::definite_pivot;
 
@@ -70,17 +70,17 @@ impl<T: Scalar> Block<T> {
     /// Returns whether it reached a face on which nothing is wrong.
     pub fn pivot(
         &mut self,
-        task: &mut Task<T>,
+        context: &mut Context<T>,
         p: &Matrix<T>,
         face: &mut Face<T>,
         margins: &mut Margins<T>,
         cap: usize,
-    ) -> ControlFlow<Status, bool> {
-        let (problem, (n, m)) = (task.problem, task.problem.shape());
+    ) -> ControlFlow<Stop, bool> {
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
         self.clear(n, m);
         let (mut fewest, mut failures) = (usize::MAX, 0);
         loop {
-            let Some(mut factored) = self.factor(task, p, face) else {
+            let Some(mut factored) = self.factor(context, p, face) else {
                 return ControlFlow::Continue(false);
             };
             face.refresh(problem);
@@ -90,7 +90,7 @@ impl<T: Scalar> Block<T> {
             if wrong == 0 || failures > PATIENCE {
                 return ControlFlow::Continue(wrong == 0);
             }
-            task.monitor.tick(cap, || margins.progress(problem, face))?;
+            context.monitor.tick(cap, || margins.progress(problem, face))?;
 
             self.violated.clear();
             self.violated.reserve(wrong);
@@ -115,13 +115,13 @@ impl<T: Scalar> Block<T> {
     }
 
     /// `None` if the held rows are dependent, or too nearly so for their Gram matrix.
-    fn factor<'a>(
+    fn factor<'a, 'b: 'a>(
         &'a mut self,
-        task: &'a Task<T>,
+        context: &mut Context<'b, '_, T>,
         p: &Matrix<T>,
         face: &Face<T>,
     ) -> Option<Factored<'a, T>> {
-        let (problem, (n, m)) = (task.problem, task.problem.shape());
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
         let is_held = |k: usize| face.activity[k] != Activity::Inactive;
         let same_free = self.free.iter().copied().eq((0..n).filter(|&j| !is_held(j)));
         if !same_free {
@@ -133,15 +133,15 @@ impl<T: Scalar> Block<T> {
             return None;
         }
         let (stride, par) =
-            (stride_for(f), task.settings.parallelism((f * f) as f64 * (f / 3 + w) as f64));
-        let known = task.convexity.factor().filter(|_| f == n);
+            (stride_for(f), context.settings.parallelism((f * f) as f64 * (f / 3 + w) as f64));
+        let known = context.convexity.factor().filter(|_| f == n);
         if !same_free && known.is_none() {
             make_room(&mut self.l, stride * f);
             for (c, &j) in self.free.iter().enumerate() {
                 p.gather(j, &self.free[c..], &mut self.spread, &mut self.l[c * stride + c..]);
                 self.l[c * stride + c] += face.weight.get(j).copied().unwrap_or_default();
             }
-            cholesky(&mut self.l, f, stride, par).ok()?;
+            cholesky(&mut self.l, f, stride, Budget::new(par, context.monitor)).ok()?;
         }
         let l = known.unwrap_or(&self.l);
 
@@ -182,10 +182,12 @@ impl<T: Scalar> Block<T> {
                 par,
             );
             (0..w).for_each(|c| self.spread[c] = self.gram[c * gram_stride + c]);
-            let independent = cholesky(&mut self.gram, w, gram_stride, par).is_ok()
-                && (0..w).all(|c| {
-                    self.gram[c * gram_stride + c].powi(2) > definite_pivot::<T>() * self.spread[c]
-                });
+            let independent =
+                cholesky(&mut self.gram, w, gram_stride, Budget::new(par, context.monitor)).is_ok()
+                    && (0..w).all(|c| {
+                        self.gram[c * gram_stride + c].powi(2)
+                            > definite_pivot::<T>() * self.spread[c]
+                    });
             self.spread[..w].fill(T::zero());
             independent.then_some(())?;
         }

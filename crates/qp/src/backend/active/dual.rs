@@ -17,16 +17,14 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use faer::Par;
-
-use crate::api::{Activity, Residuals, Status};
-use crate::backend::context::Task;
+use crate::api::{Activity, Residuals};
 use crate::backend::convexity::Shape;
+use crate::backend::{Context, Stop};
 use crate::linalg::dense::{cholesky, stride_for};
 use crate::linalg::matrix::Matrix;
 use crate::linalg::triangle::{backward, forward, remove_column};
 use crate::linalg::vector::{axpy, dot, panel_combine, panel_dots};
-use crate::linalg::{larger, largest, make_room, simd, zeroed};
+use crate::linalg::{Budget, larger, largest, make_room, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{by_precision, negligible_margin};
@@ -55,7 +53,7 @@ pub(super) fn factor_shifted<T: Scalar>(p: &Matrix<T>, q: &[T], l: &mut Vec<T>) 
     for diagonal in l.iter_mut().step_by(stride + 1).take(n) {
         *diagonal += shift::<T>() * if *diagonal > T::zero() { *diagonal } else { borrowed };
     }
-    cholesky(l, n, stride, Par::Seq).is_ok()
+    cholesky(l, n, stride, Budget::sequential()).is_ok()
 }
 
 /// Gram–Schmidt is repeated if it leaves less than this share of a normal's squared length.
@@ -68,12 +66,12 @@ pub(super) struct Dual<T> {
     held: Vec<(usize, Activity)>,
     /// Q by columns, then R by rows.
     factors: Vec<T>,
-    /// The vectors of [`Method`], end to end.
+    /// The vectors of [`Iterate`], end to end.
     vectors: Vec<T>,
     age: usize,
 }
 
-struct Method<'a, T> {
+struct Iterate<'a, T> {
     problem: &'a Problem<T>,
     l: &'a [T],
     stride: usize,
@@ -106,17 +104,11 @@ impl<T: Scalar> Dual<T> {
         self.vectors.reserve((9 * n + 3 * m).saturating_sub(self.vectors.len()));
     }
 
-    /// Ends the solve, or leaves its last point and working set in `task.point`. `l` is the factor
-    /// of P. `accept` says whether a point that has passed is good enough.
-    pub fn solve(
-        &mut self,
-        task: &mut Task<T>,
-        l: &[T],
-        cap: usize,
-        accept: impl Fn(&mut Task<T>) -> bool,
-    ) -> ControlFlow<Status> {
-        let (problem, (n, m)) = (task.problem, task.problem.shape());
-        if self.age > MAX_AGE || task.start.activity().is_none() {
+    /// Ends the solve, or leaves its last point and working set in `context.point`. `l` is the factor
+    /// of P.
+    pub fn solve(&mut self, context: &mut Context<T>, l: &[T], cap: usize) -> ControlFlow<Stop> {
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
+        if self.age > MAX_AGE || context.start.activity().is_none() {
             self.forget();
         }
         self.reserve((n, m));
@@ -127,7 +119,7 @@ impl<T: Scalar> Dual<T> {
                 .map(|len| rest.split_off_mut(..len).unwrap_or_default());
         let (stride, held) = (stride_for(n), &mut self.held);
         let (q, r) = self.factors.split_at_mut(n * stride);
-        let mut method = Method {
+        let mut iterate = Iterate {
             problem,
             l,
             stride,
@@ -144,35 +136,30 @@ impl<T: Scalar> Dual<T> {
             variance,
         };
 
-        let before = task.monitor.iterations;
-        let solved = simd!(method.run(task, cap));
-        self.age += 1 + task.monitor.iterations - before;
-        method.write_point(task.point);
-        if let Break(status) = solved {
-            return Break(if task.offer(Precision::Working).passed() {
-                Status::Optimal
-            } else {
-                status
-            });
+        let before = context.monitor.iterations;
+        let solved = simd!(iterate.run(context, cap));
+        self.age += 1 + context.monitor.iterations - before;
+        iterate.write_point(context.point);
+        if let Break(stop) = solved {
+            context.offer(Precision::Working)?;
+            return Break(stop);
         }
         if solved == Continue(true) {
-            if task.convexity.shape == Shape::Definite && accept(task) {
-                return Break(Status::Optimal);
+            if context.convexity.shape == Shape::Definite {
+                context.offer(Precision::Working)?;
             }
-            task.refine(Precision::Working, step, |rhs| simd!(method.solve_in_order(rhs)));
-            if accept(task) {
-                return Break(Status::Optimal);
-            }
+            context.refine(Precision::Working, step, |_, rhs| simd!(iterate.solve_in_order(rhs)));
+            context.offer(Precision::Working)?;
         }
         Continue(())
     }
 }
 
-impl<T: Scalar> Method<'_, T> {
+impl<T: Scalar> Iterate<'_, T> {
     /// Returns whether it reached a point that violates nothing.
     #[inline(always)]
-    fn run(&mut self, task: &mut Task<T>, cap: usize) -> ControlFlow<Status, bool> {
-        self.start(task);
+    fn run(&mut self, context: &mut Context<T>, cap: usize) -> ControlFlow<Stop, bool> {
+        self.start(context);
         // Rounding alone could make it cycle.
         for _ in 0..20 + 4 * self.u.len() {
             let Some((k, side, mut violation)) = self.most_violated() else {
@@ -180,7 +167,7 @@ impl<T: Scalar> Method<'_, T> {
             };
             let (sign, mut multiplier) = (side.sign::<T>(), T::zero());
             loop {
-                task.monitor.tick(cap, || self.progress(violation))?;
+                context.monitor.tick(cap, || self.progress(violation))?;
                 let length = self.split(k);
                 let (leaving, room) = self.first_to_vanish(sign);
                 let step = room.min(violation / length);
@@ -203,8 +190,8 @@ impl<T: Scalar> Method<'_, T> {
 
     /// Holds the equalities and the caller's guess, then releases what has the wrong sign.
     #[inline(always)]
-    fn start(&mut self, task: &Task<T>) {
-        let (problem, guess) = (self.problem, task.start.activity());
+    fn start(&mut self, context: &Context<T>) {
+        let (problem, guess) = (self.problem, context.start.activity());
         if let Some(p) = problem.hessian.as_matrix() {
             for j in 0..self.u.len() {
                 let curvature = larger(p.row(j).get(j), self.l[j * self.stride + j].powi(2));
@@ -260,7 +247,7 @@ impl<T: Scalar> Method<'_, T> {
         backward(self.r, stride, lambda);
     }
 
-    /// The same for the right side of [`Task::refine`].
+    /// The same for the right side of [`Context::refine`].
     #[inline(always)]
     fn solve_in_order(&mut self, vector: &mut [T]) {
         let n = self.u.len();

@@ -218,7 +218,7 @@ impl<T: Scalar> Face<T> {
         }
     }
 
-    /// Solves the face's equations for the right side of [`Task::refine`](crate::backend::context::Task::refine).
+    /// Solves the face's equations for the right side of [`Context::refine`](crate::backend::Context::refine).
     pub fn solve_lifted(
         &mut self,
         problem: &Problem<T>,

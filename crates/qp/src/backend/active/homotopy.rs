@@ -13,8 +13,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::face::{Face, FaceFactor};
 use super::margins::{Margins, index_of, side_of, unlimited};
 use super::updated::Updated;
-use crate::api::{Activity, Status};
-use crate::backend::context::Task;
+use crate::api::Activity;
+use crate::backend::{Context, Stop};
 use crate::linalg::{largest, simd, vector};
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
@@ -33,7 +33,7 @@ fn least_rates<T: Scalar>() -> [T; 2] {
 }
 
 pub(super) struct Homotopy<'r, 'a, 'c, T> {
-    pub task: &'r mut Task<'a, 'c, T>,
+    pub context: &'r mut Context<'a, 'c, T>,
     pub face: &'r mut Face<T>,
     pub factor: &'r mut Updated<T>,
     pub margins: &'r mut Margins<T>,
@@ -46,8 +46,8 @@ pub(super) struct Homotopy<'r, 'a, 'c, T> {
 
 impl<T: Scalar> Homotopy<'_, '_, '_, T> {
     /// Starts from a face that is at its minimiser, and returns the number of changes made.
-    pub fn follow(&mut self) -> ControlFlow<Status, usize> {
-        let problem = self.task.problem;
+    pub fn follow(&mut self) -> ControlFlow<Stop, usize> {
+        let problem = self.context.problem;
         let (mut changes, mut stuck, mut last) = (0, 0, usize::MAX);
         self.excused.clear();
         loop {
@@ -56,7 +56,7 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
             if self.margins.negative.is_empty() {
                 return Continue(changes);
             }
-            self.task.monitor.tick(self.cap, || self.margins.progress(problem, self.face))?;
+            self.context.monitor.tick(self.cap, || self.margins.progress(problem, self.face))?;
             if stuck >= STUCK {
                 self.margins.tolerance *= T::of(10.0);
             }
@@ -124,12 +124,12 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
     }
 
     fn release(&mut self, k: usize) {
-        self.face.release(self.task.problem, k);
-        self.factor.release(self.task.problem, &self.face.weight, k);
+        self.face.release(self.context.problem, k);
+        self.factor.release(self.context.problem, &self.face.weight, k);
     }
 
     fn hold(&mut self, k: usize, side: Activity) {
-        let problem = self.task.problem;
+        let problem = self.context.problem;
         self.face.hold(problem, k, side, self.factor.rows());
         self.factor.hold(problem.num_variables(), k);
         if problem.is_equality(k) {
@@ -140,8 +140,8 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
     /// Constraint `k` is a combination of held ones. Raising its multiplier while taking the same
     /// force from theirs leaves x where it is, and the first of theirs to vanish makes way for it.
     /// If none ever does, that change of multipliers is a proof of infeasibility.
-    fn exchange(&mut self, k: usize, side: Activity) -> ControlFlow<Status> {
-        let (problem, n) = (self.task.problem, self.task.problem.num_variables());
+    fn exchange(&mut self, k: usize, side: Activity) -> ControlFlow<Stop> {
+        let (problem, n) = (self.context.problem, self.context.problem.num_variables());
         let count = problem.lower.len();
         let mut change = std::mem::take(&mut self.face.step);
         let (on_bounds, on_rows) = change[..count].split_at_mut(n);
@@ -153,7 +153,7 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
         on_bounds.fill(T::zero());
         problem.a.add_transposed_times(on_rows, on_bounds);
         on_bounds.iter_mut().for_each(|z| *z = -*z);
-        self.task.point.y.copy_from_slice(on_rows);
+        self.context.point.y.copy_from_slice(on_rows);
 
         // How fast each held margin falls.
         let face = &*self.face;
@@ -170,7 +170,7 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
         };
         let mut leaving = first_to_vanish(least_rates()[0]);
         let verdict =
-            if leaving.is_none() { self.task.offer_conflict().break_value() } else { None };
+            if leaving.is_none() { self.context.offer_farkas().break_value() } else { None };
         leaving = leaving.or_else(|| first_to_vanish(least_rates()[1]));
         if let Some((_, amount)) = leaving {
             for c in (0..count).filter(|&c| rate(c) != T::zero()) {
@@ -181,7 +181,7 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
         }
         self.face.step = change;
         match (verdict, leaving) {
-            (Some(status), _) => return Break(status),
+            (Some(stop), _) => return Break(stop),
             (None, None) => self.excused.push(index_of(k, side)),
             (None, Some((c, _))) => {
                 self.current[index_of(c, self.face.activity[c])] = T::zero();

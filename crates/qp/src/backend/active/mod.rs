@@ -16,6 +16,7 @@ mod face;
 mod homotopy;
 mod margins;
 mod proximal;
+mod recovery;
 mod updated;
 
 use std::convert::Infallible;
@@ -26,18 +27,19 @@ use dual::Dual;
 use face::Face;
 use homotopy::Homotopy;
 use margins::Margins;
+use recovery::History;
 use updated::Updated;
 
 use crate::api::Backend;
-use crate::api::{Activity, Criterion, Status};
-use crate::backend::context::Task;
+use crate::api::{Activity, Settings};
 use crate::backend::convexity::Shape;
 use crate::backend::start::Origin;
+use crate::backend::{Context, Method, Stop};
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::FAR_LIMIT;
-use crate::verify::{Check, Precision};
+use crate::verify::Precision;
 
 /// Up to this many variables, the factor has room for all of them from the start.
 const FULL_CAPACITY: usize = 2048;
@@ -45,13 +47,6 @@ const FULL_CAPACITY: usize = 2048;
 /// The dual method takes up to this many variables, or up to the second count if most constraints
 /// are rows. A held bound costs it as much as a row does, and costs the other methods nothing.
 const DUAL_SIZES: [usize; 2] = [24, 100];
-
-/// Rounds in a row that may bring no progress. After half of them the factor is rebuilt.
-const MAX_IDLE_ROUNDS: usize = 8;
-const MAX_LIGHTENINGS: usize = 3;
-
-/// A first answer whose error is over this share of the default tolerance is worth improving.
-const COMFORTABLE: f64 = 1e-3;
 
 #[derive(Default)]
 pub(crate) struct ActiveSet<T> {
@@ -67,16 +62,37 @@ pub(crate) struct ActiveSet<T> {
     /// Whether P and A are as they were in the last solve.
     same_matrices: bool,
     cap: usize,
+    /// The numbers that the system has granted.
+    claimed: f64,
 }
 
-impl<T: Scalar> ActiveSet<T> {
-    pub fn note_new_matrices(&mut self) {
+impl<T: Scalar> Method<T> for ActiveSet<T> {
+    fn solve(&mut self, context: &mut Context<T>) -> Result<Stop, Error> {
+        self.claim_memory(context.problem, context.settings)?;
+        self.cap = context.monitor.cap(1000 + 30 * context.problem.lower.len());
+        let handed_over = match self.try_dual(context) {
+            Break(stop) => return Ok(stop),
+            Continue(handed_over) => handed_over,
+        };
+        let Break(stop) = self.run(context, handed_over);
+        if stop != Stop::Finished {
+            self.face.write_point(context.point);
+            let _ = context.offer(Precision::Working);
+        }
+        self.same_matrices = true;
+        self.factored &= stop == Stop::Finished && context.has_optimum();
+        Ok(stop)
+    }
+
+    fn note_new_matrices(&mut self) {
         (self.factored, self.same_matrices) = (false, false);
         self.dual.forget();
     }
 
-    /// Allocates all that any later solve of a dense problem of this shape can need.
-    pub fn reserve(&mut self, problem: &Problem<T>) {
+    fn reserve(&mut self, problem: &Problem<T>, settings: &Settings) {
+        if self.claim_memory(problem, settings).is_err() {
+            return;
+        }
         let (n, m) = problem.shape();
         if n <= FULL_CAPACITY || problem.hessian.as_matrix().is_some_and(|p| p.as_dense().is_some())
         {
@@ -91,9 +107,10 @@ impl<T: Scalar> ActiveSet<T> {
             self.dual.reserve((n, m));
         }
     }
+}
 
-    /// The numbers that it would store.
-    pub fn storage(problem: &Problem<T>) -> f64 {
+impl<T: Scalar> ActiveSet<T> {
+    fn claim_memory(&mut self, problem: &Problem<T>, settings: &Settings) -> Result<(), Error> {
         let (n, m) = problem.shape();
         let free = match problem.hessian.as_low_rank() {
             Some((diagonal, v)) => {
@@ -106,33 +123,23 @@ impl<T: Scalar> ActiveSet<T> {
             }
             None => n,
         };
-        2.0 * (free as f64).powi(2) + 3.0 * free as f64 * m.min(free) as f64
-    }
-
-    pub fn solve(&mut self, task: &mut Task<T>) -> Result<Status, Error> {
-        task.settings.check_memory::<T>(Backend::ActiveSet, Self::storage(task.problem))?;
-        self.cap = task.monitor.cap(1000 + 30 * task.problem.lower.len());
-        let handed_over = match self.try_dual(task) {
-            Break(status) => return Ok(status),
-            Continue(handed_over) => handed_over,
-        };
-        let Break(mut status) = self.run(task, handed_over);
-        if matches!(status, Status::IterationLimit | Status::TimeLimit | Status::Interrupted) {
-            self.face.write_point(task.point);
-            status = if task.offer(Precision::Working).passed() { Status::Optimal } else { status };
+        let entries = 2.0 * (free as f64).powi(2) + 3.0 * free as f64 * m.min(free) as f64;
+        settings.check_memory::<T>(Backend::ActiveSet, entries)?;
+        if entries > self.claimed {
+            settings.claim_memory::<T>(Backend::ActiveSet, entries)?;
+            self.claimed = entries;
         }
-        self.same_matrices = true;
-        self.factored &= matches!(status, Status::Optimal | Status::Infeasible);
-        Ok(status)
+        Ok(())
     }
 
     /// Runs the dual method if it suits. Returns whether it left a working set to go on from.
-    fn try_dual(&mut self, task: &mut Task<T>) -> ControlFlow<Status, bool> {
-        let (problem, convexity) = (task.problem, task.convexity);
+    fn try_dual(&mut self, context: &mut Context<T>) -> ControlFlow<Stop, bool> {
+        let (problem, convexity) = (context.problem, context.convexity);
         if !suits_dual(problem.shape()) {
             return Continue(false);
         }
-        let singular = convexity.shape == Shape::Semidefinite && task.start.origin == Origin::Cold;
+        let singular =
+            convexity.shape == Shape::Semidefinite && context.start.origin == Origin::Cold;
         let l = match (convexity.factor(), problem.hessian.as_matrix()) {
             (Some(l), _) => l,
             (None, Some(p))
@@ -143,48 +150,33 @@ impl<T: Scalar> ActiveSet<T> {
             _ => return Continue(false),
         };
         self.factored = false;
-        self.dual.solve(task, l, self.cap, |task| offer(task, false).is_break())?;
+        self.dual.solve(context, l, self.cap)?;
         Continue(!singular)
     }
 
-    /// Each round finds the optimal face, and offers its minimiser. A definite problem needs more
-    /// than one only to mend rounding errors.
-    fn run(&mut self, task: &mut Task<T>, handed_over: bool) -> ControlFlow<Status, Infallible> {
-        let problem = task.problem;
-        self.start(task, handed_over)?;
-        let (proximal, mut history) = (!self.face.weight.is_empty(), History::default());
+    /// The proximal point method. Each round finds the optimal face and offers its minimiser. A
+    /// definite problem has no proximal term, and needs more rounds only to mend rounding errors.
+    fn run(
+        &mut self,
+        context: &mut Context<T>,
+        handed_over: bool,
+    ) -> ControlFlow<Stop, Infallible> {
+        let (problem, mut history) = (context.problem, History::default());
+        self.start(context, handed_over)?;
         loop {
             let Self { face, factor, margins, path, excused, cap, .. } = self;
             let changes =
-                Homotopy { task, face, factor, margins, current: path, excused, cap: *cap }
+                Homotopy { context, face, factor, margins, current: path, excused, cap: *cap }
                     .follow()?;
-            self.face.write_point(task.point);
-            let check = offer(task, history.idle > 0 || (history.best.is_some() && !proximal))?;
-
+            let check = self.offer(context, &history)?;
             history.record(&check);
-            if history.idle > 0 {
-                self.refine_last_digits(task)?;
-                if check.excess.primal.max(check.excess.dual) > T::one() {
-                    self.margins.tighten();
-                }
-            }
-            if history.idle == MAX_IDLE_ROUNDS / 2 && !std::mem::replace(&mut history.rebuilt, true)
-            {
-                self.build(task);
-            }
-            if history.idle == MAX_IDLE_ROUNDS {
-                task.seek_conflict()?;
-                task.seek_ray()?;
-                return Break(Status::Inaccurate);
-            }
-            task.monitor.tick(self.cap, || (check.objective.as_f64(), check.residuals.as_f64()))?;
+            self.recover(context, &mut history, &check)?;
+            context
+                .monitor
+                .tick(self.cap, || (check.objective.as_f64(), check.residuals.as_f64()))?;
 
-            let creeps = proximal && self.face.recentre(task)? && changes == 0;
-            let convex = !matches!(task.convexity.shape, Shape::NotConvex { .. });
-            if creeps && convex && history.lightenings < MAX_LIGHTENINGS {
-                self.face.lighten(task);
-                self.build(task);
-                (history.lightenings, history.idle) = (history.lightenings + 1, 0);
+            if !self.face.weight.is_empty() && self.face.recentre(context)? && changes == 0 {
+                self.reduce_proximal_weight(context, &mut history)?;
             }
             self.face.refresh(problem);
             self.face.correct(problem, &mut self.factor);
@@ -192,26 +184,15 @@ impl<T: Scalar> ActiveSet<T> {
         }
     }
 
-    fn refine_last_digits(&mut self, task: &mut Task<T>) -> ControlFlow<Status> {
-        let problem = task.problem;
-        self.face.write_point(task.point);
-        let mut step = std::mem::take(&mut self.face.step);
-        task.refine(Precision::Doubled, &mut step, |rhs| {
-            self.face.solve_lifted(problem, &mut self.factor, rhs)
-        });
-        self.face.step = step;
-        if task.offer(Precision::Doubled).passed() { Break(Status::Optimal) } else { Continue(()) }
-    }
-
     /// Leaves a factored face at its minimiser, unless block pivoting has solved the problem.
-    fn start(&mut self, task: &mut Task<T>, handed_over: bool) -> ControlFlow<Status> {
-        let (problem, n) = (task.problem, task.problem.num_variables());
-        let resumed = self.same_matrices && task.start.origin == Origin::LastSolve;
+    fn start(&mut self, context: &mut Context<T>, handed_over: bool) -> ControlFlow<Stop> {
+        let (problem, n) = (context.problem, context.problem.num_variables());
+        let resumed = self.same_matrices && context.start.origin == Origin::LastSolve;
         self.factored &= resumed && !self.factor.is_worn(n);
         if !self.factored {
             self.face.reset(problem);
-            self.face.choose_metric(task);
-            self.guess(task, handed_over);
+            self.face.choose_metric(context);
+            self.guess(context, handed_over);
         }
         self.margins.reset(problem, &self.face);
         self.conform(problem);
@@ -221,7 +202,7 @@ impl<T: Scalar> ActiveSet<T> {
         let blocked =
             problem.hessian.as_matrix().filter(|_| self.face.weight.is_empty() && !handed_over);
         if resumed || blocked.is_none() {
-            self.settle(task);
+            self.settle(context)?;
             // A few changes are cheaper as updates than as a new factorisation.
             if blocked.is_none() || self.margins.price(problem, &self.face) <= 8 + n / 8 {
                 return Continue(());
@@ -229,35 +210,37 @@ impl<T: Scalar> ActiveSet<T> {
         }
         self.factored = false;
         if let Some(p) = blocked
-            && self.block.pivot(task, p, &mut self.face, &mut self.margins, self.cap)?
+            && self.block.pivot(context, p, &mut self.face, &mut self.margins, self.cap)?
         {
-            self.face.write_point(task.point);
-            offer(task, false)?;
+            self.face.write_point(context.point);
+            context.offer(Precision::Working)?;
         }
-        self.settle(task);
-        Continue(())
+        self.settle(context)
     }
 
-    fn settle(&mut self, task: &mut Task<T>) {
+    fn settle(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
         if !self.factored {
-            self.build(task);
+            self.build(context)?;
         }
-        self.face.refresh(task.problem);
-        self.face.minimise(task.problem, &mut self.factor);
+        self.face.refresh(context.problem);
+        self.face.minimise(context.problem, &mut self.factor);
+        Continue(())
     }
 
     /// Takes what the dual method left, or else the caller's start. Without either, a singular
     /// problem starts with its variables at their bounds, where most of them will end, and a
     /// definite one with all of them free.
-    fn guess(&mut self, task: &Task<T>, handed_over: bool) {
-        let (problem, n) = (task.problem, task.problem.num_variables());
+    fn guess(&mut self, context: &Context<T>, handed_over: bool) {
+        let (problem, n) = (context.problem, context.problem.num_variables());
         if handed_over {
-            self.face.activity[..n].copy_from_slice(&task.point.active_bounds);
-            self.face.activity[n..].copy_from_slice(&task.point.active_rows);
-        } else if let Some(activity) = task.start.activity() {
+            self.face.activity[..n].copy_from_slice(&context.point.active_bounds);
+            self.face.activity[n..].copy_from_slice(&context.point.active_rows);
+        } else if let Some(activity) = context.start.activity() {
             self.face.activity.copy_from_slice(activity);
-            task.start.point().inspect(|x| self.face.value[..n].copy_from_slice(x));
-        } else if task.convexity.shape != Shape::Definite || problem.hessian.as_matrix().is_none() {
+            context.start.point().inspect(|x| self.face.value[..n].copy_from_slice(x));
+        } else if context.convexity.shape != Shape::Definite
+            || problem.hessian.as_matrix().is_none()
+        {
             for (j, activity) in self.face.activity[..n].iter_mut().enumerate() {
                 let (below, above) = (problem.lower[j].abs(), problem.upper[j].abs());
                 if below.min(above) < T::of(FAR_LIMIT) {
@@ -287,24 +270,18 @@ impl<T: Scalar> ActiveSet<T> {
     }
 
     /// Factors the working set afresh, equalities first, and drops the rows that are dependent.
-    fn build(&mut self, task: &Task<T>) {
-        let (problem, (n, m)) = (task.problem, task.problem.shape());
+    fn build(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
         let activity = &mut self.face.activity;
         let free = (0..n).filter(|&j| activity[j] == Activity::Inactive);
         self.factor.reset(problem, n.min(FULL_CAPACITY.max(2 * free.clone().count())));
-        self.factor.build(
-            problem,
-            task.settings,
-            task.convexity,
-            &self.face.weight,
-            free,
-            &mut self.block.l,
-        );
+        self.factor.build(context, &self.face.weight, free, &mut self.block.l)?;
         for equalities in [true, false] {
             for k in n..n + m {
                 if activity[k] == Activity::Inactive || problem.is_equality(k) != equalities {
                     continue;
                 }
+                context.monitor.poll()?;
                 if self.factor.project(problem, k) {
                     self.factor.hold(n, k);
                 } else {
@@ -313,45 +290,10 @@ impl<T: Scalar> ActiveSet<T> {
             }
         }
         self.factored = true;
+        Continue(())
     }
 }
 
 fn suits_dual((n, m): (usize, usize)) -> bool {
     n <= DUAL_SIZES[usize::from(2 * m >= n)]
-}
-
-/// Offers `task.point`. Unless the method has `settled`, a first answer that passes only narrowly
-/// is kept and improved.
-fn offer<T: Scalar>(task: &mut Task<T>, settled: bool) -> ControlFlow<Status, Check<T>> {
-    let second = task.has_optimum();
-    let check = task.offer(Precision::Working);
-    if check.passed() {
-        let literal = matches!(task.criterion, Criterion::Residuals { .. });
-        // A small residual says little about x when P is the square of an ill-conditioned V.
-        let exact = check.worst() <= T::of(COMFORTABLE) && task.problem.hessian.rank() == 0;
-        if literal || exact || settled || second {
-            return Break(Status::Optimal);
-        }
-        task.keep();
-    }
-    Continue(check)
-}
-
-/// What the rounds have achieved so far.
-#[derive(Default)]
-struct History<T> {
-    /// The least error and the least objective.
-    best: Option<(T, T)>,
-    idle: usize,
-    rebuilt: bool,
-    lightenings: usize,
-}
-
-impl<T: Scalar> History<T> {
-    fn record(&mut self, check: &Check<T>) {
-        let (error, lowest) = self.best.unwrap_or((T::infinity(), T::infinity()));
-        let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
-        self.idle = if check.worst() < T::of(0.5) * error || descended { 0 } else { self.idle + 1 };
-        self.best = Some((error.min(check.worst()), lowest.min(check.objective)));
-    }
 }

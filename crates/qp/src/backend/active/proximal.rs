@@ -7,10 +7,10 @@
 use std::ops::ControlFlow;
 
 use super::face::Face;
-use crate::api::Status;
-use crate::backend::context::Task;
+use crate::api::Activity;
 use crate::backend::convexity::Shape;
-use crate::linalg::{dot, largest, simd, zeroed};
+use crate::backend::{Context, Stop};
+use crate::linalg::{axpy, dot, largest, simd, zeroed};
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
@@ -46,12 +46,12 @@ fn lightening<T: Scalar>() -> T {
 
 impl<T: Scalar> Face<T> {
     /// Chooses the natural sizes and the proximal weights.
-    pub fn choose_metric(&mut self, task: &mut Task<T>) {
-        let (problem, (n, m)) = (task.problem, task.problem.shape());
+    pub fn choose_metric(&mut self, context: &mut Context<T>) {
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
         self.weight.clear();
         self.size.clear();
         self.size.reserve(n + m);
-        if task.convexity.shape == Shape::Definite {
+        if context.convexity.shape == Shape::Definite {
             // P itself gives each variable a size, at less cost than equilibration.
             problem.hessian.write_diagonal(&mut self.size);
             self.size.iter_mut().for_each(|size| *size = size.recip());
@@ -66,13 +66,13 @@ impl<T: Scalar> Face<T> {
             }
             simd!(self.size.iter_mut().for_each(|size| *size = size.sqrt()));
         } else {
-            let units = task.verifier.units.of(problem);
+            let units = context.scaling.of(problem);
             let data = units.magnitudes(problem);
             self.size.extend_from_slice(&units.size);
             self.far = far::<T>() * data.primal;
-            let relative = match task.convexity.shape {
+            let relative = match context.convexity.shape {
                 Shape::NotConvex { .. } => T::of(AGAINST_SADDLES),
-                _ => shares(&problem.hessian.0)[0],
+                _ => shares::<T>(&problem.hessian.0)[0].max(T::of(2.0) * context.convexity.shift),
             };
             let flat = data.dual / (reach::<T>() * data.primal);
             let sloped = problem.q.iter().any(|&q| q != T::zero());
@@ -93,11 +93,11 @@ impl<T: Scalar> Face<T> {
     }
 
     /// Moves the centre to x. Returns whether the step from the last centre crept.
-    pub fn recentre(&mut self, task: &mut Task<T>) -> ControlFlow<Status, bool> {
-        let (problem, n) = (task.problem, self.centre.len());
+    pub fn recentre(&mut self, context: &mut Context<T>) -> ControlFlow<Stop, bool> {
+        let (problem, n) = (context.problem, self.centre.len());
         let extent = self.extent();
         let (moves, lifted) = self.step.split_at_mut(self.value.len());
-        let d = &mut moves[..n];
+        let (d, row_moves) = moves.split_at_mut(n);
         (0..n).for_each(|j| d[j] = self.value[j] - self.centre[j]);
         let slope: T = (0..n).map(|j| self.weight[j] * d[j] * d[j]).sum();
         let curvature = match &problem.hessian.0 {
@@ -107,25 +107,40 @@ impl<T: Scalar> Face<T> {
                 dot(lifted, lifted) + (0..n).map(|j| low_rank.diagonal[j] * d[j] * d[j]).sum::<T>()
             }
             _ => {
-                problem.hessian.as_matrix().inspect(|p| p.times(d, &mut task.point.x));
-                dot(d, &task.point.x)
+                problem.hessian.as_matrix().inspect(|p| p.times(d, &mut context.point.x));
+                dot(d, &context.point.x)
             }
         };
         if curvature < slope {
-            task.point.x.copy_from_slice(d);
-            task.offer_ray()?;
+            problem.a.times(d, row_moves);
+            context.point.x.copy_from_slice(d);
+            context.offer_ray()?;
             if extent.max(largest((0..n).map(|j| d[j] * self.inverse_size[j]))) > self.far {
-                task.seek_ray()?;
+                context.seek_ray()?;
             }
         }
         self.centre.copy_from_slice(&self.value[..n]);
+        if curvature < slope {
+            // An exact line search, as far as the first limit, saves many such steps.
+            let mut length = slope / curvature.max(T::zero());
+            for (k, &change) in moves.iter().enumerate() {
+                if self.activity[k] == Activity::Inactive && change != T::zero() {
+                    let limit = problem.limit(k, Activity::of_multiplier(change));
+                    length = length.min((limit - self.value[k]) / change);
+                }
+            }
+            if length.is_finite() && length > T::one() {
+                axpy(length, &moves[..n], &mut self.centre);
+            }
+        }
         ControlFlow::Continue(curvature < T::of(CREEPING) * slope)
     }
 
     /// Lowers the weights, as far as rounding lets H stay definite.
-    pub fn lighten(&mut self, task: &mut Task<T>) {
-        let least = shares(&task.problem.hessian.0)[1];
-        let curvature = &task.verifier.units.of(task.problem).curvature;
+    pub fn reduce_weight(&mut self, context: &mut Context<T>) {
+        let least =
+            shares::<T>(&context.problem.hessian.0)[1].max(T::of(2.0) * context.convexity.shift);
+        let curvature = &context.scaling.of(context.problem).curvature;
         for (weight, &curvature) in self.weight.iter_mut().zip(curvature) {
             *weight = (*weight * lightening::<T>()).max(least * curvature);
         }

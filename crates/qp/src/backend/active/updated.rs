@@ -10,13 +10,14 @@
 //! and a column for each free variable only: holding a bound shrinks it. Freeing a variable extends
 //! J by a Gram–Schmidt step, and every other change is an orthogonal transformation of its columns.
 
+use std::ops::ControlFlow;
+
 use super::face::FaceFactor;
-use crate::api::Settings;
-use crate::backend::convexity::Convexity;
+use crate::backend::{Context, Stop};
 use crate::linalg::dense::{cholesky, invert_transposed, stride_for, view, view_mut};
 use crate::linalg::triangle::{backward, forward, remove_column};
 use crate::linalg::vector::{self, Rotation};
-use crate::linalg::{make_room, simd, zeroed};
+use crate::linalg::{Budget, make_room, simd, zeroed};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
@@ -80,13 +81,12 @@ impl<T: Scalar> Updated<T> {
     /// Makes the given variables free in an empty factor.
     pub fn build(
         &mut self,
-        problem: &Problem<T>,
-        settings: &Settings,
-        convexity: &Convexity<T>,
+        context: &mut Context<T>,
         weight: &[T],
         free: impl Iterator<Item = usize> + Clone,
         scratch: &mut Vec<T>,
-    ) {
+    ) -> ControlFlow<Stop> {
+        let Context { problem, settings, convexity, .. } = *context;
         let (n, f) = (problem.num_variables(), free.clone().count());
         if let Structure::Explicit(p) = &problem.hessian.0 {
             self.free.extend(free.clone());
@@ -98,20 +98,24 @@ impl<T: Scalar> Updated<T> {
                     p.gather(j, &self.free[c..], &mut self.spread, &mut scratch[c * stride + c..]);
                     scratch[c * stride + c] += weight.get(j).copied().unwrap_or_default();
                 }
-                cholesky(scratch, f, stride, par).ok().map(|()| &scratch[..])
+                cholesky(scratch, f, stride, Budget::new(par, context.monitor))
+                    .ok()
+                    .map(|()| &scratch[..])
             });
             if let Some(l) = triangle {
                 (0..f).for_each(|c| self.j[c * self.j_stride..][..f].fill(T::zero()));
-                return invert_transposed(
-                    view_mut(&mut self.j, f, f, self.j_stride),
-                    view(l, f, f, stride),
-                    par,
-                );
+                let (j, l) = (view_mut(&mut self.j, f, f, self.j_stride), view(l, f, f, stride));
+                invert_transposed(j, l, Budget::new(par, context.monitor));
+                return context.monitor.poll();
             }
             self.free.clear();
         }
-        free.for_each(|j| self.free_variable(problem, weight, j));
+        for j in free {
+            context.monitor.poll()?;
+            self.free_variable(problem, weight, j);
+        }
         self.age = 0;
+        ControlFlow::Continue(())
     }
 
     /// Computes Jᵀa for the normal a of constraint `k`. Returns whether it is independent of the

@@ -9,7 +9,7 @@ use std::ops::ControlFlow::{self, Continue};
 
 use super::form::{Curvature, Form};
 use super::iterate::{Iterate, Poll, add_product, changes, largest_violation};
-use crate::api::Status;
+use crate::backend::Stop;
 use crate::scalar::Scalar;
 
 /// An entry whose doubt is under this share of the tolerance is as good as exact.
@@ -54,9 +54,18 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         Self { p, checkpoint, doubts, screenings: 0 }
     }
 
+    pub fn errors(&self) -> &[f64] {
+        &self.doubts
+    }
+
+    /// The gradient has moved since the last audit, and nothing bounds its error.
+    pub fn distrust(&mut self) {
+        self.doubts.fill(f64::INFINITY);
+    }
+
     /// Recomputes the whole gradient from the last checkpoint, and makes that the next. Returns the
     /// size of its rounding error.
-    pub fn recompute(&mut self, point: &mut Iterate, poll: Poll) -> ControlFlow<Status, f64> {
+    pub fn recompute(&mut self, point: &mut Iterate, poll: Poll) -> ControlFlow<Stop, f64> {
         // After a long detour, the product from the origin is the more accurate.
         let (origin, last) = (Checkpoint::origin(point.form), &mut self.checkpoint);
         if last.travel + last.distance_to(point) > 2.0 * origin.distance_to(point) {
@@ -82,7 +91,7 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         point: &mut Iterate,
         tolerance: f64,
         poll: Poll,
-    ) -> ControlFlow<Status, Option<f64>> {
+    ) -> ControlFlow<Stop, Option<f64>> {
         let (form, extremes) = (point.form, point.extremes());
         for i in 0..form.variables {
             let error = self.p.operator.approximation_error(i) / form.coefficient(i).abs();

@@ -7,10 +7,12 @@
 use std::ops::ControlFlow;
 
 use super::form::Curvature;
-use super::iterate::{Extremes, Iterate, Poll};
+use super::iterate::{Extremes, Iterate};
 use super::working_set;
 use crate::api::{Backend, Settings};
 use crate::api::{Solution, Status};
+use crate::backend::monitor::Monitor;
+use crate::backend::{Context, Stop};
 use crate::error::Error;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
@@ -49,20 +51,17 @@ pub(super) fn step<T: Scalar>(
     point: &Iterate,
     extremes: &[Extremes],
     p: Curvature<T>,
-    settings: &Settings,
-    poll: Poll,
-) -> ControlFlow<Status, Outcome> {
-    let set = choose(point, extremes, settings);
+    context: &mut Context<T>,
+) -> ControlFlow<Stop, Outcome> {
+    let set = choose(point, extremes, context.settings);
     let Ok(problem) = subproblem(point, extremes, p, &set) else {
         return ControlFlow::Continue(Outcome::Nothing);
     };
     let settings = Settings::default().backend(Backend::Auto).threads(1);
-    let mut leave = ControlFlow::Continue(());
-    let solved = problem.solve_with(&settings, |_| {
-        leave = poll();
-        leave.map_break(|_| ())
-    });
-    leave?;
+    let solve = context.part_solver();
+    let poll = &mut |_: &_| context.monitor.poll().map_break(drop);
+    let solved = solve(&problem, &settings, &mut Monitor::start(&settings, Some(poll)));
+    context.monitor.poll()?;
     // A block that is not convex is an error there; here, pair steps can still find a KKT point.
     ControlFlow::Continue(
         solved.map_or(Outcome::Nothing, |solution| outcome(point, set, &problem, &solution)),

@@ -40,6 +40,10 @@ impl Form {
             (0..m).map(divisor).map(|d| if d.is_normal() { d } else { 1.0 }).collect();
         let (mut group, mut a) = (vec![m as u32; n], vec![1.0; n]);
         for (row, i, coefficient) in problem.a.entries() {
+            // Dividing by an entry that is only rounding would swamp the rest of its group.
+            if coefficient.as_f64().abs() < f64::EPSILON * divisors[row] {
+                continue;
+            }
             if group[i] != m as u32 {
                 return None;
             }

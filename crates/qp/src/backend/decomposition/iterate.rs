@@ -7,11 +7,11 @@
 use std::ops::ControlFlow;
 
 use super::form::{Curvature, Form};
-use crate::api::Status;
+use crate::backend::Stop;
 use crate::scalar::Scalar;
 
 /// Says whether a long computation may go on.
-pub(super) type Poll<'a> = &'a mut dyn FnMut() -> ControlFlow<Status>;
+pub(super) type Poll<'a> = &'a mut dyn FnMut() -> ControlFlow<Stop>;
 
 /// The entries of P between two polls: a small fraction of a second, even for a costly operator.
 const ENTRIES_PER_POLL: usize = 1 << 24;
@@ -137,7 +137,7 @@ impl<'a> Iterate<'a> {
         set: &[usize],
         values: &[f64],
         poll: Poll,
-    ) -> ControlFlow<Status, usize> {
+    ) -> ControlFlow<Stop, usize> {
         let (moved, steps) =
             changes(set.iter().zip(values).map(|(&i, value)| (i, value - self.u[i])));
         let slope = |g: &[f64]| moved.iter().zip(&steps).map(|(&i, step)| g[i] * step).sum::<f64>();
@@ -165,7 +165,7 @@ impl<'a> Iterate<'a> {
     }
 
     /// Brings every sleeping variable's gradient up to date.
-    pub fn wake<S: Scalar>(&mut self, p: Curvature<S>, poll: Poll) -> ControlFlow<Status> {
+    pub fn wake<S: Scalar>(&mut self, p: Curvature<S>, poll: Poll) -> ControlFlow<Stop> {
         while let Some(Layer { sleepers, others }) = self.layers.pop() {
             let (moved, steps) = changes(others.iter().map(|&(i, then)| (i, self.u[i] - then)));
             add_product(p, &sleepers, &moved, &steps, &mut self.gradient, poll)?;
@@ -201,7 +201,7 @@ pub(super) fn add_product<S: Scalar>(
     steps: &[f64],
     gradient: &mut [f64],
     poll: Poll,
-) -> ControlFlow<Status> {
+) -> ControlFlow<Stop> {
     let width = (ENTRIES_PER_POLL / rows.len().max(1)).next_multiple_of(MIN_COLUMNS_PER_POLL);
     let width = width.max(MIN_COLUMNS_PER_POLL);
     for (part, (columns, steps)) in columns.chunks(width).zip(steps.chunks(width)).enumerate() {

@@ -1,4 +1,5 @@
-//! Decomposition for box constraints with one equality per group of variables.
+//! Decomposition (Osuna, Freund and Girosi 1997; Joachims 1999) for box constraints with one
+//! equality per group of variables.
 //!
 //! In the variables of [`form`], the problem is
 //!
@@ -16,8 +17,9 @@
 //! over them with nothing but their own block of P ([`pairs`]), and then updates g by one product
 //! with the columns that moved ([`iterate`]). Rounds use the operator's approximation if it has one.
 //!
-//! The running gradient only steers. Before any verdict, an [`audit`] checks it against the operator
-//! itself; the violation over all variables, plus a bound on its error, must meet the tolerance.
+//! The running gradient only steers. Before a point is offered, an [`audit`] checks the gradient
+//! against the operator itself. Under LIBSVM's test the verifier takes that gradient with a bound on
+//! its error; under any other it computes its own.
 //!
 //! When the rounds since the last [`exact`] step have cost as much as another would, another is
 //! taken. That at most doubles the time of an easy problem, and rescues an ill-conditioned one.
@@ -35,13 +37,14 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use self::audit::Auditor;
 use self::form::{Curvature, Form};
 use self::iterate::{Extremes, Iterate, largest_violation};
-use crate::api::{Backend, Settings};
-use crate::api::{Criterion, Residuals, Solution, Status};
-use crate::backend::monitor::Monitor;
+use crate::api::{Backend, Criterion, Residuals};
+use crate::backend::{Context, Method, Stop};
 use crate::error::Error;
+use crate::linalg::largest;
 use crate::problem::Problem;
 use crate::problem::operator::{AnyForm, Operator};
 use crate::scalar::Scalar;
+use crate::verify::Precision;
 
 /// The variables in a round. Their block of P stays in a core's own cache.
 const WORKING_SET: usize = 512;
@@ -62,79 +65,79 @@ const MAX_ROUNDS: usize = 200_000;
 const SUM_ROUNDING: f64 = 1e-13;
 /// The relative error allowed in an equality, as in the default test of the other back ends.
 const SUM_TOLERANCE: f64 = 1e-9;
-/// The relative error allowed in a ray, in `f64` and in `f32`.
-const RAY_TOLERANCE: [f64; 2] = [1e-9, 1e-4];
+/// The verifier's gap is a sum of many violations, each times a variable, so the rounds aim at this
+/// share of its tolerance, and at this share again after each point that it refuses.
+const VIOLATION_SHARE: f64 = 1e-2;
 
 /// Whether the constraints have the shape that this back end needs.
 pub(crate) fn accepts<T: Scalar>(problem: &Problem<T>) -> bool {
     Form::of(problem).is_some()
 }
 
-/// Fills in the status, x, y, z, w, objective, residuals and criterion of `solution`, whose vectors
-/// arrive sized and zeroed. The engine fills in the rest, and has already refused crossed limits.
-pub(crate) fn solve<T: Scalar>(
-    problem: &Problem<T>,
-    settings: &Settings,
-    start: Option<&[T]>,
-    monitor: &mut Monitor,
-    solution: &mut Solution<T>,
-) -> Result<(), Error> {
-    let form = &Form::of(problem).ok_or(Error::Unsupported {
-        backend: Backend::Decomposition,
-        reason: "every row must be an equality, and no variable may be in two rows",
-    })?;
-    solution.criterion = Criterion::Violation { tolerance: settings.violation_tolerance };
-    let mut u = vec![0.0; form.len()];
-    for (i, x) in start.unwrap_or_default().iter().enumerate() {
-        u[i] = form.coefficient(i) * x.as_f64();
-    }
-    if let Err((group, shortfall)) = form.make_feasible(&mut u) {
-        report::infeasible(form, group, shortfall, solution);
-        return Ok(());
-    }
+pub(crate) struct Decomposition;
 
-    let operator = &AnyForm(&problem.hessian, form.variables);
-    let full = Curvature { operator, form };
-    let mut run = Run {
-        point: Iterate::origin(form, full.diagonal_roots()),
-        full,
-        rough: operator.approximation().map(|operator| Curvature { operator, form }),
-        auditor: Auditor::new(full),
-        settings,
-        watch: Watch {
-            cap: monitor.cap(MAX_ROUNDS),
-            monitor,
-            objective: 0.0,
-            violation: f64::INFINITY,
-        },
-        kept: Vec::new(),
-        blocks: (Vec::new(), Vec::new()),
-        work: 0.0,
-        patience: 1.0,
-        best: (f64::INFINITY, f64::INFINITY),
-        idle_audits: 0,
-        ray: None,
-    };
-    let Break(status) = run.iterate(&u);
-    if status == Status::IterationLimit {
-        // There is time to state this point's multipliers and residuals exactly.
-        let _ = run.auditor.recompute(&mut run.point, &mut || run.watch.poll());
+impl<T: Scalar> Method<T> for Decomposition {
+    fn solve(&mut self, context: &mut Context<T>) -> Result<Stop, Error> {
+        let problem = context.problem;
+        let form = &Form::of(problem).ok_or(Error::Unsupported {
+            backend: Backend::Decomposition,
+            reason: "every row must be an equality, and no variable may be in two rows",
+        })?;
+        let mut u = vec![0.0; form.len()];
+        for (i, x) in context.start.point().unwrap_or_default().iter().enumerate() {
+            u[i] = form.coefficient(i) * x.as_f64();
+        }
+        if let Err((group, shortfall)) = form.make_feasible(&mut u) {
+            context.point.y[group] = T::of(-shortfall.signum());
+            if let Break(stop) = context.offer_farkas() {
+                return Ok(stop);
+            }
+        }
+
+        let operator = &AnyForm(&problem.hessian, form.variables);
+        let full = Curvature { operator, form };
+        let mut run = Run {
+            point: Iterate::origin(form, full.diagonal_roots()),
+            full,
+            rough: operator.approximation().map(|operator| Curvature { operator, form }),
+            auditor: Auditor::new(full),
+            cap: context.monitor.cap(MAX_ROUNDS),
+            absolute: context.settings.violation_tolerance.filter(|_| !context.is_literal()),
+            tolerance: 0.0,
+            context,
+            kept: Vec::new(),
+            blocks: (Vec::new(), Vec::new()),
+            work: 0.0,
+            patience: 1.0,
+            best: (f64::INFINITY, f64::INFINITY),
+            idle_audits: 0,
+        };
+        let Break(stop) = run.iterate(&u);
+        if stop != Stop::Finished {
+            // After the last iteration allowed, there is time to state the multipliers exactly.
+            let audited = stop == Stop::IterationLimit
+                && run.auditor.recompute(&mut run.point, &mut || Continue(())).is_continue();
+            if !audited {
+                run.auditor.distrust();
+            }
+            let _ = run.offer(!audited);
+        }
+        Ok(stop)
     }
-    match run.ray {
-        Some((ray, error)) => report::unbounded(form, &ray, error, solution),
-        None => report::point(problem, &run.point, status, solution),
-    }
-    Ok(())
 }
 
-struct Run<'a, 'm, T> {
+struct Run<'a, 'b, 'c, T> {
     point: Iterate<'a>,
     full: Curvature<'a, T>,
     /// The operator's approximation, for as long as it makes progress.
     rough: Option<Curvature<'a, f32>>,
     auditor: Auditor<'a, T>,
-    settings: &'a Settings,
-    watch: Watch<'a, 'm>,
+    context: &'a mut Context<'b, 'c, T>,
+    cap: usize,
+    /// The tolerance of LIBSVM's test, if that is the criterion.
+    absolute: Option<f64>,
+    /// The violation at which a point is offered.
+    tolerance: f64,
     /// The part of the last working set that the next one keeps.
     kept: Vec<usize>,
     /// Room for a working set's block, in each precision.
@@ -146,27 +149,26 @@ struct Run<'a, 'm, T> {
     /// The least objective and the least violation at any audit.
     best: (f64, f64),
     idle_audits: usize,
-    ray: Option<(Vec<f64>, f64)>,
 }
 
-impl<T: Scalar> Run<'_, '_, T> {
-    fn iterate(&mut self, start: &[f64]) -> ControlFlow<Status, std::convert::Infallible> {
+impl<T: Scalar> Run<'_, '_, '_, T> {
+    fn iterate(&mut self, start: &[f64]) -> ControlFlow<Stop, std::convert::Infallible> {
         let all = self.point.awake.clone();
-        let poll = &mut || self.watch.poll();
+        let poll = &mut || self.context.monitor.poll();
         match self.rough {
             Some(rough) => self.point.move_to(rough, &all, start, poll)?,
             None => self.point.move_to(self.full, &all, start, poll)?,
         };
-        let mut target = AIM * self.settings.violation_tolerance;
+        self.tolerance = self.absolute.unwrap_or_else(|| self.first_tolerance());
+        let mut target = AIM * self.tolerance;
         let (mut wake_at, mut stuck) = (f64::INFINITY, false);
         let mut objective_before = self.point.objective;
         loop {
             let extremes = self.point.extremes();
             let violation = largest_violation(&extremes);
-            (self.watch.objective, self.watch.violation) = (self.point.objective, violation);
 
             if violation <= wake_at.max(target) && self.point.has_sleepers() {
-                let poll = &mut || self.watch.poll();
+                let poll = &mut || self.context.monitor.poll();
                 match self.rough {
                     Some(rough) => self.point.wake(rough, poll)?,
                     None => self.point.wake(self.full, poll)?,
@@ -181,7 +183,7 @@ impl<T: Scalar> Run<'_, '_, T> {
                 self.exact_step(objective_before - self.point.objective)?;
                 (objective_before, stuck) = (self.point.objective, false);
             } else {
-                self.watch.tick()?;
+                self.tick()?;
                 if wake_at == f64::INFINITY {
                     wake_at = WAKE_REDUCTION * violation;
                 }
@@ -191,9 +193,9 @@ impl<T: Scalar> Run<'_, '_, T> {
     }
 
     /// Lowers the objective over one working set. Returns whether pair steps are of no more use.
-    fn round(&mut self, extremes: &[Extremes], target: f64) -> ControlFlow<Status, bool> {
+    fn round(&mut self, extremes: &[Extremes], target: f64) -> ControlFlow<Stop, bool> {
         let point = &mut self.point;
-        if self.settings.shrinking {
+        if self.context.settings.shrinking {
             point.shrink(extremes);
         }
 
@@ -203,7 +205,7 @@ impl<T: Scalar> Run<'_, '_, T> {
 
         let violation = largest_violation(extremes);
         let goal = [violation, (AIM * target).max(ROUND_REDUCTION * violation)];
-        let poll = &mut || self.watch.poll();
+        let poll = &mut || self.context.monitor.poll();
         let descent = match self.rough {
             Some(p) => {
                 pairs::descend(point, extremes, &set, p.block(&set, &mut self.blocks.0), goal)
@@ -230,13 +232,16 @@ impl<T: Scalar> Run<'_, '_, T> {
     }
 
     /// Ends the run if a screening shows it to be optimal.
-    fn screening_finds_work(&mut self, target: f64) -> ControlFlow<Status, bool> {
-        if self.rough.is_none() {
+    fn screening_finds_work(&mut self, target: f64) -> ControlFlow<Stop, bool> {
+        if self.rough.is_none() || self.absolute.is_none() {
             return Continue(false);
         }
-        let tolerance = self.settings.violation_tolerance;
-        match self.auditor.screen(&mut self.point, tolerance, &mut || self.watch.poll())? {
-            Some(bound) if bound <= tolerance => Break(Status::Optimal),
+        let tolerance = self.tolerance;
+        match self
+            .auditor
+            .screen(&mut self.point, tolerance, &mut || self.context.monitor.poll())?
+        {
+            Some(bound) if bound <= tolerance => self.offer(false).map_continue(|()| false),
             Some(_) => Continue(largest_violation(&self.point.extremes()) > target),
             None => Continue(false),
         }
@@ -244,26 +249,28 @@ impl<T: Scalar> Run<'_, '_, T> {
 
     /// Recomputes the gradient, and ends the run if it is optimal or has stalled. Otherwise returns
     /// the violation that would have passed.
-    fn audit(&mut self) -> ControlFlow<Status, f64> {
-        let rounding = self.auditor.recompute(&mut self.point, &mut || self.watch.poll())?;
+    fn audit(&mut self) -> ControlFlow<Stop, f64> {
+        let rounding =
+            self.auditor.recompute(&mut self.point, &mut || self.context.monitor.poll())?;
         let (objective, violation) =
             (self.point.objective, largest_violation(&self.point.extremes()));
-        let tolerance = self.settings.violation_tolerance;
         // The objective is NaN if any entry of the gradient is not finite.
         if !objective.is_finite() {
-            return Break(Status::Inaccurate);
+            return Break(Stop::Finished);
         }
-        if violation + rounding <= tolerance {
-            return Break(Status::Optimal);
+        if violation + if self.absolute.is_some() { rounding } else { 0.0 } <= self.tolerance {
+            self.offer(false)?;
+            self.tolerance = VIOLATION_SHARE * self.tolerance.min(violation);
         }
         let noise = rounding * self.point.u.iter().map(|u| u.abs()).sum::<f64>();
         let progress = objective < self.best.0 - noise || violation < 0.5 * self.best.1;
         self.best = (self.best.0.min(objective), self.best.1.min(violation));
         self.idle_audits = if progress { 0 } else { self.idle_audits + 1 };
         if !progress && self.rough.take().is_none() && self.idle_audits >= MAX_IDLE_AUDITS {
-            return Break(Status::Inaccurate);
+            self.offer(false)?;
+            return Break(Stop::Finished);
         }
-        Continue(if rounding < tolerance { tolerance - rounding } else { tolerance })
+        Continue(if rounding < self.tolerance { self.tolerance - rounding } else { self.tolerance })
     }
 
     /// An exact step's own cost, and that of the audit before it.
@@ -271,51 +278,66 @@ impl<T: Scalar> Run<'_, '_, T> {
         let (point, n) = (&self.point, self.point.form.len());
         let free = point.awake.iter().filter(|&&i| point.is_free(i)).count();
         let support = point.u.iter().filter(|&&u| u != 0.0).count();
-        exact::cost(exact::size(free, n, self.settings)) + 3.0 * (n * support) as f64
+        exact::cost(exact::size(free, n, self.context.settings)) + 3.0 * (n * support) as f64
     }
 
     /// Takes an exact step. The next comes sooner if it does better than the rounds before it,
     /// which lowered the objective by `gain`, and later if it does worse.
-    fn exact_step(&mut self, gain: f64) -> ControlFlow<Status> {
-        self.watch.tick()?;
-        let (before, poll) = (self.point.objective, &mut || self.watch.poll());
-        match exact::step(&self.point, &self.point.extremes(), self.full, self.settings, poll)? {
+    fn exact_step(&mut self, gain: f64) -> ControlFlow<Stop> {
+        self.tick()?;
+        let (before, form) = (self.point.objective, self.point.form);
+        match exact::step(&self.point, &self.point.extremes(), self.full, self.context)? {
             exact::Outcome::Step(set, values) => {
-                _ = self.point.move_to(self.full, &set, &values, poll)?
+                self.point
+                    .move_to(self.full, &set, &values, &mut || self.context.monitor.poll())?;
             }
             exact::Outcome::Ray(ray) => {
-                self.ray = report::checked_ray(self.full, &self.point.roots, ray)
+                for (i, d) in self.context.point.x.iter_mut().enumerate() {
+                    *d = T::of(ray[i] / form.coefficient(i));
+                }
+                self.context.offer_ray()?;
             }
             exact::Outcome::Nothing => {}
         }
         let better = (before - self.point.objective) * self.patience > gain;
         self.patience = (if better { 0.25 } else { 2.0 } * self.patience).max(0.05);
         self.work = 0.0;
-        if self.ray.is_some() { Break(Status::Unbounded) } else { Continue(()) }
-    }
-}
-
-/// The monitor, with the state to report to it.
-struct Watch<'a, 'm> {
-    monitor: &'a mut Monitor<'m>,
-    cap: usize,
-    objective: f64,
-    violation: f64,
-}
-
-impl Watch<'_, '_> {
-    /// Asks leave for another iteration.
-    fn tick(&mut self) -> ControlFlow<Status> {
-        self.ask(self.cap)
+        Continue(())
     }
 
-    /// Asks leave to go on with this one.
-    fn poll(&mut self) -> ControlFlow<Status> {
-        self.ask(usize::MAX).map_continue(|()| self.monitor.iterations -= 1)
+    /// The violation that is likely to satisfy the verifier.
+    fn first_tolerance(&self) -> f64 {
+        let gradient = largest(self.point.gradient.iter().chain(&self.point.form.linear).copied());
+        VIOLATION_SHARE
+            * match self.context.criterion() {
+                Criterion::Residuals { eps_abs, eps_rel } => eps_abs.max(eps_rel * gradient),
+                Criterion::ScaleFree { tolerance } | Criterion::Violation { tolerance } => {
+                    tolerance * gradient
+                }
+            }
     }
 
-    fn ask(&mut self, cap: usize) -> ControlFlow<Status> {
-        let residuals = Residuals { dual: self.violation, ..Residuals::default() };
-        self.monitor.tick(cap, || (self.objective, residuals))
+    /// Offers the point, and ends the run if it passes: the last digits would take these rounds as
+    /// long again. In `haste`, the verifier is spared a product with P.
+    fn offer(&mut self, haste: bool) -> ControlFlow<Stop> {
+        let (form, context) = (self.point.form, &mut *self.context);
+        report::write_point(context.problem, &self.point, context.point);
+        if let Some(tolerance) = self.absolute.or(haste.then_some(self.tolerance)) {
+            let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
+                (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
+            };
+            let audit = [in_x(&self.point.gradient, |a| a), in_x(self.auditor.errors(), f64::abs)];
+            context.offer_audited(tolerance, [&audit[0], &audit[1]])?;
+        } else {
+            context.offer(Precision::Working)?;
+        }
+        if context.has_optimum() { Break(Stop::Finished) } else { Continue(()) }
+    }
+
+    fn tick(&mut self) -> ControlFlow<Stop> {
+        self.context.monitor.tick(self.cap, || {
+            let dual = largest_violation(&self.point.extremes());
+            (self.point.objective, Residuals { dual, ..Residuals::default() })
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::iterate::Iterate;
 use super::regularisation::Regularisation;
-use crate::backend::context::Task;
+use crate::backend::Context;
 use crate::backend::kkt::Kkt;
 use crate::backend::scaling::Magnitudes;
 use crate::problem::Problem;
@@ -25,12 +25,12 @@ impl<T: Scalar> Iterate<T> {
     /// anchor in its range. Returns false if that system cannot be solved. `vector` is scratch.
     pub fn initialise(
         &mut self,
-        task: &Task<T>,
+        context: &mut Context<T>,
         kkt: &mut Kkt<T>,
         regularisation: &Regularisation<T>,
         vector: &mut [T],
     ) -> bool {
-        let (problem, n, count) = (task.problem, self.x().len(), self.size.len());
+        let (problem, n, count) = (context.problem, self.x().len(), self.size.len());
         let anchor = |k: usize| {
             let (lower, upper) = (problem.lower[k], problem.upper[k]);
             if upper - lower < T::of(NARROW) * self.data.primal * self.size[k] {
@@ -49,21 +49,21 @@ impl<T: Scalar> Iterate<T> {
         };
         kkt.set_scale(&self.size, regularisation.balance);
         for j in 0..n {
-            kkt.diagonal[j] = kkt.scale[j] * stiffness(j);
-            vector[j] = kkt.diagonal[j] * anchor(j) - problem.q[j];
+            kkt.weights.diagonal[j] = kkt.weights.scale[j] * stiffness(j);
+            vector[j] = kkt.weights.diagonal[j] * anchor(j) - problem.q[j];
         }
         for k in n..count {
-            kkt.diagonal[k] = kkt.scale[k] / stiffness(k);
+            kkt.weights.diagonal[k] = kkt.weights.scale[k] / stiffness(k);
             vector[k] = anchor(k);
         }
         vector[count..].copy_from_slice(problem.target());
-        if !kkt.factor(problem, task.settings) {
+        if !kkt.factor(context.caller()) {
             return false;
         }
-        kkt.solve(problem, task.settings, vector);
+        kkt.solve(context.caller(), vector);
 
         for j in 0..n {
-            self.force[j] = kkt.diagonal[j] * (vector[j] - anchor(j));
+            self.force[j] = kkt.weights.diagonal[j] * (vector[j] - anchor(j));
         }
         self.force[n..].copy_from_slice(&vector[n..count]);
         self.value[..n].copy_from_slice(&vector[..n]);

@@ -2,7 +2,7 @@
 
 use crate::api::{Activity, Residuals};
 use crate::backend::kkt::multiply;
-use crate::backend::scaling::{Magnitudes, Units};
+use crate::backend::scaling::{Magnitudes, Scaling};
 use crate::linalg::{axpy, dot, larger, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -100,7 +100,7 @@ impl<T: Scalar> Limits<T> {
 
 impl<T: Scalar> Iterate<T> {
     /// Lists the sides and the equalities, and zeroes the variables.
-    pub fn reset(&mut self, problem: &Problem<T>, units: &Units<T>) {
+    pub fn reset(&mut self, problem: &Problem<T>, units: &Scaling<T>) {
         let count = problem.lower.len();
         zeroed(&mut self.value, count);
         zeroed(&mut self.force, count);

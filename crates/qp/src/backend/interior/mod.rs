@@ -1,4 +1,5 @@
-//! A primal-dual interior-point method with proximal regularisation.
+//! A primal-dual interior-point method (Mehrotra 1992) with proximal regularisation (Pougkakiotis
+//! and Gondzio 2021).
 //!
 //! Bounds and rows are treated alike: each is a constraint with a value v, which is xⱼ or aᵢᵀx.
 //! Each finite limit of an inequality is a *side*, with a sign σ (−1 below, +1 above), a slack s and
@@ -16,203 +17,188 @@
 //! Eliminating ds and dλ ([`newton`]) leaves one quasi-definite system ([`kkt`]). It is factored once
 //! an iteration, and solved for Mehrotra's predictor and corrector and Gondzio's correctors ([`step`]).
 //!
-//! [`watch`] reads the residuals to tell when to [`polish`] the iterate on its active set, and when
-//! to look for a certificate instead.
+//! [`convergence`] reads the residuals to tell when to finish the iterate on its [`active_set`], and
+//! when [`recovery`] should look for a certificate instead.
 
+mod active_set;
+mod convergence;
 mod initial;
 mod iterate;
 mod newton;
-mod polish;
+mod recovery;
 mod regularisation;
 mod step;
-mod watch;
 
 use std::convert::Infallible;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use iterate::{Iterate, Measures};
+use active_set::PrimalDual;
+use convergence::Convergence;
+use iterate::Iterate;
 use regularisation::Regularisation;
 use step::Stepper;
-use watch::Watch;
 
-use crate::api::{Criterion, Status};
-use crate::backend::context::Task;
-use crate::backend::kkt::Kkt;
+use super::kkt::{self, Choice, Kkt};
+use super::{Context, Method, Stop};
+use crate::api::{Activity, Backend};
 use crate::error::Error;
+use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::verify::Precision;
 
 /// Several times what the hardest problems take. A stall ends a solve long before this.
 const MAX_ITERATIONS: usize = 400;
+/// The conjugate gradients allowed on one system: when a factorisation can still take over, and when
+/// the caller has named the method.
+const MOST_GRADIENTS: [usize; 2] = [3_000, 100_000];
 
 /// What is kept between solves: the analysis of the KKT matrix, and all memory.
 #[derive(Default)]
 pub(crate) struct InteriorPoint<T> {
+    /// Whether Newton's equations are solved by conjugate gradients.
+    iterative: bool,
+    choice: Option<Choice<T>>,
     kkt: Option<Kkt<T>>,
     stale: bool,
     iterate: Iterate<T>,
     stepper: Stepper<T>,
+    primal_dual: PrimalDual<T>,
 }
 
 impl<T: Scalar> InteriorPoint<T> {
-    pub fn note_new_matrices(&mut self) {
+    pub fn iterative() -> Self {
+        Self { iterative: true, ..Self::default() }
+    }
+
+    fn reload(&mut self, problem: &Problem<T>) {
+        if std::mem::take(&mut self.stale) {
+            self.choice = None;
+            self.kkt.take_if(|kkt| !kkt.reload(problem));
+        }
+    }
+}
+
+impl<T: Scalar> Method<T> for InteriorPoint<T> {
+    fn solve(&mut self, context: &mut Context<T>) -> Result<Stop, Error> {
+        let (problem, settings) = (context.problem, context.settings);
+        self.reload(problem);
+        let kkt = match &mut self.kkt {
+            Some(kkt) => kkt,
+            none => {
+                let most =
+                    MOST_GRADIENTS[usize::from(settings.backend == Backend::ConjugateGradient)];
+                let choice = match self.choice.take() {
+                    None if self.iterative => Choice::iterative(problem, most),
+                    choice => choice.unwrap_or_else(|| Choice::direct(problem)),
+                };
+                if let Break(stop) = context.monitor.poll() {
+                    return Ok(stop);
+                }
+                none.insert(Kkt::new(choice, problem, settings)?)
+            }
+        };
+        let regularisation = Regularisation::new(context.scaling.of(problem).magnitudes(problem));
+        let Self { iterate, stepper, primal_dual, .. } = self;
+        let Break(stop) = Run { context, kkt, iterate, stepper, primal_dual, regularisation }.run();
+        Ok(stop)
+    }
+
+    fn note_new_matrices(&mut self) {
         self.stale = true;
     }
 
-    pub fn solve(&mut self, task: &mut Task<T>) -> Result<Status, Error> {
-        let problem = task.problem;
-        let stale = std::mem::take(&mut self.stale);
-        self.kkt.take_if(|kkt| stale && !kkt.reload(problem));
-        let kkt = match &mut self.kkt {
-            Some(kkt) => kkt,
-            none => none.insert(Kkt::new(problem, task.settings)?),
-        };
-        let units = task.verifier.units.of(problem);
-        self.iterate.reset(problem, units);
+    fn reserve(&mut self, problem: &Problem<T>, _: &crate::api::Settings) {
+        self.iterate.reset(problem, super::scaling::Scaling::default().of(problem));
         self.stepper.reset(&self.iterate);
-        let regularisation = Regularisation::new(self.iterate.data);
-        let Self { iterate, stepper, .. } = self;
-        let Break(status) = Method { task, kkt, iterate, stepper, regularisation }.run();
-        Ok(status)
+    }
+
+    fn cost_in_products(&mut self, problem: &Problem<T>) -> f64 {
+        self.reload(problem);
+        let cost = match &self.kkt {
+            Some(kkt) => kkt.cost,
+            None => self.choice.get_or_insert_with(|| Choice::direct(problem)).cost,
+        };
+        cost / kkt::product_cost(problem)
     }
 }
 
-struct Method<'r, 'a, 'c, T> {
-    task: &'r mut Task<'a, 'c, T>,
+struct Run<'r, 'a, 'c, T> {
+    context: &'r mut Context<'a, 'c, T>,
     kkt: &'r mut Kkt<T>,
     iterate: &'r mut Iterate<T>,
     stepper: &'r mut Stepper<T>,
+    primal_dual: &'r mut PrimalDual<T>,
     regularisation: Regularisation<T>,
 }
 
-impl<T: Scalar> Method<'_, '_, '_, T> {
-    fn run(&mut self) -> ControlFlow<Status, Infallible> {
-        let problem = self.task.problem;
-        let cap = self.task.monitor.cap(MAX_ITERATIONS);
-        let mut watch = Watch::new(self.task.criterion, self.iterate.data);
-        self.try_guess()?;
+impl<T: Scalar> Run<'_, '_, '_, T> {
+    fn run(&mut self) -> ControlFlow<Stop, Infallible> {
+        let (problem, cap) = (self.context.problem, self.context.monitor.cap(MAX_ITERATIONS));
+        self.try_active_set(cap)?;
         self.start()?;
+        let mut convergence = Convergence::new(self.context.criterion(), self.iterate.data);
         loop {
             let now = self.iterate.measure(problem);
-            let signs = watch.read(&now);
+            let signs = convergence.read(&now);
             if signs.within_tolerance {
                 self.offer_iterate(Precision::Working)?;
             }
             if signs.worth_polishing {
                 self.finish()?;
             }
-            if signs.multipliers_diverge {
-                self.seek_conflict(signs.stuck)?;
-            }
-            if signs.variables_diverge {
-                self.seek_ray(signs.stuck)?;
-            }
-            if signs.stalled {
-                return Break(Status::Inaccurate);
-            }
+            self.answer_divergence(&signs)?;
             let state = || (now.objective.as_f64(), now.unscaled.as_f64());
-            if let Break(status) = self.task.monitor.tick(cap, state) {
-                self.offer_iterate(Precision::Working)?;
-                return Break(status);
-            }
+            let leave = self.context.monitor.tick(cap, state);
+            self.stop_unless(leave)?;
 
             let lengths = self.step(&now)?;
-            if watch.is_crawling(lengths, &now) {
+            if convergence.is_crawling(lengths, &now) {
                 self.iterate.back_away(problem);
             }
         }
     }
 
     /// A point near the boundary is a poor start for the iteration, so a warm start is used only as
-    /// a guess at the active set, which polishing may be able to mend.
-    fn try_guess(&mut self) -> ControlFlow<Status> {
-        if !self.task.start.write_point(self.task.problem, self.task.point) {
-            return Continue(());
-        }
-        self.kkt.set_scale(&self.iterate.size, self.regularisation.balance);
-        let step = self.stepper.scratch();
-        polish::polish(self.task, self.kkt, step, &self.regularisation, Precision::Working)
-    }
-
-    fn start(&mut self) -> ControlFlow<Status> {
-        while !self.iterate.initialise(
-            self.task,
-            self.kkt,
-            &self.regularisation,
-            self.stepper.scratch(),
-        ) {
-            if !self.regularisation.raise() {
-                return Break(Status::Inaccurate);
+    /// a guess at the active set.
+    fn try_active_set(&mut self, cap: usize) -> ControlFlow<Stop> {
+        let (problem, context) = (self.context.problem, &mut *self.context);
+        let scaling = context.scaling.of(problem);
+        self.primal_dual.reset(self.kkt.weights.scale.len());
+        self.kkt.set_scale(&scaling.size, self.regularisation.balance);
+        self.kkt.exhausted = false;
+        if !context.start.write_point(problem, context.point) {
+            if !active_set::suits_cold_start(problem, &scaling.curvature) {
+                return Continue(());
             }
+            (0..problem.lower.len()).for_each(|k| {
+                *context.point.activity(k) = problem.admissible(k, Activity::Inactive)
+            });
         }
+        if let Break(stop) = self.primal_dual.run(context, self.kkt, &self.regularisation, cap) {
+            if !context.has_optimum() {
+                context.offer(Precision::Working)?;
+            }
+            return Break(stop);
+        }
+        self.kkt.exhausted = false;
         Continue(())
     }
 
-    /// Takes a step, with more regularisation if it cannot be computed accurately, and returns its
-    /// primal and dual lengths.
-    fn step(&mut self, now: &Measures<T>) -> ControlFlow<Status, [T; 2]> {
-        self.regularisation.rebalance(self.iterate);
-        for attempt in 0.. {
-            self.iterate.write_diagonal(self.kkt, &self.regularisation);
-            let found = self.stepper.find(self.task, self.kkt, self.iterate, now, attempt);
-            if let Some(lengths) = found {
-                self.iterate.advance(&self.stepper.direction, lengths);
-                self.regularisation.adapt(self.iterate, self.stepper, now);
-                return Continue(lengths);
-            }
-            if !self.regularisation.raise() {
-                break;
-            }
-        }
-        self.finish()?;
-        self.seek_conflict(true)?;
-        self.seek_ray(true)?;
-        Break(Status::Inaccurate)
+    fn offer_iterate(&mut self, precision: Precision) -> ControlFlow<Stop> {
+        self.iterate.write_point(self.context.point, self.regularisation.balance);
+        self.context.offer(precision).map_continue(drop)
     }
 
-    fn offer_iterate(&mut self, precision: Precision) -> ControlFlow<Status> {
-        self.iterate.write_point(self.task.point, self.regularisation.balance);
-        if self.task.offer(precision).passed() { Break(Status::Optimal) } else { Continue(()) }
-    }
-
-    /// Offers the polished iterate, and failing that the iterate itself. By default the caller is
-    /// owed an exact active set, so an iterate that passes unpolished is held back for one more try.
-    fn finish(&mut self) -> ControlFlow<Status> {
-        let literal = matches!(self.task.criterion, Criterion::Residuals { .. });
-        let precision = if literal { Precision::Doubled } else { Precision::Working };
-        let first_try = !self.task.has_optimum();
-        self.iterate.write_point(self.task.point, self.regularisation.balance);
-        let step = self.stepper.scratch();
-        polish::polish(self.task, self.kkt, step, &self.regularisation, precision)?;
-        match self.offer_iterate(precision) {
-            Break(_) if !literal && first_try => self.task.keep(),
-            outcome => outcome?,
-        }
-        Continue(())
-    }
-
-    /// On an infeasible problem the steps in y tend to a conflict. If the method is `stuck` and they
-    /// have not become one, an auxiliary problem decides.
-    fn seek_conflict(&mut self, stuck: bool) -> ControlFlow<Status> {
-        if self.task.has_optimum() {
-            return Continue(());
-        }
-        let (n, m) = self.task.problem.shape();
-        self.task.point.y.copy_from_slice(&self.stepper.direction.solution[n..n + m]);
-        self.task.offer_conflict()?;
-        polish::balance_conflict(self.task, self.kkt, self.stepper.scratch());
-        self.task.offer_conflict()?;
-        if stuck { self.task.seek_conflict() } else { Continue(()) }
-    }
-
-    /// On an unbounded problem the steps in x tend to a ray, likewise.
-    fn seek_ray(&mut self, stuck: bool) -> ControlFlow<Status> {
-        if self.task.has_optimum() {
-            return Continue(());
-        }
-        let n = self.task.problem.num_variables();
-        self.task.point.x.copy_from_slice(&self.stepper.direction.solution[..n]);
-        self.task.offer_ray()?;
-        if stuck { self.task.seek_ray() } else { Continue(()) }
+    /// Offers the polished iterate, and failing that the iterate itself. One that passes short of
+    /// working accuracy is held back for one more try.
+    fn finish(&mut self) -> ControlFlow<Stop> {
+        let literal = self.context.is_literal();
+        let precision = if literal { Precision::Compensated } else { Precision::Working };
+        let first_try = !self.context.has_optimum();
+        self.iterate.write_point(self.context.point, self.regularisation.balance);
+        self.primal_dual.polish(self.context, self.kkt, &self.regularisation, precision)?;
+        self.kkt.exhausted = false;
+        self.offer_iterate(precision)?;
+        if first_try { Continue(()) } else { Break(Stop::Finished) }
     }
 }

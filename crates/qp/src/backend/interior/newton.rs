@@ -58,7 +58,7 @@ impl<T: Scalar> Iterate<T> {
             inverse[i] = (s[i] + softness * squared_size[i] * lambda[i]).recip();
         });
 
-        let (stiffness, scale) = (&mut kkt.diagonal[..count], &kkt.scale[..count]);
+        let (stiffness, scale) = (&mut kkt.weights.diagonal[..count], &kkt.weights.scale[..count]);
         stiffness.fill(T::zero());
         for ((&k, &lambda), &inverse) in self.sides.constraint.iter().zip(lambda).zip(&*inverse) {
             stiffness[k as usize] += lambda * inverse;
@@ -92,7 +92,7 @@ impl<T: Scalar> Iterate<T> {
                 self.equalities.residual[i] / (self.softness * self.equalities.squared_size[i]);
         }
         simd! {
-            let (drift, dual, delta) = (&drift[..count], &self.dual_residual[..n], &kkt.diagonal[..count]);
+            let (drift, dual, delta) = (&drift[..count], &self.dual_residual[..n], &kkt.weights.diagonal[..count]);
             let (rhs, lifted) = rhs.split_at_mut(count);
             (0..n).for_each(|j| rhs[j] = -dual[j] - drift[j]);
             (n..count).for_each(|k| rhs[k] = -drift[k] * delta[k]);
@@ -106,7 +106,7 @@ impl<T: Scalar> Iterate<T> {
             (self.x().len(), self.size.len(), &self.sides, self.sides.len());
         let Direction { solution, per_constraint, slack, multiplier, .. } = direction;
         let (dv, solution, delta) =
-            (&mut per_constraint[..count], &solution[..count], &kkt.diagonal[..count]);
+            (&mut per_constraint[..count], &solution[..count], &kkt.weights.diagonal[..count]);
         let (ds, dlambda) = (&mut slack[..len], &mut multiplier[..len]);
         let (lambda, r, inverse) =
             (&sides.multiplier[..len], &sides.residual[..len], &sides.inverse[..len]);

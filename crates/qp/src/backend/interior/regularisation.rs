@@ -47,6 +47,15 @@ impl<T: Scalar> Regularisation<T> {
         Self { rho: usual(), delta: usual(), balance: data.dual / data.primal, holding: [false; 2] }
     }
 
+    /// ρ and δ for a fixed active set: light, so that each proximal step gains many digits.
+    pub fn light(&self) -> [T; 2] {
+        [self.rho, self.delta].map(|weight| weight.min(T::of(10.0) * usual::<T>()))
+    }
+
+    pub fn least() -> [T; 2] {
+        [least(); 2]
+    }
+
     /// Follows the iterate's mean sizes, which the data only hints at.
     pub fn rebalance(&mut self, iterate: &Iterate<T>) {
         let mean = |values: &[T], weights: &[T], hint: T| {

@@ -2,7 +2,7 @@
 
 use super::iterate::{Iterate, Measures};
 use super::newton::Direction;
-use crate::backend::context::Task;
+use crate::backend::Context;
 use crate::backend::kkt::{Accuracy, Kkt};
 use crate::linalg::{simd, zeroed};
 use crate::scalar::Scalar;
@@ -54,13 +54,13 @@ impl<T: Scalar> Stepper<T> {
     /// `None` if the linear algebra failed.
     pub fn find(
         &mut self,
-        task: &Task<T>,
+        context: &mut Context<T>,
         kkt: &mut Kkt<T>,
         iterate: &Iterate<T>,
         now: &Measures<T>,
         attempt: usize,
     ) -> Option<[T; 2]> {
-        kkt.factor(task.problem, task.settings).then_some(())?;
+        kkt.factor(context.caller()).then_some(())?;
         let (len, one) = (iterate.sides.len(), T::one());
         let (s, lambda) = (&iterate.sides.slack[..len], &iterate.sides.multiplier[..len]);
         let mu = now.scaled.gap / T::of(len.max(1) as f64);
@@ -68,9 +68,14 @@ impl<T: Scalar> Stepper<T> {
         let cost = kkt.cost_in_solves();
         let mut newton = |direction: &mut Direction<T>, refine: bool| {
             iterate.write_rhs(kkt, direction);
-            let allowed = refine.then_some(&self.allowed[..]);
-            let accuracy =
-                kkt.solve_refined(task, &direction.rhs, allowed, &mut direction.solution);
+            // Without an allowance, an iterative form would give too few digits to be of use.
+            let allowed = (refine || !kkt.is_direct()).then_some(&self.allowed[..]);
+            let accuracy = kkt.solve_refined(
+                context.caller(),
+                &direction.rhs,
+                allowed,
+                &mut direction.solution,
+            );
             iterate.complete(kkt, direction);
             accuracy
         };

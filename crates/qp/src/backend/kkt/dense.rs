@@ -5,12 +5,12 @@
 
 use faer::Accum;
 
-use super::Factorisation;
+use super::{Factorisation, Weights};
 use crate::api::{Backend, Settings};
 use crate::error::Error;
-use crate::linalg::dense::{ldlt, outer_product, solve_ldlt, stride_for, view, view_mut};
+use crate::linalg::dense::{outer_product, stride_for, view, view_mut};
 use crate::linalg::matrix::Row;
-use crate::linalg::simd;
+use crate::linalg::{Budget, ldlt, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
@@ -18,6 +18,13 @@ use crate::tolerance::by_precision;
 
 /// Rows are scaled and multiplied in batches of this many, which bounds the scratch.
 const BATCH: usize = 256;
+
+/// A row is added entry by entry if that fills under one in this many of its places.
+const SCATTER: usize = 3;
+
+fn is_scattered(entries: usize, n: usize) -> bool {
+    SCATTER * entries <= n
+}
 
 pub(super) struct Dense<T> {
     n: usize,
@@ -41,15 +48,22 @@ fn equalities<T: Scalar>(problem: &Problem<T>) -> usize {
 impl<T: Scalar> Dense<T> {
     pub fn flops(problem: &Problem<T>) -> f64 {
         let ((n, m), border) = (problem.shape(), equalities(problem));
-        let eliminated = (m - border + problem.hessian.rank()) as f64;
-        ((n + border) as f64).powi(3) / 3.0 + eliminated * (n as f64).powi(2)
+        let of_row = |i: usize| match problem.a.row(i) {
+            Row::Sparse(columns, _) if is_scattered(columns.len(), n) => {
+                (SCATTER * columns.len()).pow(2)
+            }
+            _ => n * n,
+        };
+        let rows = (0..m).filter(|&i| !problem.is_equality(n + i)).map(|i| of_row(i) as f64);
+        let low_rank = problem.hessian.rank() as f64 * (n as f64).powi(2);
+        ((n + border) as f64).powi(3) / 3.0 + rows.sum::<f64>() + low_rank
     }
 
     pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
         let (n, m) = problem.shape();
         // At most n rows are independent, and twice that leaves room for degenerate ones.
         let border_room = m.min(2 * n);
-        settings.check_memory::<T>(Backend::InteriorPoint, ((n + border_room) as f64).powi(2))?;
+        settings.claim_memory::<T>(Backend::InteriorPoint, ((n + border_room) as f64).powi(2))?;
         let order = n + border_room;
         Ok(Self {
             n,
@@ -66,7 +80,7 @@ impl<T: Scalar> Dense<T> {
     }
 
     /// Writes the lower triangle of P + Θ, and the border.
-    fn write_matrix(&mut self, problem: &Problem<T>, diagonal: &[T], settings: &Settings) {
+    fn write_matrix(&mut self, problem: &Problem<T>, diagonal: &[T], budget: &Budget) {
         let (n, stride, order) = (self.n, self.stride, self.n + self.border.len());
         for j in 0..order {
             let column = &mut self.factor[j * stride..][..order];
@@ -89,7 +103,7 @@ impl<T: Scalar> Dense<T> {
             (0..n).for_each(|j| self.factor[j * stride + j] += low_rank.diagonal[j]);
             let rank = low_rank.target.len();
             if let Some(v) = low_rank.factor.as_dense() {
-                let par = settings.parallelism((n * n) as f64 * rank as f64);
+                let par = budget.par_for((n * n) as f64 * rank as f64);
                 outer_product(
                     view_mut(&mut self.factor, n, n, stride),
                     Accum::Add,
@@ -110,13 +124,18 @@ impl<T: Scalar> Dense<T> {
     }
 
     /// Adds Σ weight·aaᵀ over the rows, but for those too light to change any digit.
-    fn add_eliminated_rows(&mut self, problem: &Problem<T>, scale: &[T], settings: &Settings) {
+    fn add_eliminated_rows(
+        &mut self,
+        problem: &Problem<T>,
+        scale: &[T],
+        budget: &mut Budget,
+    ) -> bool {
         let (n, stride, spacing) = (self.n, self.stride, stride_for(self.n));
         let mut filled = 0;
         for (i, &weight) in self.weights.iter().enumerate() {
             match problem.a.row(i) {
                 _ if weight * scale[n + i] < T::epsilon().powi(2) => {}
-                Row::Sparse(columns, values) if columns.len() * 8 <= n => {
+                Row::Sparse(columns, values) if is_scattered(columns.len(), n) => {
                     for (first, (&j, &a)) in columns.iter().zip(values).enumerate() {
                         let tail = Row::Sparse(&columns[first..], &values[first..]);
                         tail.update(&mut self.factor[j as usize * stride..], |b, sum| {
@@ -132,16 +151,19 @@ impl<T: Scalar> Dense<T> {
                 }
             }
             if filled == BATCH || (filled > 0 && i + 1 == self.weights.len()) {
-                let par = settings.parallelism((n * n * filled) as f64);
+                let par = budget.par_for((n * n * filled) as f64);
                 outer_product(
                     view_mut(&mut self.factor, n, n, stride),
                     Accum::Add,
                     view(&self.batch, n, filled, spacing),
                     par,
                 );
-                filled = 0;
+                if !budget.allows((n * n * std::mem::take(&mut filled)) as f64) {
+                    return false;
+                }
             }
         }
+        true
     }
 }
 
@@ -149,9 +171,8 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
     fn factor(
         &mut self,
         problem: &Problem<T>,
-        diagonal: &[T],
-        scale: &[T],
-        settings: &Settings,
+        Weights { diagonal, scale }: &Weights<T>,
+        mut budget: Budget,
     ) -> bool {
         // Eliminating a row this much heavier than P leaves P half of its digits.
         let swamping: T = by_precision(1e-7, 1e-2);
@@ -165,17 +186,18 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
         }
         let order = n + self.border.len();
         self.stride = stride_for(order);
-        self.write_matrix(problem, diagonal, settings);
-        self.add_eliminated_rows(problem, scale, settings);
-        ldlt(
-            &mut self.factor,
-            order,
-            self.stride,
-            settings.parallelism((order as f64).powi(3) / 3.0),
-        )
+        self.write_matrix(problem, diagonal, &budget);
+        self.add_eliminated_rows(problem, scale, &mut budget)
+            && ldlt::factor(&mut self.factor, [order, order, self.stride], &mut [], &mut budget)
     }
 
-    fn solve(&mut self, problem: &Problem<T>, vector: &mut [T], _: &Settings) {
+    fn solve(
+        &mut self,
+        problem: &Problem<T>,
+        vector: &mut [T],
+        _: Option<&[T]>,
+        _: Budget,
+    ) -> bool {
         let (n, m) = problem.shape();
         let (x, rest) = vector.split_at_mut(n);
         let (y, w) = rest.split_at_mut(m);
@@ -191,7 +213,7 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
         }
         self.border.iter().zip(&mut work[n..]).for_each(|(&i, work)| *work = y[i]);
 
-        solve_ldlt(&self.factor, self.stride, work);
+        ldlt::solve(&self.factor, self.stride, work);
 
         x.copy_from_slice(&work[..n]);
         problem.a.times(x, &mut self.scaled);
@@ -201,6 +223,7 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
             w.iter_mut().for_each(|w| *w = -*w);
             v.add_transposed_times(x, w);
         }
+        true
     }
 
     fn reload(&mut self, _: &Problem<T>) -> bool {

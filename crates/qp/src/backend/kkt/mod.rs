@@ -9,14 +9,19 @@
 //! for positive diagonals Θ and Δ. A low-rank Hessian puts D in the place of P; otherwise V has no
 //! columns. The matrix is quasi-definite, so LDLᵀ exists in any order, and each form picks one.
 
+mod choice;
 mod dense;
-mod low_rank;
+mod iterative;
+mod schur;
+mod singletons;
 mod sparse;
 
+pub(crate) use choice::Choice;
+
+use super::monitor::Monitor;
 use crate::api::Settings;
-use crate::backend::context::Task;
 use crate::error::Error;
-use crate::linalg::{axpy, largest, simd};
+use crate::linalg::{Budget, axpy, largest, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
@@ -26,25 +31,40 @@ use crate::tolerance::rounding;
 const LEAST_GAIN: f64 = 2.0;
 const MAX_REFINEMENTS: usize = 8;
 
-/// How many times slower an operation is in a sparse factorisation than in a dense one, counting
-/// the ordering and the scattered solves.
-const SPARSE_SLOWDOWN: f64 = 8.0;
+/// The part of the matrix that changes between factorisations.
+pub(crate) struct Weights<T> {
+    /// Θ, Δ and I, end to end.
+    pub diagonal: Vec<T>,
+    /// The size that each of those entries has when the problem is in balance.
+    pub scale: Vec<T>,
+}
 
-/// What the sparse analysis alone costs for each entry, in dense operations.
-const ANALYSIS_COST: f64 = 400.0;
+impl<T: Scalar> Weights<T> {
+    fn ones(problem: &Problem<T>) -> Self {
+        let ones = vec![T::one(); problem.lower.len() + problem.hessian.rank()];
+        Self { diagonal: ones.clone(), scale: ones }
+    }
+
+    /// Whether entry `k` is so large that nothing else in its equation changes a digit.
+    #[inline(always)]
+    fn pins(&self, k: usize) -> bool {
+        self.diagonal[k] * T::epsilon().powi(2) > self.scale[k]
+    }
+}
 
 trait Factorisation<T>: Send + Sync {
-    /// Factors the matrix whose Θ, Δ and I lie end to end in `diagonal`. `scale` holds the size
-    /// that each of those entries has when the problem is in balance.
-    fn factor(
+    /// Returns false if it breaks down, or if the budget says to stop.
+    fn factor(&mut self, problem: &Problem<T>, weights: &Weights<T>, budget: Budget) -> bool;
+
+    /// Overwrites a right side with the solution. An iterative form aims at a residual within
+    /// `allowed`, and returns false if it gave up.
+    fn solve(
         &mut self,
         problem: &Problem<T>,
-        diagonal: &[T],
-        scale: &[T],
-        settings: &Settings,
+        x: &mut [T],
+        allowed: Option<&[T]>,
+        budget: Budget,
     ) -> bool;
-
-    fn solve(&mut self, problem: &Problem<T>, x: &mut [T], settings: &Settings);
 
     /// Takes new values of P and A, or returns false if it cannot.
     fn reload(&mut self, problem: &Problem<T>) -> bool;
@@ -52,6 +72,9 @@ trait Factorisation<T>: Send + Sync {
     /// The time of a factorisation over that of a solve, roughly.
     fn cost_in_solves(&self) -> f64;
 }
+
+/// The problem, its settings, and the monitor that a long computation asks for leave to go on.
+pub(crate) type Caller<'a, 'c, T> = (&'a Problem<T>, &'a Settings, &'a mut Monitor<'c>);
 
 /// The residual of a solve over what it was allowed.
 #[derive(Clone, Copy, Default)]
@@ -69,47 +92,43 @@ impl<T: Scalar> Accuracy<T> {
 
 pub(crate) struct Kkt<T> {
     form: Box<dyn Factorisation<T>>,
-    /// Θ, Δ and I, end to end.
-    pub diagonal: Vec<T>,
-    /// The entries of `diagonal` for a problem in balance.
-    pub scale: Vec<T>,
+    pub weights: Weights<T>,
+    /// Whether an iterative form has given up on a system.
+    pub exhausted: bool,
+    /// The cost of a factorisation, in dense operations.
+    pub cost: f64,
     n: usize,
     residual: Vec<T>,
     trial: Vec<T>,
 }
 
 impl<T: Scalar> Kkt<T> {
-    /// Chooses the form that needs the least work.
-    pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
-        let dim = problem.lower.len() + problem.hessian.rank();
-        let dense = dense::Dense::flops(problem);
-        let low_rank = low_rank::LowRank::flops(problem);
-        let least = dense.min(low_rank);
-        let entries = sparse::count_entries(problem) as f64;
-        let worth_analysis = least > ANALYSIS_COST * entries;
-        let sparse = if worth_analysis { sparse::Sparse::new(problem).ok() } else { None };
-        let form: Box<dyn Factorisation<T>> = match sparse {
-            Some(sparse) if sparse.is_cheaper_than(least / SPARSE_SLOWDOWN, least) => {
-                sparse.check_memory(settings)?;
-                Box::new(sparse)
-            }
-            _ if low_rank < dense => Box::new(low_rank::LowRank::new(problem, settings)?),
-            _ => Box::new(dense::Dense::new(problem, settings)?),
-        };
-        let ones = vec![T::one(); dim];
+    pub fn new(
+        choice: Choice<T>,
+        problem: &Problem<T>,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let (cost, weights) = (choice.cost, Weights::ones(problem));
+        let (residual, trial) = (weights.scale.clone(), weights.scale.clone());
+        let form = choice.build(problem, settings)?;
         Ok(Self {
             form,
+            weights,
+            exhausted: false,
+            cost,
             n: problem.num_variables(),
-            diagonal: ones.clone(),
-            scale: ones.clone(),
-            residual: ones.clone(),
-            trial: ones,
+            residual,
+            trial,
         })
     }
 
     pub fn reload(&mut self, problem: &Problem<T>) -> bool {
-        self.diagonal.len() == problem.lower.len() + problem.hessian.rank()
+        self.residual.len() == problem.lower.len() + problem.hessian.rank()
             && self.form.reload(problem)
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.cost > 0.0
     }
 
     pub fn cost_in_solves(&self) -> f64 {
@@ -118,44 +137,58 @@ impl<T: Scalar> Kkt<T> {
 
     /// Sets `scale` from the constraints' natural sizes and the ratio of multipliers to variables.
     pub fn set_scale(&mut self, size: &[T], balance: T) {
-        let (n, scale) = (self.n, &mut self.scale[..size.len()]);
+        let (n, scale) = (self.n, &mut self.weights.scale[..size.len()]);
         simd! {
             (0..n).for_each(|j| scale[j] = balance / (size[j] * size[j]));
             (n..size.len()).for_each(|k| scale[k] = size[k] * size[k] * balance.recip());
         }
     }
 
-    pub fn factor(&mut self, problem: &Problem<T>, settings: &Settings) -> bool {
-        self.form.factor(problem, &self.diagonal, &self.scale, settings)
+    pub fn factor(&mut self, (problem, settings, monitor): Caller<T>) -> bool {
+        self.form.factor(
+            problem,
+            &self.weights,
+            Budget::new(settings.parallelism(self.cost), monitor),
+        )
     }
 
-    pub fn solve(&mut self, problem: &Problem<T>, settings: &Settings, x: &mut [T]) {
-        self.form.solve(problem, x, settings);
+    /// Overwrites a right side with the solution, or with an iterative form a few digits of it.
+    pub fn solve(&mut self, caller: Caller<T>, x: &mut [T]) {
+        self.solve_within(caller, x, None);
+    }
+
+    fn solve_within(
+        &mut self,
+        (problem, settings, monitor): Caller<T>,
+        x: &mut [T],
+        allowed: Option<&[T]>,
+    ) {
+        let budget = Budget::new(settings.parallelism(product_cost(problem)), monitor);
+        self.exhausted |= !self.form.solve(problem, x, allowed, budget);
     }
 
     /// Solves for `x`, and improves it until each entry of its residual is within `allowed` or it
     /// stops improving.
     pub fn solve_refined(
         &mut self,
-        task: &Task<T>,
+        (problem, settings, monitor): Caller<T>,
         rhs: &[T],
         allowed: Option<&[T]>,
         x: &mut [T],
     ) -> Accuracy<T> {
-        let (problem, settings) = (task.problem, task.settings);
         x.copy_from_slice(rhs);
-        self.solve(problem, settings, x);
+        self.solve_within((problem, settings, monitor), x, allowed);
         let Some(allowed) = allowed else { return Accuracy::default() };
         let mut trial = std::mem::take(&mut self.trial);
         let mut blocks = self.measure(problem, rhs, allowed, x);
         let unrefined = largest(blocks);
         for _ in 0..MAX_REFINEMENTS {
             let error = largest(blocks);
-            if !(error > T::one()) {
+            if !(error > T::one()) || self.exhausted {
                 break;
             }
             trial.copy_from_slice(&self.residual);
-            self.form.solve(problem, &mut trial, settings);
+            self.solve_within((problem, settings, monitor), &mut trial, Some(allowed));
             axpy(T::one(), x, &mut trial);
             let found = self.measure(problem, rhs, allowed, &trial);
             if largest(found) < error {
@@ -178,7 +211,7 @@ impl<T: Scalar> Kkt<T> {
         [(0..n, T::one()), (n..rhs.len(), -T::one())].map(|(block, sign)| {
             let residual = &mut self.residual[block.clone()];
             let [rhs, diagonal, x, allowed] =
-                [rhs, &self.diagonal, x, allowed].map(|all| &all[block.clone()]);
+                [rhs, &self.weights.diagonal, x, allowed].map(|all| &all[block.clone()]);
             simd!(largest((0..residual.len()).map(|i| {
                 let own = sign * diagonal[i] * x[i];
                 residual[i] = rhs[i] - own - residual[i];
@@ -194,17 +227,62 @@ pub(crate) fn multiply<T: Scalar>(
     [x, y, w]: [&[T]; 3],
     [top, rows, lifted]: [&mut [T]; 3],
 ) {
-    let n = x.len();
-    match &problem.hessian.0 {
-        Structure::Explicit(p) => p.times(x, top),
-        Structure::LowRank(low_rank) => {
-            low_rank.factor.times(w, top);
-            (0..n).for_each(|j| top[j] += low_rank.diagonal[j] * x[j]);
-            lifted.fill(T::zero());
-            low_rank.factor.add_transposed_times(x, lifted);
-        }
-        Structure::Operator(_) => unreachable!("the engine forms an operator for this back end"),
+    if let Structure::LowRank(low_rank) = &problem.hessian.0 {
+        low_rank.factor.times(w, top);
+        (0..x.len()).for_each(|j| top[j] += low_rank.diagonal[j] * x[j]);
+        lifted.fill(T::zero());
+        low_rank.factor.add_transposed_times(x, lifted);
+    } else {
+        multiply_hessian(problem, x, top);
     }
     problem.a.add_transposed_times(y, top);
     problem.a.times(x, rows);
+}
+
+/// out = Px, or Dx.
+fn multiply_hessian<T: Scalar>(problem: &Problem<T>, x: &[T], out: &mut [T]) {
+    match &problem.hessian.0 {
+        Structure::Explicit(p) => p.times(x, out),
+        Structure::LowRank(low_rank) => {
+            (0..x.len()).for_each(|j| out[j] = low_rank.diagonal[j] * x[j])
+        }
+        Structure::Operator(operator) => {
+            let (all, mut product): (Vec<usize>, _) = ((0..x.len()).collect(), vec![0.0; x.len()]);
+            let x: Vec<f64> = x.iter().map(|x| x.as_f64()).collect();
+            operator.multiply(&all, &all, &x, &mut product);
+            out.iter_mut().zip(product).for_each(|(out, entry)| *out = T::of(entry));
+        }
+    }
+}
+
+/// The diagonal of P, or D.
+fn write_curvature<T: Scalar>(problem: &Problem<T>, out: &mut Vec<T>) {
+    match problem.hessian.as_low_rank() {
+        Some((diagonal, _)) => diagonal.clone_into(out),
+        None => problem.hessian.write_diagonal(out),
+    }
+}
+
+/// Whether the first block of the matrix is diagonal.
+fn is_diagonal<T: Scalar>(problem: &Problem<T>) -> bool {
+    match &problem.hessian.0 {
+        Structure::Explicit(p) => p.pattern().all(|(i, j, _)| i == j),
+        Structure::LowRank(_) => true,
+        Structure::Operator(_) => false,
+    }
+}
+
+/// The cost of one product with the matrix, in dense operations. It waits on memory.
+pub(crate) fn product_cost<T: Scalar>(problem: &Problem<T>) -> f64 {
+    50.0 * count_stored(problem)
+}
+
+/// The entries that one product with the matrix reads.
+fn count_stored<T: Scalar>(problem: &Problem<T>) -> f64 {
+    let hessian = match &problem.hessian.0 {
+        Structure::Explicit(p) => p.values().len() as f64,
+        Structure::LowRank(low_rank) => low_rank.factor.values().len() as f64,
+        Structure::Operator(operator) => (operator.dim() as f64).powi(2),
+    };
+    hessian + (problem.a.values().len() + problem.lower.len()) as f64
 }

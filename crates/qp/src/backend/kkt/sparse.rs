@@ -1,10 +1,10 @@
 //! The whole KKT matrix, factored in a fill-reducing order. Dense rows go last, where they cost one
 //! dense row of the factor each.
 
-use super::Factorisation;
-use crate::api::{Backend, Settings};
-use crate::error::Error;
-use crate::linalg::sparse::{Pivots, SparseLdlt, TooMuchFill, Triangle};
+use super::{Factorisation, Weights, write_curvature};
+use crate::linalg::Budget;
+use crate::linalg::matrix::Matrix;
+use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
@@ -25,66 +25,63 @@ pub(super) fn count_entries<T: Scalar>(problem: &Problem<T>) -> usize {
     hessian + problem.a.count_nonzeros() + problem.lower.len()
 }
 
-/// The upper triangle, whose columns are the rows of P, A and Vᵀ, and the diagonal of its first block.
-fn assemble<T: Scalar>(problem: &Problem<T>) -> (Triangle<T>, Vec<T>) {
-    let (n, m) = problem.shape();
-    let mut triangle =
-        Triangle::with_capacity(n + m + problem.hessian.rank(), count_entries(problem));
-    let mut curvature = Vec::with_capacity(n);
-    for j in 0..n {
-        match &problem.hessian.0 {
-            Structure::Explicit(p) => {
-                triangle.push_column(p.row(j).entries().take_while(|&(i, _)| i < j));
-                curvature.push(p.row(j).get(j));
-            }
-            _ => triangle.push_column(std::iter::empty()),
+/// A constraint that marks the first stage, if the problem has stages: a variable or a row of one
+/// entry that is fixed, as a first state is. The active set changes most near there.
+pub(super) fn first_stage<T: Scalar>(problem: &Problem<T>) -> usize {
+    let n = problem.num_variables();
+    let equalities = || (0..problem.lower.len()).filter(|&k| problem.is_equality(k));
+    let fixed = equalities().find(|&k| k < n || problem.a.row(k - n).values().len() == 1);
+    fixed.or_else(|| equalities().find(|&k| problem.lower[k] != T::zero())).unwrap_or(0)
+}
+
+/// The upper triangle, whose columns are the rows of P, A and Vᵀ.
+pub(super) fn assemble<T: Scalar>(problem: &Problem<T>) -> Triangle<T> {
+    let dim = problem.lower.len() + problem.hessian.rank();
+    let mut triangle = Triangle::with_capacity(dim, count_entries(problem));
+    write_columns(problem, &mut triangle);
+    triangle
+}
+
+fn write_columns<T: Scalar>(problem: &Problem<T>, triangle: &mut Triangle<T>) {
+    for j in 0..problem.num_variables() {
+        match problem.hessian.as_matrix() {
+            Some(p) => triangle.push_column(p.row(j).pattern().take_while(|&(i, _)| i < j)),
+            None => triangle.push_column(std::iter::empty()),
         }
     }
-    (0..m).for_each(|i| triangle.push_column(problem.a.row(i).entries()));
-    if let Some((diagonal, factor)) = problem.hessian.as_low_rank() {
-        curvature.extend_from_slice(diagonal);
-        let columns = factor.transposed();
-        (0..columns.nrows()).for_each(|c| triangle.push_column(columns.row(c).entries()));
-    }
-    (triangle, curvature)
+    let mut push_rows = |matrix: &Matrix<T>| {
+        (0..matrix.nrows()).for_each(|i| triangle.push_column(matrix.row(i).pattern()));
+    };
+    push_rows(&problem.a);
+    problem.hessian.as_low_rank().inspect(|(_, factor)| push_rows(&factor.transposed()));
 }
 
 impl<T: Scalar> Sparse<T> {
-    pub fn new(problem: &Problem<T>) -> Result<Self, TooMuchFill> {
-        let (triangle, curvature) = assemble(problem);
-        Ok(Self { ldlt: SparseLdlt::analyse(triangle)?, curvature })
-    }
-
-    pub fn is_cheaper_than(&self, scattered_flops: f64, dense_flops: f64) -> bool {
-        // Large supernodes run at nearly the speed of a dense factorisation.
-        self.ldlt.flops()
-            < if self.cost_in_solves() > 50.0 { 0.7 * dense_flops } else { scattered_flops }
-    }
-
-    pub fn check_memory(&self, settings: &Settings) -> Result<(), Error> {
-        settings.check_memory::<T>(Backend::InteriorPoint, self.ldlt.fill() as f64)
+    pub fn new(problem: &Problem<T>, triangle: Triangle<T>, analysis: Analysis) -> Option<Self> {
+        let mut curvature = Vec::new();
+        write_curvature(problem, &mut curvature);
+        Some(Self { ldlt: SparseLdlt::new(triangle, analysis)?, curvature })
     }
 }
 
 impl<T: Scalar> Factorisation<T> for Sparse<T> {
-    fn factor(&mut self, _: &Problem<T>, diagonal: &[T], _: &[T], settings: &Settings) -> bool {
-        let (primal, dual) = diagonal.split_at(self.curvature.len());
+    fn factor(&mut self, _: &Problem<T>, weights: &Weights<T>, budget: Budget) -> bool {
+        let (primal, dual) = weights.diagonal.split_at(self.curvature.len());
         let primal = primal.iter().zip(&self.curvature).map(|(&theta, &p)| p + theta);
-        let par = settings.parallelism(self.ldlt.flops() / 10.0);
-        self.ldlt.factor(primal.chain(dual.iter().map(|&delta| -delta)), Pivots::Mended, par)
+        self.ldlt.factor(primal.chain(dual.iter().map(|&delta| -delta)), Pivots::Mended, budget)
     }
 
-    fn solve(&mut self, _: &Problem<T>, x: &mut [T], _: &Settings) {
+    fn solve(&mut self, _: &Problem<T>, x: &mut [T], _: Option<&[T]>, _: Budget) -> bool {
         self.ldlt.solve(x);
+        true
     }
 
     fn reload(&mut self, problem: &Problem<T>) -> bool {
-        let (triangle, curvature) = assemble(problem);
-        self.curvature = curvature;
-        self.ldlt.reload(&triangle)
+        write_curvature(problem, &mut self.curvature);
+        self.ldlt.reload(|triangle| write_columns(problem, triangle))
     }
 
     fn cost_in_solves(&self) -> f64 {
-        self.ldlt.flops() / (8.0 * self.ldlt.fill() as f64)
+        self.ldlt.flops / (8.0 * self.ldlt.fill)
     }
 }

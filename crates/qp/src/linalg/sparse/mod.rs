@@ -1,28 +1,46 @@
 //! Sparse LDLᵀ of a symmetric matrix whose diagonal changes between factorisations.
 //!
-//! faer orders and analyses the pattern once. The matrix is kept in that order, so that each
-//! factorisation only writes a diagonal and runs the numeric phase.
+//! The pattern is ordered and analysed once, for whichever of three numeric phases costs least:
+//! [`envelope`] for stages and bands, [`simplicial`] for a very sparse factor, and [`supernodal`]
+//! for one with dense blocks. The matrix is kept in that order, so that each factorisation only
+//! writes a diagonal and runs the numeric phase.
 
+mod envelope;
+mod ordering;
 mod simplicial;
 mod supernodal;
+mod triangle;
 
-use std::ops::Range;
-
-use faer::sparse::SymbolicSparseColMatRef;
+use envelope::{Envelope, Profile};
+use faer::Side;
+use faer::perm::PermRef;
 use faer::sparse::linalg::SupernodalThreshold;
-use faer::sparse::linalg::cholesky::SymbolicCholeskyRaw as Kind;
+use faer::sparse::linalg::cholesky::SymbolicCholeskyRaw as Raw;
 use faer::sparse::linalg::cholesky::{
     CholeskySymbolicParams, SymbolicCholesky, SymmetricOrdering, factorize_symbolic_cholesky,
 };
-use faer::{Par, Side};
+use ordering::Graph;
 use simplicial::Simplicial;
 use supernodal::Supernodal;
+pub(crate) use triangle::Triangle;
 
-use super::make_room;
+use super::Budget;
 use crate::scalar::Scalar;
 
 /// Dense blocks pay from this multiple of faer's usual operations per entry of the factor.
 const SUPERNODAL_THRESHOLD: f64 = 0.5;
+
+/// Costs are in the operations of a dense factorisation that take as long. These are the cost of one
+/// operation on scattered entries, and of an entry's part in the few solves after a factorisation.
+const SCATTERED_FLOP: f64 = 8.0;
+const SCATTERED_ENTRY: f64 = 250.0;
+const ENVELOPE_ENTRY: f64 = 60.0;
+/// No other order is tried if the envelope would beat a factor with this many times the entries of
+/// the matrix.
+const GOOD_FILL: f64 = 3.0;
+/// Nested dissection costs about this much for each entry of the matrix, and saves at best half of
+/// each of some twenty factorisations.
+const DISSECTION_ENTRY: f64 = 30_000.0;
 
 /// What to do with a pivot that cancellation has left with no correct digit.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,148 +51,162 @@ pub(crate) enum Pivots {
     Mended,
 }
 
-/// One triangle of a symmetric matrix in compressed columns.
-#[derive(Default)]
-pub(crate) struct Triangle<T> {
-    starts: Vec<u32>,
-    rows: Vec<u32>,
-    values: Vec<T>,
+/// An order of elimination, and what it is predicted to cost. It takes memory in proportion to the
+/// matrix, however large the factor.
+pub(crate) struct Analysis {
+    order: Vec<u32>,
+    profile: Option<Profile>,
+    /// The entries of the factor, and the operations of a factorisation.
+    pub fill: f64,
+    pub flops: f64,
 }
 
-impl<T: Scalar> Triangle<T> {
-    pub fn with_capacity(dim: usize, entries: usize) -> Self {
-        let mut starts = Vec::with_capacity(dim + 1);
-        starts.push(0);
-        Self { starts, rows: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
-    }
-
-    /// Appends the next column of an upper triangle: its entries above the diagonal, in order,
-    /// and a place for the diagonal.
-    pub fn push_column(&mut self, above: impl Iterator<Item = (usize, T)>) {
-        for (row, value) in above.chain([(self.dim(), T::zero())]) {
-            self.rows.push(row as u32);
-            self.values.push(value);
+impl Analysis {
+    /// `late` is an index whose neighbours' diagonal entries are the likeliest to change. `None` if
+    /// the matrix is beyond 32-bit indices.
+    pub fn of<T: Scalar>(matrix: &Triangle<T>, late: usize) -> Option<Self> {
+        let order = Graph::of(matrix)?.by_levels(late);
+        let profile = Profile::new(matrix, &ordering::inverse(&order));
+        let (fill, entries) = (profile.entries() as f64, matrix.rows.len() as f64);
+        // Counting the operations of a hopeless envelope would take long in itself.
+        let flops = if fill < 200.0 * entries { profile.flops() } else { f64::INFINITY };
+        let levels = Self { order, profile: Some(profile), fill, flops };
+        if levels.cost() <= GOOD_FILL * SCATTERED_ENTRY * entries {
+            return Some(levels);
         }
-        self.starts.push(self.rows.len() as u32);
+        let (order, [fill, flops]) = ordering::by_minimum_degree(matrix)?;
+        let greedy = Self { order, profile: None, fill, flops };
+        Some(if levels.cost() < greedy.cost() { levels } else { greedy })
     }
 
-    fn dim(&self) -> usize {
-        self.starts.len() - 1
+    /// The cost of a factorisation and a few solves.
+    pub fn cost(&self) -> f64 {
+        if self.profile.is_some() {
+            return self.flops + ENVELOPE_ENTRY * self.fill;
+        }
+        // Large supernodes run at nearly the speed of a dense factorisation.
+        let blocked = 1.4 * self.flops + SCATTERED_ENTRY * self.fill;
+        blocked.min(SCATTERED_FLOP * self.flops) + SCATTERED_ENTRY * self.fill / 2.0
     }
 
-    fn span(&self, column: usize) -> Range<usize> {
-        self.starts[column] as usize..self.starts[column + 1] as usize
-    }
-
-    fn pattern(&self) -> SymbolicSparseColMatRef<'_, u32> {
-        let n = self.dim();
-        SymbolicSparseColMatRef::new_unsorted_checked(n, n, &self.starts, None, &self.rows)
+    /// The numbers that a factorisation stores, with those that pad its blocks.
+    pub fn storage(&self) -> f64 {
+        2.0 * self.fill
     }
 }
 
-/// The factor would not fit in 32-bit indices, or in memory.
-pub(crate) struct TooMuchFill;
+#[derive(Clone)]
+enum Numeric<T> {
+    Envelope(Envelope<T>),
+    Simplicial(Simplicial<T>),
+    Supernodal(Supernodal<T>),
+}
 
+#[derive(Clone)]
 pub(crate) struct SparseLdlt<T> {
     original: Triangle<T>,
-    symbolic: SymbolicCholesky<u32>,
-    /// The original index of each pivot.
+    /// The original index of each pivot, and the inverse of that.
     order: Vec<u32>,
+    position: Vec<u32>,
+    numeric: Numeric<T>,
+    /// The matrix in that order, and where each entry of `original` lies in it. An envelope holds
+    /// its own.
     permuted: Triangle<T>,
-    /// Where each entry of `original` lies in `permuted`.
     slots: Vec<u32>,
-    factor: Vec<T>,
-    flops: f64,
+    pub fill: f64,
+    pub flops: f64,
     work: Vec<T>,
-    /// Only the one that `symbolic` calls for is set up.
-    simplicial: Simplicial<T>,
-    supernodal: Supernodal<T>,
 }
 
 impl<T: Scalar> SparseLdlt<T> {
-    pub fn analyse(original: Triangle<T>) -> Result<Self, TooMuchFill> {
-        if original.rows.len() > i32::MAX as usize {
-            return Err(TooMuchFill);
-        }
-        let params = CholeskySymbolicParams {
-            supernodal_flop_ratio_threshold: SupernodalThreshold(SUPERNODAL_THRESHOLD),
-            ..Default::default()
-        };
-        let symbolic = factorize_symbolic_cholesky(
-            original.pattern(),
-            Side::Upper,
-            SymmetricOrdering::Amd,
-            params,
-        )
-        .map_err(|_| TooMuchFill)?;
-        let (order, position) = symbolic.perm().ok_or(TooMuchFill)?.arrays();
-        // The simplicial code reads the upper triangle, and the supernodal code the lower.
-        let upper = matches!(symbolic.raw(), Kind::Simplicial(_));
-        let (permuted, slots) = permute(&original, position, upper);
-        let (flops, simplicial, supernodal) = match symbolic.raw() {
-            Kind::Simplicial(raw) => {
-                (simplicial::flops(raw), Simplicial::new(raw), Supernodal::default())
+    /// Allocates the factor. `None` if it is beyond 32-bit indices.
+    pub fn new(original: Triangle<T>, analysis: Analysis) -> Option<Self> {
+        let Analysis { mut order, profile, mut fill, mut flops } = analysis;
+        let (mut permuted, mut slots, mut len) = (Triangle::default(), Vec::new(), original.dim());
+        let numeric = if let Some(profile) = profile {
+            let envelope = Envelope::new(profile);
+            len = envelope.padded_dim();
+            Numeric::Envelope(envelope)
+        } else {
+            let mut symbolic = analyse(&original, &order)?;
+            if 10.0 * flops > DISSECTION_ENTRY * original.rows.len() as f64 {
+                let dissected = Graph::of(&original).and_then(|graph| graph.by_dissection());
+                let rival = dissected.and_then(|order| analyse(&original, &order));
+                symbolic =
+                    rival.filter(|rival| flops_of(rival) < flops_of(&symbolic)).unwrap_or(symbolic);
             }
-            Kind::Supernodal(raw) => {
-                (supernodal::flops(raw), Simplicial::default(), Supernodal::new(raw))
+            (fill, flops) = (symbolic.len_val() as f64, flops_of(&symbolic));
+            let (sequence, position) = symbolic.perm()?.arrays();
+            order = sequence.to_vec();
+            // The simplicial code reads the upper triangle, and the supernodal code the lower.
+            let upper = matches!(symbolic.raw(), Raw::Simplicial(_));
+            (permuted, slots) = original.permuted(position, upper);
+            match symbolic.raw() {
+                Raw::Simplicial(raw) => Numeric::Simplicial(Simplicial::new(raw)),
+                Raw::Supernodal(raw) => Numeric::Supernodal(Supernodal::new(raw)),
             }
         };
-        let (order, work, factor) = (order.to_vec(), vec![T::zero(); original.dim()], Vec::new());
-        Ok(Self {
-            original,
-            symbolic,
-            order,
-            permuted,
-            slots,
-            factor,
-            flops,
-            work,
-            simplicial,
-            supernodal,
-        })
+        let (position, work) = (ordering::inverse(&order), vec![T::zero(); len]);
+        let mut ldlt =
+            Self { original, order, position, numeric, permuted, slots, fill, flops, work };
+        ldlt.load();
+        Some(ldlt)
     }
 
-    /// Takes new values if their pattern is the one that was analysed.
-    pub fn reload(&mut self, original: &Triangle<T>) -> bool {
-        if (&original.starts, &original.rows) != (&self.original.starts, &self.original.rows) {
-            return false;
+    /// Takes the values that `write` leaves in the matrix. Returns false, and is of no more use, if
+    /// their pattern is not the one that was analysed.
+    pub fn reload(&mut self, write: impl FnOnce(&mut Triangle<T>)) -> bool {
+        self.original.rewind();
+        write(&mut self.original);
+        let same = self.original.has_same_pattern();
+        if same {
+            self.load();
         }
-        for (&slot, &value) in self.slots.iter().zip(&original.values) {
+        same
+    }
+
+    fn load(&mut self) {
+        if let Numeric::Envelope(envelope) = &mut self.numeric {
+            self.original.for_each_moved(&self.position, |row, column, value| {
+                envelope.set(row, column, value)
+            });
+        }
+        for (&slot, &value) in self.slots.iter().zip(&self.original.values) {
             self.permuted.values[slot as usize] = value;
         }
-        true
     }
 
-    /// The number of stored entries of the factor.
-    pub fn fill(&self) -> usize {
-        self.symbolic.len_val()
-    }
-
-    /// The operations in one factorisation.
-    pub fn flops(&self) -> f64 {
-        self.flops
-    }
-
-    /// Factors the matrix with this diagonal. Returns false on a pivot that is zero or not finite.
-    pub fn factor(&mut self, diagonal: impl Iterator<Item = T>, pivots: Pivots, par: Par) -> bool {
-        for (&end, value) in self.original.starts[1..].iter().zip(diagonal) {
-            self.permuted.values[self.slots[end as usize - 1] as usize] = value;
+    /// Factors the matrix with this diagonal. Returns false on a pivot that is zero or not finite,
+    /// or if the budget says to stop.
+    pub fn factor(
+        &mut self,
+        diagonal: impl Iterator<Item = T>,
+        pivots: Pivots,
+        mut budget: Budget,
+    ) -> bool {
+        for (j, value) in diagonal.enumerate() {
+            if let Numeric::Envelope(envelope) = &mut self.numeric {
+                envelope.set(self.position[j] as usize, self.position[j] as usize, value);
+            } else {
+                self.permuted.values[self.slots[self.original.span(j).end - 1] as usize] = value;
+            }
         }
-        make_room(&mut self.factor, self.symbolic.len_val());
-        let Self { permuted, factor, work, .. } = self;
-        match self.symbolic.raw() {
-            Kind::Simplicial(raw) => self.simplicial.factor(raw, permuted, pivots, factor, work),
-            Kind::Supernodal(raw) => self.supernodal.factor(raw, permuted, pivots, factor, par),
+        let (matrix, budget) = (&self.permuted, &mut budget);
+        match &mut self.numeric {
+            Numeric::Envelope(envelope) => envelope.factor(pivots, budget),
+            Numeric::Simplicial(rows) => rows.factor(matrix, pivots, &mut self.work, budget),
+            Numeric::Supernodal(blocks) => blocks.factor(matrix, pivots, budget),
         }
     }
 
     /// Each pivot with its original index, in the order of elimination.
-    pub fn pivots(&self) -> Vec<(usize, T)> {
-        let values = match self.symbolic.raw() {
-            Kind::Simplicial(raw) => simplicial::pivots(raw, &self.factor),
-            Kind::Supernodal(raw) => supernodal::pivots(raw, &self.factor),
+    pub fn pivots(&self) -> impl Iterator<Item = (usize, T)> {
+        let inverses = match &self.numeric {
+            Numeric::Envelope(envelope) => &envelope.inverse_pivots,
+            Numeric::Simplicial(rows) => &rows.inverse_pivots,
+            Numeric::Supernodal(blocks) => &blocks.inverse_pivots,
         };
-        self.order.iter().map(|&j| j as usize).zip(values).collect()
+        self.order.iter().zip(inverses).map(|(&j, inverse)| (j as usize, inverse.recip()))
     }
 
     /// Solves LDLᵀx = b in place.
@@ -182,9 +214,11 @@ impl<T: Scalar> SparseLdlt<T> {
         for (work, &j) in self.work.iter_mut().zip(&self.order) {
             *work = x[j as usize];
         }
-        match self.symbolic.raw() {
-            Kind::Simplicial(raw) => self.simplicial.solve(raw, &self.factor, &mut self.work),
-            Kind::Supernodal(raw) => self.supernodal.solve(raw, &self.factor, &mut self.work),
+        self.work[self.order.len()..].fill(T::zero());
+        match &mut self.numeric {
+            Numeric::Envelope(envelope) => envelope.solve(&mut self.work),
+            Numeric::Simplicial(rows) => rows.solve(&mut self.work),
+            Numeric::Supernodal(blocks) => blocks.solve(&mut self.work),
         }
         for (&work, &j) in self.work.iter().zip(&self.order) {
             x[j as usize] = work;
@@ -192,34 +226,20 @@ impl<T: Scalar> SparseLdlt<T> {
     }
 }
 
-/// The upper or lower triangle of the reordered matrix, and where each entry went.
-fn permute<T: Scalar>(
-    from: &Triangle<T>,
-    position: &[u32],
-    upper: bool,
-) -> (Triangle<T>, Vec<u32>) {
-    let n = from.dim();
-    let places = || {
-        (0..n).flat_map(move |j| {
-            from.rows[from.span(j)].iter().map(move |&i| {
-                let (a, b) = (position[i as usize], position[j]);
-                if (a < b) == upper { (a, b as usize) } else { (b, a as usize) }
-            })
-        })
+/// The structure of the factor in this order.
+fn analyse<T: Scalar>(matrix: &Triangle<T>, order: &[u32]) -> Option<SymbolicCholesky<u32>> {
+    let params = CholeskySymbolicParams {
+        supernodal_flop_ratio_threshold: SupernodalThreshold(SUPERNODAL_THRESHOLD),
+        ..Default::default()
     };
-    let mut starts = vec![0_u32; n + 1];
-    places().for_each(|(_, column)| starts[column + 1] += 1);
-    for j in 0..n {
-        starts[j + 1] += starts[j];
+    let position = ordering::inverse(order);
+    let ordering = SymmetricOrdering::Custom(PermRef::new_checked(order, &position, order.len()));
+    factorize_symbolic_cholesky(matrix.pattern(), Side::Upper, ordering, params).ok()
+}
+
+fn flops_of(symbolic: &SymbolicCholesky<u32>) -> f64 {
+    match symbolic.raw() {
+        Raw::Simplicial(raw) => simplicial::flops(raw),
+        Raw::Supernodal(raw) => supernodal::flops(raw),
     }
-    let mut next = starts.clone();
-    let (mut rows, mut values) = (vec![0; from.rows.len()], vec![T::zero(); from.rows.len()]);
-    let mut slots = Vec::with_capacity(rows.len());
-    places().for_each(|(row, column)| {
-        let slot = next[column];
-        next[column] += 1;
-        (rows[slot as usize], values[slot as usize]) = (row, from.values[slots.len()]);
-        slots.push(slot);
-    });
-    (Triangle { starts, rows, values }, slots)
 }

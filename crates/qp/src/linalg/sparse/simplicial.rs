@@ -1,4 +1,4 @@
-//! LDLᵀ one row at a time, for a factor too sparse to have useful dense blocks.
+//! Up-looking LDLᵀ (Davis 2005), one row at a time, for a factor too sparse to have useful dense blocks.
 //!
 //! Row k of L solves a triangular system with the rows above it. faer's routine finds that row's
 //! pattern again in every factorisation, and cannot judge a pivot by the terms that cancelled in it.
@@ -8,18 +8,23 @@
 
 use faer::sparse::linalg::cholesky::simplicial::SymbolicSimplicialCholesky;
 
-use super::{Pivots, Triangle};
-use crate::linalg::simd;
+use super::{Pivots, SCATTERED_ENTRY, Triangle};
+use crate::linalg::ldlt::{flushed, mended};
+use crate::linalg::{Budget, simd};
 use crate::scalar::Scalar;
 
 type Symbolic = SymbolicSimplicialCholesky<u32>;
 
-#[derive(Default)]
+#[derive(Clone)]
 pub(super) struct Simplicial<T> {
     /// For each row of L, the columns of its entries and their places in the factor.
     row_starts: Vec<u32>,
     row_entries: Vec<[u32; 2]>,
-    inverse_pivots: Vec<T>,
+    /// The columns of the factor.
+    starts: Vec<u32>,
+    rows: Vec<u32>,
+    factor: Vec<T>,
+    pub inverse_pivots: Vec<T>,
 }
 
 impl<T: Scalar> Simplicial<T> {
@@ -36,19 +41,26 @@ impl<T: Scalar> Simplicial<T> {
                 *slot += 1;
             }
         }
-        Self { row_starts, row_entries, inverse_pivots: vec![T::zero(); n] }
+        let (factor, inverse_pivots) = (vec![T::zero(); rows.len()], vec![T::zero(); n]);
+        Self {
+            row_starts,
+            row_entries,
+            starts: starts.to_vec(),
+            rows: rows.to_vec(),
+            factor,
+            inverse_pivots,
+        }
     }
 
     /// Factors an upper triangle. `x` is scratch.
     pub fn factor(
         &mut self,
-        symbolic: &Symbolic,
         matrix: &Triangle<T>,
         pivots: Pivots,
-        factor: &mut [T],
         x: &mut [T],
+        budget: &mut Budget,
     ) -> bool {
-        let (starts, rows) = (symbolic.col_ptr(), symbolic.row_idx());
+        let (starts, rows, factor) = (&self.starts[..], &self.rows[..], &mut self.factor[..]);
         let (row_starts, row_entries) = (&self.row_starts[..], &self.row_entries[..]);
         let inverse = &mut self.inverse_pivots[..];
         x.fill(T::zero());
@@ -67,15 +79,14 @@ impl<T: Scalar> Simplicial<T> {
                     for (&i, &l) in rows[above.clone()].iter().zip(&factor[above]) {
                         x[i as usize] = (-known).mul_add(l, x[i as usize]);
                     }
-                    let l = known * inverse[j];
+                    let l = flushed(known * inverse[j]);
                     (factor[place], pivot, terms) = (l, pivot - known * l, terms + (known * l).abs());
                 }
-                let rounding = T::epsilon() * terms;
-                if pivots == Pivots::Mended && pivot * own.signum() < rounding {
-                    pivot = pivot.abs().max(rounding).copysign(own);
+                if pivots == Pivots::Mended {
+                    pivot = mended(pivot, terms.copysign(own));
                 }
                 (factor[starts[k] as usize], inverse[k]) = (pivot, pivot.recip());
-                if !inverse[k].is_normal() {
+                if !(inverse[k].is_normal() && budget.allows(SCATTERED_ENTRY * row.len() as f64)) {
                     return false;
                 }
             }
@@ -83,8 +94,8 @@ impl<T: Scalar> Simplicial<T> {
         }
     }
 
-    pub fn solve(&self, symbolic: &Symbolic, factor: &[T], x: &mut [T]) {
-        let (starts, rows) = (symbolic.col_ptr(), symbolic.row_idx());
+    pub fn solve(&self, x: &mut [T]) {
+        let (starts, rows, factor) = (&self.starts[..], &self.rows[..], &self.factor[..]);
         let below = |j: usize| starts[j] as usize + 1..starts[j + 1] as usize;
         let inverse = &self.inverse_pivots[..x.len()];
         simd! {
@@ -107,8 +118,4 @@ impl<T: Scalar> Simplicial<T> {
 
 pub(super) fn flops(symbolic: &Symbolic) -> f64 {
     symbolic.col_ptr().windows(2).map(|span| f64::from(span[1] - span[0]).powi(2)).sum()
-}
-
-pub(super) fn pivots<T: Scalar>(symbolic: &Symbolic, factor: &[T]) -> Vec<T> {
-    symbolic.col_ptr()[..symbolic.nrows()].iter().map(|&k| factor[k as usize]).collect()
 }

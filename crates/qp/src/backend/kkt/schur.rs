@@ -1,4 +1,4 @@
-//! The form for a diagonal or diagonal-plus-low-rank P with few rows.
+//! The Schur complement, or normal equations, for a diagonal or diagonal-plus-low-rank P with few rows.
 //!
 //! With B = [A; Vᵀ] and the diagonal H = D + Θ, eliminating dx leaves
 //!
@@ -11,12 +11,12 @@
 
 use faer::{Accum, Par};
 
-use super::Factorisation;
+use super::{Factorisation, Weights, is_diagonal, write_curvature};
 use crate::api::{Backend, Settings};
 use crate::error::Error;
-use crate::linalg::dense::{ldlt, outer_product, solve_ldlt, stride_for, view, view_mut};
+use crate::linalg::dense::{outer_product, stride_for, view, view_mut};
 use crate::linalg::matrix::{Matrix, Row};
-use crate::linalg::{axpy, for_each_share, simd, zeroed};
+use crate::linalg::{Budget, axpy, for_each_share, ldlt, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 
@@ -31,7 +31,7 @@ const SCATTER_COST: f64 = 8.0;
 /// units in the last place keeps it positive.
 const PIVOT_ULPS: f64 = 8.0;
 
-pub(super) struct LowRank<T> {
+pub(super) struct Schur<T> {
     /// Aᵀ, so that each variable's entries lie together as they do in V.
     columns: Matrix<T>,
     curvature: Vec<T>,
@@ -51,17 +51,6 @@ struct Share<T> {
     vector: Vec<T>,
 }
 
-/// The diagonal of P, or D, unless P has other entries.
-fn diagonal_of<T: Scalar>(problem: &Problem<T>) -> Option<impl Iterator<Item = T>> {
-    let (n, low_rank, p) =
-        (problem.num_variables(), problem.hessian.as_low_rank(), problem.hessian.as_matrix());
-    let diagonal = p.is_none_or(|p| p.entries().all(|(i, j, _)| i == j));
-    let entry = move |j: usize| {
-        low_rank.map(|(d, _)| d[j]).or(p.map(|p| p.row(j).get(j))).unwrap_or_default()
-    };
-    diagonal.then(|| (0..n).map(entry))
-}
-
 /// The cost of forming the matrix by matrix products, and entry by entry.
 fn forming_flops<T: Scalar>(problem: &Problem<T>) -> (f64, f64) {
     let (n, m) = problem.shape();
@@ -76,9 +65,9 @@ fn forming_flops<T: Scalar>(problem: &Problem<T>) -> (f64, f64) {
     (blocked, SCATTER_COST * counts.iter().map(|count| count * count).sum::<f64>())
 }
 
-impl<T: Scalar> LowRank<T> {
+impl<T: Scalar> Schur<T> {
     pub fn flops(problem: &Problem<T>) -> f64 {
-        if diagonal_of(problem).is_none() {
+        if !is_diagonal(problem) {
             return f64::INFINITY;
         }
         let (blocked, scattered) = forming_flops(problem);
@@ -90,7 +79,7 @@ impl<T: Scalar> LowRank<T> {
         let (n, order) = (problem.num_variables(), problem.num_rows() + problem.hessian.rank());
         let count = (n / LEAST_SHARE.max(4 * order)).clamp(1, MAX_SHARES);
         settings
-            .check_memory::<T>(Backend::InteriorPoint, count as f64 * (order as f64).powi(2))?;
+            .claim_memory::<T>(Backend::InteriorPoint, count as f64 * (order as f64).powi(2))?;
         let share = |_| Share {
             sum: vec![T::zero(); stride_for(order) * order],
             batch: vec![T::zero(); stride_for(order) * n.min(BATCH)],
@@ -165,29 +154,22 @@ impl<T: Scalar> Row<'_, T> {
     }
 }
 
-impl<T: Scalar> Factorisation<T> for LowRank<T> {
-    fn factor(
-        &mut self,
-        problem: &Problem<T>,
-        diagonal: &[T],
-        scale: &[T],
-        settings: &Settings,
-    ) -> bool {
+impl<T: Scalar> Factorisation<T> for Schur<T> {
+    fn factor(&mut self, problem: &Problem<T>, weights: &Weights<T>, mut budget: Budget) -> bool {
+        let diagonal = &weights.diagonal;
         let ((n, m), order, stride, len) =
             (problem.shape(), self.order, stride_for(self.order), self.share_len());
         let v = problem.hessian.as_low_rank().map(|(_, v)| v);
         let (columns, curvature, scattered) = (&self.columns, &self.curvature, self.scattered);
-        let par = settings.parallelism(n as f64 * (order * order + 100) as f64);
+        let par = budget.par;
         let inner_par = if self.shares.len() == 1 { par } else { Par::Seq };
         for_each_share(par, &mut self.shares, &mut self.inverse, len, |first, share, inverse| {
             zeroed(&mut share.sum, stride * order);
             let mut filled = 0;
             simd! {
                 for (j, inverse) in (first..).zip(inverse.iter_mut()) {
-                    // A variable that is held exactly adds nothing.
-                    let held = diagonal[j] * T::epsilon().powi(2) > scale[j];
-                    *inverse = if held { T::zero() } else { (curvature[j] + diagonal[j]).recip() };
-                    if held {
+                    *inverse = (curvature[j] + diagonal[j]).recip();
+                    if weights.pins(j) {
                         continue;
                     }
                     let (in_a, in_v) = parts(columns, v, j);
@@ -214,18 +196,21 @@ impl<T: Scalar> Factorisation<T> for LowRank<T> {
         (0..order).for_each(|i| {
             total[i * stride + i] = total[i * stride + i] * inflation + diagonal[n + i]
         });
-        ldlt(total, order, stride, settings.parallelism((order as f64).powi(3) / 3.0))
+        ldlt::factor(total, [order, order, stride], &mut [], &mut budget)
     }
 
-    fn solve(&mut self, problem: &Problem<T>, vector: &mut [T], settings: &Settings) {
+    fn solve(
+        &mut self,
+        problem: &Problem<T>,
+        vector: &mut [T],
+        _: Option<&[T]>,
+        budget: Budget,
+    ) -> bool {
         let ((n, m), len) = (problem.shape(), self.share_len());
         let v = problem.hessian.as_low_rank().map(|(_, v)| v);
         let (columns, inverse) = (&self.columns, &self.inverse);
         let (x, dual) = vector.split_at_mut(n);
-        // These passes wait on memory, at about fifty operations' time an entry.
-        let par = settings.parallelism(
-            50.0 * (columns.values().len() + v.map_or(0, |v| v.values().len())) as f64,
-        );
+        let par = budget.par;
 
         for_each_share(par, &mut self.shares, x, len, |first, share, x| {
             share.vector.fill(T::zero());
@@ -241,7 +226,7 @@ impl<T: Scalar> Factorisation<T> for LowRank<T> {
         self.work.iter_mut().zip(&*dual).for_each(|(work, &r)| *work = -r);
         self.shares.iter().for_each(|share| axpy(T::one(), &share.vector, &mut self.work));
 
-        solve_ldlt(&self.shares[0].sum, stride_for(self.order), &mut self.work);
+        ldlt::solve(&self.shares[0].sum, stride_for(self.order), &mut self.work);
 
         dual.copy_from_slice(&self.work);
         let (dy, dw) = dual.split_at(m);
@@ -253,14 +238,13 @@ impl<T: Scalar> Factorisation<T> for LowRank<T> {
                 }
             }
         });
+        true
     }
 
     fn reload(&mut self, problem: &Problem<T>) -> bool {
-        let Some(diagonal) = diagonal_of(problem) else { return false };
-        self.curvature.clear();
-        self.curvature.extend(diagonal);
+        write_curvature(problem, &mut self.curvature);
         self.columns.assign_transpose(&problem.a);
-        true
+        is_diagonal(problem)
     }
 
     fn cost_in_solves(&self) -> f64 {

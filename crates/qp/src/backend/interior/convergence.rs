@@ -45,7 +45,7 @@ pub(super) struct Signs {
     pub stalled: bool,
 }
 
-pub(super) struct Watch<T> {
+pub(super) struct Convergence<T> {
     /// The caller's absolute and relative tolerances, if there are any.
     literal: Option<(T, T)>,
     data: Magnitudes<T>,
@@ -58,7 +58,7 @@ pub(super) struct Watch<T> {
     restarts: usize,
 }
 
-impl<T: Scalar> Watch<T> {
+impl<T: Scalar> Convergence<T> {
     pub fn new(criterion: Criterion, data: Magnitudes<T>) -> Self {
         let literal = match criterion {
             Criterion::Residuals { eps_abs, eps_rel } => Some((T::of(eps_abs), T::of(eps_rel))),

@@ -1,0 +1,104 @@
+//! What the active set does when its rounds stop making progress.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::ActiveSet;
+use crate::backend::convexity::Shape;
+use crate::backend::{Context, Stop};
+use crate::scalar::Scalar;
+use crate::verify::{Check, Precision};
+
+/// Rounds in a row that may bring no progress. After half of them the factor is rebuilt.
+const MAX_IDLE_ROUNDS: usize = 8;
+/// The same, once the tolerance is met and only the last digits are at stake.
+const MAX_IDLE_ROUNDS_AT_OPTIMUM: usize = 2;
+/// This many reductions take the proximal weight to its floor.
+const MAX_REDUCTIONS: usize = 3;
+
+/// What the rounds have achieved so far.
+#[derive(Default)]
+pub(super) struct History<T> {
+    /// The least error and the least objective.
+    best: Option<(T, T)>,
+    idle: usize,
+    rebuilt: bool,
+    reductions: usize,
+}
+
+impl<T: Scalar> History<T> {
+    pub fn record(&mut self, check: &Check<T>) {
+        let (error, lowest) = self.best.unwrap_or((T::infinity(), T::infinity()));
+        let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
+        self.idle = if check.worst() < T::of(0.5) * error || descended { 0 } else { self.idle + 1 };
+        self.best = Some((error.min(check.worst()), lowest.min(check.objective)));
+    }
+}
+
+impl<T: Scalar> ActiveSet<T> {
+    /// Offers the minimiser. If the proximal weight had to be reduced, P is so ill-conditioned that a
+    /// small residual says little about x, and only compensated refinement finds its digits.
+    pub(super) fn offer(
+        &mut self,
+        context: &mut Context<T>,
+        history: &History<T>,
+    ) -> ControlFlow<Stop, Check<T>> {
+        if history.reductions > 0 && !context.is_literal() {
+            return self.offer_refined(context);
+        }
+        self.face.write_point(context.point);
+        context.offer(Precision::Working)
+    }
+
+    fn offer_refined(&mut self, context: &mut Context<T>) -> ControlFlow<Stop, Check<T>> {
+        let (problem, mut step) = (context.problem, std::mem::take(&mut self.face.step));
+        self.face.write_point(context.point);
+        context.refine(Precision::Compensated, &mut step, |_, rhs| {
+            self.face.solve_lifted(problem, &mut self.factor, rhs)
+        });
+        self.face.step = step;
+        context.offer(Precision::Compensated)
+    }
+
+    /// After idle rounds: refines, then rebuilds the factor, then looks for a certificate and stops.
+    pub(super) fn recover(
+        &mut self,
+        context: &mut Context<T>,
+        history: &mut History<T>,
+        check: &Check<T>,
+    ) -> ControlFlow<Stop> {
+        if history.idle == 0 {
+            return Continue(());
+        }
+        self.offer_refined(context)?;
+        if context.has_optimum() && history.idle >= MAX_IDLE_ROUNDS_AT_OPTIMUM {
+            return Break(Stop::Finished);
+        }
+        if context.has_optimum() || check.excess.primal.max(check.excess.dual) > T::one() {
+            self.margins.tighten();
+        }
+        if history.idle == MAX_IDLE_ROUNDS / 2 && !std::mem::replace(&mut history.rebuilt, true) {
+            self.build(context)?;
+        }
+        if history.idle == MAX_IDLE_ROUNDS {
+            context.seek_farkas()?;
+            context.seek_ray()?;
+            return Break(Stop::Finished);
+        }
+        Continue(())
+    }
+
+    /// Answers slow convergence, unless the weight is what keeps the subproblem convex.
+    pub(super) fn reduce_proximal_weight(
+        &mut self,
+        context: &mut Context<T>,
+        history: &mut History<T>,
+    ) -> ControlFlow<Stop> {
+        let convex = !matches!(context.convexity.shape, Shape::NotConvex { .. });
+        if convex && history.reductions < MAX_REDUCTIONS {
+            self.face.reduce_weight(context);
+            self.build(context)?;
+            (history.reductions, history.idle) = (history.reductions + 1, 0);
+        }
+        Continue(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Chooses the form of the KKT system that needs the least work.
+
+use super::dense::Dense;
+use super::iterative::Iterative;
+use super::schur::Schur;
+use super::singletons::{Singletons, Split};
+use super::sparse::{self, Sparse};
+use super::{Factorisation, count_stored};
+use crate::api::{Backend, Settings};
+use crate::error::{Error, beyond_indices};
+use crate::linalg::sparse::{Analysis, Triangle};
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+
+/// What the sparse analysis alone costs for each entry, in dense operations.
+const ANALYSIS_COST: f64 = 400.0;
+/// What the blocked forms pay for each entry in the few solves after a factorisation.
+const SOLVES_COST: f64 = 100.0;
+
+/// A form that has been chosen, but not yet given its memory.
+pub(crate) struct Choice<T> {
+    /// The cost of a factorisation, in dense operations. It is zero if there is none.
+    pub cost: f64,
+    form: Form<T>,
+}
+
+enum Form<T> {
+    /// The dense form and the iterative one may work on the core alone.
+    Dense(Option<Split<T>>),
+    Iterative(Option<Split<T>>, usize),
+    Schur,
+    Sparse(Triangle<T>, Analysis),
+}
+
+impl<T: Scalar> Choice<T> {
+    /// The cheapest factorisation.
+    pub fn direct(problem: &Problem<T>) -> Self {
+        let split = Split::of(problem);
+        let core = split.as_ref().map_or(problem, |split| &split.core);
+        let (dense, schur) = (Dense::flops(core), Schur::flops(problem));
+        let blocked = match schur < dense {
+            true => Self { cost: schur.max(1.0), form: Form::Schur },
+            false => Self { cost: dense.max(1.0), form: Form::Dense(split) },
+        };
+        if blocked.cost <= ANALYSIS_COST * sparse::count_entries(problem) as f64 {
+            return blocked;
+        }
+        let triangle = sparse::assemble(problem);
+        match Analysis::of(&triangle, sparse::first_stage(problem)) {
+            Some(analysis)
+                if analysis.cost() < blocked.cost + SOLVES_COST * count_stored(problem) =>
+            {
+                Self { cost: analysis.cost(), form: Form::Sparse(triangle, analysis) }
+            }
+            _ => blocked,
+        }
+    }
+
+    /// Conjugate gradients, which give up after `most_iterations` on one system.
+    pub fn iterative(problem: &Problem<T>, most_iterations: usize) -> Self {
+        Self { cost: 0.0, form: Form::Iterative(Split::of(problem), most_iterations) }
+    }
+
+    pub(super) fn build(
+        self,
+        problem: &Problem<T>,
+        settings: &Settings,
+    ) -> Result<Box<dyn Factorisation<T>>, Error> {
+        type Built<T> = Result<Box<dyn Factorisation<T>>, Error>;
+        let on_core =
+            |split: Option<Split<T>>, build: &dyn Fn(&Problem<T>) -> Built<T>| -> Built<T> {
+                let Some(split) = split else { return build(problem) };
+                let inner = build(&split.core)?;
+                Ok(Box::new(Singletons::new(split, inner)))
+            };
+        match self.form {
+            Form::Dense(split) => on_core(split, &|core| Ok(Box::new(Dense::new(core, settings)?))),
+            Form::Iterative(split, most) => {
+                on_core(split, &|core| Ok(Box::new(Iterative::new(core, most))))
+            }
+            Form::Schur => Ok(Box::new(Schur::new(problem, settings)?)),
+            Form::Sparse(triangle, analysis) => {
+                settings.claim_memory::<T>(Backend::InteriorPoint, analysis.storage())?;
+                let sparse = Sparse::new(problem, triangle, analysis);
+                Ok(Box::new(sparse.ok_or(beyond_indices(Backend::InteriorPoint))?))
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Orders of elimination. Each lists the original index of every pivot.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::sparse::linalg::amd;
+
+use super::Triangle;
+use crate::scalar::Scalar;
+
+/// A node is global, and goes to the border, if its degree is this many times the mean and more.
+const GLOBAL_DEGREE: usize = 4;
+
+/// Each node's neighbours.
+pub(super) struct Graph {
+    starts: Vec<i32>,
+    neighbours: Vec<i32>,
+}
+
+impl Graph {
+    /// `None` if it would not fit in 32-bit indices.
+    pub fn of<T: Scalar>(matrix: &Triangle<T>) -> Option<Self> {
+        let n = matrix.dim();
+        i32::try_from(2 * matrix.rows.len()).ok()?;
+        let mut starts = vec![0; n + 1];
+        for j in 0..n {
+            starts[j + 1] += matrix.above(j).len() as i32;
+            matrix.above(j).iter().for_each(|&i| starts[i as usize + 1] += 1);
+        }
+        (0..n).for_each(|j| starts[j + 1] += starts[j]);
+        let (mut next, mut neighbours) = (starts.clone(), vec![0; starts[n] as usize]);
+        for j in 0..n {
+            let own = next[j] as usize;
+            for (k, &i) in matrix.above(j).iter().enumerate() {
+                (neighbours[own + k], neighbours[next[i as usize] as usize]) = (i as i32, j as i32);
+                next[i as usize] += 1;
+            }
+            next[j] += matrix.above(j).len() as i32;
+        }
+        Some(Self { starts, neighbours })
+    }
+
+    fn neighbours(&self, node: u32) -> &[i32] {
+        &self.neighbours
+            [self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
+    }
+
+    /// Reverse Cuthill–McKee (George 1971), with global nodes last. The breadth-first levels of a
+    /// problem in stages are its stages. Of its two ends, the one nearer to `late` comes last.
+    pub fn by_levels(&self, late: usize) -> Vec<u32> {
+        const PLACED: u8 = u8::MAX;
+        let n = self.starts.len() as u32 - 1;
+        let degree = |node: u32| self.neighbours(node).len();
+        let most = GLOBAL_DEGREE * (self.neighbours.len() / n.max(1) as usize + 2);
+        let mut order: Vec<u32> = (0..n).filter(|&node| degree(node) > most).collect();
+        let mut marks = vec![0; n as usize];
+        order.iter().for_each(|&node| marks[node as usize] = PLACED);
+        for seed in (late as u32..n).chain(0..late as u32) {
+            if marks[seed as usize] == PLACED {
+                continue;
+            }
+            // Two searches find the ends, and the third starts from the whole of the last level.
+            let (start, mut last_level) = (order.len(), order.len());
+            order.push(seed);
+            for mark in [1, 2, PLACED] {
+                order.drain(start..if mark == 2 { order.len() - 1 } else { last_level });
+                order[start..].iter().for_each(|&node| marks[node as usize] = mark);
+                let mut level = start..order.len();
+                while !level.is_empty() {
+                    last_level = level.start;
+                    for place in level.clone() {
+                        let found = order.len();
+                        for &next in self.neighbours(order[place]) {
+                            if marks[next as usize] < mark {
+                                marks[next as usize] = mark;
+                                order.push(next as u32);
+                            }
+                        }
+                        order[found..].sort_unstable_by_key(|&node| degree(node));
+                    }
+                    level = level.end..order.len();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// Multilevel nested dissection (George 1973; Karypis and Kumar 1998).
+    pub fn by_dissection(&self) -> Option<Vec<u32>> {
+        let pattern =
+            feral_metis::CscPattern::new(self.starts.len() - 1, &self.starts, &self.neighbours)?;
+        let order = feral_metis::metis_order(&pattern).ok()?;
+        Some(order.into_iter().map(|node| node as u32).collect())
+    }
+}
+
+/// Approximate minimum degree (Amestoy, Davis and Duff 1996), with the entries of its factor and
+/// the operations of a factorisation.
+pub(super) fn by_minimum_degree<T: Scalar>(matrix: &Triangle<T>) -> Option<(Vec<u32>, [f64; 2])> {
+    let n = matrix.dim();
+    let (mut order, mut position) = (vec![0; n], vec![0; n]);
+    let mut scratch = MemBuffer::try_new(amd::order_scratch::<u32>(n, matrix.rows.len())).ok()?;
+    let (pattern, stack) = (matrix.pattern(), MemStack::new(&mut scratch));
+    let counts = amd::order(&mut order, &mut position, pattern, Default::default(), stack).ok()?;
+    Some((order, [counts.n_div + n as f64, 2.0 * counts.n_mult_subs_ldl]))
+}
+
+/// The place of each index in `order`.
+pub(super) fn inverse(order: &[u32]) -> Vec<u32> {
+    let mut position = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(place, &j)| position[j as usize] = place as u32);
+    position
+}
