@@ -245,12 +245,14 @@ impl Model {
         Some((0..self.features()).map(map).unzip())
     }
 
-    /// The columns that give features, if the model came from a table with a header and with text.
+    /// The columns that give features, if the model came from a table with a header, and with text
+    /// or a rule for missing cells.
     #[getter]
     fn table_columns(&self) -> Vec<String> {
         let columns = &self.0.schema.columns;
         let has_text = columns.iter().any(|column| matches!(column.role, Role::Text { .. }));
-        let used = columns.iter().filter(|column| has_text && column.features() > 0);
+        let is_encoded = has_text || self.0.schema.missing.is_some();
+        let used = columns.iter().filter(|column| is_encoded && column.features() > 0);
         used.filter_map(|column| column.name.clone()).collect()
     }
 

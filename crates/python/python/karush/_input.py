@@ -66,7 +66,7 @@ def _encoded(model: _karush.Model, frame: MatrixLike, names: list[str]) -> Matri
     for note in notes:
         warnings.warn(note, UserWarning, stacklevel=5)
     if features.shape[0] != len(frame):
-        raise ValueError("X has a row in which every value is missing")
+        raise ValueError("X has a row that missing values leave without a prediction")
     return matrix("X", features)
 
 

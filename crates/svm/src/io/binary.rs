@@ -1,7 +1,7 @@
 //! A model as compact bytes, for pickles and caches.
 //!
 //! After a signature comes one line of [`json`], without the machines and support vectors, which
-//! gives the version. They follow in postcard's wire format, as a [`Body`].
+//! gives the version. They follow in postcard's wire format, as a `Body`.
 
 use super::{Error, ModelFile, json};
 use crate::model::Body;
@@ -10,7 +10,7 @@ const SIGNATURE: &[u8] = b"karush-binary 1\n";
 
 impl ModelFile {
     /// The model as compact bytes, which later releases will read. Unlike a file, they also hold
-    /// each machine's [`Summary`].
+    /// each machine's [`Summary`](crate::Summary).
     ///
     /// # Errors
     /// If the kernel is the caller's own.

@@ -1,5 +1,7 @@
 //! Warnings about a table that can be read, but perhaps not as its author meant.
 
+use std::collections::BTreeSet;
+
 use text::Quoted;
 
 use super::Table;
@@ -37,14 +39,18 @@ impl Table<'_> {
 
     /// Identifiers are whole numbers that are named as such, or that differ in every row and leave few gaps.
     pub(super) fn doubt_identifier(&mut self, column: usize) {
-        let values = self.grid.column(column).map(|cell| cell.parse().ok());
-        let Some(mut values) = values.collect::<Option<Vec<u64>>>() else { return };
-        values.sort_unstable();
-        let (rows, span) = (values.len(), values[values.len() - 1] - values[0]);
-        values.dedup();
-        let is_serial = rows >= LEAST_SERIAL_ROWS && values.len() == rows && span < 2 * rows as u64;
-        let name = self.names.0[column].as_deref().unwrap_or_default();
-        if is_serial || is_named_as_identifier(name) && 2 * values.len() > rows {
+        let is_named = self.names.0[column].as_deref().is_some_and(is_named_as_identifier);
+        let (rows, mut values) = (self.grid.rows(), BTreeSet::<u64>::new());
+        if !self
+            .grid
+            .column(column)
+            .all(|cell| cell.parse().is_ok_and(|id| values.insert(id) || is_named))
+        {
+            return;
+        }
+        let span = values.last().zip(values.first()).map_or(0, |(last, first)| last - first);
+        let is_serial = rows >= LEAST_SERIAL_ROWS && span < 2 * rows as u64;
+        if 2 * values.len() > rows && (is_named || is_serial) {
             self.warnings.push(format!(
                 "{} looks like an id, but is used as a feature; --ignore would leave it out",
                 self.describe(column)

@@ -183,12 +183,14 @@ impl Grid {
     /// header follows: then they are the header, as NumPy writes it, or data.
     fn comments(&self, width: usize) -> usize {
         let next = self.after_hashes();
-        let Some((_, cells)) = self.rows.get(next) else { return 0 };
-        let below = self.rows[next + 1..].iter().take(SAMPLE);
-        let recurs =
-            |cell| below.clone().any(|row| row.1.clone().any(|at| self.text_of(at) == cell));
-        let mut names = cells.clone().take(SAMPLE).map(|at| self.text_of(at));
-        if names.all(|name| Shape::of(name) != Shape::Number && !recurs(name)) {
+        if next == 0 {
+            return 0;
+        }
+        let cells = |row: usize| self.rows[row].1.clone().map(|at| self.text_of(at));
+        let recurs = |row| cells(row).zip(cells(next)).any(|(cell, name)| cell == name);
+        if cells(next).all(|name| Shape::of(name) != Shape::Number)
+            && !(next + 1..self.rows()).take(SAMPLE).any(recurs)
+        {
             return next;
         }
         let is_row = |row: usize| self.filled(row).count() == width;
