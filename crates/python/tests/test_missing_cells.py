@@ -1,8 +1,9 @@
 """A model that the command trained with a rule for missing cells follows it on a data frame."""
 
-import karush
 import pandas as pd
 import pytest
+
+import karush
 
 
 def test_gaps_in_a_frame(command, tmp_path):
