@@ -30,6 +30,7 @@
 
 mod api;
 mod backend;
+mod diagnosis;
 mod driver;
 mod error;
 #[cfg(feature = "io")]
@@ -48,6 +49,7 @@ mod verify;
 pub use faer;
 
 pub use api::{Activity, Backend, Criterion, Progress, Residuals, Settings, Solution, Status};
+pub use diagnosis::Relaxation;
 pub use error::Error;
 pub use linalg::matrix::Matrix;
 pub use problem::hessian::Hessian;

@@ -65,11 +65,13 @@ impl<T: Scalar> Context<'_, '_, T> {
             }
             // A finite bound cancels its entry of Aᵀy, unless that may pass for zero as it is.
             let (sums, terms) = self.verifier.combine_rows(problem, &self.point.y);
+            let mut hopeless = false;
             for (j, z) in self.point.z.iter_mut().enumerate() {
                 let matters = sums[j].abs() > rounding::<T>() * terms[j];
                 *z = if matters && has_limit(j, -sums[j]) { -sums[j] } else { T::zero() };
+                hopeless |= (sums[j] + *z).abs() > certificate::<T>() * terms[j];
             }
-            if self.verifier.check_farkas(problem, self.point).is_some() {
+            if !hopeless && self.verifier.check_farkas(problem, self.point).is_some() {
                 return self.accept_farkas();
             }
         }

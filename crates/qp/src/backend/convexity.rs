@@ -58,6 +58,24 @@ impl<T: Scalar> Convexity<T> {
         self.sparse.clone_from(&other.sparse);
     }
 
+    /// What is known of a principal submatrix. A dense one that is smaller is examined anew, since
+    /// the active set needs its factor.
+    pub fn of_part(&self, whole: &Hessian<T>, part: &Hessian<T>) -> Self {
+        let (same, &Self { shape, shift, examined, .. }) = (whole.dim() == part.dim(), self);
+        if !same && part.as_matrix().is_some_and(is_dense) {
+            return Self::default();
+        }
+        let factor = self.factor().filter(|_| same).map(<[T]>::to_vec);
+        Self {
+            shape,
+            shift,
+            examined,
+            has_factor: factor.is_some(),
+            factor: factor.unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+
     /// The Cholesky factor of a definite P, if the check made a dense one.
     pub fn factor(&self) -> Option<&[T]> {
         self.has_factor.then_some(&self.factor)
@@ -163,7 +181,7 @@ impl<T: Scalar> Convexity<T> {
         if self.sparse.is_none() {
             let mut triangle = Triangle::with_capacity(n, p.values().len() / 2 + n);
             write(&mut triangle);
-            let analysis = Analysis::of(&triangle, 0).ok_or(beyond_indices(backend))?;
+            let analysis = Analysis::of(&triangle, 0, &[]).ok_or(beyond_indices(backend))?;
             let granted = settings.claim_memory::<T>(backend, analysis.storage());
             let optional = matches!(backend, Backend::Auto | Backend::ConjugateGradient);
             if optional && (granted.is_err() || analysis.flops > AFFORDABLE_FLOPS) {

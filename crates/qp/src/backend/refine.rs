@@ -6,7 +6,7 @@
 use crate::api::Activity;
 use crate::backend::Context;
 use crate::backend::monitor::Monitor;
-use crate::linalg::{largest, largest_product};
+use crate::linalg::largest;
 use crate::scalar::Scalar;
 use crate::tolerance;
 use crate::verify::{Check, Precision, Verdict};
@@ -44,9 +44,9 @@ impl<T: Scalar> Context<'_, '_, T> {
                 _ => {}
             }
         }
-        let (size, found) = (&self.scaling.of(problem).size, &mut self.verifier.last);
+        let found = &mut self.verifier.last;
         let (mut previous, mut floor) = ([T::infinity(); 3], [T::zero(); 3]);
-        let mut largest_y = largest_product(&point.y, &size[n..]);
+        let mut largest_y = largest(point.y.iter().copied());
         for round in 0..=MAX_REFINEMENTS {
             found.compute(problem, point, precision);
             for j in 0..n {
@@ -64,11 +64,8 @@ impl<T: Scalar> Context<'_, '_, T> {
 
             // Chasing a rounding error would only spread it to equations whose terms are small.
             let exact = precision == Precision::Working && !found.drop_rounding(step);
-            let errors = [
-                largest((0..n).map(|j| step[j] * size[j])),
-                largest((n..n + m).map(|k| step[k] / size[k])),
-                largest(step[n + m..].iter().copied()),
-            ];
+            let errors = [0..n, n..n + m, n + m..step.len()]
+                .map(|block| largest(step[block].iter().copied()));
             if round == 0 && precision == Precision::Working {
                 // Where the answer is zero, errors would go on falling until they underflow.
                 floor = errors.map(|error| T::epsilon() * error);
@@ -88,9 +85,10 @@ impl<T: Scalar> Context<'_, '_, T> {
                 point.y[i] += step[n + i];
             }
             // Multipliers that should all be zero would only shrink, and never have a small error.
-            let multipliers = largest_product(&point.y, &size[n..]);
-            if multipliers <= T::epsilon().sqrt() * std::mem::replace(&mut largest_y, multipliers) {
+            let multipliers = largest(point.y.iter().copied());
+            if multipliers < T::epsilon().sqrt() * largest_y {
                 point.y.fill(T::zero());
+                (largest_y, previous) = (T::zero(), [T::infinity(); 3]);
             }
             point.w.iter_mut().zip(&step[n + m..]).for_each(|(w, &dw)| *w += dw);
         }
@@ -155,10 +153,32 @@ impl<T: Scalar> Context<'_, '_, T> {
                     chosen = (left, Some((k, new)));
                 }
             }
-            let Some((k, new)) = chosen.1 else { break };
-            *self.point.multiplier(k) = new;
+            match chosen.1.filter(|_| chosen.0 <= T::of(0.5) * gap.abs()) {
+                Some((k, new)) => *self.point.multiplier(k) = new,
+                None if self.move_to_close_gap(gap, allowed_dual) => {}
+                None => break,
+            }
             judged = self.verifier.check(problem, criterion, self.point, Precision::Compensated);
         }
         judged
+    }
+
+    /// The gap's slope in a free variable is 2Px + q. Moves the one that closes `gap` with the least
+    /// harm to the other residuals, if that is a small share of what they are `allowed`.
+    fn move_to_close_gap(&mut self, gap: T, allowed: T) -> bool {
+        let (problem, x) = (self.problem, &mut self.point.x);
+        self.verifier.reserve(problem);
+        let step = |j: usize| -gap / (T::of(2.0) * self.verifier.last.px[j] + problem.q[j]);
+        let inside = |&j: &usize| {
+            problem.lower[j] < x[j] - step(j).abs() && x[j] + step(j).abs() < problem.upper[j]
+        };
+        let harms = (0..x.len())
+            .filter(inside)
+            .map(|j| (self.verifier.column_norm(j) * step(j).abs(), j, step(j)));
+        let least = harms.min_by(|a, b| a.0.as_f64().total_cmp(&b.0.as_f64()));
+        least
+            .filter(|least| least.0 <= T::of(0.1) * allowed)
+            .map(|(_, j, step)| x[j] += step)
+            .is_some()
     }
 }

@@ -10,6 +10,7 @@
 //! 2. A few passes of Sinkhorn and Knopp's (1967) iteration then give the entries of each row and
 //!    column a mean square of one. The diagonal of P joins in as one more entry of each column.
 
+use crate::linalg::matrix::Row;
 use crate::linalg::{larger, largest, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -57,6 +58,14 @@ pub(crate) struct Magnitudes<T> {
 #[inline(always)]
 fn log<T: Scalar>(value: T) -> T {
     T::of(f64::from((value.as_f64().abs().to_bits() >> 52) as i32 - 1023))
+}
+
+/// Both roughly, for a share between zero and one. A float's bits are nearly its logarithm.
+#[inline(always)]
+fn log_and_fourth_root(share: f32) -> (f32, f32) {
+    const ONE: i32 = 1_f32.to_bits() as i32;
+    let below_one = share.to_bits() as i32 - ONE;
+    (below_one as f32 / 8_388_608.0, f32::from_bits((ONE + (below_one >> 2)) as u32))
 }
 
 /// The mean logarithm of the values that are not zero or noise, and the least that is not noise.
@@ -122,16 +131,17 @@ impl<T: Scalar> Scaling<T> {
             if !most.is_normal() {
                 continue;
             }
-            let (inverse, mut sum, mut total) = (most.recip(), T::zero(), T::zero());
-            let weight =
-                |entry: T| T::of(f64::from(((entry * inverse).as_f64() as f32).sqrt().sqrt()));
-            for &entry in &*scaled {
-                (sum, total) = (sum + weight(entry) * log(entry), total + weight(entry));
+            let (inverse, mut sum, mut total) = (most.recip(), 0.0, 0.0);
+            let parts = |entry: T| log_and_fourth_root((entry * inverse).as_f64() as f32);
+            for (log, weight) in scaled.iter().map(|&entry| parts(entry)) {
+                (sum, total) = (sum + weight * log, total + weight);
             }
-            let exponent = sum / total;
-            row.for_each_stored(|k, j, _| {
-                self.sums[j] += weight(scaled[k]) * (exponent - log(scaled[k]));
-                self.counts[j] += weight(scaled[k]);
+            let (mean, sums, counts) = (sum / total, &mut self.sums[..], &mut self.counts[..]);
+            row.for_each_stored(|k, j, a| {
+                let (log, weight) = parts(scaled[k]);
+                let weight = if a == T::zero() { 0.0 } else { weight };
+                sums[j] += T::of(f64::from(weight * (mean - log)));
+                counts[j] += T::of(f64::from(weight));
             });
             *size = most;
         }
@@ -189,22 +199,12 @@ impl<T: Scalar> Scaling<T> {
             (counts[j], curved) = (counts[j] + counted, curved + counted);
             self.row[j] = columns[j];
         }
-        // With no entry to go by, a size stays as it was.
-        let root_mean = |sum: T, count: T, old: T| {
-            let root = (sum / count).sqrt();
-            if root.is_normal() { root } else { old }
-        };
-        let row_size = |i: usize, columns: &[T], old: T| {
-            let squares = a.row(i).sum_with(columns, |a, size, sum| sum + (a * size) * (a * size));
-            root_mean(squares, row_counts[i], old)
-        };
-
         for _ in 0..MAX_PASSES {
             let curves = (0..n).map(|j| curvature(j) * columns[j] * columns[j]);
             let weight = root_mean(curves.sum(), curved, T::one()).powi(-2);
             (0..n).for_each(|j| self.sums[j] = curvature(j) * weight);
             for i in 0..m {
-                let weight = row_size(i, columns, rows[i]).recip();
+                let weight = row_size(a.row(i), columns, row_counts[i], rows[i]).recip();
                 a.row(i).update(&mut self.sums, |a, sum| sum + (a * weight) * (a * weight));
             }
             let mut settled = true;
@@ -219,13 +219,14 @@ impl<T: Scalar> Scaling<T> {
                 break;
             }
         }
+        let smallest = T::min_positive_value().cbrt();
         for i in 0..m {
             // A row of noise between ordinary limits is as good as free, and must not underflow.
             let room = (-problem.lower[n + i]).min(problem.upper[n + i]);
             let least = if room.is_finite() { room * T::epsilon() } else { T::one() };
             let floor = if room > T::zero() && rows[i] < T::epsilon() { least } else { T::zero() };
             rows[i] =
-                larger(row_size(i, columns, rows[i]), floor).max(T::min_positive_value().cbrt());
+                larger(row_size(a.row(i), columns, row_counts[i], rows[i]), floor).max(smallest);
         }
     }
 
@@ -248,6 +249,18 @@ impl<T: Scalar> Scaling<T> {
             slope.filter(|&slope| curved.is_none_or(|c| log(slope) + T::of(NOISE_BITS) > log(c)));
         Magnitudes { primal, dual: slope.or(curved).unwrap_or(T::one()) }
     }
+}
+
+/// √(sum / count). With no entry to go by, a size stays as it was.
+#[inline(always)]
+fn root_mean<T: Scalar>(sum: T, count: T, old: T) -> T {
+    let root = (sum / count).sqrt();
+    if root.is_normal() { root } else { old }
+}
+
+#[inline(always)]
+fn row_size<T: Scalar>(row: Row<T>, columns: &[T], count: T, old: T) -> T {
+    root_mean(row.sum_with(columns, |a, size, sum| sum + (a * size) * (a * size)), count, old)
 }
 
 /// The limits of constraint `k` over its size, with zero in place of one that is far out.

@@ -1,6 +1,7 @@
 //! Runs a solve from start to finish, and keeps what the next one can reuse.
 
 mod policy;
+mod presolve;
 
 use std::any::Any;
 
@@ -18,6 +19,7 @@ use crate::problem::Problem;
 use crate::problem::hessian::{Hessian, Structure};
 use crate::problem::operator::Operator;
 use crate::scalar::Scalar;
+use crate::verify::Precision;
 
 #[derive(Default)]
 pub(crate) struct Driver<T> {
@@ -39,6 +41,15 @@ enum Role {
     ManySolves,
     /// Solves an auxiliary problem, and so poses none of its own.
     Auxiliary,
+    /// Solves what presolve has left.
+    Presolved,
+}
+
+impl Role {
+    fn subsolvers<T: Scalar>(self) -> Subsolvers<T> {
+        let auxiliary = (self != Role::Auxiliary).then_some(solve_auxiliary as _);
+        Subsolvers { auxiliary, part: solve_part }
+    }
 }
 
 impl<T: Scalar> Driver<T> {
@@ -114,7 +125,12 @@ impl<T: Scalar> Driver<T> {
             self.candidate.reserve_like(&self.convexity);
         }
 
-        let stop = self.follow(plan, problem, settings, monitor)?;
+        self.workspace.clear();
+        monitor.backend = plan[0].0;
+        let stop = match self.try_presolved(problem, settings, monitor) {
+            Some(stop) => stop,
+            None => self.follow(plan, problem, settings, monitor)?,
+        };
         self.workspace.write(stop, solution);
         solution.criterion = match (Criterion::of::<T>(settings), settings.violation_tolerance) {
             (Criterion::ScaleFree { .. }, Some(tolerance))
@@ -134,6 +150,37 @@ impl<T: Scalar> Driver<T> {
         Ok(())
     }
 
+    /// Solves what presolve leaves, and offers the restored answer. `None` if the whole problem must
+    /// still be solved, and then from that answer if it was an optimum.
+    fn try_presolved(
+        &mut self,
+        problem: &Problem<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+    ) -> Option<Stop> {
+        (self.role == Role::OneSolve && policy::presolves(settings)).then_some(())?;
+        let presolved = presolve::presolve(problem)?;
+        let (mut driver, mut found) =
+            (Self { role: Role::Presolved, ..Self::default() }, Solution::default());
+        driver.convexity = self.convexity.of_part(&problem.hessian, &presolved.problem.hessian);
+        driver.solve(&presolved.problem, settings, monitor, &mut found).ok()?;
+        drop(driver);
+
+        let (task, subsolvers) = ((problem, settings), self.role.subsolvers());
+        let mut context =
+            self.workspace.context(task, &self.convexity, &self.start, monitor, subsolvers);
+        presolved.restore(problem, &found, context.point);
+        let _ = match found.status {
+            Status::Infeasible => context.offer_farkas(),
+            Status::Unbounded => context.offer_ray(),
+            _ => context.offer(Precision::Working).map_continue(drop),
+        };
+        if found.status == Status::Optimal && !self.workspace.has_verdict() {
+            self.start = self.workspace.best().map(Start::from_point).unwrap_or_default();
+        }
+        self.workspace.has_verdict().then_some(Stop::Finished)
+    }
+
     /// Makes the attempts of `plan` in turn. It fails only if none could take the problem.
     fn follow(
         &mut self,
@@ -143,11 +190,8 @@ impl<T: Scalar> Driver<T> {
         monitor: &mut Monitor,
     ) -> Result<Stop, Error> {
         let Self { start: given, role, convexity, workspace, methods, last, .. } = self;
-        let auxiliary = (*role != Role::Auxiliary).then_some(solve_auxiliary as _);
-        let subsolvers = Subsolvers { auxiliary, part: solve_part };
+        let subsolvers = role.subsolvers();
         let (task, cold) = ((problem, settings), Start::default());
-        workspace.clear();
-        monitor.backend = plan[0].0;
         let _ =
             workspace.context(task, convexity, given, monitor, subsolvers).offer_crossed_limits();
 

@@ -103,6 +103,11 @@ pub(super) fn plan<T: Scalar>(
     }
 }
 
+/// Presolve would only hide the equalities that decomposition looks for.
+pub(super) fn presolves(settings: &Settings) -> bool {
+    settings.presolve && settings.backend != Backend::Decomposition
+}
+
 /// Whether an iteration costs less than one by conjugate gradients is likely to.
 pub(super) fn is_cheap<T: Scalar>(method: &mut dyn Method<T>, problem: &Problem<T>) -> bool {
     const PRODUCTS_PER_ITERATION: f64 = 1000.0;
@@ -139,7 +144,11 @@ fn suits_active_set<T: Scalar>(problem: &Problem<T>, shape: Shape, repeated: boo
             Structure::Explicit(p) => {
                 let dense = p.as_dense().is_some()
                     || (problem.a.as_dense().is_some() && 4 * m >= n && 4 * n >= m);
-                (dense || n <= 2 * TINY) && (shape == Shape::Definite || updates_pay)
+                // Many sparse rows cost the active set as if they were dense.
+                let many_sparse_rows = problem.a.as_dense().is_none() && m > 2 * n && n > 4 * TINY;
+                (dense || n <= 2 * TINY)
+                    && !many_sparse_rows
+                    && (shape == Shape::Definite || updates_pay)
             }
             // Least squares with more rows than variables.
             Structure::LowRank(low_rank) => {

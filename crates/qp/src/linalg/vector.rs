@@ -178,7 +178,19 @@ impl<T: Scalar> Row<'_, T> {
         match self {
             Row::Dense(values) => sum_pairs(values, x, term),
             Row::Sparse(columns, values) => {
+                let ((quads, columns), (entries, values)) =
+                    (columns.as_chunks::<4>(), values.as_chunks::<4>());
                 let mut sum = T::zero();
+                for (j, a) in quads.iter().zip(entries) {
+                    let pair = |k: usize| {
+                        term(
+                            a[k],
+                            x[j[k] as usize],
+                            term(a[k + 1], x[j[k + 1] as usize], -T::zero()),
+                        )
+                    };
+                    sum += pair(0) + pair(2);
+                }
                 for (&j, &a) in columns.iter().zip(values) {
                     // Adding last keeps the chain of dependent operations short.
                     sum += term(a, x[j as usize], -T::zero());

@@ -27,7 +27,7 @@ pub(crate) struct Evaluation<T> {
     pub lift_error: Vec<T>,
     pub lift_terms: Vec<T>,
     /// Px, or Dx + Vw.
-    pub(super) px: Vec<T>,
+    pub px: Vec<T>,
     /// |P||x|, or |D||x| + |V||w|.
     pub hessian_terms: Vec<T>,
     /// Px + q + Aᵀy + z.
@@ -73,9 +73,13 @@ impl<T: Scalar> Evaluation<T> {
         let (n, m, k) = (problem.num_variables(), problem.num_rows(), problem.hessian.rank());
         [px, hessian_terms, dual, dual_terms, low]
             .into_iter()
-            .for_each(|vector| vector.reserve(n + k));
-        [row_value, row_low, row_terms].into_iter().for_each(|vector| vector.reserve(m));
-        [lift_error, lift_terms].into_iter().for_each(|vector| vector.reserve(k));
+            .for_each(|vector| vector.reserve((n + k).saturating_sub(vector.len())));
+        [row_value, row_low, row_terms]
+            .into_iter()
+            .for_each(|vector| vector.reserve(m.saturating_sub(vector.len())));
+        [lift_error, lift_terms]
+            .into_iter()
+            .for_each(|vector| vector.reserve(k.saturating_sub(vector.len())));
     }
 
     pub fn compute(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {

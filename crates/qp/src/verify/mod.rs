@@ -107,6 +107,11 @@ impl<T: Scalar> Verifier<T> {
         self.last.reserve(problem);
     }
 
+    /// A bound on variable `j`'s entries in P and A, once the verifier is reserved.
+    pub fn column_norm(&self, j: usize) -> T {
+        self.norms.hessian[j].max(self.norms.columns[j])
+    }
+
     pub fn note_new_matrices(&mut self) {
         self.norms.forget();
     }

@@ -55,6 +55,7 @@ impl<T: Scalar> Norms<T> {
 
     /// The entries of row `i`, less those that are rounding errors beside both their row and their
     /// column. A whole row or column of small entries is in small units, and stays.
+    #[inline(always)]
     pub fn significant(&self, problem: &Problem<T>, i: usize) -> impl Iterator<Item = (usize, T)> {
         let entries = problem.a.row(i).entries();
         entries.filter(move |&(j, a)| a.abs() > noise::<T>() * self.rows[i].min(self.columns[j]))

@@ -11,7 +11,6 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use super::regularisation::Regularisation;
 use crate::api::{Activity, Criterion, Residuals};
 use crate::backend::kkt::{Kkt, multiply};
 use crate::backend::start::Origin;
@@ -29,6 +28,14 @@ const MAX_GUESSES: usize = 4;
 /// begins this many times above the first count, and falls by this factor a step.
 const HEADROOM: f64 = 4.0;
 const DECAY: f64 = 0.75;
+/// With conjugate gradients, δ is this share of the last step's relative violation.
+const DAMPING: f64 = 0.3;
+
+/// ρ and δ. The first pair is near √ε, where the proximal error and that of rounding are alike. The
+/// second is for equations so ill-conditioned that the first converges too slowly.
+fn weights<T: Scalar>() -> [[T; 2]; 2] {
+    [[by_precision(1e-9, 1e-5); 2], [by_precision(1e-14, 1e-6); 2]]
+}
 
 #[derive(Default)]
 pub(super) struct PrimalDual<T> {
@@ -37,16 +44,22 @@ pub(super) struct PrimalDual<T> {
     step: Vec<T>,
 }
 
-/// Whether P curves along every variable that an inequality limits. A cold start can then hold none.
-pub(super) fn suits_cold_start<T: Scalar>(problem: &Problem<T>, curvature: &[T]) -> bool {
-    let n = problem.num_variables();
-    let is_limited = |k: usize| {
+/// Whether a cold start, with no inequality active, is likely to be near enough. The method's theory
+/// covers bounds under a definite P. In practice it also holds through a chain of dynamics, if P
+/// curves along every variable that an inequality limits, and few of the rows are inequalities.
+pub(super) fn suits_cold_start<T: Scalar>(
+    problem: &Problem<T>,
+    curvature: &[T],
+    definite_or_staged: bool,
+) -> bool {
+    let (n, m) = problem.shape();
+    let is_limited = |&k: &usize| {
         !problem.is_equality(k) && (problem.lower[k].is_finite() || problem.upper[k].is_finite())
     };
-    (0..problem.lower.len()).filter(|&k| is_limited(k)).all(|k| match k.checked_sub(n) {
-        None => curvature[k] > T::zero(),
-        Some(i) => problem.a.row(i).entries().all(|(j, _)| curvature[j] > T::zero()),
-    })
+    let rows = (n..n + m).filter(is_limited);
+    (m == 0 || (definite_or_staged && 2 * rows.clone().count() <= m))
+        && (0..n).filter(is_limited).all(|j| curvature[j] > T::zero())
+        && rows.flat_map(|k| problem.a.row(k - n).entries()).all(|(j, _)| curvature[j] > T::zero())
 }
 
 impl<T: Scalar> PrimalDual<T> {
@@ -60,22 +73,28 @@ impl<T: Scalar> PrimalDual<T> {
         &mut self,
         context: &mut Context<T>,
         kkt: &mut Kkt<T>,
-        regularisation: &Regularisation<T>,
         cap: usize,
     ) -> ControlFlow<Stop> {
         let (mut line, mut progress) = (f64::INFINITY, self.evaluate(context));
-        while set_weights(context, kkt, regularisation.light()) {
+        let [rho, least_delta] = weights::<T>()[0];
+        let mut delta = least_delta;
+        while set_weights(context, kkt, [rho, delta]) {
             context.monitor.tick(cap, || progress)?;
             self.take_step(context, kkt);
             progress = self.evaluate(context);
+            let error = self.row_error(context);
             // A cold guess whose equations have no accurate solution says nothing about the next.
             if context.start.origin == Origin::Cold
                 && kkt.is_direct()
-                && !self.is_consistent(context)
+                && !(error <= by_precision(1e-5, 1e-2))
             {
                 break;
             }
-            let mut wrong = self.update_guess(context, regularisation.rho);
+            let (mut wrong, violation) = self.update_guess(context, rho);
+            if !kkt.is_direct() {
+                // Levenberg and Marquardt's damping, since the next guess's rows may be dependent.
+                delta = least_delta.max(T::of(DAMPING) * violation.max(error));
+            }
             if wrong == 0 {
                 if let Criterion::Residuals { eps_abs, .. } = context.criterion()
                     && progress.1.primal.max(progress.1.dual) <= eps_abs
@@ -98,22 +117,21 @@ impl<T: Scalar> PrimalDual<T> {
         &mut self,
         context: &mut Context<T>,
         kkt: &mut Kkt<T>,
-        regularisation: &Regularisation<T>,
         mut precision: Precision,
     ) -> ControlFlow<Stop> {
-        let (mut previous, mut weights) = (usize::MAX, regularisation.light());
+        let (mut previous, mut current) = (usize::MAX, weights::<T>()[0]);
         for _ in 0..MAX_GUESSES {
-            if !set_weights(context, kkt, weights) {
+            if !set_weights(context, kkt, current) {
                 break;
             }
             let wrong = self.settle(context, kkt, precision)?;
-            let least = Regularisation::least();
-            if wrong > previous || (wrong == 0 && weights == least) {
+            let least = weights::<T>()[1];
+            if wrong > previous || (wrong == 0 && current == least) {
                 break;
             }
             if wrong == 0 {
                 // The guess is right, so what converges too slowly is the proximal steps.
-                (weights, precision) = (least, Precision::Compensated);
+                (current, precision) = (least, Precision::Compensated);
             }
             previous = if wrong == 0 { previous } else { wrong };
         }
@@ -135,7 +153,7 @@ impl<T: Scalar> PrimalDual<T> {
         // An offer moves x into its bounds and zeroes wrong multipliers, so the guess comes first.
         let (n, found) = (problem.num_variables(), context.evaluation());
         (0..problem.num_rows()).for_each(|i| self.product[n + i] = found.beyond(i, T::zero()));
-        let wrong = self.update_guess(context, T::zero());
+        let (wrong, _) = self.update_guess(context, T::zero());
         context.offer(precision)?;
         if wrong > 0 {
             self.evaluate(context);
@@ -163,17 +181,16 @@ impl<T: Scalar> PrimalDual<T> {
         (objective.as_f64(), Residuals { primal, dual, gap: T::zero() }.as_f64())
     }
 
-    /// Whether the active rows hold to several digits.
-    fn is_consistent(&self, context: &mut Context<T>) -> bool {
+    /// The largest error in an active row, over the largest x.
+    fn row_error(&self, context: &mut Context<T>) -> T {
         let (problem, point, n) =
             (context.problem, &*context.point, context.problem.num_variables());
         let size = &context.scaling.of(problem).size;
         let active = (n..).zip(&point.active_rows).filter(|(_, side)| **side != Activity::Inactive);
         let error =
             largest(active.map(|(k, &side)| (self.product[k] - problem.limit(k, side)) / size[k]));
-        error
-            <= by_precision::<T>(1e-5, 1e-2)
-                * largest(point.x.iter().zip(size).map(|(&x, &size)| x / size))
+        let extent = largest(point.x.iter().zip(size).map(|(&x, &size)| x / size));
+        if error == T::zero() { error } else { error / extent }
     }
 
     /// One Newton step. An overwhelming weight takes a newly active variable to its bound, and a
@@ -209,16 +226,18 @@ impl<T: Scalar> PrimalDual<T> {
     }
 
     /// Adds the limits that are violated and drops those whose multiplier has the wrong sign, by
-    /// more than rounding and this `share` of the largest of their kind. Returns how many changed.
-    fn update_guess(&self, context: &mut Context<T>, share: T) -> usize {
+    /// more than rounding and this `share` of the largest of their kind. Returns how many changed, and
+    /// the largest violation over the largest x.
+    fn update_guess(&self, context: &mut Context<T>, share: T) -> (usize, T) {
         let (problem, point, n) =
             (context.problem, &mut *context.point, context.problem.num_variables());
         let size = &context.scaling.of(problem).size;
         let share = share.max(negligible_margin::<T>() * T::of(1e-2));
-        let primal = share * largest(point.x.iter().zip(size).map(|(&x, &size)| x / size));
+        let extent = largest(point.x.iter().zip(size).map(|(&x, &size)| x / size));
+        let primal = share * extent;
         let dual =
             share * largest_product(&point.z, size).max(largest_product(&point.y, &size[n..]));
-        let mut changed = 0;
+        let (mut changed, mut violation) = (0, T::zero());
         for (k, &size) in size.iter().enumerate() {
             let (value, side) =
                 (if k < n { point.x[k] } else { self.product[k] }, *point.activity(k));
@@ -229,8 +248,10 @@ impl<T: Scalar> PrimalDual<T> {
                 _ => continue,
             };
             changed += 1;
+            violation =
+                violation.max((problem.lower[k] - value).max(value - problem.upper[k]) / size);
         }
-        changed
+        (changed, (violation / extent).min(T::one()))
     }
 }
 

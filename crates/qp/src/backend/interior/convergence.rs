@@ -7,7 +7,7 @@ use crate::api::Criterion;
 use crate::backend::scaling::Magnitudes;
 use crate::linalg::largest;
 use crate::scalar::Scalar;
-use crate::tolerance::{by_precision, optimality};
+use crate::tolerance::{by_precision, noise, optimality};
 
 /// An iteration is idle unless a residual that matters falls below this share of its best value.
 const PROGRESS: f64 = 0.7;
@@ -107,10 +107,12 @@ impl<T: Scalar> Convergence<T> {
             sloping && now.extent.primal > growth * first.primal.max(self.data.primal);
         self.far_out += usize::from(far_multipliers || far_variables);
         let (idling, lost) = (self.idle >= IDLE_TO_STICK, stalled && !at_rounding);
+        // The gap as measured here cannot fall below the rounding of the objective.
+        let rounding = [T::zero(), T::zero(), noise::<T>() * now.objective.abs()];
         Signs {
-            within_tolerance: self
-                .literal
-                .is_some_and(|(abs, rel)| (0..3).all(|i| unscaled[i] <= abs || relative[i] <= rel)),
+            within_tolerance: self.literal.is_some_and(|(abs, rel)| {
+                (0..3).all(|i| unscaled[i] <= abs + rounding[i] || relative[i] <= rel)
+            }),
             worth_polishing,
             multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
             variables_diverge: far_variables || (sloping && idling) || lost,

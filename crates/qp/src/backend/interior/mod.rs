@@ -38,6 +38,7 @@ use iterate::Iterate;
 use regularisation::Regularisation;
 use step::Stepper;
 
+use super::convexity::Shape;
 use super::kkt::{self, Choice, Kkt};
 use super::{Context, Method, Stop};
 use crate::api::{Activity, Backend};
@@ -97,7 +98,8 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
                 none.insert(Kkt::new(choice, problem, settings)?)
             }
         };
-        let regularisation = Regularisation::new(context.scaling.of(problem).magnitudes(problem));
+        let regularisation =
+            Regularisation::new(context.scaling.of(problem).magnitudes(problem), kkt.is_direct());
         let Self { iterate, stepper, primal_dual, .. } = self;
         let Break(stop) = Run { context, kkt, iterate, stepper, primal_dual, regularisation }.run();
         Ok(stop)
@@ -167,14 +169,15 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         self.kkt.set_scale(&scaling.size, self.regularisation.balance);
         self.kkt.exhausted = false;
         if !context.start.write_point(problem, context.point) {
-            if !active_set::suits_cold_start(problem, &scaling.curvature) {
+            let benign = context.convexity.shape == Shape::Definite || self.kkt.staged;
+            if !active_set::suits_cold_start(problem, &scaling.curvature, benign) {
                 return Continue(());
             }
             (0..problem.lower.len()).for_each(|k| {
                 *context.point.activity(k) = problem.admissible(k, Activity::Inactive)
             });
         }
-        if let Break(stop) = self.primal_dual.run(context, self.kkt, &self.regularisation, cap) {
+        if let Break(stop) = self.primal_dual.run(context, self.kkt, cap) {
             if !context.has_optimum() {
                 context.offer(Precision::Working)?;
             }
@@ -196,7 +199,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         let precision = if literal { Precision::Compensated } else { Precision::Working };
         let first_try = !self.context.has_optimum();
         self.iterate.write_point(self.context.point, self.regularisation.balance);
-        self.primal_dual.polish(self.context, self.kkt, &self.regularisation, precision)?;
+        self.primal_dual.polish(self.context, self.kkt, precision)?;
         self.kkt.exhausted = false;
         self.offer_iterate(precision)?;
         if first_try { Continue(()) } else { Break(Stop::Finished) }

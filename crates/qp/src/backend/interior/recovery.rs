@@ -26,6 +26,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 return Break(Stop::Finished);
             }
         }
+        self.kkt.exhausted = false;
         Continue(())
     }
 

@@ -15,7 +15,7 @@ use crate::tolerance::by_precision;
 /// A weight holds progress back if a step leaves more than this share of its residual.
 const HOLDING: f64 = 0.05;
 /// A residual this far ahead of μ can wait.
-const AHEAD: f64 = 1e-6;
+const AHEAD: f64 = 1e-9;
 /// Weights fall only after a solve that was within this factor of its allowance.
 const ACCURATE: f64 = 10.0;
 /// The mean size of the iterate counts as at least this share of what the data suggests.
@@ -25,11 +25,11 @@ const RISE: f64 = 30.0;
 
 /// The weights at the start: a little under √ε, which most factorisations bear.
 fn usual<T: Scalar>() -> T {
-    by_precision(1e-9, 1e-4)
+    by_precision(1e-11, 1e-4)
 }
 
 fn least<T: Scalar>() -> T {
-    by_precision(1e-14, 1e-6)
+    by_precision(1e-20, 1e-6)
 }
 
 pub(super) struct Regularisation<T> {
@@ -38,22 +38,25 @@ pub(super) struct Regularisation<T> {
     pub delta: T,
     /// The usual size of a multiplier over that of a variable.
     pub balance: T,
+    usual: T,
+    least: T,
     /// Whether ρ and δ held the last step back.
     holding: [bool; 2],
 }
 
 impl<T: Scalar> Regularisation<T> {
-    pub fn new(data: Magnitudes<T>) -> Self {
-        Self { rho: usual(), delta: usual(), balance: data.dual / data.primal, holding: [false; 2] }
-    }
-
-    /// ρ and δ for a fixed active set: light, so that each proximal step gains many digits.
-    pub fn light(&self) -> [T; 2] {
-        [self.rho, self.delta].map(|weight| weight.min(T::of(10.0) * usual::<T>()))
-    }
-
-    pub fn least() -> [T; 2] {
-        [least(); 2]
+    pub fn new(data: Magnitudes<T>, is_direct: bool) -> Self {
+        // Conjugate gradients feel 1/δ in their condition number, and a factor does not.
+        let floor = if is_direct { T::zero() } else { T::epsilon().sqrt() };
+        let (usual, least) = (floor.max(usual()), (floor * T::of(FALL * FALL)).max(least()));
+        Self {
+            rho: usual,
+            delta: usual,
+            usual,
+            least,
+            balance: data.dual / data.primal,
+            holding: [false; 2],
+        }
     }
 
     /// Follows the iterate's mean sizes, which the data only hints at.
@@ -95,8 +98,8 @@ impl<T: Scalar> Regularisation<T> {
             (&mut self.rho, self.holding[0], of_rows),
             (&mut self.delta, self.holding[1], of_variables),
         ] {
-            if error <= T::of(ACCURATE) && (holding || (idle && *weight > usual())) {
-                *weight = (*weight * T::of(FALL)).max(least());
+            if error <= T::of(ACCURATE) && (holding || (idle && *weight > self.usual)) {
+                *weight = (*weight * T::of(FALL)).max(self.least);
             }
         }
     }

@@ -12,10 +12,14 @@ use crate::linalg::sparse::{Analysis, Triangle};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 
-/// What the sparse analysis alone costs for each entry, in dense operations.
-const ANALYSIS_COST: f64 = 400.0;
+/// The least that the sparse form costs for each entry, with its share of the analysis, in dense
+/// operations.
+const ANALYSIS_COST: f64 = 700.0;
 /// What the blocked forms pay for each entry in the few solves after a factorisation.
 const SOLVES_COST: f64 = 100.0;
+
+/// Singletons are worth a copy of the rest from this share of the variables.
+const SINGLETONS: f64 = 0.2;
 
 /// A form that has been chosen, but not yet given its memory.
 pub(crate) struct Choice<T> {
@@ -35,7 +39,7 @@ enum Form<T> {
 impl<T: Scalar> Choice<T> {
     /// The cheapest factorisation.
     pub fn direct(problem: &Problem<T>) -> Self {
-        let split = Split::of(problem);
+        let split = Split::of(problem, SINGLETONS);
         let core = split.as_ref().map_or(problem, |split| &split.core);
         let (dense, schur) = (Dense::flops(core), Schur::flops(problem));
         let blocked = match schur < dense {
@@ -46,7 +50,8 @@ impl<T: Scalar> Choice<T> {
             return blocked;
         }
         let triangle = sparse::assemble(problem);
-        match Analysis::of(&triangle, sparse::first_stage(problem)) {
+        let first = sparse::leading(problem);
+        match Analysis::of(&triangle, sparse::first_stage(problem), &first) {
             Some(analysis)
                 if analysis.cost() < blocked.cost + SOLVES_COST * count_stored(problem) =>
             {
@@ -58,7 +63,11 @@ impl<T: Scalar> Choice<T> {
 
     /// Conjugate gradients, which give up after `most_iterations` on one system.
     pub fn iterative(problem: &Problem<T>, most_iterations: usize) -> Self {
-        Self { cost: 0.0, form: Form::Iterative(Split::of(problem), most_iterations) }
+        Self { cost: 0.0, form: Form::Iterative(Split::of(problem, 0.0), most_iterations) }
+    }
+
+    pub(super) fn is_staged(&self) -> bool {
+        matches!(&self.form, Form::Sparse(_, analysis) if analysis.is_envelope())
     }
 
     pub(super) fn build(

@@ -136,12 +136,7 @@ impl<T: Scalar> Dense<T> {
             match problem.a.row(i) {
                 _ if weight * scale[n + i] < T::epsilon().powi(2) => {}
                 Row::Sparse(columns, values) if is_scattered(columns.len(), n) => {
-                    for (first, (&j, &a)) in columns.iter().zip(values).enumerate() {
-                        let tail = Row::Sparse(&columns[first..], &values[first..]);
-                        tail.update(&mut self.factor[j as usize * stride..], |b, sum| {
-                            sum + weight * a * b
-                        });
-                    }
+                    add_outer_product(weight, columns, values, &mut self.factor, stride);
                 }
                 row => {
                     let (slot, root) = (&mut self.batch[filled * spacing..][..n], weight.sqrt());
@@ -164,6 +159,37 @@ impl<T: Scalar> Dense<T> {
             }
         }
         true
+    }
+}
+
+/// Adds weight·aaᵀ for a sparse a to the lower triangle of `sum`, and leaves rubbish above it.
+fn add_outer_product<T: Scalar>(
+    weight: T,
+    columns: &[u32],
+    values: &[T],
+    sum: &mut [T],
+    stride: usize,
+) {
+    // Four columns at a time share each load of an index, and the end of the loop is foreseen.
+    let span = |k: usize| columns[k] as usize * stride..(columns[k] as usize + 1) * stride;
+    let whole = columns.len() / 4 * 4;
+    for k in (0..whole).step_by(4) {
+        let Ok(lines) = sum.get_disjoint_mut([k, k + 1, k + 2, k + 3].map(span)) else { return };
+        let [a, b, c, d] = lines.map(|line| &mut line[..stride]);
+        let w: [T; 4] = std::array::from_fn(|c| weight * values[k + c]);
+        for (&i, &value) in columns[k..].iter().zip(&values[k..]) {
+            let i = i as usize;
+            (a[i], b[i], c[i], d[i]) = (
+                a[i] + w[0] * value,
+                b[i] + w[1] * value,
+                c[i] + w[2] * value,
+                d[i] + w[3] * value,
+            );
+        }
+    }
+    for k in whole..columns.len() {
+        Row::Sparse(&columns[k..], &values[k..])
+            .update(&mut sum[span(k)], |b, sum| sum + weight * values[k] * b);
     }
 }
 

@@ -111,7 +111,7 @@ impl<T: Scalar> Iterative<T> {
         out.copy_from_slice(&work[..out.len()]);
     }
 
-    /// Improves `x`, whose residual is `r`. Returns whether that met its allowance.
+    /// Improves `x`, whose residual is `r`. Returns false if it ran out of iterations.
     fn iterate(
         &mut self,
         problem: &Problem<T>,
@@ -122,21 +122,23 @@ impl<T: Scalar> Iterative<T> {
         let cost = super::product_cost(problem);
         self.precondition(r, d);
         let mut size = dot(r, d);
-        let goal = T::of(REDUCTION * REDUCTION) * size;
-        for _ in 0..self.most_iterations {
+        // Past half the digits the recurrence drifts from the true residual, which the caller has.
+        let (goal, floor) = (T::of(REDUCTION * REDUCTION) * size, T::epsilon() * size);
+        for _ in 0..self.most_iterations / if allowed.is_some() { 1 } else { 5 } {
             let excess = |allowed: &[T]| {
                 simd!(largest(r.iter().zip(allowed).map(|(&r, &allowed)| r / allowed)))
             };
             // A block with no allowance of its own is left to the reduction.
-            if size == T::zero()
+            if size <= floor
                 || (size <= goal && allowed.is_none_or(|allowed| excess(allowed) <= T::one()))
             {
                 return true;
             }
             self.multiply(problem, d, image);
             let step = size / dot(d, image);
+            // A breakdown shows in the residual, which the caller answers with more regularisation.
             if !(step > T::zero() && budget.allows(cost)) {
-                return false;
+                return true;
             }
             crate::linalg::axpy(step, d, x);
             crate::linalg::axpy(-step, image, r);
@@ -181,7 +183,11 @@ impl<T: Scalar> Factorisation<T> for Iterative<T> {
             problem.a.row(i).update(sums, |a, sum| sum + a * inverse[n + i] * a);
         }
         let factored = self.kept.as_mut().is_none_or(|(rows, ldlt)| {
-            let diagonal = sums.iter().copied().chain(rows.iter().map(|&i| -self.diagonal[n + i]));
+            // A pivot of ρ alone would swamp the stiff rows that are kept to be exact.
+            let floor = T::epsilon().sqrt().sqrt();
+            let variables =
+                sums.iter().zip(&weights.scale).map(|(&sum, &scale)| sum.max(floor * scale));
+            let diagonal = variables.chain(rows.iter().map(|&i| -self.diagonal[n + i]));
             ldlt.factor(diagonal, Pivots::Mended, budget)
         });
         for (j, sum) in sums.iter_mut().enumerate() {
@@ -271,7 +277,7 @@ fn factor_stiff_rows<T: Scalar>(problem: &Problem<T>) -> Option<(Vec<usize>, Spa
         rows.iter().for_each(|&i| triangle.push_column(problem.a.row(i).entries()));
         let sparse =
             |analysis: &Analysis| analysis.fill <= MOST_FILL * super::count_stored(problem);
-        let analysis = Analysis::of(&triangle, 0).filter(sparse)?;
+        let analysis = Analysis::of(&triangle, 0, &[]).filter(sparse)?;
         Some((rows, SparseLdlt::new(triangle, analysis)?))
     })
 }

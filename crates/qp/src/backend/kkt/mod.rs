@@ -12,24 +12,21 @@
 mod choice;
 mod dense;
 mod iterative;
+mod refinement;
 mod schur;
 mod singletons;
 mod sparse;
 
 pub(crate) use choice::Choice;
+pub(crate) use refinement::Accuracy;
 
 use super::monitor::Monitor;
 use crate::api::Settings;
 use crate::error::Error;
-use crate::linalg::{Budget, axpy, largest, simd};
+use crate::linalg::{Budget, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
-use crate::tolerance::rounding;
-
-/// Refinement that gains less than this factor in a step has reached its limit.
-const LEAST_GAIN: f64 = 2.0;
-const MAX_REFINEMENTS: usize = 8;
 
 /// The part of the matrix that changes between factorisations.
 pub(crate) struct Weights<T> {
@@ -76,20 +73,6 @@ trait Factorisation<T>: Send + Sync {
 /// The problem, its settings, and the monitor that a long computation asks for leave to go on.
 pub(crate) type Caller<'a, 'c, T> = (&'a Problem<T>, &'a Settings, &'a mut Monitor<'c>);
 
-/// The residual of a solve over what it was allowed.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Accuracy<T> {
-    pub unrefined: T,
-    /// After refinement: in the equations of the variables, and in those of the rows.
-    pub blocks: [T; 2],
-}
-
-impl<T: Scalar> Accuracy<T> {
-    pub fn error(&self) -> T {
-        largest(self.blocks)
-    }
-}
-
 pub(crate) struct Kkt<T> {
     form: Box<dyn Factorisation<T>>,
     pub weights: Weights<T>,
@@ -97,9 +80,12 @@ pub(crate) struct Kkt<T> {
     pub exhausted: bool,
     /// The cost of a factorisation, in dense operations.
     pub cost: f64,
+    /// Whether the factorisation goes stage by stage.
+    pub staged: bool,
     n: usize,
     residual: Vec<T>,
-    trial: Vec<T>,
+    /// The corrections of one refinement and their images, end to end.
+    directions: Vec<T>,
 }
 
 impl<T: Scalar> Kkt<T> {
@@ -108,17 +94,19 @@ impl<T: Scalar> Kkt<T> {
         problem: &Problem<T>,
         settings: &Settings,
     ) -> Result<Self, Error> {
-        let (cost, weights) = (choice.cost, Weights::ones(problem));
-        let (residual, trial) = (weights.scale.clone(), weights.scale.clone());
+        let (cost, staged, weights) = (choice.cost, choice.is_staged(), Weights::ones(problem));
+        let residual = weights.scale.clone();
+        let directions = vec![T::zero(); (2 * refinement::MAX_STEPS + 1) * residual.len()];
         let form = choice.build(problem, settings)?;
         Ok(Self {
             form,
             weights,
             exhausted: false,
+            staged,
             cost,
             n: problem.num_variables(),
             residual,
-            trial,
+            directions,
         })
     }
 
@@ -165,59 +153,6 @@ impl<T: Scalar> Kkt<T> {
     ) {
         let budget = Budget::new(settings.parallelism(product_cost(problem)), monitor);
         self.exhausted |= !self.form.solve(problem, x, allowed, budget);
-    }
-
-    /// Solves for `x`, and improves it until each entry of its residual is within `allowed` or it
-    /// stops improving.
-    pub fn solve_refined(
-        &mut self,
-        (problem, settings, monitor): Caller<T>,
-        rhs: &[T],
-        allowed: Option<&[T]>,
-        x: &mut [T],
-    ) -> Accuracy<T> {
-        x.copy_from_slice(rhs);
-        self.solve_within((problem, settings, monitor), x, allowed);
-        let Some(allowed) = allowed else { return Accuracy::default() };
-        let mut trial = std::mem::take(&mut self.trial);
-        let mut blocks = self.measure(problem, rhs, allowed, x);
-        let unrefined = largest(blocks);
-        for _ in 0..MAX_REFINEMENTS {
-            let error = largest(blocks);
-            if !(error > T::one()) || self.exhausted {
-                break;
-            }
-            trial.copy_from_slice(&self.residual);
-            self.solve_within((problem, settings, monitor), &mut trial, Some(allowed));
-            axpy(T::one(), x, &mut trial);
-            let found = self.measure(problem, rhs, allowed, &trial);
-            if largest(found) < error {
-                blocks = found;
-                x.copy_from_slice(&trial);
-            }
-            if !(largest(found) * T::of(LEAST_GAIN) <= error) {
-                break;
-            }
-        }
-        self.trial = trial;
-        Accuracy { unrefined, blocks }
-    }
-
-    fn measure(&mut self, problem: &Problem<T>, rhs: &[T], allowed: &[T], x: &[T]) -> [T; 2] {
-        let (n, m) = problem.shape();
-        let (top, rest) = self.residual.split_at_mut(n);
-        let (rows, lifted) = rest.split_at_mut(m);
-        multiply(problem, [&x[..n], &x[n..n + m], &x[n + m..]], [top, rows, lifted]);
-        [(0..n, T::one()), (n..rhs.len(), -T::one())].map(|(block, sign)| {
-            let residual = &mut self.residual[block.clone()];
-            let [rhs, diagonal, x, allowed] =
-                [rhs, &self.weights.diagonal, x, allowed].map(|all| &all[block.clone()]);
-            simd!(largest((0..residual.len()).map(|i| {
-                let own = sign * diagonal[i] * x[i];
-                residual[i] = rhs[i] - own - residual[i];
-                residual[i] / (allowed[i] + rounding::<T>() * (rhs[i].abs() + own.abs()))
-            })))
-        })
     }
 }
 

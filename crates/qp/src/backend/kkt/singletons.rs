@@ -36,8 +36,8 @@ struct Singleton<T> {
 }
 
 impl<T: Scalar> Split<T> {
-    /// `None` unless the singletons are worth a copy of the rest: a fifth of the variables.
-    pub fn of(problem: &Problem<T>) -> Option<Self> {
+    /// `None` unless the singletons are more than this `share` of the variables.
+    pub fn of(problem: &Problem<T>, share: f64) -> Option<Self> {
         let ((n, m), p) = (problem.shape(), problem.hessian.as_matrix()?);
         if m == 0 || p.as_dense().is_some() {
             return None;
@@ -48,7 +48,7 @@ impl<T: Scalar> Split<T> {
             counts[j as usize] > 1 || p.row(j as usize).pattern().any(|(i, _)| i != j as usize)
         };
         let kept: Vec<u32> = (0..n as u32).filter(is_kept).collect();
-        if 5 * kept.len() > 4 * n {
+        if (n - kept.len()) as f64 <= share * n as f64 {
             return None;
         }
         let mut places = vec![SINGLETON; n];

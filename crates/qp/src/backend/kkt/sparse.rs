@@ -34,6 +34,20 @@ pub(super) fn first_stage<T: Scalar>(problem: &Problem<T>) -> usize {
     fixed.or_else(|| equalities().find(|&k| problem.lower[k] != T::zero())).unwrap_or(0)
 }
 
+/// The variables that are best eliminated first: those that P couples to no other, and that a bound
+/// or curvature keeps from a pivot of ρ alone. What they leave is the normal equations, which are
+/// definite and so stable however small δ is (Wright 1999).
+pub(super) fn leading<T: Scalar>(problem: &Problem<T>) -> Vec<bool> {
+    let is_leading = |j: usize| {
+        let row = problem.hessian.as_matrix().map(|p| p.row(j));
+        let is_limited = problem.lower[j].is_finite() || problem.upper[j].is_finite();
+        row.is_none_or(|row| {
+            row.pattern().all(|(i, _)| i == j) && (is_limited || row.get(j) > T::zero())
+        })
+    };
+    (0..problem.num_variables()).map(is_leading).collect()
+}
+
 /// The upper triangle, whose columns are the rows of P, A and Vᵀ.
 pub(super) fn assemble<T: Scalar>(problem: &Problem<T>) -> Triangle<T> {
     let dim = problem.lower.len() + problem.hessian.rank();

@@ -80,8 +80,9 @@ impl Profile {
 #[derive(Clone)]
 pub(super) struct Envelope<T> {
     profile: Profile,
-    /// The matrix, and L with zeros on and above its diagonal.
+    /// The matrix and L, each with zeros on and above its diagonal.
     matrix: Vec<Column<T>>,
+    diagonal: Vec<T>,
     factor: Vec<Column<T>>,
     pub inverse_pivots: Vec<T>,
     /// U for the current panel.
@@ -94,23 +95,43 @@ impl<T: Scalar> Envelope<T> {
     pub fn new(profile: Profile) -> Self {
         let (panels, zeros) = (profile.panels(), |len| vec![[T::zero(); HEIGHT]; len]);
         let widest = profile.starts.windows(2).map(|span| span[1] - span[0]).max().unwrap_or(0);
-        let mut matrix = zeros(profile.starts[panels]);
+        let [matrix, factor, unscaled] =
+            [profile.starts[panels], profile.starts[panels], widest].map(zeros);
         // The rows that pad the last panel belong to an identity.
-        let last = matrix.len().saturating_sub(HEIGHT);
-        matrix[last..].iter_mut().enumerate().for_each(|(i, column)| column[i] = T::one());
-        let (factor, unscaled) = (zeros(matrix.len()), zeros(widest));
-        let inverse_pivots = vec![T::zero(); panels * HEIGHT];
-        Self { profile, matrix, factor, inverse_pivots, unscaled, valid: 0 }
+        let ones = vec![T::one(); panels * HEIGHT];
+        Self {
+            profile,
+            matrix,
+            diagonal: ones.clone(),
+            factor,
+            inverse_pivots: ones,
+            unscaled,
+            valid: 0,
+        }
     }
 
-    /// Sets an entry on or below the diagonal.
-    #[inline(always)]
-    pub fn set(&mut self, row: usize, column: usize, value: T) {
-        let panel = row / HEIGHT;
-        let place = self.profile.starts[panel + 1] + column - (panel + 1) * HEIGHT;
-        if std::mem::replace(&mut self.matrix[place][row % HEIGHT], value) != value {
-            self.valid = self.valid.min(panel);
-        }
+    /// Takes the entries of `matrix`, each index moved to its `position`.
+    pub fn load(&mut self, matrix: &Triangle<T>, position: &[u32]) {
+        let (ends, columns) = (&self.profile.starts[1..], &mut self.matrix[..]);
+        matrix.for_each_moved(position, |row, column, value| {
+            columns[ends[row / HEIGHT] + column - (row / HEIGHT + 1) * HEIGHT][row % HEIGHT] =
+                value;
+        });
+        self.valid = 0;
+    }
+
+    pub fn set_diagonal(&mut self, diagonal: &[T], order: &[u32]) {
+        let kept = self
+            .diagonal
+            .iter()
+            .zip(order)
+            .take_while(|&(&old, &j)| old == diagonal[j as usize])
+            .count();
+        self.diagonal[kept..]
+            .iter_mut()
+            .zip(&order[kept..])
+            .for_each(|(own, &j)| *own = diagonal[j as usize]);
+        self.valid = self.valid.min(if kept < order.len() { kept / HEIGHT } else { usize::MAX });
     }
 
     pub fn factor(&mut self, pivots: Pivots, budget: &mut Budget) -> bool {
@@ -128,7 +149,7 @@ impl<T: Scalar> Envelope<T> {
 
     #[inline(always)]
     fn factor_panel(&mut self, panel: usize, pivots: Pivots) -> bool {
-        let Self { profile, matrix, factor, inverse_pivots, unscaled, .. } = self;
+        let Self { profile, matrix, diagonal, factor, inverse_pivots, unscaled, .. } = self;
         let (first, top) = (profile.first_column(panel), panel * HEIGHT);
         // The place of a column of any panel.
         let place = |panel: usize, j: usize| profile.starts[panel + 1] + j - (panel + 1) * HEIGHT;
@@ -148,9 +169,10 @@ impl<T: Scalar> Envelope<T> {
             for c in 0..WIDTH {
                 let (mut u, lane) = (tile[c], half * WIDTH + c);
                 if j >= top {
-                    let signed = terms[lane].copysign(matrix[own + c][lane]);
+                    let signed = terms[lane].copysign(diagonal[j + c]);
+                    let pivot = u[lane] + diagonal[j + c];
                     let pivot =
-                        if pivots == Pivots::Mended { mended(u[lane], signed) } else { u[lane] };
+                        if pivots == Pivots::Mended { mended(pivot, signed) } else { pivot };
                     inverse_pivots[j + c] = pivot.recip();
                     if !inverse_pivots[j + c].is_normal() {
                         return false;

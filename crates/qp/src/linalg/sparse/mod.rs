@@ -62,10 +62,12 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    /// `late` is an index whose neighbours' diagonal entries are the likeliest to change. `None` if
+    /// `late` is an index whose neighbours' diagonal entries are the likeliest to change. `leading`
+    /// marks indices, no two of them coupled, that should come first unless they fill too much. `None` if
     /// the matrix is beyond 32-bit indices.
-    pub fn of<T: Scalar>(matrix: &Triangle<T>, late: usize) -> Option<Self> {
-        let order = Graph::of(matrix)?.by_levels(late);
+    pub fn of<T: Scalar>(matrix: &Triangle<T>, late: usize, leading: &[bool]) -> Option<Self> {
+        let graph = Graph::of(matrix)?;
+        let order = graph.by_levels(late);
         let profile = Profile::new(matrix, &ordering::inverse(&order));
         let (fill, entries) = (profile.entries() as f64, matrix.rows.len() as f64);
         // Counting the operations of a hopeless envelope would take long in itself.
@@ -74,14 +76,18 @@ impl Analysis {
         if levels.cost() <= GOOD_FILL * SCATTERED_ENTRY * entries {
             return Some(levels);
         }
-        let (order, [fill, flops]) = ordering::by_minimum_degree(matrix)?;
+        let (order, [fill, flops]) = graph.by_minimum_degree(matrix, leading)?;
         let greedy = Self { order, profile: None, fill, flops };
         Some(if levels.cost() < greedy.cost() { levels } else { greedy })
     }
 
+    pub fn is_envelope(&self) -> bool {
+        self.profile.is_some()
+    }
+
     /// The cost of a factorisation and a few solves.
     pub fn cost(&self) -> f64 {
-        if self.profile.is_some() {
+        if self.is_envelope() {
             return self.flops + ENVELOPE_ENTRY * self.fill;
         }
         // Large supernodes run at nearly the speed of a dense factorisation.
@@ -167,9 +173,7 @@ impl<T: Scalar> SparseLdlt<T> {
 
     fn load(&mut self) {
         if let Numeric::Envelope(envelope) = &mut self.numeric {
-            self.original.for_each_moved(&self.position, |row, column, value| {
-                envelope.set(row, column, value)
-            });
+            envelope.load(&self.original, &self.position);
         }
         for (&slot, &value) in self.slots.iter().zip(&self.original.values) {
             self.permuted.values[slot as usize] = value;
@@ -184,10 +188,11 @@ impl<T: Scalar> SparseLdlt<T> {
         pivots: Pivots,
         mut budget: Budget,
     ) -> bool {
-        for (j, value) in diagonal.enumerate() {
-            if let Numeric::Envelope(envelope) = &mut self.numeric {
-                envelope.set(self.position[j] as usize, self.position[j] as usize, value);
-            } else {
+        diagonal.enumerate().for_each(|(j, value)| self.work[j] = value);
+        if let Numeric::Envelope(envelope) = &mut self.numeric {
+            envelope.set_diagonal(&self.work, &self.order);
+        } else {
+            for (j, &value) in self.work.iter().enumerate() {
                 self.permuted.values[self.slots[self.original.span(j).end - 1] as usize] = value;
             }
         }

@@ -9,6 +9,9 @@ use crate::scalar::Scalar;
 /// A node is global, and goes to the border, if its degree is this many times the mean and more.
 const GLOBAL_DEGREE: usize = 4;
 
+/// A leading node of higher degree would join too many others, and is left to minimum degree.
+const LEADING_DEGREE: usize = 40;
+
 /// Each node's neighbours.
 pub(super) struct Graph {
     starts: Vec<i32>,
@@ -84,6 +87,51 @@ impl Graph {
         order
     }
 
+    /// The `leading` nodes of low degree first, and then minimum degree on what they leave, with the
+    /// entries of the factor and the operations of a factorisation.
+    pub fn by_minimum_degree<T: Scalar>(
+        &self,
+        matrix: &Triangle<T>,
+        leading: &[bool],
+    ) -> Option<(Vec<u32>, [f64; 2])> {
+        let n = matrix.dim();
+        let degree = |node: usize| self.neighbours(node as u32).len();
+
+        let is_first =
+            |node: usize| leading.get(node) == Some(&true) && degree(node) <= LEADING_DEGREE;
+        let (mut order, rest): (Vec<u32>, Vec<u32>) =
+            (0..n as u32).partition(|&node| is_first(node as usize));
+        if order.is_empty() {
+            return minimum_degree(matrix);
+        }
+        let mut places = vec![u32::MAX; n];
+        rest.iter().enumerate().for_each(|(place, &node)| places[node as usize] = place as u32);
+        // Eliminating a node joins all its neighbours.
+        let mut remainder = Triangle::<T>::with_capacity(rest.len(), matrix.rows.len());
+        let (mut seen, mut above) = (vec![u32::MAX; rest.len()], Vec::new());
+        for (place, &node) in (0..).zip(&rest) {
+            for next in self.neighbours(node) {
+                let is_left = places[*next as usize] != u32::MAX;
+                for &far in
+                    if is_left { std::slice::from_ref(next) } else { self.neighbours(*next as u32) }
+                {
+                    let far = places[far as usize];
+                    if far < place && std::mem::replace(&mut seen[far as usize], place) != place {
+                        above.push(far);
+                    }
+                }
+            }
+            above.sort_unstable();
+            remainder.push_column(above.drain(..).map(|far| (far as usize, T::zero())));
+        }
+        let (later, [mut fill, mut flops]) = minimum_degree(&remainder)?;
+        for entries in order.iter().map(|&node| degree(node as usize) as f64 + 1.0) {
+            (fill, flops) = (fill + entries, flops + entries * entries);
+        }
+        order.extend(later.iter().map(|&place| rest[place as usize]));
+        Some((order, [fill, flops]))
+    }
+
     /// Multilevel nested dissection (George 1973; Karypis and Kumar 1998).
     pub fn by_dissection(&self) -> Option<Vec<u32>> {
         let pattern =
@@ -95,7 +143,7 @@ impl Graph {
 
 /// Approximate minimum degree (Amestoy, Davis and Duff 1996), with the entries of its factor and
 /// the operations of a factorisation.
-pub(super) fn by_minimum_degree<T: Scalar>(matrix: &Triangle<T>) -> Option<(Vec<u32>, [f64; 2])> {
+fn minimum_degree<T: Scalar>(matrix: &Triangle<T>) -> Option<(Vec<u32>, [f64; 2])> {
     let n = matrix.dim();
     let (mut order, mut position) = (vec![0; n], vec![0; n]);
     let mut scratch = MemBuffer::try_new(amd::order_scratch::<u32>(n, matrix.rows.len())).ok()?;
