@@ -26,9 +26,11 @@
 //! |---|---|
 //! | `parallel` (default) | Large factorisations and products on rayon's current thread pool |
 //! | `serde` | `Serialize` and `Deserialize` for [`Problem`], [`Settings`] and [`Solution`] |
-//! | `io` | The `io` module, for QPS, MPS and JSON files; implies `serde` |
+//! | `io` | The `io` module, for QPS, MPS, LP and JSON files; implies `serde` |
+//! | `ndarray`, `nalgebra` | Their matrices convert into a [`Matrix`] |
 
 mod api;
+mod arrays;
 mod backend;
 mod diagnosis;
 mod driver;

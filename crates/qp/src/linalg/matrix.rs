@@ -26,6 +26,8 @@ pub struct Matrix<T = f64> {
     ncols: usize,
     values: Vec<T>,
     pattern: Option<Pattern>,
+    /// A row that was given too short, by a conversion that cannot fail. NaN fills its end.
+    pub(crate) short_row: Option<usize>,
 }
 
 /// Compressed rows. Columns increase within each row.
@@ -205,7 +207,7 @@ impl<T: Scalar> Matrix<T> {
 
     pub(crate) fn dense(nrows: usize, ncols: usize, values: Vec<T>) -> Self {
         debug_assert_eq!(values.len(), nrows * ncols);
-        Self { nrows, ncols, values, pattern: None }
+        Self { nrows, ncols, values, pattern: None, short_row: None }
     }
 
     pub(crate) fn compressed(
@@ -214,7 +216,8 @@ impl<T: Scalar> Matrix<T> {
         columns: Vec<u32>,
         values: Vec<T>,
     ) -> Self {
-        Self { nrows: starts.len() - 1, ncols, values, pattern: Some(Pattern { starts, columns }) }
+        let nrows = starts.len() - 1;
+        Self { nrows, ncols, values, pattern: Some(Pattern { starts, columns }), short_row: None }
     }
 
     /// From a third full, dense storage takes at most twice the memory and is much faster.
@@ -350,6 +353,11 @@ impl<T: Scalar> Matrix<T> {
     pub(crate) fn check_finite(&self, what: &'static str) -> Result<(), Error> {
         if self.values.iter().all(|value| value.is_finite()) {
             return Ok(());
+        }
+        if let Some(row) = self.short_row {
+            return Err(Error::InvalidMatrix(format!(
+                "row {row} of {what} is shorter than another"
+            )));
         }
         self.entries().find(|entry| !entry.2.is_finite()).map_or(Ok(()), |(i, j, value)| {
             Err(Error::InvalidEntry { what, index: vec![i, j], value: value.as_f64() })

@@ -1,5 +1,6 @@
 //! Feature vectors, and data sets of them.
 
+mod arrays;
 mod classes;
 mod columns;
 mod dataset;
