@@ -32,6 +32,8 @@
 mod api;
 mod arrays;
 mod backend;
+mod batch;
+mod derivative;
 mod diagnosis;
 mod driver;
 mod error;
@@ -51,6 +53,8 @@ mod verify;
 pub use faer;
 
 pub use api::{Activity, Backend, Criterion, Progress, Residuals, Settings, Solution, Status};
+pub use batch::Batch;
+pub use derivative::{Degeneracy, Derivatives};
 pub use diagnosis::Relaxation;
 pub use error::Error;
 pub use linalg::matrix::Matrix;
