@@ -10,6 +10,12 @@ mod qp {}
 #[doc = include_str!("back-ends.md")]
 mod back_ends {}
 
+#[doc = include_str!("control.md")]
+mod control {}
+
+#[doc = include_str!("batches.md")]
+mod batches {}
+
 #[doc = include_str!("svm.md")]
 mod svm {}
 

@@ -15,7 +15,9 @@
 //! the factorisation that suits its structure, and the verifier checks it.
 
 use crate::error::{check_entries, check_size};
-use crate::{Activity, Error, Problem, Scalar, Settings, Solution, Solver, Status, tolerance};
+use crate::{
+    Activity, Backend, Error, Problem, Scalar, Settings, Solution, Solver, Status, tolerance,
+};
 
 /// Why the derivatives of a solution may not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -209,7 +211,11 @@ pub(crate) fn differentiate<T: Scalar>(
     let (lower_row_limits, upper_row_limits) = by_side(active_rows, y, &adjoint.y);
     let (linear_cost, target) = (adjoint.x.clone(), adjoint.w.iter().map(|&w| -w).collect());
 
-    let degeneracy = if has_dependent_limits(solver, active_rows)? {
+    // An active-set method gives multipliers only to limits that are independent.
+    let mut limits = active_bounds.iter().zip(&adjoint.z).chain(active_rows.iter().zip(&adjoint.y));
+    let shown_independent = adjoint.backend == Backend::ActiveSet
+        && limits.all(|(&activity, &v)| activity == Activity::Inactive || v != T::zero());
+    let degeneracy = if !shown_independent && has_dependent_limits(solver, active_rows)? {
         Some(Degeneracy::DependentLimits)
     } else {
         has_weakly_active_limit(solver.problem(), vectors, solution)

@@ -24,7 +24,7 @@
 //!
 //! | Feature | Gives |
 //! |---|---|
-//! | `parallel` (default) | Large factorisations and products on rayon's current thread pool |
+//! | `parallel` (default) | Large factorisations and products on rayon's current thread pool. Turn it off for WebAssembly |
 //! | `serde` | `Serialize` and `Deserialize` for [`Problem`], [`Settings`] and [`Solution`] |
 //! | `io` | The `io` module, for QPS, MPS, LP and JSON files; implies `serde` |
 //! | `ndarray`, `nalgebra` | Their matrices convert into a [`Matrix`] |
@@ -33,6 +33,7 @@ mod api;
 mod arrays;
 mod backend;
 mod batch;
+pub mod control;
 mod derivative;
 mod diagnosis;
 mod driver;

@@ -16,6 +16,7 @@ mod public_data;
 mod serialisation;
 mod single_precision;
 mod soft_rows;
+mod stages;
 mod support;
 mod tolerances;
 mod updates;
