@@ -91,13 +91,18 @@ impl Console {
             return ExitCode::SUCCESS;
         }
         let status = error.downcast_ref().map_or("error", status_of);
-        let message = format!("{error:#}");
+        let message = with_flags(&format!("{error:#}"));
         let object = serde_json::json!({ "status": status, "error": message });
         if !self.json || print(&format!("{object}\n")).is_err() {
             note(format_args!("error: {message}"));
         }
         ExitCode::from(Exit::BadInput as u8)
     }
+}
+
+/// A library's message, with the flag in place of a setting's name in Rust.
+pub fn with_flags(message: &str) -> String {
+    message.replace("set assume_convex", "use --assume-convex")
 }
 
 /// The `status` that reports a solver's refusal.

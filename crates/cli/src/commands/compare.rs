@@ -112,7 +112,7 @@ impl Race {
                 Ok((solution, seconds)) => Outcome::Ran(Summary::new(&file, &solution, seconds)),
                 Err(error) => Outcome::Refused {
                     status: console::status_of(&error),
-                    error: error.to_string(),
+                    error: console::with_flags(&error.to_string()),
                 },
             };
             Run { requested, outcome }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use qp::io::{ProblemFile, Sense};
-use qp::{Activity, Backend, Criterion, Progress, Solution, Status};
+use qp::{Activity, Backend, Criterion, Progress, Settings, Solution, Status};
 use serde::Serialize;
 use text::{Exact, Quoted};
 
@@ -50,8 +50,9 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         false => bar.show_solving(progress),
     };
     let (solution, seconds) =
-        timed(&file, &settings, args.solving.repeat, &Interrupt::catch()?, observe)
-            .map_err(|error| explain(error, &file).context(args.file.display().to_string()))?;
+        timed(&file, &settings, args.solving.repeat, &Interrupt::catch()?, observe).map_err(
+            |error| explain(error, &file, &settings).context(args.file.display().to_string()),
+        )?;
     let solved = Solved::new(file, solution, seconds);
     match &args.output {
         Some(path) if solved.summary.has_verdict() => solved.save(path)?,
@@ -64,11 +65,12 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     console.report(&solved)
 }
 
-fn explain(error: qp::Error, file: &ProblemFile) -> anyhow::Error {
+fn explain(error: qp::Error, file: &ProblemFile, settings: &Settings) -> anyhow::Error {
     let qp::Error::NotConvex { variable } = error else { return error.into() };
-    let name = Quoted(&file.variables[variable]);
-    anyhow::Error::new(error)
-        .context(format!("at {name} (--assume-convex would look for a KKT point)"))
+    let least = file.problem.least_eigenvalue(settings);
+    let least = least.map(|least| format!(", where P's least eigenvalue is about {least:.1e}"));
+    let place = format!("at {}{}", Quoted(&file.variables[variable]), least.unwrap_or_default());
+    anyhow::Error::new(error).context(place)
 }
 
 fn log(progress: &Progress, sense: Sense) {

@@ -16,6 +16,9 @@ pub struct Solving {
     /// Skip the convexity check; optimal then means a KKT point
     #[arg(long)]
     assume_convex: bool,
+    /// Solve the problem as it is given, with no fixed variables or needless rows removed first
+    #[arg(long)]
+    no_presolve: bool,
     /// Stop a solve after this many seconds
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
@@ -35,6 +38,7 @@ impl Solving {
         Settings::default()
             .backend(backend)
             .assume_convex(self.assume_convex)
+            .presolve(!self.no_presolve)
             .with(self.eps_abs, Settings::eps_abs)
             .with(self.eps_rel, Settings::eps_rel)
             .with(self.time_limit, Settings::time_limit)

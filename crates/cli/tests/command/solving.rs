@@ -116,3 +116,19 @@ fn a_name_that_would_be_misread_is_not_written_as_qps() {
     folder.report("convert p.json p.qps", 0);
     assert_eq!(folder.report("solve p.qps", 0)["variables"][0], "x 1");
 }
+
+#[test]
+fn a_refusal_of_a_saddle_says_how_far_it_is_from_convex_and_names_the_flag() {
+    let folder = Folder::with(&[("p.json", r#"{"P": [[1, 251], [251, 1]], "q": [0, 0]}"#)]);
+    folder.refuses("solve p.json", "least eigenvalue is about -2.");
+    folder.refuses("solve p.json --no-presolve", "use --assume-convex");
+}
+
+#[test]
+fn a_memory_limit_leaves_the_back_end_that_fits() {
+    let row = |i| (0..300).map(|j| if i == j { 1.001 } else { 0.001 }).collect::<Vec<_>>();
+    let p: Vec<_> = (0..300).map(row).collect();
+    let problem = json!({"P": p, "q": vec![-1; 300], "lb": vec![0; 300], "ub": vec![0.5; 300]});
+    let folder = Folder::with(&[("p.json", &problem.to_string())]);
+    assert_near(&folder.report("solve p.json --memory-limit 1", 0)["x"], &[0.5; 300]);
+}
