@@ -23,6 +23,27 @@ jobs:
           rustup default 1.95.0
       - run: .ci/run
 
+  # What would make .ci/run too slow: PyTorch, the features for other crates' arrays, and WebAssembly.
+  extras:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "20"
+      - run: |
+          rustup toolchain install 1.95.0 --profile minimal --target wasm32-unknown-unknown
+          rustup default 1.95.0
+      - run: .ci/wasm
+      - run: cargo test --release --doc -p karush-qp -p karush-svm --features ndarray,nalgebra arrays
+      - run: |
+          pip install pytest "./crates/python[torch]"
+          pytest crates/python/tests/test_torch.py
+
   minimum-rust:
     runs-on: ubuntu-latest
     timeout-minutes: 20

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use svm::io::Schema;
 
@@ -44,7 +44,36 @@ impl From<numpy::AsSliceError> for Error {
 
 impl From<qp::Error> for Error {
     fn from(error: qp::Error) -> Self {
-        invalid(error)
+        match error {
+            qp::Error::OutOfMemory { .. } => Self(PyMemoryError::new_err(error.to_string())),
+            _ => invalid(in_python_terms(&error)),
+        }
+    }
+}
+
+/// Why a solve failed, with how far from convex P is if that is the cause.
+pub fn from_solving(error: qp::Error, problem: &qp::Problem, settings: &qp::Settings) -> Error {
+    let is_curved = matches!(error, qp::Error::NotConvex { .. });
+    match is_curved.then(|| problem.least_eigenvalue(settings)) {
+        Some(Ok(least)) => invalid(format!(
+            "{} (its least eigenvalue is about {least:.1e})",
+            in_python_terms(&error)
+        )),
+        _ => error.into(),
+    }
+}
+
+/// The library's message, with advice that a Python caller can follow.
+pub fn in_python_terms(error: &qp::Error) -> String {
+    match error {
+        qp::Error::NotSymmetric { row, column } => format!(
+            "P is not symmetric: P[{row}, {column}] differs from P[{column}, {row}]; give both \
+             triangles, as (P + P.T) / 2 does, or P + P.T - np.diag(P.diagonal()) for one triangle"
+        ),
+        qp::Error::NotConvex { .. } => {
+            error.to_string().replace("assume_convex", "assume_convex=True")
+        }
+        _ => error.to_string(),
     }
 }
 

@@ -5,7 +5,7 @@ mod arrays;
 mod error;
 mod model;
 mod options;
-mod solver;
+mod quadratic;
 mod threads;
 mod trainer;
 
@@ -15,7 +15,7 @@ mod _karush {
     use crate::{
         error::NotSeparableError,
         model::Model,
-        solver::{Solver, solve_qp},
+        quadratic::{Batch, Controller, Derivatives, Problem, Solver, solve_qp},
         trainer::train,
     };
 

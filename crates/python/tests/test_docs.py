@@ -6,7 +6,16 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "crates/python/README.md", "docs/estimators.md", "docs/python.md"]
+    "page",
+    [
+        "README.md",
+        "crates/python/README.md",
+        "docs/batches.md",
+        "docs/control.md",
+        "docs/estimators.md",
+        "docs/plug-ins.md",
+        "docs/python.md",
+    ],
 )
 def test_examples(page, root, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -95,6 +95,7 @@ def test_settings_reach_the_solver():
     assert karush.solve_qp(**problem, max_iterations=1).status == "iteration-limit"
     assert karush.solve_qp(**problem, time_limit=0).status == "time-limit"
     assert karush.solve_qp(**problem, time_limit=np.inf).status == "optimal"
+    assert karush.solve_qp(**problem, presolve=False).status == "optimal"
     assert not karush.solve_qp(**problem, assume_convex=True).convexity_checked
     tight, loose = (karush.solve_qp(**problem, eps_abs=eps) for eps in (1e-10, 1))
     assert max(tight.residuals) <= 1e-10

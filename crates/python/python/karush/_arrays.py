@@ -1,5 +1,6 @@
 """Puts arrays into the forms that the compiled module reads, copying only those that differ."""
 
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,8 +11,18 @@ Floats: TypeAlias = NDArray[np.float64]
 # Anything that NumPy can make a matrix of, a SciPy sparse matrix, or a data frame.
 MatrixLike: TypeAlias = Any
 
+_SINGLE_ASYMMETRY = 8 * np.finfo(np.float32).eps
 
-def _floats(name: str, values: ArrayLike) -> Floats:
+
+@dataclass(frozen=True, eq=False)
+class LowRank:
+    """P = diag(D) + VVᵀ, which is never formed. V has a row for each variable."""
+
+    D: ArrayLike
+    V: MatrixLike
+
+
+def floats(name: str, values: ArrayLike) -> Floats:
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"{name} must be real, not complex")
@@ -21,7 +32,7 @@ def _floats(name: str, values: ArrayLike) -> Floats:
 
 def vector(name: str, values: ArrayLike) -> Floats:
     """Takes a single row or column as a vector too."""
-    array = _floats(
+    array = floats(
         name, values.toarray() if isinstance(values, sparse.sparray | sparse.spmatrix) else values
     )
     if array.ndim > 1 and array.size != max(array.shape) and array.size > 0:
@@ -32,13 +43,39 @@ def vector(name: str, values: ArrayLike) -> Floats:
 def matrix(name: str, values: MatrixLike) -> MatrixLike:
     """A dense matrix, or CSR with sorted and distinct indices. A vector is one row."""
     if not sparse.issparse(values):
-        array = _floats(name, values)
+        array = floats(name, values)
         if array.ndim > 2:
             raise ValueError(f"{name} must be a matrix, but has the shape {array.shape}")
         return array if array.ndim == 2 else array.reshape(1, -1)
     rows = (values if values.ndim == 2 else values.reshape(1, -1)).tocsr()
-    data = _floats(name, rows.data)
+    data = floats(name, rows.data)
     if data is not rows.data or not data.flags.contiguous or not rows.has_canonical_format:
         rows = sparse.csr_array((data, rows.indices, rows.indptr), rows.shape, copy=True)
         rows.sum_duplicates()
     return rows
+
+
+def limits(name: str, values: ArrayLike, length: int) -> Floats:
+    """A vector, where a single number stands for `length` of them."""
+    array = vector(name, values)
+    return array.repeat(length) if np.ndim(values) == 0 else array
+
+
+def hessian(P: MatrixLike) -> MatrixLike:
+    """A matrix, or the pair D and V."""
+    if isinstance(P, LowRank):
+        V = P.V if np.ndim(P.V) != 1 else vector("V", P.V)[:, None]
+        return P.D, V
+    wide = matrix("P", P)
+    # The library would judge the rounding of single precision by the standard of double.
+    single = getattr(P, "dtype", None) == np.float32 and wide.shape[0] == wide.shape[1] > 0
+    if single and abs(wide - wide.T).max() <= _SINGLE_ASYMMETRY * abs(wide).max():
+        return matrix("P", (wide + wide.T) / 2)
+    return wide
+
+
+def is_stack(values: MatrixLike) -> bool:
+    """Whether this is a list of matrices, or an array whose first axis counts matrices."""
+    if isinstance(values, list | tuple) and values:
+        return isinstance(values[0], LowRank) or np.ndim(values[0]) == 2
+    return getattr(values, "ndim", 0) == 3

@@ -1,0 +1,102 @@
+"""The settings of a solve, and what it returns."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Floats
+
+Backend: TypeAlias = Literal[
+    "auto", "interior-point", "active-set", "decomposition", "conjugate-gradient"
+]
+Status: TypeAlias = Literal[
+    "optimal", "infeasible", "unbounded", "inaccurate", "iteration-limit", "time-limit"
+]
+
+
+class Settings(TypedDict, total=False):
+    """The keyword arguments of every solve. None means the default."""
+
+    backend: Backend | None
+    """The algorithm. "auto", the default, chooses by size and structure."""
+    eps_abs: float | None
+    """An absolute tolerance, in place of the default test, which ignores the problem's units."""
+    eps_rel: float | None
+    """A relative tolerance, in place of the default test."""
+    violation_tolerance: float | None
+    """The largest KKT violation at which decomposition stops: 1e-3 by default."""
+    max_iterations: int | None
+    time_limit: float | None
+    """In seconds."""
+    memory_limit: float | None
+    """The most bytes that a factorisation may need: 8 GB by default."""
+    assume_convex: bool | None
+    """Skips the convexity check. Optimal then means a KKT point."""
+    presolve: bool | None
+    """Whether a single solve may first remove fixed variables and needless rows: True by default."""
+    threads: int | None
+    """The most threads to use. The default is OMP_NUM_THREADS if it is set, or else all cores."""
+
+
+class Residuals(NamedTuple):
+    """How far a point is from the KKT conditions, in the problem's own units."""
+
+    primal: float
+    dual: float
+    gap: float
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """The checked proof that a problem has no optimum.
+
+    If it is infeasible, Aᵀy + z = 0 while the sum of each multiplier times its limit is
+    negative. If it is unbounded, the objective falls for ever along the ray x.
+    """
+
+    x: Floats | None = None
+    y: Floats | None = None
+    z: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The outcome of a solve. At an optimum, Px + q + Aᵀy + z = 0.
+
+    For `solve_qp` and `Solver`, A stands for the rows of G and then those of A.
+
+    An infeasible or unbounded problem has a `certificate`, and None for x, y and z. After any
+    other status they hold the best point found.
+    """
+
+    status: Status
+    x: Floats | None
+    y: Floats | None
+    """The multipliers of the rows: positive at an upper limit and negative at a lower one."""
+    z: Floats | None
+    """The multipliers of the bounds: positive at ub and negative at lb."""
+    certificate: Certificate | None
+    objective: float
+    residuals: Residuals
+    active_rows: NDArray[np.str_]
+    """The limit that holds each row: "inactive", "lower", "upper" or "both"."""
+    active_bounds: NDArray[np.str_]
+    """The bound that holds each variable, likewise."""
+    convexity_checked: bool
+    backend: Backend
+    iterations: int
+    seconds: float
+    w: Floats | None = None
+    """Vᵀx if P is a `LowRank`, and the residual Cx − d in least squares."""
+
+
+class Check(NamedTuple):
+    """What the verifier found at a point."""
+
+    passed: bool
+    objective: float
+    residuals: Residuals
+    excess: Residuals
+    """Each residual divided by what the tolerance allows."""
