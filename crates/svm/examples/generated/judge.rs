@@ -14,7 +14,9 @@ const SUM_ERROR: f64 = 1e-7;
 pub enum Judgement {
     /// A model that meets its conditions, or a valid proof that no hard margin exists.
     Right,
-    /// An error that claims nothing which could be checked.
+    /// ν is infeasible, or too small to leave a margin. No proof comes with that.
+    UnsuitableNu,
+    /// Any other error, which claims nothing which could be checked.
     Refused(String),
     False(String),
 }
@@ -23,6 +25,7 @@ pub fn judge(case: &Case, outcome: &Result<Model, Error>) -> Judgement {
     let verdict = match outcome {
         Ok(model) => check_model(case, model),
         Err(Error::NotSeparable(overlap)) => check_overlap(case, overlap),
+        Err(Error::NoMargin { .. } | Error::InfeasibleNu { .. }) => return Judgement::UnsuitableNu,
         Err(error) => return Judgement::Refused(error.to_string()),
     };
     verdict.map_or_else(Judgement::False, |()| Judgement::Right)

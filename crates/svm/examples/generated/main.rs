@@ -28,18 +28,19 @@ fn main() -> ExitCode {
         let judgement = judge::judge(&case, &outcome);
         let column = match judgement {
             Judgement::Right => 0,
-            Judgement::Refused(_) => 1,
-            Judgement::False(_) => 2,
+            Judgement::UnsuitableNu => 1,
+Judgement::Refused(_) => 2,
+Judgement::False(_) => 3,
         };
-        if judgement != Judgement::Right {
+        if column >= 2 {
             println!("seed {seed}, {case}: {judgement:?}");
         }
-        tally.entry(case.family).or_insert([0; 3])[column] += 1;
+        tally.entry(case.family).or_insert([0; 4])[column] += 1;
     }
-    println!("{:20}{:>8}{:>8}{:>8}", "", "right", "refused", "false");
-    for (family, [right, refused, wrong]) in &tally {
-        println!("{:20}{right:8}{refused:8}{wrong:8}", format!("{family:?}"));
+    println!("{:20}{:>8}{:>14}{:>8}{:>8}", "", "right", "unsuitable nu", "refused", "false");
+    for (family, [right, nu, refused, wrong]) in &tally {
+        println!("{:20}{right:8}{nu:14}{refused:8}{wrong:8}", format!("{family:?}"));
     }
     println!("the slowest, seed {}, took {:.2?}", slowest.1, slowest.0);
-    ExitCode::from(u8::from(tally.values().any(|counts| counts[2] > 0)))
+    ExitCode::from(u8::from(tally.values().any(|counts| counts[3] > 0)))
 }

@@ -210,13 +210,13 @@ impl Features {
     /// Σ cᵢxᵢ over the given rows and coefficients, as a matrix of one row.
     pub(crate) fn combination(&self, rows: &[usize], coefficients: &[f64]) -> Result<Self, Error> {
         let terms = rows.iter().zip(coefficients);
-        let terms = terms
-            .flat_map(|(&row, c)| self.row(row).nonzeros().map(move |(column, x)| (column, c * x)));
-        if self.columns <= self.values.len() {
+        if self.columns <= self.values.len().max(1 << 16) {
             let mut sum = vec![0.0; self.columns];
-            terms.for_each(|(column, term)| sum[column] += term);
+            terms.for_each(|(&row, c)| self.row(row).for_each(|column, x| sum[column] += c * x));
             return Self::single_row(self.columns, sum.into_iter().enumerate());
         }
+        let terms = terms
+            .flat_map(|(&row, c)| self.row(row).nonzeros().map(move |(column, x)| (column, c * x)));
         let mut sum = std::collections::BTreeMap::new();
         terms.for_each(|(column, term)| *sum.entry(column).or_insert(0.0) += term);
         Self::single_row(self.columns, sum.into_iter())

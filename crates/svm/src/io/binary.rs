@@ -29,9 +29,9 @@ impl ModelFile {
         let Some(bytes) = bytes.strip_prefix(SIGNATURE) else { return json::read(text(bytes)?) };
         let mut parts = bytes.splitn(2, |&byte| byte == b'\n');
         let (outline, body) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        json::read_outline(text(outline)?, |columns| {
+        json::read_outline(text(outline)?, |columns, rows| {
             let body: Body = postcard::from_bytes(body).map_err(Error::invalid)?;
-            Ok(body.into_parts(columns)?)
+            Ok(body.into_parts(columns, rows)?)
         })
     }
 }

@@ -152,13 +152,14 @@ pub(super) fn write(file: &ModelFile, out: &mut dyn Write) -> Result<(), Error> 
     Ok(writeln!(out)?)
 }
 
-/// Reads a model whose support vectors and machines are kept apart. `parts` is given their width.
+/// Reads a model whose support vectors and machines are kept apart. `parts` is given their width
+/// and their training rows.
 pub(super) fn read_outline(
     text: &str,
-    parts: impl FnOnce(usize) -> Result<(Features, Vec<Machine>), Error>,
+    parts: impl FnOnce(usize, Option<&[usize]>) -> Result<(Features, Vec<Machine>), Error>,
 ) -> Result<ModelFile, Error> {
     let document = parse(text)?;
-    let (support_vectors, machines) = parts(document.features)?;
+    let (support_vectors, machines) = parts(document.features, document.support_rows.as_deref())?;
     document.into_file(support_vectors, machines)
 }
 

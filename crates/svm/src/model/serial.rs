@@ -47,12 +47,18 @@ struct MachineRecord<'a> {
     /// The [`gaps`] between its support vectors.
     support: Vec<u32>,
     coefficients: Cow<'a, [f64]>,
-    /// None if the support vectors give w back, bit for bit.
-    weights: Option<Matrix<'a>>,
+    weights: Option<Weights<'a>>,
     /// JSON has no infinity, so a hard margin has no bounds.
     penalty: Option<([Option<f64>; 2], f64)>,
     calibration: Option<CalibrationRecord>,
     summary: Option<SummaryRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Weights<'a> {
+    /// The [`combination`] of the support vectors is w, bit for bit.
+    Combined,
+    Stored(Matrix<'a>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -115,7 +121,7 @@ impl Record<'_> {
                 self.version
             )));
         }
-        let (support_vectors, machines) = self.body.into_parts(self.features)?;
+        let (support_vectors, machines) = self.body.into_parts(self.features, self.support_rows.as_deref())?;
         let mut model = Model::builder(self.kind, self.kernel.into_owned(), support_vectors)
             .classes(self.classes.into_owned())
             .loss(self.loss)
@@ -133,10 +139,12 @@ impl<'a> Body<'a> {
         Self { support_vectors: Matrix::new(model.support_vectors()), machines: machines.collect() }
     }
 
-    /// The support vectors, which have so many columns, and the machines.
-    pub fn into_parts(self, columns: usize) -> Result<(Features, Vec<Machine>), Error> {
-        let machines = self.machines.into_iter().map(|record| record.into_machine(columns));
-        Ok((self.support_vectors.into_features(columns)?, machines.collect::<Result<_, _>>()?))
+    /// The support vectors, which have so many columns and these training rows, and the machines.
+    pub fn into_parts(self, columns: usize, rows: Option<&[usize]>) -> Result<(Features, Vec<Machine>), Error> {
+            let vectors = self.support_vectors.into_features(columns)?;
+            let machines = self.machines.into_iter().map(|record| record.into_machine(&vectors, rows));
+            let machines = machines.collect::<Result<_, _>>()?;
+            Ok((vectors, machines))
     }
 }
 
@@ -161,15 +169,17 @@ impl<'a> Matrix<'a> {
 
 impl<'a> MachineRecord<'a> {
     fn new(model: &Model, machine: &'a Machine) -> Self {
-        let rebuilt =
-            || model.support_vectors().combination(&machine.support, &machine.coefficients);
-        let weights = machine.weights.as_ref().filter(|&w| rebuilt().ok().as_ref() != Some(w));
+        let combined = || combination(machine, model.support_vectors(), model.support_rows());
+        let weights = |w: &'a Features| match combined() {
+            Some(combined) if combined == *w => Weights::Combined,
+            _ => Weights::Stored(Matrix::new(w)),
+        };
         Self {
             classes: machine.classes,
             bias: machine.bias,
             support: gaps(machine.support.iter().map(|&vector| vector as u32)),
             coefficients: machine.coefficients().into(),
-            weights: weights.map(Matrix::new),
+            weights: machine.weights.as_ref().map(weights),
             penalty: machine
                 .penalty
                 .map(|p| ([p.positive, p.negative].map(|c| c.is_finite().then_some(c)), p.tube)),
@@ -178,21 +188,37 @@ impl<'a> MachineRecord<'a> {
         }
     }
 
-    fn into_machine(self, columns: usize) -> Result<Machine, Error> {
-        Ok(Machine {
+    fn into_machine(self, vectors: &Features, rows: Option<&[usize]>) -> Result<Machine, Error> {
+        let mut machine = Machine {
             classes: self.classes,
             bias: self.bias,
             support: sums(&self.support).map(|vector| vector as usize).collect(),
             coefficients: self.coefficients.into_owned(),
-            weights: self.weights.map(|weights| weights.into_features(columns)).transpose()?,
+            weights: None,
             penalty: self.penalty.map(|(bounds, tube)| {
                 let [positive, negative] = bounds.map(|c| c.unwrap_or(f64::INFINITY));
                 Penalty { positive, negative, tube }
             }),
             calibration: self.calibration.map(|record| record.0),
             summary: self.summary.map(|record| record.0),
-        })
+        };
+        machine.weights = match self.weights {
+            Some(Weights::Combined) => combination(&machine, vectors, rows),
+            Some(Weights::Stored(weights)) => Some(weights.into_features(vectors.columns())?),
+            None => None,
+        };
+        Ok(machine)
     }
+}
+
+/// Σ cᵢxᵢ, summed as training sums it: in the order of the vectors' training `rows`.
+fn combination(machine: &Machine, vectors: &Features, rows: Option<&[usize]>) -> Option<Features> {
+    let rows = rows.filter(|rows| rows.len() == vectors.rows())?;
+    let term = |(&vector, &c): (&usize, &f64)| Some((*rows.get(vector)?, vector, c));
+    let mut terms: Vec<_> = machine.support.iter().zip(&machine.coefficients).map(term).collect::<Option<_>>()?;
+    terms.sort_by_key(|term| term.0);
+    let (support, coefficients): (Vec<_>, Vec<_>) = terms.into_iter().map(|term| (term.1, term.2)).unzip();
+    vectors.combination(&support, &coefficients).ok()
 }
 
 /// The differences of an ascending list. Being small, most take one byte.

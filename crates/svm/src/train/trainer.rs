@@ -152,7 +152,8 @@ impl Trainer {
 
     /// The largest KKT violation to accept, as LIBSVM's `-e`, where the margin is at |f| = 1. If a
     /// regression's targets or a one-class machine's f span less than one, it is relative to that
-    /// span. A small problem is solved to full accuracy regardless.
+    /// span. Coordinate descent also closes the relative duality gap to it. A small or narrow problem
+    /// is solved to full accuracy regardless.
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
     }
@@ -177,8 +178,9 @@ impl Trainer {
         Self { time_limit: Some(limit), ..self }
     }
 
-    /// Accepts each machine as it stands after this many iterations of decomposition, and records
-    /// that in [`Summary::converged`](crate::Summary::converged). Exact back ends ignore it.
+    /// Accepts each machine as it stands after this many rounds of SMO or coordinate descent, and records
+    /// that in [`Summary::converged`](crate::Summary::converged). A problem that is solved to full
+    /// accuracy ignores it.
     pub fn max_iterations(self, iterations: usize) -> Self {
         Self { max_iterations: Some(iterations), ..self }
     }

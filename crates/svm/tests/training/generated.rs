@@ -8,7 +8,7 @@ mod extended;
 mod judge;
 
 use judge::{Judgement, judge};
-use svm::{Error, Machine, Model};
+use svm::{Machine, Model};
 
 #[test]
 fn no_generated_machine_is_false_and_few_are_refused() {
@@ -18,7 +18,7 @@ fn no_generated_machine_is_false_and_few_are_refused() {
         let outcome = case.train();
         match judge(&case, &outcome) {
             Judgement::False(cause) => panic!("seed {seed}, {case}: {cause}"),
-            Judgement::Refused(_) if !matches!(outcome, Err(Error::NoMargin { .. })) => {
+            Judgement::Refused(_) => {
                 refused.push(seed)
             }
             _ => {}

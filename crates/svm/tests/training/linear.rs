@@ -5,7 +5,7 @@ use svm::{
     Backend, ClassWeights, Dataset, Error, Features, Formulation, Kernel, Loss, Multiclass, Trainer,
 };
 
-use crate::{GAUSSIAN, SOFT, assert_close, assert_optimal, cubes};
+use crate::{GAUSSIAN, SOFT, assert_close, assert_optimal, cubes, uniform};
 
 #[test]
 fn the_squared_hinge_of_two_points_has_its_known_answer() {
@@ -72,6 +72,55 @@ fn every_kind_of_linear_model_survives_json_and_bytes() {
         assert!((0..bytes.len()).all(|length| ModelFile::from_bytes(&bytes[..length]).is_err()));
     }
     assert_eq!(plain.weights_only(true).train(&data).unwrap().support_vectors().rows(), 0);
+}
+
+/// Sparse rows with no negative entry, labelled by a noisy linear rule.
+fn documents(rows: usize, words: usize) -> Dataset {
+    let (mut noise, mut starts, mut indices, mut labels) = (uniform(4), vec![0], Vec::new(), Vec::new());
+    for _ in 0..rows {
+        let mut own = Vec::from_iter((0..12).map(|_| (words as f64).powf(noise().abs()) as u32 - 1));
+        own.sort_unstable();
+        own.dedup();
+        labels.push((own.iter().map(|&word| f64::from(word).sin()).sum::<f64>() + noise()).signum());
+        indices.extend(own);
+        starts.push(indices.len());
+    }
+    let values = vec![0.3; indices.len()];
+    Dataset::new(Features::sparse(words, starts, indices, values).unwrap(), labels).unwrap()
+}
+
+#[test]
+fn coordinate_descent_closes_the_gap_of_every_kind_on_any_number_of_threads() {
+    let data = documents(6000, 4000);
+    let squared = Trainer::new(SOFT, Kernel::Linear).loss(Loss::SquaredHinge);
+    let hinges = crate::FORMULATIONS.map(|formulation| Trainer::new(formulation, Kernel::Linear));
+    for trainer in hinges.into_iter().chain([squared]) {
+        let [one, three] = [1, 3].map(|threads| trainer.clone().threads(threads).train(&data).unwrap());
+        assert!(one.machines() == three.machines());
+        assert_eq!(one.machines()[0].summary().unwrap().backend, Backend::Coordinate);
+        assert_optimal(&one, &data, 1e-3);
+        let kkt = one.margins(&data).unwrap()[0].kkt;
+        assert!(kkt.primal_objective + kkt.dual_objective <= 1e-3 * kkt.dual_objective.abs(), "{kkt:?}");
+    }
+}
+
+#[test]
+fn a_narrow_machine_gets_from_coordinate_descent_the_interior_points_answer() {
+    let (data, trainer) = (documents(5000, 60), Trainer::new(SOFT, Kernel::Linear));
+    let [auto, exact] = [Backend::Auto, Backend::InteriorPoint]
+        .map(|backend| trainer.clone().backend(backend).train(&data).unwrap());
+    assert_eq!(auto.machines()[0].summary().unwrap().backend, Backend::Coordinate);
+    let values = |model: &svm::Model| model.decision_values(data.features()).unwrap();
+    assert_close(&values(&auto), &values(&exact), 1e-7);
+}
+
+#[test]
+fn a_wide_hard_margin_is_found_or_refuted() {
+    let (data, trainer) = (cubes(5, [500, 700, 2], 0.0), Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear));
+    assert_optimal(&trainer.train(&data).unwrap(), &data, 1e-3);
+    let repeated = data.features().select(&Vec::from_iter((0..500).map(|row| row % 499)));
+    let outcome = trainer.train(&Dataset::new(repeated, data.labels().to_vec()).unwrap());
+    assert!(matches!(outcome, Err(Error::NotSeparable(overlap)) if overlap.rows == [0, 499]));
 }
 
 #[test]

@@ -29,6 +29,17 @@ fn a_huge_feature_in_a_polynomial_gives_sound_predictions_or_an_error() {
 }
 
 #[test]
+fn a_speck_does_not_hide_equal_rows_with_opposite_labels() {
+    for backend in
+        [Backend::Auto, Backend::InteriorPoint, Backend::ActiveSet, Backend::Decomposition]
+    {
+        let trainer = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear).backend(backend);
+        let outcome = trainer.train(&load("hard-margin-speck.svm"));
+        assert!(matches!(outcome, Err(Error::NotSeparable(_))), "{backend}: {outcome:?}");
+    }
+}
+
+#[test]
 fn a_nu_svc_on_small_features_is_not_stopped_early() {
     let data = load("nu-svc-early-stop.svm");
     let model = Trainer::new(Formulation::NuSvc { nu: 0.6 }, GAUSSIAN).train(&data).unwrap();

@@ -1,9 +1,11 @@
 //! A kernel's matrix as XXᵀ, which the solver takes without forming it.
 
-use qp::{Hessian, Matrix};
+use std::sync::Arc;
+
+use qp::{Hessian, Matrix, Operator};
 use rayon::prelude::*;
 
-use super::policy::MAX_MONOMIALS;
+use super::policy::{FactorShape, MAX_MONOMIALS};
 use super::statement::Dual;
 use crate::data::{Columns, Features, Row};
 use crate::error::Error;
@@ -17,6 +19,8 @@ pub(super) struct Factor {
     features: Features,
     /// If X has more columns than values, it holds only those in use, which these are.
     original: Option<Columns>,
+    /// Each row's squared length.
+    squares: Vec<f64>,
 }
 
 /// Where some rows of X lie. Only the scale is known of a Hessian that is not a centred copy.
@@ -36,10 +40,10 @@ impl Factor {
     pub fn of(kernel: &Kernel, features: &Features) -> Result<Option<Self>, Error> {
         if !matches!(kernel, Kernel::Linear) {
             let map = monomials::feature_map(kernel, features, MAX_MONOMIALS);
-            return Ok(map.map(|features| Self { features, original: None }));
+            return Ok(map.map(|features| Self::new(features, None)));
         }
         if features.columns() <= features.stored() {
-            return Ok(Some(Self { features: features.clone(), original: None }));
+            return Ok(Some(Self::new(features.clone(), None)));
         }
         let columns = Columns::of(features.iter(), features.columns());
         let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
@@ -51,11 +55,37 @@ impl Factor {
             starts.push(values.len());
         }
         let features = Features::sparse(columns.len(), starts, indices, values)?;
-        Ok(Some(Self { features, original: Some(columns) }))
+        Ok(Some(Self::new(features, Some(columns))))
     }
 
-    pub fn width(&self) -> usize {
+    fn new(features: Features, original: Option<Columns>) -> Self {
+        let square = |row| features.row(row).values.iter().map(|x| x * x).sum();
+        let squares = (0..features.rows()).into_par_iter().with_min_len(ROWS_PER_TASK).map(square);
+        Self { squares: squares.collect(), features, original }
+    }
+
+    fn width(&self) -> usize {
         self.features.columns()
+    }
+
+    pub fn shape(&self, rows: &[usize]) -> FactorShape {
+        let count = rows.len().max(1) as f64;
+        FactorShape {
+            width: self.width(),
+            length: self.features.stored() as f64 / self.features.rows().max(1) as f64,
+            mean_square: rows.iter().map(|&row| self.squares[row]).sum::<f64>() / count,
+        }
+    }
+
+    /// The Hessian of `dual` on the caller's own rows, without a copy.
+    pub fn shared(&self, dual: &Dual) -> Result<(Hessian, Frame), Error> {
+        let scale = dual.rows.iter().fold(0.0, |most, &row| self.squares[row].max(most));
+        if !scale.is_finite() {
+            return Err(overflow());
+        }
+        let (rows, diagonal) = (dual.rows.clone(), dual.diagonal.clone());
+        let selection = Selection { features: self.features.clone(), rows, diagonal };
+        Ok((Hessian::operator(Arc::new(selection)), Frame { scale, ..Frame::default() }))
     }
 
     /// The Hessian of `dual` on a copy of its rows, and their frame.
@@ -98,7 +128,7 @@ impl Factor {
             scale = values[start..].iter().map(|x| x * x).sum::<f64>().max(scale);
         }
         if !scale.is_finite() {
-            return Err(Error::InvalidKernel("a row's dot product with itself overflows".into()));
+            return Err(overflow());
         }
         let factor = match sparse {
             true => Matrix::from_compressed_rows(n, width, &starts, &positions, &values)?,
@@ -127,6 +157,41 @@ impl Factor {
             sum
         };
         rows.par_iter().with_min_len(ROWS_PER_TASK).map(dot).collect()
+    }
+}
+
+fn overflow() -> Error {
+    Error::InvalidKernel("a row's dot product with itself overflows".into())
+}
+
+/// D + VVᵀ, where V is some rows of X.
+struct Selection {
+    features: Features,
+    rows: Vec<usize>,
+    diagonal: Vec<f64>,
+}
+
+impl Operator<f64> for Selection {
+    fn dim(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
+        let (row, mut dense) = (|i: usize| self.features.row(self.rows[i]), vec![0.0; self.features.columns()]);
+        for (line, &i) in block.chunks_mut(columns.len().max(1)).zip(rows) {
+            row(i).for_each(|column, x| dense[column] = x);
+            for (entry, &j) in line.iter_mut().zip(columns) {
+                *entry = if i == j { self.diagonal[i] } else { 0.0 };
+                row(j).for_each(|column, x| *entry += dense[column] * x);
+            }
+            row(i).for_each(|column, _| dense[column] = 0.0);
+        }
+    }
+
+    fn factor(&self) -> Option<qp::Factor<'_>> {
+        let rows = self.rows.iter().map(|&row| self.features.row(row));
+        let rows = rows.map(|row| (row.indices.unwrap_or_default(), row.values));
+        Some(qp::Factor::new(&self.diagonal, self.features.columns(), rows))
     }
 }
 

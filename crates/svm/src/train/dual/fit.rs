@@ -72,14 +72,14 @@ impl<'a> Fitter<'a> {
         let warm = previous.and_then(|fit| fit.warm.as_ref());
         let start = warm.and_then(|(beta, c)| dual.rescaled(beta, *c));
         let job = Job { sample, dual, labels, start, worker };
-        let shape = self.matrix.shape(sample.rows.len());
+        let shape = self.matrix.shape(&sample.rows, formulation.c());
         let mut outcome = Err(Error::NoRows);
         for attempt in policy::attempts(self.trainer, &shape) {
             outcome = self.attempt(&attempt, &job);
             if outcome
                 .as_ref()
                 .err()
-                .is_none_or(|e| policy::is_final(e, self.matrix.kernel, &shape))
+                .is_none_or(|e| policy::is_final(&attempt, e, &shape))
             {
                 break;
             }
@@ -131,6 +131,9 @@ impl<'a> Fitter<'a> {
             // Not this worker's share: the limit steers the solve, and the threads must not.
             settings = settings.memory_limit(self.matrix.cache_bytes as u64);
         }
+        if attempt.backend == Backend::Coordinate {
+            settings = settings.gap_tolerance(trainer.tolerance);
+        }
         let cap = attempt.callers_cap(trainer).or(attempt.budget);
         let settings = cap.into_iter().fold(settings, Settings::max_iterations);
         let tolerance = |solution: Option<&Solution>| {
@@ -138,29 +141,28 @@ impl<'a> Fitter<'a> {
             (attempt.goal(trainer) * unit).max(f64::MIN_POSITIVE)
         };
 
-        let (problem, observe) = (dual.problem(hessian)?, |p: &qp::Progress| worker.report(p));
-        let (mut asked, mut iterations) = (tolerance(None), 0);
-        let mut solver = Solver::new(problem, settings.clone().violation_tolerance(asked))?;
-        if let Some(start) =
-            start.as_ref().filter(|_| attempt.representation != Representation::LowRank)
-        {
+        let solve = |hessian: Hessian, asked: f64, start: Option<&[f64]>| {
+            let (problem, observe) = (dual.problem(hessian)?, |p: &qp::Progress| worker.report(p));
+            let settings = settings.clone().violation_tolerance(asked);
+            let Some(start) = start else { return problem.solve_with(&settings, observe) };
+            let mut solver = Solver::new(problem, settings)?;
             solver.start_from_point(start)?;
+            solver.solve_with(observe).cloned()
+        };
+        let mut asked = tolerance(None);
+        if attempt.is_exact() {
+            return solve(hessian, asked, None);
         }
-        loop {
-            let mut solution = solver.solve_with(observe)?.clone();
-            iterations += solution.iterations;
-            let resumable = solution.status == Status::Optimal
-                && !recovery::lacks_margin(dual, &solution, frame);
-            match resumable.then(|| attempt.tighter(asked, tolerance(Some(&solution)))).flatten() {
-                Some(tighter) => asked = tighter,
-                None => {
-                    solution.iterations = iterations;
-                    return Ok(solution);
-                }
-            }
-            solver.set_settings(settings.clone().violation_tolerance(asked))?;
-            solver.start_from_point(&solution.x)?;
+        let mut solution = solve(hessian.clone(), asked, start.as_deref())?;
+        while solution.status == Status::Optimal
+            && !recovery::lacks_margin(dual, &solution, frame)
+            && let Some(tighter) = policy::tighter(asked, tolerance(Some(&solution)))
+        {
+            let before = solution.iterations;
+            (solution, asked) = (solve(hessian.clone(), tighter, Some(&solution.x))?, tighter);
+            solution.iterations += before;
         }
+        Ok(solution)
     }
 
     /// In a kernel matrix a thin margin is squared and lost, so a ray that was found there is

@@ -83,9 +83,9 @@ impl<'a> KernelMatrix<'a> {
         outcome.map(drop).map_err(|error| kernel_fault(error, &sample))
     }
 
-    pub fn shape(&self, rows: usize) -> Shape {
-        let (width, convex) = (self.factor.as_ref().map(Factor::width), self.convex);
-        Shape { rows, width, linear: matches!(self.kernel, Kernel::Linear), convex }
+    pub fn shape(&self, rows: &[usize], c: Option<f64>) -> Shape {
+        let (factor, convex) = (self.factor.as_ref().map(|factor| factor.shape(rows)), self.convex);
+        Shape { rows: rows.len(), c, factor, linear: matches!(self.kernel, Kernel::Linear), convex }
     }
 
     fn gram(&self) -> Result<&Arc<Gram>, Error> {
@@ -104,13 +104,15 @@ impl<'a> KernelMatrix<'a> {
         dual: &Dual,
         cache_bytes: usize,
     ) -> Result<(Hessian, Frame), Error> {
-        if let (Representation::LowRank, Some(factor)) = (attempt.representation, &self.factor) {
-            return factor.centred(dual);
+        match (attempt.representation, &self.factor) {
+            (Representation::LowRank, Some(factor)) => return factor.centred(dual),
+            (Representation::Rows, Some(factor)) => return factor.shared(dual),
+            _ => {}
         }
         let (gram, rows) = (self.gram()?, &dual.rows);
         let hessian = match attempt.representation {
             Representation::Stored => Hessian::operator(Arc::new(Stored::new(gram, rows))),
-            Representation::Cached => Hessian::operator(gram.operator(rows, cache_bytes)),
+            Representation::Cached | Representation::Rows => Hessian::operator(gram.operator(rows, cache_bytes)),
             _ if rows.len() > MAX_DENSE => {
                 let bytes = |n: usize| (n as u64).saturating_pow(2).saturating_mul(8);
                 let (needed, limit) = (bytes(rows.len()), bytes(MAX_DENSE));
