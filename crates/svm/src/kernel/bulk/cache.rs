@@ -3,6 +3,8 @@
 //! Columns are cut into stripes of rows. Each stripe owns its part of every column, so threads fill
 //! and read the cache without sharing anything.
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 
 use super::product::Computed;
@@ -12,6 +14,8 @@ use super::tile::{BATCH, Tile};
 /// The tiles in a stripe. Reads of two kilobytes keep the memory bus busy.
 const TILES: usize = 8;
 const STRIPE: usize = TILES * LANES;
+/// A column is fetched while the one this far before it is added.
+const AHEAD: usize = 2;
 const ABSENT: u32 = u32::MAX;
 
 /// The most recently used columns, over the rows that are currently asked for.
@@ -25,6 +29,8 @@ pub(super) struct Cache<F> {
     clock: u64,
     capacity: usize,
     stripes: Vec<Stripe<F>>,
+    /// The last working set, and its block. Much of a set stays for the next round.
+    last: (Vec<usize>, Vec<F>),
 }
 
 struct Stripe<F> {
@@ -37,7 +43,16 @@ impl<F: Real> Cache<F> {
     /// A cache of at most `budget` bytes, or of one column if that is more.
     pub fn new(budget: usize) -> Self {
         let (positions, slots, owners, stripes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        Self { budget, positions, slots, owners, clock: 0, capacity: 0, stripes }
+        Self {
+            budget,
+            positions,
+            slots,
+            owners,
+            clock: 0,
+            capacity: 0,
+            stripes,
+            last: Default::default(),
+        }
     }
 
     /// Adds the block in `rows` and `columns`, times `x`, to `product`. `all` are the points that
@@ -68,8 +83,19 @@ impl<F: Real> Cache<F> {
                 |(stripe, sums)| {
                     stripe.fill(kernel, &missing, slots, used);
                     let tiles = stripe.tiles.len();
-                    let terms = columns.iter().zip(x).flat_map(|(&point, &x)| {
-                        (0..tiles).map(move |tile| (slots[point] as usize * TILES + tile, tile, x))
+                    let (values, first) =
+                        (&stripe.values, |point: usize| slots[point] as usize * TILES);
+                    let terms = (0..columns.len()).flat_map(|k| {
+                        let [own, later] =
+                            [k, (k + AHEAD).min(columns.len() - 1)].map(|k| first(columns[k]));
+                        (0..tiles).map(move |tile| {
+                            values[later + tile]
+                                .0
+                                .iter()
+                                .step_by(64 / size_of::<F>())
+                                .for_each(prefetch);
+                            (own + tile, tile, x[k])
+                        })
                     });
                     add_scaled(terms, &stripe.values, sums);
                 },
@@ -82,30 +108,63 @@ impl<F: Real> Cache<F> {
     }
 
     /// Writes the principal block of `set`, computing only what no stored column holds.
-    pub fn block(&self, kernel: Computed<F>, set: &[usize], block: &mut [F]) {
-        let size = set.len();
+    pub fn block(&mut self, kernel: Computed<F>, set: &[usize], block: &mut [F]) {
         if self.stripes.is_empty() || set.iter().any(|&point| self.positions[point] == ABSENT) {
-            return kernel.block(set, set, block);
+            kernel.block(set, set, block);
+        } else {
+            self.gather(kernel, set, block);
         }
-        let positions: Vec<usize> =
-            set.iter().map(|&point| self.positions[point] as usize).collect();
-        block.par_chunks_mut(size).zip(set).with_min_len(LANES).for_each(|(line, &point)| {
-            if self.slots[point] != ABSENT {
-                let first = self.slots[point] as usize * TILES;
-                for (entry, at) in line.iter_mut().zip(&positions) {
-                    *entry =
-                        self.stripes[at / STRIPE].values[first + at % STRIPE / LANES].0[at % LANES];
-                }
+        self.last.0.splice(.., set.iter().copied());
+        self.last.1.clear();
+        self.last.1.extend_from_slice(block);
+    }
+
+    /// Nearly every read of a stored column misses the processor's caches, so each pair is read only
+    /// once, and not at all if the last block has it.
+    fn gather(&self, kernel: Computed<F>, set: &[usize], block: &mut [F]) {
+        let (size, (last_set, last_block)) = (set.len(), &self.last);
+        let last_places: HashMap<usize, usize> = last_set.iter().copied().zip(0..).collect();
+        let (stored, missing): (Vec<usize>, Vec<usize>) =
+            (0..size).partition(|&k| self.slots[set[k]] != ABSENT);
+        let (kept, new): (Vec<usize>, Vec<usize>) =
+            stored.iter().partition(|&&k| last_places.contains_key(&set[k]));
+        let kept_places = Vec::from_iter(kept.iter().map(|&k| last_places[&set[k]]));
+        // The members whose entries a stored column supplies. Those between kept ones are left out.
+        let supplied = |i: usize| {
+            let (earlier, all) = match new.binary_search(&i) {
+                Ok(rank) => (&new[..=rank], &kept[..]),
+                Err(_) => (&[][..], &[][..]),
+            };
+            [earlier, all, &missing[..]]
+        };
+        let positions = Vec::from_iter(set.iter().map(|&point| self.positions[point] as usize));
+        block.par_chunks_mut(size).enumerate().with_min_len(LANES / 2).for_each(|(i, line)| {
+            if self.slots[set[i]] == ABSENT {
+                return;
+            }
+            let first = self.slots[set[i]] as usize * TILES;
+            let entry = |j: usize| {
+                let at = positions[j];
+                &self.stripes[at / STRIPE].values[first + at % STRIPE / LANES].0[at % LANES]
+            };
+            supplied(i).into_iter().flatten().for_each(|&j| prefetch(entry(j)));
+            supplied(i).into_iter().flatten().for_each(|&j| line[j] = *entry(j));
+            if let Ok(rank) = kept.binary_search(&i) {
+                let last_line = &last_block[kept_places[rank] * last_set.len()..];
+                kept.iter().zip(&kept_places).for_each(|(&j, &at)| line[j] = last_line[at]);
             }
         });
-        let (missing, stored): (Vec<usize>, Vec<usize>) =
-            (0..size).partition(|&k| self.slots[set[k]] == ABSENT);
-        let points: Vec<usize> = missing.iter().map(|&k| set[k]).collect();
+        for &i in &stored {
+            supplied(i)
+                .into_iter()
+                .flatten()
+                .for_each(|&j| block[j * size + i] = block[i * size + j]);
+        }
+        let points = Vec::from_iter(missing.iter().map(|&k| set[k]));
         let mut fresh = vec![F::zero(); points.len() * points.len()];
         kernel.block(&points, &points, &mut fresh);
         for (&i, line) in missing.iter().zip(fresh.chunks(points.len().max(1))) {
             missing.iter().zip(line).for_each(|(&j, &value)| block[i * size + j] = value);
-            stored.iter().for_each(|&j| block[i * size + j] = block[j * size + i]);
         }
     }
 
@@ -172,4 +231,14 @@ impl<F: Real> Stripe<F> {
             }
         }
     }
+}
+
+/// Starts loading the cache line of `value`.
+#[inline(always)]
+fn prefetch<F>(value: &F) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
+        sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(value).cast());
+    }
+    let _ = value;
 }
