@@ -60,7 +60,7 @@ pub use diagnosis::Relaxation;
 pub use error::Error;
 pub use linalg::matrix::Matrix;
 pub use problem::hessian::Hessian;
-pub use problem::operator::Operator;
+pub use problem::operator::{Factor, Operator};
 pub use problem::{Penalty, Problem, ProblemBuilder};
 pub use scalar::Scalar;
 pub use solver::Solver;

@@ -19,10 +19,13 @@ pub enum Backend {
     Decomposition,
     /// The interior point with no factorisation, for sparse problems whose factor would fill in.
     ConjugateGradient,
+    /// For the constraints of decomposition, when P is D + VVᵀ and V is large: dual coordinate descent.
+    Coordinate,
 }
 
 impl Backend {
-    /// Every back end, `Auto` first.
+    /// Every back end that takes P in any form, `Auto` first. That leaves out only
+    /// [`Coordinate`](Self::Coordinate).
     pub const ALL: &[Backend] = &[
         Self::Auto,
         Self::InteriorPoint,
@@ -38,6 +41,7 @@ impl Backend {
             Self::InteriorPoint => "interior-point",
             Self::ActiveSet => "active-set",
             Self::Decomposition => "decomposition",
+            Self::Coordinate => "coordinate",
             Self::ConjugateGradient => "conjugate-gradient",
         }
     }

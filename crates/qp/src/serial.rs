@@ -194,11 +194,11 @@ impl<'de, T: Scalar> Deserialize<'de> for Problem<T> {
 /// as the next number up.
 const UNSET_VIOLATION: f64 = 1e-3;
 
-/// `P` is `Option<bool>` in formats for people. Others may be read by position, so there it is `()`,
-/// which takes no room.
+/// `P` and `G` are options in formats for people. Others may be read by position, so there they are
+/// `()`, which takes no room.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Settings", default, deny_unknown_fields)]
-struct SettingsRecord<P: Default + PartialEq> {
+struct SettingsRecord<P: Default + PartialEq, G: Default + PartialEq> {
     backend: Backend,
     eps_abs: Option<Number>,
     eps_rel: Option<Number>,
@@ -211,19 +211,22 @@ struct SettingsRecord<P: Default + PartialEq> {
     threads: usize,
     #[serde(skip_serializing_if = "is_default")]
     presolve: P,
+    #[serde(skip_serializing_if = "is_default")]
+    gap_tolerance: G,
 }
 
 fn is_default<P: Default + PartialEq>(value: &P) -> bool {
     *value == P::default()
 }
 
-impl<P: Default + PartialEq> SettingsRecord<P> {
-    fn of(settings: &Settings, presolve: P) -> Self {
+impl<P: Default + PartialEq, G: Default + PartialEq> SettingsRecord<P, G> {
+    fn of(settings: &Settings, presolve: P, gap_tolerance: G) -> Self {
         let saved = |value: f64| if value == UNSET_VIOLATION { value.next_up() } else { value };
         Self {
             backend: settings.backend,
             eps_abs: settings.eps_abs.map(Number),
             eps_rel: settings.eps_rel.map(Number),
+            gap_tolerance,
             violation_tolerance: Number(
                 settings.violation_tolerance.map_or(UNSET_VIOLATION, saved),
             ),
@@ -237,11 +240,12 @@ impl<P: Default + PartialEq> SettingsRecord<P> {
         }
     }
 
-    fn build(self, presolve: bool) -> Result<Settings, Error> {
+    fn build(self, presolve: bool, gap_tolerance: Option<f64>) -> Result<Settings, Error> {
         let settings = Settings {
             backend: self.backend,
             eps_abs: self.eps_abs.map(|number| number.0),
             eps_rel: self.eps_rel.map(|number| number.0),
+            gap_tolerance,
             violation_tolerance: Some(self.violation_tolerance.0)
                 .filter(|&value| value != UNSET_VIOLATION),
             max_iterations: self.max_iterations,
@@ -256,9 +260,9 @@ impl<P: Default + PartialEq> SettingsRecord<P> {
     }
 }
 
-impl<P: Default + PartialEq> Default for SettingsRecord<P> {
+impl<P: Default + PartialEq, G: Default + PartialEq> Default for SettingsRecord<P, G> {
     fn default() -> Self {
-        Self::of(&Settings::default(), P::default())
+        Self::of(&Settings::default(), P::default(), G::default())
     }
 }
 
@@ -266,9 +270,10 @@ impl<P: Default + PartialEq> Default for SettingsRecord<P> {
 impl Serialize for Settings {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
-            SettingsRecord::of(self, (!self.presolve).then_some(false)).serialize(serializer)
+            SettingsRecord::of(self, (!self.presolve).then_some(false), self.gap_tolerance)
+                .serialize(serializer)
         } else {
-            SettingsRecord::of(self, ()).serialize(serializer)
+            SettingsRecord::of(self, (), ()).serialize(serializer)
         }
     }
 }
@@ -277,11 +282,11 @@ impl Serialize for Settings {
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let built = if deserializer.is_human_readable() {
-            let record = SettingsRecord::<Option<bool>>::deserialize(deserializer)?;
-            let presolve = record.presolve.unwrap_or(true);
-            record.build(presolve)
+            let record = SettingsRecord::<Option<bool>, Option<f64>>::deserialize(deserializer)?;
+            let (presolve, gap_tolerance) = (record.presolve.unwrap_or(true), record.gap_tolerance);
+            record.build(presolve, gap_tolerance)
         } else {
-            SettingsRecord::<()>::deserialize(deserializer)?.build(true)
+            SettingsRecord::<(), ()>::deserialize(deserializer)?.build(true, None)
         };
         built.map_err(de::Error::custom)
     }

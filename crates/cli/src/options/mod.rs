@@ -26,8 +26,10 @@ pub trait With: Sized {
 impl<Builder> With for Builder {}
 
 pub fn backend() -> impl TypedValueParser<Value = Backend> {
-    PossibleValuesParser::new(Backend::ALL.iter().map(|backend| backend.name()))
-        .try_map(|name| name.parse())
+    PossibleValuesParser::new(
+        Backend::ALL.iter().chain(&[Backend::Coordinate]).map(|backend| backend.name()),
+    )
+    .try_map(|name| name.parse())
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -15,7 +15,8 @@ pub struct Progress {
     pub iteration: usize,
     /// The objective at the current point, which need not be feasible.
     pub objective: f64,
-    /// The back end's running estimates. For decomposition, `dual` is the largest KKT violation.
+    /// The back end's running estimates. For decomposition and coordinate descent, `dual`
+    /// is the largest KKT violation.
     pub residuals: Residuals,
     /// The time since the solve began.
     pub elapsed: Duration,

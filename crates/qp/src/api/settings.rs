@@ -12,10 +12,13 @@ impl FromStr for Backend {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let name = name.replace('_', "-");
-        let named = Self::ALL.iter().find(|backend| backend.name().eq_ignore_ascii_case(&name));
+        let named = Self::ALL
+            .iter()
+            .chain(&[Self::Coordinate])
+            .find(|backend| backend.name().eq_ignore_ascii_case(&name));
         named.copied().ok_or(Error::InvalidSetting {
             name: "the back end",
-            requirement: "auto, interior-point, active-set or decomposition, or conjugate-gradient",
+            requirement: "auto, interior-point, active-set or decomposition, or conjugate-gradient or coordinate",
         })
     }
 }
@@ -38,6 +41,7 @@ pub struct Settings {
     pub(crate) eps_abs: Option<f64>,
     pub(crate) eps_rel: Option<f64>,
     pub(crate) violation_tolerance: Option<f64>,
+    pub(crate) gap_tolerance: Option<f64>,
     pub(crate) max_iterations: Option<usize>,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) memory_limit: u64,
@@ -54,6 +58,7 @@ impl Default for Settings {
             eps_abs: None,
             eps_rel: None,
             violation_tolerance: None,
+            gap_tolerance: None,
             max_iterations: None,
             time_limit: None,
             memory_limit: 8_000_000_000,
@@ -83,10 +88,16 @@ impl Settings {
         Self { eps_rel: Some(tolerance), ..self }
     }
 
-    /// Replaces the default test, for decomposition alone, by
+    /// Replaces the default test, for decomposition and coordinate descent, by
     /// [`Criterion::Violation`](crate::Criterion::Violation) with this absolute tolerance: LIBSVM's `-e`.
     pub fn violation_tolerance(self, violation_tolerance: f64) -> Self {
         Self { violation_tolerance: Some(violation_tolerance), ..self }
+    }
+
+    /// Adds this bound on the relative duality gap to a
+    /// [`violation_tolerance`](Self::violation_tolerance): [`Criterion::DualityGap`](crate::Criterion::DualityGap).
+    pub fn gap_tolerance(self, gap_tolerance: f64) -> Self {
+        Self { gap_tolerance: Some(gap_tolerance), ..self }
     }
 
     /// Caps the iterations. By default each back end has a generous cap of its own.
@@ -149,6 +160,11 @@ impl Settings {
         self.violation_tolerance
     }
 
+    /// The value of [`gap_tolerance`](Self::gap_tolerance).
+    pub fn get_gap_tolerance(&self) -> Option<f64> {
+        self.gap_tolerance
+    }
+
     /// The value of [`max_iterations`](Self::max_iterations).
     pub fn get_max_iterations(&self) -> Option<usize> {
         self.max_iterations
@@ -191,8 +207,13 @@ impl Settings {
                 return invalid(name, "finite and not negative");
             }
         }
-        if self.violation_tolerance.is_some_and(|value| !(value.is_finite() && value > 0.0)) {
-            return invalid("violation_tolerance", "finite and positive");
+        for (name, tolerance) in [
+            ("violation_tolerance", self.violation_tolerance),
+            ("gap_tolerance", self.gap_tolerance),
+        ] {
+            if tolerance.is_some_and(|value| !(value.is_finite() && value > 0.0)) {
+                return invalid(name, "finite and positive");
+            }
         }
         if cfg!(all(target_arch = "wasm32", target_os = "unknown")) && self.time_limit.is_some() {
             return invalid("time_limit", "unset on a target with no clock");

@@ -77,6 +77,15 @@ pub enum Criterion {
         /// The tolerance, as LIBSVM's `-e`.
         tolerance: f64,
     },
+    /// LIBSVM's test, and a small duality gap. The gap is that of the best multipliers for the
+    /// bounds, so it bounds the objective's excess over the optimum. A variable with no bound in
+    /// the direction in which it would move counts only by its violation.
+    DualityGap {
+        /// The largest violation.
+        violation: f64,
+        /// The largest gap, as a share of the objective without its constant.
+        gap: f64,
+    },
 }
 
 /// How far a point is from the KKT conditions, in the problem's own units.

@@ -184,13 +184,13 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         self.record(judged, error)
     }
 
-    /// Judges `point` by [`Criterion::Violation`], given Px + q and a bound on each entry's error.
+    /// Judges `point` by LIBSVM's test or one that builds on it, given Px + q and a bound on each entry's error.
     pub fn offer_audited(
         &mut self,
-        tolerance: f64,
+        criterion: Criterion,
         audit: [&[T]; 2],
     ) -> ControlFlow<Stop, Check<T>> {
-        let judged = self.verifier.check_audited(self.problem, tolerance, self.point, audit);
+        let judged = self.verifier.check_audited(self.problem, criterion, self.point, audit);
         self.record(judged, judged.0.worst())
     }
 

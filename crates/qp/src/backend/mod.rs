@@ -4,6 +4,7 @@ pub(crate) mod active;
 mod certificates;
 mod context;
 pub(crate) mod convexity;
+pub(crate) mod coordinate;
 pub(crate) mod decomposition;
 pub(crate) mod interior;
 pub(crate) mod kkt;

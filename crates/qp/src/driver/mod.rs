@@ -132,14 +132,9 @@ impl<T: Scalar> Driver<T> {
             None => self.follow(plan, problem, settings, monitor)?,
         };
         self.workspace.write(stop, solution);
-        solution.criterion = match (Criterion::of::<T>(settings), settings.violation_tolerance) {
-            (Criterion::ScaleFree { .. }, Some(tolerance))
-                if monitor.backend == Backend::Decomposition =>
-            {
-                Criterion::Violation { tolerance }
-            }
-            (criterion, _) => criterion,
-        };
+        let by_violation = matches!(monitor.backend, Backend::Decomposition | Backend::Coordinate);
+        let chosen = Criterion::of_violation(settings).filter(|_| by_violation);
+        solution.criterion = chosen.unwrap_or(Criterion::of::<T>(settings));
         solution.convexity_checked =
             !settings.assume_convex && self.convexity.shape != Shape::Unknown;
         (solution.backend, solution.iterations) = (monitor.backend, monitor.iterations);

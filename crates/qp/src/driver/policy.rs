@@ -7,6 +7,7 @@ use crate::api::{Backend, Settings};
 use crate::backend::Method;
 use crate::backend::active::ActiveSet;
 use crate::backend::convexity::Shape;
+use crate::backend::coordinate::Coordinate;
 use crate::backend::decomposition::{self, Decomposition};
 use crate::backend::interior::InteriorPoint;
 use crate::problem::Problem;
@@ -66,6 +67,7 @@ const LARGE: Plan = &[
 const CONJUGATE_GRADIENT: Plan = &[(Backend::ConjugateGradient, From::Given)];
 const INTERIOR_POINT: Plan = &[(Backend::InteriorPoint, From::Given)];
 const DECOMPOSITION: Plan = &[(Backend::Decomposition, From::Given)];
+const COORDINATE: Plan = &[(Backend::Coordinate, From::Given)];
 
 /// The method behind each name.
 pub(super) fn method<T: Scalar>(backend: Backend) -> Box<dyn Method<T>> {
@@ -74,6 +76,7 @@ pub(super) fn method<T: Scalar>(backend: Backend) -> Box<dyn Method<T>> {
         Backend::ConjugateGradient => Box::new(InteriorPoint::iterative()),
         Backend::ActiveSet => Box::new(ActiveSet::default()),
         Backend::Decomposition => Box::new(Decomposition),
+        Backend::Coordinate => Box::new(Coordinate),
     }
 }
 
@@ -89,6 +92,7 @@ pub(super) fn plan<T: Scalar>(
         Backend::InteriorPoint => INTERIOR_POINT,
         Backend::ActiveSet => ACTIVE_SET,
         Backend::Decomposition => DECOMPOSITION,
+        Backend::Coordinate => COORDINATE,
         Backend::ConjugateGradient => CONJUGATE_GRADIENT,
         Backend::Auto if takes_operator(problem, settings) => {
             if decomposition::accepts(problem) {
@@ -118,7 +122,7 @@ pub(super) fn is_cheap<T: Scalar>(method: &mut dyn Method<T>, problem: &Problem<
 pub(super) fn takes_operator<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
     matches!(problem.hessian.0, Structure::Operator(_))
         && match settings.backend {
-            Backend::Decomposition | Backend::ConjugateGradient => true,
+            Backend::Decomposition | Backend::ConjugateGradient | Backend::Coordinate => true,
             Backend::Auto => {
                 let entries = 2.0 * (problem.num_variables() as f64).powi(2);
                 decomposition::accepts(problem)

@@ -92,6 +92,32 @@ pub trait Operator<T>: Send + Sync {
         let _ = row;
         f64::INFINITY
     }
+
+    /// The same matrix as D + VVᵀ, if it has that form. [`Backend::Coordinate`](crate::Backend::Coordinate)
+    /// needs it, and reads the rows where they lie.
+    fn factor(&self) -> Option<Factor<'_, T>> {
+        None
+    }
+}
+
+/// D and V of a matrix D + VVᵀ, borrowed from an [`Operator`].
+#[derive(Debug)]
+pub struct Factor<'a, T = f64> {
+    pub(crate) diagonal: &'a [T],
+    pub(crate) width: usize,
+    pub(crate) rows: Vec<(&'a [u32], &'a [T])>,
+}
+
+impl<'a, T> Factor<'a, T> {
+    /// V has `width` columns, and a row for each variable. A row is its columns, in ascending
+    /// order, and its values. One that has `width` values needs no columns.
+    pub fn new(
+        diagonal: &'a [T],
+        width: usize,
+        rows: impl IntoIterator<Item = (&'a [u32], &'a [T])>,
+    ) -> Self {
+        Self { diagonal, width, rows: rows.into_iter().collect() }
+    }
 }
 
 /// A Hessian in any form, seen as an operator.

@@ -71,6 +71,14 @@ impl<T: Scalar> Check<T> {
 }
 
 impl Criterion {
+    /// The criterion of the methods that work by violations, if the caller has chosen one.
+    pub(crate) fn of_violation(settings: &Settings) -> Option<Self> {
+        let literal = settings.eps_abs.or(settings.eps_rel).is_some();
+        let violation = settings.violation_tolerance.filter(|_| !literal)?;
+        let with_gap = settings.gap_tolerance.map(|gap| Self::DualityGap { violation, gap });
+        Some(with_gap.unwrap_or(Self::Violation { tolerance: violation }))
+    }
+
     pub(crate) fn of<T: Scalar>(settings: &Settings) -> Self {
         match (settings.eps_abs, settings.eps_rel) {
             (None, None) => Self::ScaleFree { tolerance: tolerance::optimality::<T>().as_f64() },
@@ -137,23 +145,23 @@ impl<T: Scalar> Verifier<T> {
                 }
                 self.backward_error(problem, point, &sizes, T::of(tolerance))
             }
-            Criterion::Violation { tolerance } => {
-                self.violation_excess(problem, point, |_| T::zero(), T::of(tolerance))
+            Criterion::Violation { .. } | Criterion::DualityGap { .. } => {
+                self.violation_excess(problem, point, |_| T::zero(), criterion)
             }
         };
         self.conclude(problem, point, excess)
     }
 
-    /// Judges a point by [`Criterion::Violation`], given Px + q and a bound on each entry's error.
+    /// Judges a point by LIBSVM's test or one that builds on it, given Px + q and a bound on each entry's error.
     pub fn check_audited(
         &mut self,
         problem: &Problem<T>,
-        tolerance: f64,
+        criterion: Criterion,
         point: &Point<T>,
         [gradient, errors]: [&[T]; 2],
     ) -> (Check<T>, Option<Verdict<T>>) {
         self.last.compute_from_gradient(problem, point, gradient);
-        let excess = self.violation_excess(problem, point, |j| errors[j], T::of(tolerance));
+        let excess = self.violation_excess(problem, point, |j| errors[j], criterion);
         self.conclude(problem, point, excess)
     }
 
@@ -207,8 +215,13 @@ impl<T: Scalar> Verifier<T> {
         problem: &Problem<T>,
         point: &Point<T>,
         error: impl Fn(usize) -> T,
-        tolerance: T,
+        criterion: Criterion,
     ) -> Residuals<T> {
+        let (tolerance, gap_share) = match criterion {
+            Criterion::Violation { tolerance } => (T::of(tolerance), None),
+            Criterion::DualityGap { violation, gap } => (T::of(violation), Some(T::of(gap))),
+            _ => (T::nan(), None),
+        };
         let (sizes, n) = (self.sizes(problem, point), point.x.len());
         let dual = largest((0..n).map(|j| {
             let slope = self.last.dual[j] - point.z[j];
@@ -221,6 +234,20 @@ impl<T: Scalar> Verifier<T> {
             let slack = self.last.beyond(i, problem.limit(n + i, Activity::of_multiplier(y)));
             ratio(slack, self.row_allowance(i, &sizes, tolerance::optimality()))
         }));
+        // By convexity, no point of the box is lower by more than the sum of these (Frank and Wolfe).
+        let descent = |j: usize| {
+            let slope = self.last.dual[j] - point.z[j];
+            let gain = |slope: T, room: T| if room.is_finite() { slope * room } else { T::zero() };
+            let falling = gain(slope + error(j), point.x[j] - problem.lower[j]);
+            larger(
+                larger(T::zero(), falling),
+                gain(error(j) - slope, problem.upper[j] - point.x[j]),
+            )
+        };
+        let objective = (self.last.objective - problem.constant).abs();
+        let gap = gap_share.map_or(gap, |share| {
+            largest([gap, ratio((0..n).map(descent).sum(), share * objective)])
+        });
         Residuals { primal: self.primal_error(problem, &sizes, tolerance::optimality()), dual, gap }
     }
 }

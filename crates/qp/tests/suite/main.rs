@@ -6,6 +6,7 @@ mod common;
 mod batches;
 mod cases;
 mod control;
+mod coordinate;
 mod decomposition;
 mod errors;
 mod forms;

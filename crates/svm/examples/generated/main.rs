@@ -29,8 +29,8 @@ fn main() -> ExitCode {
         let column = match judgement {
             Judgement::Right => 0,
             Judgement::UnsuitableNu => 1,
-Judgement::Refused(_) => 2,
-Judgement::False(_) => 3,
+            Judgement::Refused(_) => 2,
+            Judgement::False(_) => 3,
         };
         if column >= 2 {
             println!("seed {seed}, {case}: {judgement:?}");

@@ -121,7 +121,8 @@ impl Record<'_> {
                 self.version
             )));
         }
-        let (support_vectors, machines) = self.body.into_parts(self.features, self.support_rows.as_deref())?;
+        let (support_vectors, machines) =
+            self.body.into_parts(self.features, self.support_rows.as_deref())?;
         let mut model = Model::builder(self.kind, self.kernel.into_owned(), support_vectors)
             .classes(self.classes.into_owned())
             .loss(self.loss)
@@ -140,11 +141,15 @@ impl<'a> Body<'a> {
     }
 
     /// The support vectors, which have so many columns and these training rows, and the machines.
-    pub fn into_parts(self, columns: usize, rows: Option<&[usize]>) -> Result<(Features, Vec<Machine>), Error> {
-            let vectors = self.support_vectors.into_features(columns)?;
-            let machines = self.machines.into_iter().map(|record| record.into_machine(&vectors, rows));
-            let machines = machines.collect::<Result<_, _>>()?;
-            Ok((vectors, machines))
+    pub fn into_parts(
+        self,
+        columns: usize,
+        rows: Option<&[usize]>,
+    ) -> Result<(Features, Vec<Machine>), Error> {
+        let vectors = self.support_vectors.into_features(columns)?;
+        let machines = self.machines.into_iter().map(|record| record.into_machine(&vectors, rows));
+        let machines = machines.collect::<Result<_, _>>()?;
+        Ok((vectors, machines))
     }
 }
 
@@ -215,9 +220,11 @@ impl<'a> MachineRecord<'a> {
 fn combination(machine: &Machine, vectors: &Features, rows: Option<&[usize]>) -> Option<Features> {
     let rows = rows.filter(|rows| rows.len() == vectors.rows())?;
     let term = |(&vector, &c): (&usize, &f64)| Some((*rows.get(vector)?, vector, c));
-    let mut terms: Vec<_> = machine.support.iter().zip(&machine.coefficients).map(term).collect::<Option<_>>()?;
+    let mut terms: Vec<_> =
+        machine.support.iter().zip(&machine.coefficients).map(term).collect::<Option<_>>()?;
     terms.sort_by_key(|term| term.0);
-    let (support, coefficients): (Vec<_>, Vec<_>) = terms.into_iter().map(|term| (term.1, term.2)).unzip();
+    let (support, coefficients): (Vec<_>, Vec<_>) =
+        terms.into_iter().map(|term| (term.1, term.2)).unzip();
     vectors.combination(&support, &coefficients).ok()
 }
 

@@ -18,9 +18,7 @@ fn no_generated_machine_is_false_and_few_are_refused() {
         let outcome = case.train();
         match judge(&case, &outcome) {
             Judgement::False(cause) => panic!("seed {seed}, {case}: {cause}"),
-            Judgement::Refused(_) => {
-                refused.push(seed)
-            }
+            Judgement::Refused(_) => refused.push(seed),
             _ => {}
         }
     }

@@ -12,7 +12,7 @@ fn the_squared_hinge_of_two_points_has_its_known_answer() {
     // ½w² + 2C(1 − w)² is least at w = 4C/(1 + 4C).
     let data =
         Dataset::new(Features::from_rows(&[[4.0], [2.0]]).unwrap(), vec![1.0, -1.0]).unwrap();
-    for &backend in Backend::ALL {
+    for &backend in Backend::ALL.iter().chain(&[Backend::Coordinate]) {
         let trainer = Trainer::new(Formulation::CSvc { c: 1.0 }, Kernel::Linear).tolerance(1e-10);
         let model = trainer.loss(Loss::SquaredHinge).backend(backend).train(&data).unwrap();
         assert_close(&model.decision_values(data.features()).unwrap(), &[0.8, -0.8], 1e-8);
@@ -76,12 +76,15 @@ fn every_kind_of_linear_model_survives_json_and_bytes() {
 
 /// Sparse rows with no negative entry, labelled by a noisy linear rule.
 fn documents(rows: usize, words: usize) -> Dataset {
-    let (mut noise, mut starts, mut indices, mut labels) = (uniform(4), vec![0], Vec::new(), Vec::new());
+    let (mut noise, mut starts, mut indices, mut labels) =
+        (uniform(4), vec![0], Vec::new(), Vec::new());
     for _ in 0..rows {
-        let mut own = Vec::from_iter((0..12).map(|_| (words as f64).powf(noise().abs()) as u32 - 1));
+        let mut own =
+            Vec::from_iter((0..12).map(|_| (words as f64).powf(noise().abs()) as u32 - 1));
         own.sort_unstable();
         own.dedup();
-        labels.push((own.iter().map(|&word| f64::from(word).sin()).sum::<f64>() + noise()).signum());
+        labels
+            .push((own.iter().map(|&word| f64::from(word).sin()).sum::<f64>() + noise()).signum());
         indices.extend(own);
         starts.push(indices.len());
     }
@@ -95,12 +98,16 @@ fn coordinate_descent_closes_the_gap_of_every_kind_on_any_number_of_threads() {
     let squared = Trainer::new(SOFT, Kernel::Linear).loss(Loss::SquaredHinge);
     let hinges = crate::FORMULATIONS.map(|formulation| Trainer::new(formulation, Kernel::Linear));
     for trainer in hinges.into_iter().chain([squared]) {
-        let [one, three] = [1, 3].map(|threads| trainer.clone().threads(threads).train(&data).unwrap());
+        let [one, three] =
+            [1, 3].map(|threads| trainer.clone().threads(threads).train(&data).unwrap());
         assert!(one.machines() == three.machines());
         assert_eq!(one.machines()[0].summary().unwrap().backend, Backend::Coordinate);
         assert_optimal(&one, &data, 1e-3);
         let kkt = one.margins(&data).unwrap()[0].kkt;
-        assert!(kkt.primal_objective + kkt.dual_objective <= 1e-3 * kkt.dual_objective.abs(), "{kkt:?}");
+        assert!(
+            kkt.primal_objective + kkt.dual_objective <= 1e-3 * kkt.dual_objective.abs(),
+            "{kkt:?}"
+        );
     }
 }
 
@@ -116,7 +123,8 @@ fn a_narrow_machine_gets_from_coordinate_descent_the_interior_points_answer() {
 
 #[test]
 fn a_wide_hard_margin_is_found_or_refuted() {
-    let (data, trainer) = (cubes(5, [500, 700, 2], 0.0), Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear));
+    let (data, trainer) =
+        (cubes(5, [500, 700, 2], 0.0), Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear));
     assert_optimal(&trainer.train(&data).unwrap(), &data, 1e-3);
     let repeated = data.features().select(&Vec::from_iter((0..500).map(|row| row % 499)));
     let outcome = trainer.train(&Dataset::new(repeated, data.labels().to_vec()).unwrap());

@@ -1,22 +1,22 @@
 //! Checks the running gradient against the operator itself, before any verdict.
 //!
 //! A *full* audit recomputes every entry. A *screening* is for an operator that bounds the error of
-//! its approximation. Each entry of the running gradient then has a known *doubt*, and only the
-//! entries whose doubt leaves room for a violation are recomputed. Where few variables are free,
+//! its approximation. Each entry of the running gradient then has a known error bound, and only the
+//! entries whose error bound leaves room for a violation are recomputed. Where few variables are free,
 //! those are few.
 
 use std::ops::ControlFlow::{self, Continue};
 
-use super::form::{Curvature, Form};
 use super::iterate::{Iterate, Poll, add_product, changes, largest_violation};
+use super::standard::{Curvature, StandardForm};
 use crate::backend::Stop;
 use crate::scalar::Scalar;
 
-/// An entry whose doubt is under this share of the tolerance is as good as exact.
-const NEGLIGIBLE_DOUBT: f64 = 0.02;
-/// An entry whose doubt is over this multiple of the tolerance is recomputed wherever it lies. Real
+/// An entry whose error bound is under this share of the tolerance is as good as exact.
+const NEGLIGIBLE_ERROR: f64 = 0.02;
+/// An entry whose error bound is over this multiple of the tolerance is recomputed wherever it lies. Real
 /// errors are some hundreds of times under their bound, so multipliers stay good to the tolerance.
-const EXCESSIVE_DOUBT: f64 = 1e3;
+const EXCESSIVE_ERROR: f64 = 1e3;
 /// With a larger share of suspects a full audit is better, since the next can build on it.
 const MAX_SUSPECT_SHARE: f64 = 0.8;
 /// Screenings cannot recognise a stall, so after this many every audit is full.
@@ -26,7 +26,7 @@ pub(super) struct Auditor<'a, T> {
     p: Curvature<'a, T>,
     checkpoint: Checkpoint,
     /// A bound on the error in each entry of the gradient, as of the last audit.
-    doubts: Vec<f64>,
+    errors: Vec<f64>,
     screenings: usize,
 }
 
@@ -39,7 +39,7 @@ struct Checkpoint {
 }
 
 impl Checkpoint {
-    fn origin(form: &Form) -> Self {
+    fn origin(form: &StandardForm) -> Self {
         Self { u: vec![0.0; form.len()], gradient: form.linear.clone(), travel: 0.0 }
     }
 
@@ -50,17 +50,17 @@ impl Checkpoint {
 
 impl<'a, T: Scalar> Auditor<'a, T> {
     pub fn new(p: Curvature<'a, T>) -> Self {
-        let (checkpoint, doubts) = (Checkpoint::origin(p.form), vec![0.0; p.form.len()]);
-        Self { p, checkpoint, doubts, screenings: 0 }
+        let (checkpoint, errors) = (Checkpoint::origin(p.form), vec![0.0; p.form.len()]);
+        Self { p, checkpoint, errors, screenings: 0 }
     }
 
     pub fn errors(&self) -> &[f64] {
-        &self.doubts
+        &self.errors
     }
 
     /// The gradient has moved since the last audit, and nothing bounds its error.
     pub fn distrust(&mut self) {
-        self.doubts.fill(f64::INFINITY);
+        self.errors.fill(f64::INFINITY);
     }
 
     /// Recomputes the whole gradient from the last checkpoint, and makes that the next. Returns the
@@ -80,11 +80,11 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         point.accept_gradient();
 
         let rounding = rounding::<T>(point, last.travel);
-        self.doubts.fill(rounding);
+        self.errors.fill(rounding);
         Continue(rounding)
     }
 
-    /// Recomputes the entries that could matter to the verdict, with every variable awake. Returns a
+    /// Recomputes the entries that could matter to the verdict, with every variable active. Returns a
     /// bound on the true violation, or `None` if it takes a full audit.
     pub fn screen(
         &mut self,
@@ -95,15 +95,15 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         let (form, extremes) = (point.form, point.extremes());
         for i in 0..form.variables {
             let error = self.p.operator.approximation_error(i) / form.coefficient(i).abs();
-            self.doubts[i] += error * point.travel;
+            self.errors[i] += error * point.travel;
         }
         let cleared = |i: usize| {
             let (group, g) = (&extremes[form.group[i] as usize], point.gradient[i]);
-            let (ends, doubt) = ([group.rising.0, group.falling.0], self.doubts[i]);
-            let pressed_down = g - doubt > ends[0].max(ends[1]) + tolerance;
-            let pressed_up = g + doubt < ends[0].min(ends[1]) - tolerance;
+            let (ends, error) = ([group.rising.0, group.falling.0], self.errors[i]);
+            let pressed_down = g - error > ends[0].max(ends[1]) + tolerance;
+            let pressed_up = g + error < ends[0].min(ends[1]) - tolerance;
             let held = (pressed_down || !point.can_rise(i)) && (pressed_up || !point.can_fall(i));
-            doubt <= tolerance * if held { EXCESSIVE_DOUBT } else { NEGLIGIBLE_DOUBT }
+            error <= tolerance * if held { EXCESSIVE_ERROR } else { NEGLIGIBLE_ERROR }
         };
         let suspects: Vec<usize> = (0..form.len()).filter(|&i| !cleared(i)).collect();
         self.screenings += 1;
@@ -118,10 +118,10 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         add_product(self.p, &suspects, &support, &values, &mut exact.gradient, poll)?;
         let rounding = rounding::<T>(point, exact.distance_to(point));
         for &i in &suspects {
-            (point.gradient[i], self.doubts[i]) = (exact.gradient[i], rounding);
+            (point.gradient[i], self.errors[i]) = (exact.gradient[i], rounding);
         }
         point.accept_gradient();
-        let bound = largest_violation(&point.widest_extremes(|i| self.doubts[i]));
+        let bound = largest_violation(&point.widest_extremes(|i| self.errors[i]));
         // The objective is NaN if any entry of the gradient is not finite.
         Continue(point.objective.is_finite().then_some(bound))
     }

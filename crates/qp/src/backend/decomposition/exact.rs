@@ -1,13 +1,13 @@
 //! Minimises over the free variables and the worst violators at once, with a dense back end.
 //!
-//! Pair steps converge linearly, at a rate set by the condition number of the free block; this step
+//! SMO steps converge linearly, at a rate set by the condition number of the free block; this step
 //! does not feel it. It also finds rays, since one within a subset of the variables is a ray of the
 //! whole problem.
 
 use std::ops::ControlFlow;
 
-use super::form::Curvature;
 use super::iterate::{Extremes, Iterate};
+use super::standard::Curvature;
 use super::working_set;
 use crate::api::{Backend, Settings};
 use crate::api::{Solution, Status};
@@ -16,6 +16,7 @@ use crate::backend::{Context, Stop};
 use crate::error::Error;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
+use crate::problem::hessian::{Hessian, average_triangles};
 use crate::scalar::Scalar;
 
 /// A factorisation of this order takes a few tenths of a second, so a stop is still prompt.
@@ -25,7 +26,7 @@ const MIN_SET: usize = 400;
 /// The dense back ends hold about this many copies of the block.
 const COPIES: u64 = 4;
 
-pub(super) enum Outcome {
+pub(in crate::backend) enum Outcome {
     /// New values for a set of variables, which lower the objective.
     Step(Vec<usize>, Vec<f64>),
     /// A direction for all the variables, not yet checked against the whole problem.
@@ -34,27 +35,41 @@ pub(super) enum Outcome {
 }
 
 /// How many variables to take, when `free` of them are free.
-pub(super) fn size(free: usize, variables: usize, settings: &Settings) -> usize {
+pub(in crate::backend) fn size(free: usize, variables: usize, settings: &Settings) -> usize {
     let affordable = (settings.memory_limit / (COPIES * size_of::<f64>() as u64)).isqrt();
     let most = affordable.clamp(MIN_SET as u64, MAX_SET as u64) as usize;
     (free + free / 4 + MIN_SET / 2).min(most).min(variables)
 }
 
 /// The time of a step on `size` variables, in units of the time to compute a cheap entry of P.
-pub(super) fn cost(size: usize) -> f64 {
+pub(in crate::backend) fn cost(size: usize) -> f64 {
     let size = size as f64;
     size * size * (200.0 + 0.25 * size)
 }
 
-/// Every variable must be awake, with a gradient in full precision.
-pub(super) fn step<T: Scalar>(
+/// Every variable must be active, with a gradient in full precision.
+pub(in crate::backend) fn step<T: Scalar>(
     point: &Iterate,
     extremes: &[Extremes],
     p: Curvature<T>,
     context: &mut Context<T>,
 ) -> ControlFlow<Stop, Outcome> {
     let set = choose(point, extremes, context.settings);
-    let Ok(problem) = subproblem(point, extremes, p, &set) else {
+    let mut block: Vec<f64> = p.block(&set, &mut Vec::new()).iter().map(|p| p.as_f64()).collect();
+    average_triangles(&mut block, set.len());
+    let hessian = Hessian::new(Matrix::dense(set.len(), set.len(), block));
+    solve(point, extremes, set, hessian, context)
+}
+
+/// Minimises over `set`, which is ordered by group, and whose block of P is `hessian`.
+pub(in crate::backend) fn solve<T: Scalar>(
+    point: &Iterate,
+    extremes: &[Extremes],
+    set: Vec<usize>,
+    hessian: Hessian<f64>,
+    context: &mut Context<T>,
+) -> ControlFlow<Stop, Outcome> {
+    let Ok(problem) = subproblem(point, extremes, hessian, &set) else {
         return ControlFlow::Continue(Outcome::Nothing);
     };
     let settings = Settings::default().backend(Backend::Auto).threads(1);
@@ -62,14 +77,14 @@ pub(super) fn step<T: Scalar>(
     let poll = &mut |_: &_| context.monitor.poll().map_break(drop);
     let solved = solve(&problem, &settings, &mut Monitor::start(&settings, Some(poll)));
     context.monitor.poll()?;
-    // A block that is not convex is an error there; here, pair steps can still find a KKT point.
+    // A block that is not convex is an error there; here, SMO steps can still find a KKT point.
     ControlFlow::Continue(
         solved.map_or(Outcome::Nothing, |solution| outcome(point, set, &problem, &solution)),
     )
 }
 
 fn choose(point: &Iterate, extremes: &[Extremes], settings: &Settings) -> Vec<usize> {
-    let mut free: Vec<usize> = point.awake.iter().copied().filter(|&i| point.is_free(i)).collect();
+    let mut free: Vec<usize> = point.active.iter().copied().filter(|&i| point.is_free(i)).collect();
     let size = size(free.len(), point.form.len(), settings);
     // If they do not all fit, those furthest from zero are the likeliest to be part of a ray.
     free.sort_by(|&i, &j| point.u[j].abs().total_cmp(&point.u[i].abs()));
@@ -78,15 +93,13 @@ fn choose(point: &Iterate, extremes: &[Extremes], settings: &Settings) -> Vec<us
 }
 
 /// The problem in the step d from the current point.
-fn subproblem<T: Scalar>(
+fn subproblem(
     point: &Iterate,
     extremes: &[Extremes],
-    p: Curvature<T>,
+    hessian: Hessian<f64>,
     set: &[usize],
 ) -> Result<Problem<f64>, Error> {
     let (form, size) = (point.form, set.len());
-    let mut block: Vec<f64> = p.block(set, &mut Vec::new()).iter().map(|p| p.as_f64()).collect();
-    crate::problem::hessian::average_triangles(&mut block, size);
     let each = |value: &dyn Fn(usize) -> f64| set.iter().map(|&i| value(i)).collect::<Vec<_>>();
     let cost = each(&|i| point.gradient[i] - extremes[form.group[i] as usize].middle());
     let groups = set.chunk_by(|&i, &j| form.group[i] == form.group[j]);
@@ -95,7 +108,7 @@ fn subproblem<T: Scalar>(
     let count = rows.last().map_or(0, |last| last + 1);
     let sums =
         Matrix::from_triplets(count, size, rows.iter().enumerate().map(|(k, &row)| (row, k, 1.0)))?;
-    Problem::builder(Matrix::dense(size, size, block), &cost)
+    Problem::builder(hessian, &cost)
         .equalities(sums, &vec![0.0; count])
         .bounds(&each(&|i| form.lower[i] - point.u[i]), &each(&|i| form.upper[i] - point.u[i]))
         .build()

@@ -1,33 +1,34 @@
 //! The current point and its gradient, kept up to date on the variables that still matter.
 //!
-//! A variable that rests on a bound with a gradient pressing it there is *put to sleep*: its entry
-//! of the gradient is no longer updated. Waking it takes one product with the net change since
+//! A variable that rests on a bound with a gradient pressing it there is *shrunk* away (Joachims 1999):
+//! its entry
+//! of the gradient is no longer updated. *Reconstructing* it takes one product with the net change since
 //! then, which never costs more than the updates that were skipped.
 
 use std::ops::ControlFlow;
 
-use super::form::{Curvature, Form};
+use super::standard::{Curvature, StandardForm};
 use crate::backend::Stop;
 use crate::scalar::Scalar;
 
 /// Says whether a long computation may go on.
-pub(super) type Poll<'a> = &'a mut dyn FnMut() -> ControlFlow<Stop>;
+pub(in crate::backend) type Poll<'a> = &'a mut dyn FnMut() -> ControlFlow<Stop>;
 
 /// The entries of P between two polls: a small fraction of a second, even for a costly operator.
 const ENTRIES_PER_POLL: usize = 1 << 24;
 /// Fewer columns than this make a product inefficient.
 const MIN_COLUMNS_PER_POLL: usize = 64;
-/// Variables go to sleep only when at least this share can, so that there are few layers.
-const MIN_SLEEPING_SHARE: f64 = 0.1;
+/// Variables are shrunk away only when at least this share can, so that there are few layers.
+const MIN_SHRUNK_SHARE: f64 = 0.1;
 
-pub(super) struct Iterate<'a> {
-    pub form: &'a Form,
+pub(in crate::backend) struct Iterate<'a> {
+    pub form: &'a StandardForm,
     pub u: Vec<f64>,
-    /// Current on the variables that are awake.
+    /// Current on the variables that are active.
     pub gradient: Vec<f64>,
     pub objective: f64,
     /// Ascending.
-    pub awake: Vec<usize>,
+    pub active: Vec<usize>,
     layers: Vec<Layer>,
     /// Each √|Pᵢᵢ|.
     pub roots: Vec<f64>,
@@ -35,16 +36,16 @@ pub(super) struct Iterate<'a> {
     pub travel: f64,
 }
 
-/// Variables that went to sleep together.
+/// Variables that were shrunk away together.
 struct Layer {
-    sleepers: Vec<usize>,
-    /// Those that stayed awake, with their values at the time.
+    shrunk: Vec<usize>,
+    /// Those that stayed active, with their values at the time.
     others: Vec<(usize, f64)>,
 }
 
 /// The two ends of a group's KKT condition: it holds when `rising.0 ≥ falling.0`.
 #[derive(Clone, Copy)]
-pub(super) struct Extremes {
+pub(in crate::backend) struct Extremes {
     /// The least gradient of a variable that can rise, and that variable.
     pub rising: (f64, usize),
     /// The greatest gradient of a variable that can fall, and that variable.
@@ -63,16 +64,16 @@ impl Extremes {
     }
 }
 
-pub(super) fn largest_violation(extremes: &[Extremes]) -> f64 {
+pub(in crate::backend) fn largest_violation(extremes: &[Extremes]) -> f64 {
     extremes.iter().map(Extremes::violation).fold(0.0, f64::max)
 }
 
 impl<'a> Iterate<'a> {
     /// The origin, where the gradient is known without a product.
-    pub fn origin(form: &'a Form, roots: Vec<f64>) -> Self {
+    pub fn origin(form: &'a StandardForm, roots: Vec<f64>) -> Self {
         let (u, gradient) = (vec![0.0; form.len()], form.linear.clone());
-        let (awake, layers) = ((0..form.len()).collect(), Vec::new());
-        Self { form, u, gradient, objective: 0.0, awake, layers, roots, travel: 0.0 }
+        let (active, layers) = ((0..form.len()).collect(), Vec::new());
+        Self { form, u, gradient, objective: 0.0, active, layers, roots, travel: 0.0 }
     }
 
     #[inline(always)]
@@ -90,33 +91,48 @@ impl<'a> Iterate<'a> {
         self.can_rise(i) & self.can_fall(i)
     }
 
-    pub fn has_sleepers(&self) -> bool {
+    pub fn is_shrunk(&self) -> bool {
         !self.layers.is_empty()
     }
 
-    /// Each group's extremes over the variables that are awake.
+    /// Each group's extremes over the variables that are active.
     pub fn extremes(&self) -> Vec<Extremes> {
         self.widest_extremes(|_| 0.0)
     }
 
-    /// The same, if each entry of the gradient is wrong by its `doubt` in the worst direction.
+    /// The same, if each entry of the gradient is wrong by its `error` in the worst direction.
     #[inline(always)]
-    pub fn widest_extremes(&self, doubt: impl Fn(usize) -> f64) -> Vec<Extremes> {
+    pub fn widest_extremes(&self, error: impl Fn(usize) -> f64) -> Vec<Extremes> {
         let none = Extremes { rising: (f64::INFINITY, 0), falling: (f64::NEG_INFINITY, 0) };
         let mut extremes = vec![none; self.form.totals.len()];
-        for &i in &self.awake {
+        for &i in &self.active {
             let (group, g) = (&mut extremes[self.form.group[i] as usize], self.gradient[i]);
             // One rare branch for each end, where two tests would both be unpredictable.
-            let least = g - doubt(i) + barrier(self.can_rise(i));
+            let least = g - error(i) + barrier(self.can_rise(i));
             if least < group.rising.0 {
                 group.rising = (least, i);
             }
-            let greatest = g + doubt(i) - barrier(self.can_fall(i));
+            let greatest = g + error(i) - barrier(self.can_fall(i));
             if greatest > group.falling.0 {
                 group.falling = (greatest, i);
             }
         }
         extremes
+    }
+
+    /// Each group's multiplier y. A free variable has gᵢ + y = 0. With none free, any y between the
+    /// extremes will do. The phantom's group has no equality, and so a y of zero.
+    pub fn multipliers(&self, extremes: &[Extremes]) -> Vec<f64> {
+        let mut sums = vec![(0.0, 0.0); extremes.len()];
+        for i in (0..self.form.len()).filter(|&i| self.is_free(i)) {
+            let (sum, count) = &mut sums[self.form.group[i] as usize];
+            (*sum, *count) = (*sum + self.gradient[i], *count + 1.0);
+        }
+        let mut y = vec![0.0; extremes.len()];
+        for (row, &(sum, count)) in sums.iter().enumerate().take(self.form.divisors.len()) {
+            y[row] = -if count > 0.0 { sum / count } else { extremes[row].middle() };
+        }
+        y
     }
 
     /// How strongly `i` violates its condition by rising and by falling, each with the best
@@ -130,7 +146,7 @@ impl<'a> Iterate<'a> {
         ]
     }
 
-    /// Gives the awake variables in `set` new values. Returns how many changed.
+    /// Gives the active variables in `set` new values. Returns how many changed.
     pub fn move_to<S: Scalar>(
         &mut self,
         p: Curvature<S>,
@@ -142,59 +158,61 @@ impl<'a> Iterate<'a> {
             changes(set.iter().zip(values).map(|(&i, value)| (i, value - self.u[i])));
         let slope = |g: &[f64]| moved.iter().zip(&steps).map(|(&i, step)| g[i] * step).sum::<f64>();
         let before = slope(&self.gradient);
-        add_product(p, &self.awake, &moved, &steps, &mut self.gradient, poll)?;
+        add_product(p, &self.active, &moved, &steps, &mut self.gradient, poll)?;
         self.objective += 0.5 * (before + slope(&self.gradient));
         self.travel += moved.iter().zip(&steps).map(|(&i, d)| self.roots[i] * d.abs()).sum::<f64>();
         set.iter().zip(values).for_each(|(&i, &value)| self.u[i] = value);
         ControlFlow::Continue(moved.len())
     }
 
-    /// Puts to sleep the variables that are part of no violating pair.
+    /// Shrinks away the variables that are part of no violating pair.
     pub fn shrink(&mut self, extremes: &[Extremes]) {
         let settled = |&i: &usize| {
             let [rising, falling] = self.violations(i, extremes);
             (rising < 0.0) & (falling < 0.0)
         };
-        let count = self.awake.iter().filter(|i| settled(i)).count();
-        if count as f64 >= MIN_SLEEPING_SHARE * self.awake.len() as f64 {
-            let (sleepers, awake): (_, Vec<usize>) = self.awake.iter().partition(|i| settled(i));
-            let others = awake.iter().map(|&i| (i, self.u[i])).collect();
-            self.layers.push(Layer { sleepers, others });
-            self.awake = awake;
+        let count = self.active.iter().filter(|i| settled(i)).count();
+        if count as f64 >= MIN_SHRUNK_SHARE * self.active.len() as f64 {
+            let (shrunk, active): (_, Vec<usize>) = self.active.iter().partition(|i| settled(i));
+            let others = active.iter().map(|&i| (i, self.u[i])).collect();
+            self.layers.push(Layer { shrunk, others });
+            self.active = active;
         }
     }
 
-    /// Brings every sleeping variable's gradient up to date.
-    pub fn wake<S: Scalar>(&mut self, p: Curvature<S>, poll: Poll) -> ControlFlow<Stop> {
-        while let Some(Layer { sleepers, others }) = self.layers.pop() {
+    /// Brings every shrunk variable's gradient up to date.
+    pub fn reconstruct<S: Scalar>(&mut self, p: Curvature<S>, poll: Poll) -> ControlFlow<Stop> {
+        while let Some(Layer { shrunk, others }) = self.layers.pop() {
             let (moved, steps) = changes(others.iter().map(|&(i, then)| (i, self.u[i] - then)));
-            add_product(p, &sleepers, &moved, &steps, &mut self.gradient, poll)?;
+            add_product(p, &shrunk, &moved, &steps, &mut self.gradient, poll)?;
         }
-        self.awake = (0..self.form.len()).collect();
+        self.active = (0..self.form.len()).collect();
         ControlFlow::Continue(())
     }
 
     /// Takes `gradient` as current on every variable, and derives the objective from it.
     pub fn accept_gradient(&mut self) {
-        (self.awake, self.layers) = ((0..self.form.len()).collect(), Vec::new());
+        (self.active, self.layers) = ((0..self.form.len()).collect(), Vec::new());
         let term = |&i: &usize| 0.5 * self.u[i] * (self.gradient[i] + self.form.linear[i]);
-        (self.objective, self.travel) = (self.awake.iter().map(term).sum(), 0.0);
+        (self.objective, self.travel) = (self.active.iter().map(term).sum(), 0.0);
     }
 }
 
 /// Zero where a variable can move, and infinity where it cannot. It takes no branch.
 #[inline(always)]
-pub(super) fn barrier(open: bool) -> f64 {
+pub(in crate::backend) fn barrier(open: bool) -> f64 {
     std::hint::select_unpredictable(open, 0.0, f64::INFINITY)
 }
 
 /// The variables and the steps that are not zero.
-pub(super) fn changes(steps: impl Iterator<Item = (usize, f64)>) -> (Vec<usize>, Vec<f64>) {
+pub(in crate::backend) fn changes(
+    steps: impl Iterator<Item = (usize, f64)>,
+) -> (Vec<usize>, Vec<f64>) {
     steps.filter(|step| step.1 != 0.0).unzip()
 }
 
 /// Adds P[rows, columns]·steps to those rows of `gradient`.
-pub(super) fn add_product<S: Scalar>(
+pub(in crate::backend) fn add_product<S: Scalar>(
     p: Curvature<S>,
     rows: &[usize],
     columns: &[usize],

@@ -1,7 +1,7 @@
 //! Decomposition (Osuna, Freund and Girosi 1997; Joachims 1999) for box constraints with one
 //! equality per group of variables.
 //!
-//! In the variables of [`form`], the problem is
+//! In the variables of [`standard`], the problem is
 //!
 //! ```text
 //! minimise ½uᵀPu + qᵀu    subject to    lower ≤ u ≤ upper,    Σ uᵢ fixed over each group.
@@ -25,26 +25,26 @@
 //! taken. That at most doubles the time of an easy problem, and rescues an ill-conditioned one.
 
 mod audit;
-mod exact;
-mod form;
-mod iterate;
+pub(super) mod exact;
+pub(super) mod iterate;
+mod newton;
 mod pairs;
-mod report;
+pub(super) mod report;
+pub(super) mod standard;
 mod working_set;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use self::audit::Auditor;
-use self::form::{Curvature, Form};
 use self::iterate::{Extremes, Iterate, largest_violation};
-use crate::api::{Backend, Criterion, Residuals};
+use self::report::Goal;
+use self::standard::{Curvature, StandardForm};
+use crate::api::{Backend, Residuals};
 use crate::backend::{Context, Method, Stop};
 use crate::error::Error;
-use crate::linalg::largest;
 use crate::problem::Problem;
 use crate::problem::operator::{AnyForm, Operator};
 use crate::scalar::Scalar;
-use crate::verify::Precision;
 
 /// The variables in a round. Their block of P stays in a core's own cache.
 const WORKING_SET: usize = 512;
@@ -55,8 +55,8 @@ const KEPT: usize = WORKING_SET / 2;
 const AIM: f64 = 0.9;
 /// A round ends when its violation has fallen by this factor: by then others are worse.
 const ROUND_REDUCTION: f64 = 0.1;
-/// Sleeping variables are woken whenever the violation has fallen by this factor.
-const WAKE_REDUCTION: f64 = 0.1;
+/// The whole gradient is reconstructed whenever the violation has fallen by this factor.
+const RECONSTRUCTION_REDUCTION: f64 = 0.1;
 /// This many audits in a row without progress are a stall.
 const MAX_IDLE_AUDITS: usize = 3;
 /// The default cap on rounds. Hard problems take some thousands.
@@ -65,13 +65,10 @@ const MAX_ROUNDS: usize = 200_000;
 const SUM_ROUNDING: f64 = 1e-13;
 /// The relative error allowed in an equality, as in the default test of the other back ends.
 const SUM_TOLERANCE: f64 = 1e-9;
-/// The verifier's gap is a sum of many violations, each times a variable, so the rounds aim at this
-/// share of its tolerance, and at this share again after each point that it refuses.
-const VIOLATION_SHARE: f64 = 1e-2;
 
 /// Whether the constraints have the shape that this back end needs.
 pub(crate) fn accepts<T: Scalar>(problem: &Problem<T>) -> bool {
-    Form::of(problem).is_some()
+    StandardForm::of(problem).is_some()
 }
 
 pub(crate) struct Decomposition;
@@ -79,19 +76,11 @@ pub(crate) struct Decomposition;
 impl<T: Scalar> Method<T> for Decomposition {
     fn solve(&mut self, context: &mut Context<T>) -> Result<Stop, Error> {
         let problem = context.problem;
-        let form = &Form::of(problem).ok_or(Error::Unsupported {
-            backend: Backend::Decomposition,
-            reason: "every row must be an equality, and no variable may be in two rows",
-        })?;
+        let form =
+            &StandardForm::of(problem).ok_or(StandardForm::refusal(Backend::Decomposition))?;
         let mut u = vec![0.0; form.len()];
-        for (i, x) in context.start.point().unwrap_or_default().iter().enumerate() {
-            u[i] = form.coefficient(i) * x.as_f64();
-        }
-        if let Err((group, shortfall)) = form.make_feasible(&mut u) {
-            context.point.y[group] = T::of(-shortfall.signum());
-            if let Break(stop) = context.offer_farkas() {
-                return Ok(stop);
-            }
+        if let Break(stop) = form.write_start(context, &mut u) {
+            return Ok(stop);
         }
 
         let operator = &AnyForm(&problem.hessian, form.variables);
@@ -102,8 +91,7 @@ impl<T: Scalar> Method<T> for Decomposition {
             rough: operator.approximation().map(|operator| Curvature { operator, form }),
             auditor: Auditor::new(full),
             cap: context.monitor.cap(MAX_ROUNDS),
-            absolute: context.settings.violation_tolerance.filter(|_| !context.is_literal()),
-            tolerance: 0.0,
+            goal: Goal::default(),
             context,
             kept: Vec::new(),
             blocks: (Vec::new(), Vec::new()),
@@ -134,10 +122,7 @@ struct Run<'a, 'b, 'c, T> {
     auditor: Auditor<'a, T>,
     context: &'a mut Context<'b, 'c, T>,
     cap: usize,
-    /// The tolerance of LIBSVM's test, if that is the criterion.
-    absolute: Option<f64>,
-    /// The violation at which a point is offered.
-    tolerance: f64,
+    goal: Goal,
     /// The part of the last working set that the next one keeps.
     kept: Vec<usize>,
     /// Room for a working set's block, in each precision.
@@ -153,27 +138,27 @@ struct Run<'a, 'b, 'c, T> {
 
 impl<T: Scalar> Run<'_, '_, '_, T> {
     fn iterate(&mut self, start: &[f64]) -> ControlFlow<Stop, std::convert::Infallible> {
-        let all = self.point.awake.clone();
+        let all = self.point.active.clone();
         let poll = &mut || self.context.monitor.poll();
         match self.rough {
             Some(rough) => self.point.move_to(rough, &all, start, poll)?,
             None => self.point.move_to(self.full, &all, start, poll)?,
         };
-        self.tolerance = self.absolute.unwrap_or_else(|| self.first_tolerance());
-        let mut target = AIM * self.tolerance;
-        let (mut wake_at, mut stuck) = (f64::INFINITY, false);
+        self.goal = Goal::new(self.context, &self.point);
+        let mut target = AIM * self.goal.violation;
+        let (mut reconstruct_at, mut stuck) = (f64::INFINITY, false);
         let mut objective_before = self.point.objective;
         loop {
             let extremes = self.point.extremes();
             let violation = largest_violation(&extremes);
 
-            if violation <= wake_at.max(target) && self.point.has_sleepers() {
+            if violation <= reconstruct_at.max(target) && self.point.is_shrunk() {
                 let poll = &mut || self.context.monitor.poll();
                 match self.rough {
-                    Some(rough) => self.point.wake(rough, poll)?,
-                    None => self.point.wake(self.full, poll)?,
+                    Some(rough) => self.point.reconstruct(rough, poll)?,
+                    None => self.point.reconstruct(self.full, poll)?,
                 }
-                wake_at = WAKE_REDUCTION * violation;
+                reconstruct_at = RECONSTRUCTION_REDUCTION * violation;
             } else if violation <= target {
                 if !self.screening_finds_work(target)? {
                     target = target.min(AIM * self.audit()?);
@@ -184,15 +169,15 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 (objective_before, stuck) = (self.point.objective, false);
             } else {
                 self.tick()?;
-                if wake_at == f64::INFINITY {
-                    wake_at = WAKE_REDUCTION * violation;
+                if reconstruct_at == f64::INFINITY {
+                    reconstruct_at = RECONSTRUCTION_REDUCTION * violation;
                 }
                 stuck = self.round(&extremes, target)?;
             }
         }
     }
 
-    /// Lowers the objective over one working set. Returns whether pair steps are of no more use.
+    /// Lowers the objective over one working set. Returns whether SMO steps are of no more use.
     fn round(&mut self, extremes: &[Extremes], target: f64) -> ControlFlow<Stop, bool> {
         let point = &mut self.point;
         if self.context.settings.shrinking {
@@ -204,18 +189,27 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         let set = working_set::choose(point, extremes, &self.kept, WORKING_SET);
 
         let violation = largest_violation(extremes);
-        let goal = [violation, (AIM * target).max(ROUND_REDUCTION * violation)];
+        // With no variable left out, nothing goes stale. An approximation has too few digits to go far.
+        let whole = set.len() == point.active.len() && self.rough.is_none();
+        let reduction = if whole { 0.0 } else { ROUND_REDUCTION };
+        let goal = [violation, (AIM * target).max(reduction * violation)];
         let poll = &mut || self.context.monitor.poll();
         let descent = match self.rough {
-            Some(p) => {
-                pairs::descend(point, extremes, &set, p.block(&set, &mut self.blocks.0), goal)
-            }
+            Some(p) => pairs::descend(
+                point,
+                extremes,
+                &set,
+                p.block(&set, &mut self.blocks.0),
+                goal,
+                false,
+            ),
             None => pairs::descend(
                 point,
                 extremes,
                 &set,
                 self.full.block(&set, &mut self.blocks.1),
                 goal,
+                whole,
             ),
         };
         let mut order: Vec<(f64, usize)> =
@@ -227,16 +221,16 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
             None => point.move_to(self.full, &set, &descent.values, poll)?,
         };
         self.work +=
-            (set.len() * (set.len() + descent.steps) + (moved + 30) * point.awake.len()) as f64;
+            (set.len() * (set.len() + descent.steps) + (moved + 30) * point.active.len()) as f64;
         Continue(descent.endless || moved == 0)
     }
 
     /// Ends the run if a screening shows it to be optimal.
     fn screening_finds_work(&mut self, target: f64) -> ControlFlow<Stop, bool> {
-        if self.rough.is_none() || self.absolute.is_none() {
+        if self.rough.is_none() || self.goal.absolute.is_none() {
             return Continue(false);
         }
-        let tolerance = self.tolerance;
+        let tolerance = self.goal.violation;
         match self
             .auditor
             .screen(&mut self.point, tolerance, &mut || self.context.monitor.poll())?
@@ -258,9 +252,11 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         if !objective.is_finite() {
             return Break(Stop::Finished);
         }
-        if violation + if self.absolute.is_some() { rounding } else { 0.0 } <= self.tolerance {
+        if violation + if self.goal.absolute.is_some() { rounding } else { 0.0 }
+            <= self.goal.violation
+        {
             self.offer(false)?;
-            self.tolerance = VIOLATION_SHARE * self.tolerance.min(violation);
+            self.goal.violation = report::VIOLATION_SHARE * self.goal.violation.min(violation);
         }
         let noise = rounding * self.point.u.iter().map(|u| u.abs()).sum::<f64>();
         let progress = objective < self.best.0 - noise || violation < 0.5 * self.best.1;
@@ -270,13 +266,17 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
             self.offer(false)?;
             return Break(Stop::Finished);
         }
-        Continue(if rounding < self.tolerance { self.tolerance - rounding } else { self.tolerance })
+        Continue(if rounding < self.goal.violation {
+            self.goal.violation - rounding
+        } else {
+            self.goal.violation
+        })
     }
 
     /// An exact step's own cost, and that of the audit before it.
     fn cost_of_exact_step(&self) -> f64 {
         let (point, n) = (&self.point, self.point.form.len());
-        let free = point.awake.iter().filter(|&&i| point.is_free(i)).count();
+        let free = point.active.iter().filter(|&&i| point.is_free(i)).count();
         let support = point.u.iter().filter(|&&u| u != 0.0).count();
         exact::cost(exact::size(free, n, self.context.settings)) + 3.0 * (n * support) as f64
     }
@@ -291,12 +291,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 self.point
                     .move_to(self.full, &set, &values, &mut || self.context.monitor.poll())?;
             }
-            exact::Outcome::Ray(ray) => {
-                for (i, d) in self.context.point.x.iter_mut().enumerate() {
-                    *d = T::of(ray[i] / form.coefficient(i));
-                }
-                self.context.offer_ray()?;
-            }
+            exact::Outcome::Ray(ray) => form.offer_ray(self.context, &ray)?,
             exact::Outcome::Nothing => {}
         }
         let better = (before - self.point.objective) * self.patience > gain;
@@ -305,33 +300,8 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         Continue(())
     }
 
-    /// The violation that is likely to satisfy the verifier.
-    fn first_tolerance(&self) -> f64 {
-        let gradient = largest(self.point.gradient.iter().chain(&self.point.form.linear).copied());
-        VIOLATION_SHARE
-            * match self.context.criterion() {
-                Criterion::Residuals { eps_abs, eps_rel } => eps_abs.max(eps_rel * gradient),
-                Criterion::ScaleFree { tolerance } | Criterion::Violation { tolerance } => {
-                    tolerance * gradient
-                }
-            }
-    }
-
-    /// Offers the point, and ends the run if it passes: the last digits would take these rounds as
-    /// long again. In `haste`, the verifier is spared a product with P.
     fn offer(&mut self, haste: bool) -> ControlFlow<Stop> {
-        let (form, context) = (self.point.form, &mut *self.context);
-        report::write_point(context.problem, &self.point, context.point);
-        if let Some(tolerance) = self.absolute.or(haste.then_some(self.tolerance)) {
-            let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
-                (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
-            };
-            let audit = [in_x(&self.point.gradient, |a| a), in_x(self.auditor.errors(), f64::abs)];
-            context.offer_audited(tolerance, [&audit[0], &audit[1]])?;
-        } else {
-            context.offer(Precision::Working)?;
-        }
-        if context.has_optimum() { Break(Stop::Finished) } else { Continue(()) }
+        self.goal.offer(self.context, &self.point, self.auditor.errors(), haste)
     }
 
     fn tick(&mut self) -> ControlFlow<Stop> {

@@ -1,4 +1,4 @@
-//! Minimises over a working set, two variables at a time.
+//! Sequential minimal optimisation (Platt 1998) over a working set: two variables at a time.
 //!
 //! Raising uᵢ and lowering uⱼ by t keeps their group's sum, and changes the objective by
 //!
@@ -8,11 +8,15 @@
 //!
 //! The best t is (gⱼ − gᵢ)/κ, cut short at the bounds, and it gains (gⱼ − gᵢ)²/2κ. Each step takes
 //! for i the least gradient that can rise and for j the largest gain: the second-order rule of Fan,
-//! Chen and Lin. It is two passes over the set, written without branches so that they vectorise.
+//! Chen and Lin (2005). It is two passes over the set, written without branches so that they vectorise.
+//!
+//! Once the same variables have stayed free for a while, a [`newton`] step can finish the work.
 
 use std::ops::Range;
 
 use super::iterate::{Extremes, Iterate, barrier};
+use super::newton;
+use crate::linalg::vector::axpy;
 use crate::scalar::Scalar;
 
 /// A score and a position share one integer, whose maximum is then an argmax that vectorises. The
@@ -33,12 +37,14 @@ pub(super) struct Descent {
 }
 
 /// Steps until the largest violation within `set` has fallen from `violation` to `target`.
+/// Newton steps are taken only to `finish`.
 pub(super) fn descend<S: Scalar>(
     point: &Iterate,
     extremes: &[Extremes],
     set: &[usize],
     block: &[S],
     [violation, target]: [f64; 2],
+    finish: bool,
 ) -> Descent {
     let form = point.form;
     let relative =
@@ -53,6 +59,9 @@ pub(super) fn descend<S: Scalar>(
         set,
         block,
         groups: groups.collect(),
+        finish,
+        free: set.iter().filter(|&&i| point.is_free(i)).count(),
+        calm: 0,
         unit: violation,
         target: S::of(target / violation),
         diagonal: block.iter().step_by(set.len() + 1).copied().collect(),
@@ -69,6 +78,10 @@ struct Search<'a, S> {
     set: &'a [usize],
     block: &'a [S],
     groups: Vec<Range<usize>>,
+    finish: bool,
+    /// The number of free variables, and of the steps since one was last freed or bound.
+    free: usize,
+    calm: usize,
     /// The gradient is measured in this unit from the middle of its group, so that few digits do.
     unit: f64,
     target: S,
@@ -86,9 +99,15 @@ impl<S: Scalar> pulp::WithSimd for Search<'_, S> {
     #[inline(always)]
     fn with_simd<V: pulp::Simd>(mut self, _: V) -> Descent {
         let (mut steps, mut endless) = (0, false);
-        let (mut pair, mut length) = ([0, 0], 0.0);
+        let (mut pair, mut length, mut last_newton) = ([0, 0], 0.0, 0);
         while steps < STEPS_PER_VARIABLE * self.set.len() {
             let Some((i, group)) = self.update_and_find_worst(pair, length) else { break };
+            let settled = self.finish && self.calm >= 2 + self.free / 4;
+            if settled && steps >= last_newton + newton::cost(self.free, self.set.len()).max(1) {
+                self.newton_step();
+                (length, last_newton) = (0.0, steps);
+                continue;
+            }
             let largest = self.diagonal[i].abs();
             let flat = largest * S::of(FLAT_ULPS) * S::epsilon() + S::min_positive_value();
             let j = self.best_partner(i, group, flat);
@@ -103,6 +122,7 @@ impl<S: Scalar> pulp::WithSimd for Search<'_, S> {
             if endless || !(length > 0.0 && length.is_finite()) {
                 break;
             }
+            self.calm += 1;
             self.shift(i, length);
             self.shift(j, -length);
             (pair, steps) = ([i, j], steps + 1);
@@ -168,11 +188,50 @@ impl<'a, S: Scalar> Search<'a, S> {
         group.start + position(best)
     }
 
+    /// Moves along the Newton direction, to the minimiser or the first bound.
+    #[inline(always)]
+    fn newton_step(&mut self) {
+        let form = self.point.form;
+        let is_free = |&k: &usize| form.is_free(self.set[k], self.values[k]);
+        let free: Vec<Vec<usize>> =
+            self.groups.iter().map(|group| group.clone().filter(is_free).collect()).collect();
+        let Some(steps) = newton::direction(self.block, &self.gradient, &free) else { return };
+        let mut change = vec![S::zero(); self.set.len()];
+        for &(k, d) in &steps {
+            axpy(S::of(d), self.row(k), &mut change);
+        }
+        let (mut slope, mut curvature, mut room) = (0.0, 0.0, f64::INFINITY);
+        for &(k, d) in steps.iter().filter(|step| step.1 != 0.0) {
+            let bound = if d > 0.0 { form.upper[self.set[k]] } else { form.lower[self.set[k]] };
+            room = room.min((bound - self.values[k]) / (d * self.unit));
+            slope -= d * self.gradient[k].as_f64();
+            curvature += d * change[k].as_f64();
+        }
+        // If only the shift in H ends the step, it may be a ray, which is for the exact step to find.
+        let length = if curvature > 0.5 * slope { room.min(slope / curvature) } else { room };
+        if !(slope > 0.0 && length.is_finite() && length * curvature <= 2.0 * slope) {
+            return;
+        }
+        for &(k, d) in &steps {
+            self.shift(k, length * d * self.unit);
+        }
+        axpy(S::of(length), &change, &mut self.gradient);
+        // The free variables' gradients are now alike, and their differences need all the digits.
+        for (group, free) in self.groups.iter().zip(&free) {
+            let level = free.first().map_or(S::zero(), |&k| self.gradient[k]);
+            self.gradient[group.clone()].iter_mut().for_each(|g| *g -= level);
+        }
+    }
+
     #[inline(always)]
     fn shift(&mut self, k: usize, step: f64) {
         let (form, i) = (self.point.form, self.set[k]);
         let rounding = 2.0 * f64::EPSILON * self.values[k].abs().max(step.abs());
+        let was_free = form.is_free(i, self.values[k]);
         self.values[k] = form.snapped(i, self.values[k] + step, rounding);
+        let is_free = form.is_free(i, self.values[k]);
+        self.free = self.free + usize::from(is_free) - usize::from(was_free);
+        self.calm *= usize::from(was_free & is_free);
         self.rise_barrier[k] = S::of(barrier(self.values[k] < form.upper[i]));
         self.fall_barrier[k] = S::of(barrier(self.values[k] > form.lower[i]));
     }

@@ -1,25 +1,81 @@
-//! States an iterate in the caller's variables, with its multipliers.
+//! States an iterate in the caller's variables, with its multipliers, and offers it.
+
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::iterate::Iterate;
-use crate::api::Activity;
+use crate::api::{Activity, Criterion};
+use crate::backend::{Context, Stop};
+use crate::linalg::largest;
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
-use crate::verify::Point;
+use crate::verify::{Point, Precision};
 
-pub(super) fn write_point<T: Scalar>(problem: &Problem<T>, point: &Iterate, out: &mut Point<T>) {
-    let form = point.form;
-    let extremes = point.extremes();
-    // A free variable has gᵢ + y = 0. With none free, any y between the extremes will do.
-    let mut sums = vec![(0.0, 0.0); extremes.len()];
-    for i in (0..form.len()).filter(|&i| point.is_free(i)) {
-        let (sum, count) = &mut sums[form.group[i] as usize];
-        (*sum, *count) = (*sum + point.gradient[i], *count + 1.0);
+/// The verifier's gap is a sum of many violations, each times a variable, so the rounds aim at this
+/// share of its tolerance, and at this share again after each point that it refuses.
+pub(super) const VIOLATION_SHARE: f64 = 1e-2;
+
+/// When a point is worth offering.
+#[derive(Default)]
+pub(in crate::backend) struct Goal {
+    /// The criterion, if it is LIBSVM's test or builds on it.
+    pub absolute: Option<Criterion>,
+    /// The violation that is likely to satisfy the verifier.
+    pub violation: f64,
+}
+
+impl Goal {
+    /// `start` is the first point, with its gradient.
+    pub fn new<T: Scalar>(context: &Context<T>, start: &Iterate) -> Self {
+        let absolute = Criterion::of_violation(context.settings);
+        let gradient = || largest(start.gradient.iter().chain(&start.form.linear).copied());
+        let violation = match absolute.unwrap_or(context.criterion()) {
+            Criterion::Violation { tolerance }
+            | Criterion::DualityGap { violation: tolerance, .. } => tolerance,
+            Criterion::Residuals { eps_abs, eps_rel } => {
+                VIOLATION_SHARE * eps_abs.max(eps_rel * gradient())
+            }
+            Criterion::ScaleFree { tolerance } => VIOLATION_SHARE * tolerance * gradient(),
+        };
+        Self { absolute, violation }
     }
-    let mut y = vec![0.0; extremes.len()];
+
+    /// Whether rounding in the gradient rules out the goal.
+    pub fn is_lost_in(&self, errors: &[f64]) -> bool {
+        self.absolute.is_some() && largest(errors.iter().copied()) > self.violation
+    }
+
+    /// Offers the point, whose gradient has these `errors`, and ends the run if it passes: the last
+    /// digits would take as long again. In `haste`, the verifier is spared a product with P.
+    pub fn offer<T: Scalar>(
+        &self,
+        context: &mut Context<T>,
+        point: &Iterate,
+        errors: &[f64],
+        haste: bool,
+    ) -> ControlFlow<Stop> {
+        let form = point.form;
+        write_point(context.problem, point, context.point);
+        let hasty = haste.then_some(Criterion::Violation { tolerance: self.violation });
+        if let Some(criterion) = self.absolute.or(hasty) {
+            let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
+                (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
+            };
+            context.offer_audited(
+                criterion,
+                [&in_x(&point.gradient, |a| a), &in_x(errors, f64::abs)],
+            )?;
+        } else {
+            context.offer(Precision::Working)?;
+        }
+        if context.has_optimum() { Break(Stop::Finished) } else { Continue(()) }
+    }
+}
+
+fn write_point<T: Scalar>(problem: &Problem<T>, point: &Iterate, out: &mut Point<T>) {
+    let form = point.form;
+    let y = point.multipliers(&point.extremes());
     for (row, multiplier) in out.y.iter_mut().enumerate() {
-        let (sum, count) = sums[row];
-        y[row] = -if count > 0.0 { sum / count } else { extremes[row].middle() };
         *multiplier = T::of(y[row] / form.divisors[row]);
     }
 

@@ -2,7 +2,7 @@
 
 use super::iterate::{Extremes, Iterate, largest_violation};
 
-/// About `size` awake variables, ordered by group and then by index.
+/// About `size` active variables, ordered by group and then by index.
 ///
 /// Some are `kept` from the last round, without which successive rounds undo each other's
 /// work. The rest are the worst violators, half that should rise and half that should fall.
@@ -12,8 +12,8 @@ pub(super) fn choose(
     kept: &[usize],
     size: usize,
 ) -> Vec<usize> {
-    let mut set = if point.awake.len() <= size {
-        point.awake.clone()
+    let mut set = if point.active.len() <= size {
+        point.active.clone()
     } else {
         let worst = largest_violation(extremes);
         let mut taken = vec![false; point.form.len()];
@@ -43,9 +43,9 @@ pub(super) fn choose(
 /// above the complement of the index, so that integer comparisons rank them.
 fn worst_violators(point: &Iterate, extremes: &[Extremes], count: usize) -> [Vec<u64>; 2] {
     let scale = largest_violation(extremes).recip();
-    let mut keys = [vec![0; point.awake.len() + 1], vec![0; point.awake.len() + 1]];
+    let mut keys = [vec![0; point.active.len() + 1], vec![0; point.active.len() + 1]];
     let mut lengths = [0, 0];
-    for &i in &point.awake {
+    for &i in &point.active {
         for (side, violation) in point.violations(i, extremes).into_iter().enumerate() {
             let bits = ((violation * scale) as f32).to_bits();
             keys[side][lengths[side]] = u64::from(bits) << 32 | u64::from(!(i as u32));

@@ -177,7 +177,8 @@ impl Operator<f64> for Selection {
     }
 
     fn block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
-        let (row, mut dense) = (|i: usize| self.features.row(self.rows[i]), vec![0.0; self.features.columns()]);
+        let (row, mut dense) =
+            (|i: usize| self.features.row(self.rows[i]), vec![0.0; self.features.columns()]);
         for (line, &i) in block.chunks_mut(columns.len().max(1)).zip(rows) {
             row(i).for_each(|column, x| dense[column] = x);
             for (entry, &j) in line.iter_mut().zip(columns) {

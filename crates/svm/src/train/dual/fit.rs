@@ -76,11 +76,7 @@ impl<'a> Fitter<'a> {
         let mut outcome = Err(Error::NoRows);
         for attempt in policy::attempts(self.trainer, &shape) {
             outcome = self.attempt(&attempt, &job);
-            if outcome
-                .as_ref()
-                .err()
-                .is_none_or(|e| policy::is_final(&attempt, e, &shape))
-            {
+            if outcome.as_ref().err().is_none_or(|e| policy::is_final(&attempt, e, &shape)) {
                 break;
             }
         }

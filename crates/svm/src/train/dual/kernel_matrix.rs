@@ -112,7 +112,9 @@ impl<'a> KernelMatrix<'a> {
         let (gram, rows) = (self.gram()?, &dual.rows);
         let hessian = match attempt.representation {
             Representation::Stored => Hessian::operator(Arc::new(Stored::new(gram, rows))),
-            Representation::Cached | Representation::Rows => Hessian::operator(gram.operator(rows, cache_bytes)),
+            Representation::Cached | Representation::Rows => {
+                Hessian::operator(gram.operator(rows, cache_bytes))
+            }
             _ if rows.len() > MAX_DENSE => {
                 let bytes = |n: usize| (n as u64).saturating_pow(2).saturating_mul(8);
                 let (needed, limit) = (bytes(rows.len()), bytes(MAX_DENSE));

@@ -86,7 +86,10 @@ struct Costs {
 }
 
 impl Costs {
-    fn of(&Shape { rows, c, .. }: &Shape, FactorShape { width, length, mean_square }: FactorShape) -> Self {
+    fn of(
+        &Shape { rows, c, .. }: &Shape,
+        FactorShape { width, length, mean_square }: FactorShape,
+    ) -> Self {
         let (n, d) = (rows as f64, width as f64);
         let pass = n * (40.0 + length * if length == d { 0.5 } else { 1.5 });
         // A multiplier moves by about 1/‖x‖² in a pass, and many must reach C.
@@ -107,8 +110,12 @@ pub(super) fn attempts(trainer: &Trainer, shape: &Shape) -> Vec<Attempt> {
     use Representation::{Cached, Dense, LowRank, Rows, Stored};
 
     let &Shape { rows, factor, linear, convex, .. } = shape;
-    let attempt =
-        |representation, backend, accuracy| Attempt { representation, backend, accuracy, budget: None };
+    let attempt = |representation, backend, accuracy| Attempt {
+        representation,
+        backend,
+        accuracy,
+        budget: None,
+    };
     let smo = attempt(Cached, Backend::Decomposition, Requested);
     let small_smo = attempt(Stored, Backend::Decomposition, Full);
     let brief_smo = Attempt { budget: Some(SMALL_ROUNDS), ..small_smo };
@@ -150,7 +157,8 @@ pub(super) fn attempts(trainer: &Trainer, shape: &Shape) -> Vec<Attempt> {
 /// Whether no later attempt could do better than this one's failure.
 pub(super) fn is_final(attempt: &Attempt, error: &Error, shape: &Shape) -> bool {
     // What K has lost to rounding may still show in X.
-    let has_best_digits = shape.factor.is_none() || attempt.representation == Representation::LowRank;
+    let has_best_digits =
+        shape.factor.is_none() || attempt.representation == Representation::LowRank;
     match error {
         Error::Stopped { status, .. } => matches!(status, Status::Interrupted | Status::TimeLimit),
         Error::NoMargin { .. } | Error::InvalidKernel(_) => has_best_digits,

@@ -117,7 +117,9 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
     let ([first, last], size) = (multipliers(dual, &solution.x, solution), size(&solution.x));
     let rho = 0.5 * (last - first);
     let violation = match solution.criterion {
-        qp::Criterion::Violation { .. } | qp::Criterion::DualityGap { .. } => solution.residuals.dual,
+        qp::Criterion::Violation { .. } | qp::Criterion::DualityGap { .. } => {
+            solution.residuals.dual
+        }
         _ => 0.0,
     };
     let stands_out =

@@ -58,7 +58,9 @@ impl Trainer {
             return Err(Error::Unsupported("probabilities are no part of the dual".into()));
         }
         if !self.bias {
-            return Err(Error::Unsupported("the dual is offered only for a machine with a bias".into()));
+            return Err(Error::Unsupported(
+                "the dual is offered only for a machine with a bias".into(),
+            ));
         }
         let gram = match self.kernel {
             Kernel::Precomputed => Gram::table(data.features().clone(), data.kernel_columns()?),

@@ -5,13 +5,18 @@
 //! cost, no curvature and no bounds. A step that trades with the phantom moves one variable alone,
 //! so such variables need no code of their own.
 
+use std::ops::ControlFlow;
+
+use crate::api::Backend;
+use crate::backend::{Context, Stop};
+use crate::error::Error;
 use crate::linalg::largest;
 use crate::problem::Problem;
 use crate::problem::operator::Operator;
 use crate::scalar::Scalar;
 
 /// Minimise ½uᵀPu + `linear`ᵀu within bounds, while each group's sum keeps its total.
-pub(super) struct Form {
+pub(in crate::backend) struct StandardForm {
     /// The number of the caller's variables. The phantom, if there is one, comes after them.
     pub variables: usize,
     /// Each aᵢ, unless they are all one.
@@ -25,7 +30,7 @@ pub(super) struct Form {
     pub upper: Vec<f64>,
 }
 
-impl Form {
+impl StandardForm {
     /// `None` unless every row is an equality and no variable is in two of them.
     pub fn of<T: Scalar>(problem: &Problem<T>) -> Option<Self> {
         let (n, m) = problem.shape();
@@ -67,11 +72,45 @@ impl Form {
         Some(form)
     }
 
+    /// Why `backend` cannot take a problem that has no standard form.
+    pub fn refusal(backend: Backend) -> Error {
+        let reason = "every row must be an equality, and no variable may be in two rows";
+        Error::Unsupported { backend, reason }
+    }
+
+    /// Writes the caller's start, made feasible. If no point is, it offers the proof.
+    pub fn write_start<T: Scalar>(
+        &self,
+        context: &mut Context<T>,
+        u: &mut [f64],
+    ) -> ControlFlow<Stop> {
+        for (i, x) in context.start.point().unwrap_or_default().iter().enumerate() {
+            u[i] = self.coefficient(i) * x.as_f64();
+        }
+        if let Err((group, shortfall)) = self.make_feasible(u) {
+            context.point.y[group] = T::of(-shortfall.signum());
+            context.offer_farkas()?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    pub fn offer_ray<T: Scalar>(&self, context: &mut Context<T>, ray: &[f64]) -> ControlFlow<Stop> {
+        for (i, d) in context.point.x.iter_mut().enumerate() {
+            *d = T::of(ray[i] / self.coefficient(i));
+        }
+        context.offer_ray()
+    }
+
+    pub fn is_in_equality(&self, i: usize) -> bool {
+        (self.group[i] as usize) < self.divisors.len()
+    }
+
     /// The number of variables, the phantom included.
     pub fn len(&self) -> usize {
         self.group.len()
     }
 
+    #[inline(always)]
     pub fn coefficient(&self, i: usize) -> f64 {
         self.coefficients.as_ref().and_then(|a| a.get(i)).copied().unwrap_or(1.0)
     }
@@ -138,9 +177,9 @@ fn linear_cost<T: Scalar>(problem: &Problem<T>, i: usize) -> f64 {
 /// The Hessian in the variables u, with entries of type `S`. A list of variables that holds the
 /// phantom must end with it.
 #[derive(Clone, Copy)]
-pub(super) struct Curvature<'a, S> {
+pub(in crate::backend) struct Curvature<'a, S> {
     pub operator: &'a dyn Operator<S>,
-    pub form: &'a Form,
+    pub form: &'a StandardForm,
 }
 
 impl<S: Scalar> Curvature<'_, S> {

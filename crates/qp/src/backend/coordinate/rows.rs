@@ -1,0 +1,197 @@
+//! The rows of V, borrowed from the problem, and the passes over all of them.
+
+use crate::api::{Backend, Settings};
+use crate::backend::decomposition::iterate::Iterate;
+use crate::backend::decomposition::standard::StandardForm;
+use crate::error::Error;
+use crate::linalg::matrix::Row;
+use crate::linalg::{for_each_share, simd};
+use crate::problem::Problem;
+use crate::problem::hessian::Structure;
+use crate::problem::operator::Factor;
+use crate::scalar::Scalar;
+
+/// The rows in one task of a pass.
+const RUN: usize = 512;
+
+/// P in the variables u of the standard form, in which row i is divided by its coefficient.
+pub(super) struct Rows<'a, T> {
+    pub form: &'a StandardForm,
+    pub factor: Factor<'a, T>,
+    /// Each row's squared length.
+    pub squares: Vec<f64>,
+    /// The estimated time of a sweep of all rows, in nanoseconds.
+    pub sweep_cost: f64,
+    par: faer::Par,
+}
+
+/// One row of V: its columns, which are not read if it is full, and its values.
+#[derive(Clone, Copy)]
+pub(super) struct Vector<'a, T>(pub &'a [u32], pub &'a [T]);
+
+impl<'a, T: Scalar> Rows<'a, T> {
+    pub fn of(
+        problem: &'a Problem<T>,
+        form: &'a StandardForm,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let factor = match &problem.hessian.0 {
+            Structure::LowRank(p) => {
+                let row = |i| match p.factor.row(i) {
+                    Row::Dense(values) => (&[][..], values),
+                    Row::Sparse(columns, values) => (columns, values),
+                };
+                Some(Factor::new(&p.diagonal, p.factor.ncols(), (0..form.variables).map(row)))
+            }
+            Structure::Operator(operator) => operator.factor(),
+            Structure::Explicit(_) => None,
+        };
+        let reason = "P must be given as D + VVᵀ";
+        let factor = factor.ok_or(Error::Unsupported { backend: Backend::Coordinate, reason })?;
+        let width = factor.width;
+        settings.claim_memory::<f64>(Backend::Coordinate, 3.0 * width as f64)?;
+        let sweep_cost = factor.rows.iter().map(|row| Vector(row.0, row.1).cost(width)).sum();
+        // A nanosecond is worth about twenty operations of a factorisation.
+        let par = settings.parallelism(20.0 * sweep_cost);
+        let mut rows = Self { form, factor, squares: Vec::new(), sweep_cost, par };
+        let sized = [rows.factor.rows.len(), rows.factor.diagonal.len()] == [form.variables; 2];
+        let mut squares = vec![0.0; if sized { form.variables } else { 0 }];
+        rows.pass(
+            &mut squares,
+            #[inline(always)]
+            |i| {
+                let Vector(columns, values) = rows.vector(i);
+                let last = columns.iter().fold(0, |last, &column| column.max(last)) as usize;
+                let fits = values.len() == width || (columns.len() == values.len() && last < width);
+                if fits { dense_dot(values, values) * rows.scale(i).powi(2) } else { f64::NAN }
+            },
+        );
+        if !sized || squares.iter().any(|square| square.is_nan()) {
+            return Err(Error::InvalidMatrix(
+                "the operator's factor does not fit it, or holds NaN".into(),
+            ));
+        }
+        rows.squares = squares;
+        Ok(rows)
+    }
+
+    #[inline(always)]
+    pub fn vector(&self, i: usize) -> Vector<'a, T> {
+        let (columns, values) = self.factor.rows[i];
+        Vector(columns, values)
+    }
+
+    /// What row i is multiplied by.
+    #[inline(always)]
+    pub fn scale(&self, i: usize) -> f64 {
+        self.form.coefficient(i).recip()
+    }
+
+    #[inline(always)]
+    pub fn diagonal(&self, i: usize) -> f64 {
+        self.factor.diagonal[i].as_f64() * self.scale(i).powi(2)
+    }
+
+    /// Each √Pᵢᵢ.
+    pub fn diagonal_roots(&self) -> Vec<f64> {
+        let root =
+            |i: usize| self.squares.get(i).map_or(0.0, |s| (s + self.diagonal(i)).abs().sqrt());
+        (0..self.form.len()).map(root).collect()
+    }
+
+    /// Writes `value(i)` for every row, on all threads.
+    pub fn pass(&self, out: &mut [f64], value: impl Fn(usize) -> f64 + Sync) {
+        let runs = &mut vec![(); out.len().div_ceil(RUN)];
+        for_each_share(self.par, runs, out, RUN, |first, (), run| {
+            simd!(for (k, entry) in run.iter_mut().enumerate() {
+                *entry = value(first + k);
+            });
+        });
+    }
+
+    /// Gives the point the gradient and the objective that follow from w = Vᵀu.
+    pub fn write_gradient(&self, w: &[f64], point: &mut Iterate) {
+        let (u, linear) = (&point.u, &self.form.linear);
+        self.pass(
+            &mut point.gradient[..self.form.variables],
+            #[inline(always)]
+            |i| self.scale(i) * self.vector(i).dot(w) + self.diagonal(i) * u[i] + linear[i],
+        );
+        point.accept_gradient();
+    }
+
+    /// Computes w and the gradient from u alone. Returns w, and each entry's rounding error.
+    pub fn audit(&self, point: &mut Iterate) -> (Vec<f64>, Vec<f64>) {
+        let (mut w, mut size) = (vec![0.0; self.factor.width], 0.0);
+        simd!(for i in 0..self.form.variables {
+            if point.u[i] != 0.0 {
+                self.vector(i).add_to(&mut w, self.scale(i) * point.u[i]);
+                size += point.roots[i] * point.u[i].abs();
+            }
+        });
+        if size != 0.0 || point.objective != 0.0 {
+            self.write_gradient(&w, point);
+        }
+        (w, point.roots.iter().map(|root| 0.5 * f64::EPSILON * root * size).collect())
+    }
+}
+
+impl<T: Scalar> Vector<'_, T> {
+    /// The estimated time to visit it in a sweep, in nanoseconds.
+    #[inline(always)]
+    pub fn cost(self, width: usize) -> f64 {
+        40.0 + self.1.len() as f64 * if self.1.len() == width { 0.5 } else { 1.5 }
+    }
+
+    #[inline(always)]
+    pub fn dot(self, w: &[f64]) -> f64 {
+        let Self(columns, values) = self;
+        if values.len() == w.len() {
+            return dense_dot(values, w);
+        }
+        let ((columns, last_columns), (values, last_values)) =
+            (columns.as_chunks::<4>(), values.as_chunks::<4>());
+        let mut sums = [0.0; 4];
+        for (columns, values) in columns.iter().zip(values) {
+            for k in 0..4 {
+                sums[k] += values[k].as_f64() * w[columns[k] as usize];
+            }
+        }
+        for (&column, value) in last_columns.iter().zip(last_values) {
+            sums[0] += value.as_f64() * w[column as usize];
+        }
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    /// w += factor × this row.
+    #[inline(always)]
+    pub fn add_to(self, w: &mut [f64], factor: f64) {
+        let Self(columns, values) = self;
+        if values.len() == w.len() {
+            for (w, value) in w.iter_mut().zip(values) {
+                *w += factor * value.as_f64();
+            }
+        } else {
+            for (&column, value) in columns.iter().zip(values) {
+                w[column as usize] += factor * value.as_f64();
+            }
+        }
+    }
+}
+
+/// In double precision whatever the operands', and in parts that do not wait for each other.
+#[inline(always)]
+fn dense_dot<A: Scalar, B: Scalar>(a: &[A], b: &[B]) -> f64 {
+    let ((a, last_a), (b, last_b)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        for k in 0..8 {
+            sums[k] += a[k].as_f64() * b[k].as_f64();
+        }
+    }
+    let mut sum = 0.0;
+    for (a, b) in last_a.iter().zip(last_b) {
+        sum += a.as_f64() * b.as_f64();
+    }
+    sum + sums.iter().sum::<f64>()
+}
