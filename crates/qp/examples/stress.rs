@@ -8,6 +8,9 @@
 //! The first form lists each fault and then the counts. It fails on a false verdict, a panic, an
 //! error or a hang, or if `auto` gives no verdict on 0.1% of the problems. The second shows the
 //! iterations on one problem, and saves it as QPS or JSON with any low-rank P multiplied out.
+//!
+//! Each seed is a shape, a twist and units from `tests/common`. With `--plain` first, it is instead
+//! an unstructured problem with no twist, as in the suite's `properties`.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -15,99 +18,74 @@ mod common;
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::ops::{ControlFlow, Range};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use common::data::Form;
-use common::instance::{Instance, is_verdict};
+use common::instance::Instance;
+use common::scenario::Scenario;
+use common::trial::{Outcome, Trial};
+use qp::Progress;
 use qp::io::ProblemFile;
-use qp::{Progress, Solution, Status};
 
-const USAGE: &str = "usage: stress COUNT [FIRST_SEED], or stress --seed SEED [FILE]";
+const USAGE: &str = "usage: stress [--plain] COUNT [FIRST_SEED], or stress [--plain] --seed SEED [FILE]";
 
-/// The problems take milliseconds, so a solve that takes this long has hung.
-const PATIENCE: Duration = Duration::from_secs(10);
+const HEADINGS: [&str; 7] = ["right", "imprecise", "inaccurate", "false", "error", "panic", "hang"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Outcome {
-    Right,
-    /// No verdict: inaccurate, or out of iterations.
-    Inaccurate,
-    False,
-    Error,
-    Panic,
-    Hang,
-}
-
-const HEADINGS: [&str; 6] = ["right", "inaccurate", "false", "error", "panic", "hang"];
+type Generator = fn(u64) -> Scenario;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let (generate, arguments): (Generator, _) = match &arguments[..] {
+        ["--plain", rest @ ..] => (|seed| Instance::of_seed(seed).into(), rest),
+        all => (Scenario::of_seed, all),
+    };
     let number = |text: &str| text.parse::<u64>().map_err(|_| USAGE);
-    let passed = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--seed", seed] => show(number(seed)?, None)?,
-        ["--seed", seed, file] => show(number(seed)?, Some(file))?,
-        [count] => survey(0..number(count)?),
-        [count, first] => survey(number(first)?..number(first)?.saturating_add(number(count)?)),
+    let passed = match *arguments {
+        ["--seed", seed] => show(&generate(number(seed)?), None)?,
+        ["--seed", seed, file] => show(&generate(number(seed)?), Some(file))?,
+        [count] => survey(generate, 0..number(count)?),
+        [count, first] => survey(generate, number(first)?..number(first)?.saturating_add(number(count)?)),
         _ => return Err(USAGE.into()),
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn judge(instance: &Instance, solved: Result<Solution, qp::Error>) -> (Outcome, String) {
-    match solved {
-        Err(error) => (Outcome::Error, error.to_string()),
-        Ok(solution) if solution.status == Status::TimeLimit => (Outcome::Hang, String::new()),
-        Ok(solution) if !is_verdict(solution.status) => {
-            (Outcome::Inaccurate, format!("{} after {}", solution.status, solution.iterations))
-        }
-        Ok(solution) => match instance.judge(&solution) {
-            Ok(()) => (Outcome::Right, solution.status.to_string()),
-            Err(reason) => (Outcome::False, format!("{}: {reason}", solution.backend)),
-        },
-    }
-}
-
-fn survey(seeds: Range<u64>) -> bool {
-    let mut counts: BTreeMap<(&str, String), [usize; 6]> = BTreeMap::new();
+fn survey(generate: Generator, seeds: Range<u64>) -> bool {
+    let mut counts: BTreeMap<String, [usize; 7]> = BTreeMap::new();
     for seed in seeds {
-        let instance = Instance::of_seed(seed);
-        let (problem, recipe, scaling) = (instance.problem(), instance.recipe, instance.scaling);
-        let groups = [
-            "all".to_string(),
-            format!("family {:?}", recipe.family),
-            format!("form {:?}", recipe.form),
-            format!("units {scaling:?}"),
-        ];
-        for backend in instance.backends() {
-            let settings = instance.settings(backend).time_limit(PATIENCE);
-            let (outcome, detail) = catch_unwind(AssertUnwindSafe(|| problem.solve(&settings)))
-                .map_or((Outcome::Panic, String::new()), |solved| judge(&instance, solved));
+        let scenario = generate(seed);
+        for trial in Trial::all() {
+            let Some((outcome, detail)) = trial.run(&scenario) else { continue };
             if outcome != Outcome::Right {
-                println!("{outcome:?} {backend} seed {seed} ({}): {detail}", describe(&instance));
+                println!("{outcome:?} {} seed {seed} ({scenario}): {detail}", trial.name());
             }
-            for group in groups.clone() {
-                counts.entry((backend.name(), group)).or_default()[outcome as usize] += 1;
+            let mut groups = vec![trial.name()];
+            if trial == Trial::Once(qp::Backend::Auto) {
+                groups.push(format!("auto, shape {:?}", scenario.shape));
+                groups.push(format!("auto, twist {:?}", scenario.twist));
+                groups.push(format!("auto, units {:?}", scenario.scaling));
+            }
+            for group in groups {
+                counts.entry(group).or_default()[outcome as usize] += 1;
             }
         }
     }
 
-    println!("\n{:38}{}", "", HEADINGS.map(|heading| format!("{heading:>11}")).concat());
-    for ((backend, group), row) in &counts {
-        println!("{backend:16}{group:22}{}", row.map(|count| format!("{count:11}")).concat());
+    println!("\n{:28}{}", "", HEADINGS.map(|heading| format!("{heading:>11}")).concat());
+    for (group, row) in &counts {
+        println!("{group:28}{}", row.map(|count| format!("{count:11}")).concat());
     }
-    counts.iter().filter(|((_, group), _)| group == "all").all(|((backend, _), row)| {
-        let [right, inaccurate, faults @ ..] = *row;
-        faults == [0; 4] && (*backend != "auto" || 1000 * inaccurate < right + inaccurate)
+    counts.iter().all(|(group, row)| {
+        let [right, _, inaccurate, faults @ ..] = *row;
+        faults == [0; 4] && (group != "auto" || 1000 * inaccurate < right + inaccurate)
     })
 }
 
-fn show(seed: u64, file: Option<&str>) -> Result<bool, Box<dyn Error>> {
-    let instance = Instance::of_seed(seed);
-    println!("seed {seed}: {}", describe(&instance));
+fn show(scenario: &Scenario, file: Option<&str>) -> Result<bool, Box<dyn Error>> {
+    println!("{scenario}, objective {:e}", scenario.data.objective(&scenario.x) * scenario.units.cost);
     if let Some(file) = file {
-        let explicit = instance.data.in_units(&instance.units).problem(Form::Sparse);
+        let explicit = scenario.data.in_units(&scenario.units).problem(Form::Sparse);
         ProblemFile::new(explicit).save(file)?;
     }
     let log = |&Progress { backend, iteration, objective, residuals: r, .. }: &Progress| {
@@ -118,15 +96,14 @@ fn show(seed: u64, file: Option<&str>) -> Result<bool, Box<dyn Error>> {
         ControlFlow::Continue(())
     };
     let mut passed = true;
-    for backend in instance.backends() {
-        let solved = instance.problem().solve_with(&instance.settings(backend), log);
-        let (outcome, detail) = judge(&instance, solved);
-        println!("{backend}: {outcome:?} ({detail})");
+    for trial in Trial::all() {
+        let Some((outcome, detail)) = trial.run(scenario) else { continue };
+        if outcome != Outcome::Right && matches!(trial, Trial::Once(_) | Trial::WithoutPresolve) {
+            // The trial has already reported any error.
+            let _ = scenario.problem::<f64>().solve_with(&trial.settings(), log);
+        }
+        println!("{}: {outcome:?} ({detail})", trial.name());
         passed &= outcome == Outcome::Right;
     }
     Ok(passed)
-}
-
-fn describe(Instance { recipe, scaling, .. }: &Instance) -> String {
-    format!("{:?} {:?} {scaling:?}, n {}, m {}", recipe.family, recipe.form, recipe.n, recipe.m)
 }

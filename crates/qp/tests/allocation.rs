@@ -1,4 +1,4 @@
-//! A dense update-and-solve after the first allocates nothing.
+//! An update-and-solve after the first allocates nothing.
 
 mod common;
 
@@ -9,6 +9,7 @@ use std::ops::ControlFlow;
 use common::data::{Data, Form, cast};
 use common::generate::{Family, Recipe};
 use common::random::Random;
+use common::shapes::{Shape, plant};
 use qp::{Backend, Error, Penalty, Problem, Scalar, Settings, Solver, Status};
 
 thread_local! {
@@ -141,5 +142,43 @@ fn least_squares_and_soft_rows_allocate_nothing() -> Result<(), Error> {
             }
         }
     }
+    Ok(())
+}
+
+#[test]
+fn sparse_problems_allocate_nothing_under_auto() -> Result<(), Error> {
+    let mut faults = Vec::new();
+    for seed in 0..12 {
+        let random = &mut Random(seed);
+        let shape = [Shape::Stages, Shape::Exponential, Shape::Regression, Shape::Sparse];
+        let mut sketch = shape[seed as usize % 4].sketch(random);
+        (0..sketch.q.len()).for_each(|j| sketch.p[j][j] += 1.0);
+        let first = plant(&sketch, random).0.problem::<f64>(Form::Sparse);
+        let mut solver = Solver::new(first, Settings::default().threads(1))?;
+        solver.solve()?;
+        for step in 0..6 {
+            if step % 2 == 1 {
+                sketch.a.iter_mut().flatten().for_each(|a| *a *= random.pick(&[1.0, -1.0]));
+            }
+            if step % 3 == 2 {
+                (0..sketch.q.len()).for_each(|j| sketch.p[j][j] += random.whole(0, 2));
+            }
+            let (data, x) = plant(&sketch, random);
+            let next = data.problem::<f64>(Form::Sparse);
+            let (allocations, objective) = count(|| {
+                solver.set_hessian_values(next.hessian().as_matrix().unwrap().values())?;
+                solver.set_row_values(next.rows().values())?;
+                solver.set_linear_cost(next.linear_cost())?;
+                solver.set_bounds(next.bounds().0, next.bounds().1)?;
+                solver.set_row_limits(next.row_limits().0, next.row_limits().1)?;
+                solver.solve().map(|solution| solution.objective)
+            });
+            assert!((objective? - data.objective(&x)).abs() < 1e-8 * data.objective_size(&x));
+            if allocations > 0 {
+                faults.push(format!("seed {seed} {:?}, step {step}: {allocations}", data.shape()));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }

@@ -2,6 +2,8 @@
 
 use qp::{Hessian, Matrix, Problem, Scalar};
 
+use super::extended::Sum;
+
 pub const INF: f64 = f64::INFINITY;
 
 pub type Rows = Vec<Vec<f64>>;
@@ -48,7 +50,54 @@ impl Data {
     }
 
     pub fn objective(&self, x: &[f64]) -> f64 {
-        (0..x.len()).map(|j| x[j] * (0.5 * dot(&self.p[j], x) + self.q[j])).sum()
+        self.extended_objective(x).value()
+    }
+
+    pub fn extended_objective(&self, x: &[f64]) -> Sum {
+        self.p.iter().zip(x).fold(Sum::default().plus_dot(&self.q, x), |sum, (row, &entry)| {
+            sum.plus_multiple(0.5 * entry, Sum::default().plus_dot(row, x))
+        })
+    }
+
+    /// n free variables, with no cost and no row.
+    pub fn empty(n: usize) -> Self {
+        let (lower, upper) = (vec![-INF; n], vec![INF; n]);
+        Self { p: vec![vec![0.0; n]; n], q: vec![0.0; n], lower, upper, ..Self::default() }
+    }
+
+    /// The data of a problem with an explicit P.
+    pub fn of(problem: &Problem) -> Self {
+        let (n, (lb, ub), (l, u)) = (problem.num_variables(), problem.bounds(), problem.row_limits());
+        let rows = |matrix: &Matrix<f64>| {
+            let mut rows = vec![vec![0.0; n]; matrix.nrows()];
+            matrix.entries().for_each(|(i, j, value)| rows[i][j] = value);
+            rows
+        };
+        let (p, a) = (rows(problem.hessian().as_matrix().unwrap()), rows(problem.rows()));
+        let (lower, upper) = ([lb, l].concat(), [ub, u].concat());
+        Self { p, factors: None, q: problem.linear_cost().to_vec(), a, lower, upper }
+    }
+
+    /// Appends a variable that is in no row, and returns its index.
+    pub fn add_variable(&mut self, cost: f64, [lower, upper]: [f64; 2]) -> usize {
+        let n = self.q.len();
+        self.p.iter_mut().chain(&mut self.a).for_each(|row| row.push(0.0));
+        if let Some((diagonal, columns)) = &mut self.factors {
+            columns.iter_mut().chain([diagonal]).for_each(|column| column.push(0.0));
+        }
+        self.p.push(vec![0.0; n + 1]);
+        self.q.push(cost);
+        self.lower.insert(n, lower);
+        self.upper.insert(n, upper);
+        n
+    }
+
+    pub fn add_row(&mut self, entries: impl IntoIterator<Item = (usize, f64)>, limits: [f64; 2]) {
+        let mut row = vec![0.0; self.q.len()];
+        entries.into_iter().for_each(|(j, value)| row[j] += value);
+        self.a.push(row);
+        self.lower.push(limits[0]);
+        self.upper.push(limits[1]);
     }
 
     /// The sum of the magnitudes of the objective's terms.
@@ -141,7 +190,7 @@ pub fn cast<T: Scalar, U: Scalar>(values: &[T]) -> Vec<U> {
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    Sum::default().plus_dot(a, b).value()
 }
 
 /// The sum of the magnitudes of the terms of a dot product.

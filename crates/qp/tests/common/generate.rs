@@ -196,7 +196,7 @@ impl Recipe {
     }
 
     /// Appends a row that contradicts some of the limits, and that leaves `ray` open.
-    fn add_conflict(self, data: &mut Data, ray: Option<&[f64]>, random: &mut Random) {
+    pub fn add_conflict(self, data: &mut Data, ray: Option<&[f64]>, random: &mut Random) {
         let (normals, mut wanted) = (data.normals(), random.count(1, self.n + 1));
         let (mut sum, mut most) = (vec![0.0; self.n], 0.0);
         for k in random.permutation(normals.len()) {

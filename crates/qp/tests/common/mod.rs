@@ -5,9 +5,14 @@
 
 pub mod audit;
 pub mod data;
+pub mod extended;
 pub mod generate;
 pub mod instance;
 pub mod random;
+pub mod scenario;
+pub mod shapes;
+pub mod trial;
+pub mod twists;
 
 /// The back ends that take every problem.
 pub const GENERAL: [qp::Backend; 3] =

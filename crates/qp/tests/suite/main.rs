@@ -4,21 +4,29 @@
 mod common;
 
 mod batches;
+#[cfg(feature = "io")]
+mod applied_cases;
 mod cases;
+mod conjugate_gradient;
 mod control;
 mod coordinate;
+mod corruption;
 mod decomposition;
 mod errors;
 mod forms;
+mod limits;
 mod properties;
 #[cfg(feature = "io")]
 mod public_data;
+mod scenarios;
 #[cfg(feature = "serde")]
 mod serialisation;
 mod single_precision;
 mod soft_rows;
 mod stages;
+mod starts;
 mod support;
 mod tolerances;
 mod updates;
+mod verdicts;
 mod warm_starts;

@@ -1,4 +1,4 @@
-//! Generated problems with known answers. `cargo run --example stress -- --seed N` replays one.
+//! Generated problems with known answers. `cargo run --example stress -- --plain --seed N` replays one.
 
 use proptest::prelude::*;
 use qp::Backend;

@@ -1,0 +1,59 @@
+//! A sample of every shape and twist. `cargo run --example stress -- --seed N` replays one.
+
+use qp::{Backend, Status};
+
+use crate::common::data::Form;
+use crate::common::random::Random;
+use crate::common::scenario::Scenario;
+use crate::common::shapes::{Shape, plant};
+use crate::common::trial::{Outcome, Trial};
+use crate::common::twists::{Twist, enclose};
+use crate::support::{assert_none, on, optimum};
+
+#[test]
+fn no_trial_gives_a_false_verdict_and_auto_always_gives_one() {
+    let mut faults = Vec::new();
+    for seed in 0..200 {
+        let scenario = Scenario::of_seed(seed);
+        for trial in Trial::all() {
+            let required = matches!(trial, Trial::Once(Backend::Auto) | Trial::WithoutPresolve);
+            let worst = if required { Outcome::Imprecise } else { Outcome::Inaccurate };
+            if let Some((outcome, detail)) = trial.run(&scenario).filter(|found| found.0 > worst) {
+                faults.push(format!("{outcome:?} {} seed {seed}: {detail}", trial.name()));
+            }
+        }
+    }
+    assert_none(faults);
+}
+
+#[test]
+fn the_generator_reaches_every_shape_twist_and_verdict() {
+    let sample: Vec<Scenario> = (0..200).map(Scenario::of_seed).collect();
+    assert!(Shape::ALL.iter().all(|&shape| sample.iter().any(|s| s.shape == shape)));
+    assert!(Twist::ALL.iter().all(|&twist| sample.iter().any(|s| s.twist == twist)));
+    for status in [Status::Optimal, Status::Infeasible, Status::Unbounded] {
+        assert!(sample.iter().any(|s| s.status == status));
+    }
+}
+
+#[test]
+fn noise_changes_the_iteration_count_little() {
+    let mut faults = Vec::new();
+    for seed in 0..24 {
+        let random = &mut Random(seed);
+        let shape = [Shape::General, Shape::Stages, Shape::Regression][seed as usize % 3];
+        let (mut clean, x) = plant(&shape.sketch(random), random);
+        enclose(&mut clean, &x, 16.0);
+        let settings = on(Backend::InteriorPoint).presolve(false);
+        let before = optimum::<f64>(&clean.problem(Form::Sparse), &settings).iterations;
+        for twist in Twist::ALL.into_iter().filter(|twist| twist.is_noise()) {
+            let mut noisy = clean.clone();
+            twist.apply(&mut noisy, &mut x.clone(), random);
+            let after = optimum::<f64>(&noisy.problem(Form::Sparse), &settings).iterations;
+            if after > before + before / 2 + 2 {
+                faults.push(format!("seed {seed}, {twist:?}: {before} became {after}"));
+            }
+        }
+    }
+    assert_none(faults);
+}

@@ -1,0 +1,147 @@
+//! Small problems on which a verdict is easy to get wrong.
+
+use qp::{Activity, Backend, Error, Hessian, Matrix, Problem, Settings, Status};
+
+use crate::common::GENERAL;
+use crate::common::audit::Claim;
+use crate::common::data::{Data, Form, INF};
+use crate::common::random::Random;
+use crate::support::{assert_near, on, optimum};
+
+#[test]
+fn loose_bounds_excuse_no_conflict_in_single_precision() -> Result<(), Error> {
+    // The third row less twice the second is the first, which would have to be 4.71875.
+    let a = [[1.875_f32, 0.0, 0.0], [0.125, 3.0, 0.25], [2.125, 6.0, 0.5]];
+    let problem = Problem::builder(Hessian::zero(3), &[0.28125, -6.75, -5.4375])
+        .rows(a, &[2.34375, -7.71875, -10.71875], &[3.34375, -7.71875, f32::INFINITY])
+        .bounds(&[-1e7; 3], &[1e7; 3])
+        .build()?;
+    for backend in GENERAL {
+        let solution = problem.solve(&on(backend))?;
+        assert_eq!(solution.status, Status::Infeasible, "{backend}");
+        assert_near(&solution.y.iter().map(|y| y / solution.y[0]).collect::<Vec<_>>(), &[1.0, 2.0, -1.0], 1e-4);
+    }
+    Ok(())
+}
+
+#[test]
+fn thirds_to_twelve_digits_sum_to_one_on_every_back_end() -> Result<(), Error> {
+    let problem = Problem::builder(Hessian::diagonal(&[1.0; 3]), &[0.0; 3])
+        .equalities([[1.0; 3]], &[1.0])
+        .bounds(&[0.0; 3], &[0.333333333333; 3])
+        .build()?;
+    for &backend in Backend::ALL {
+        assert_near::<f64>(&optimum(&problem, &on(backend)).x, &[1.0 / 3.0; 3], 1e-9);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_small_cost_is_minimised_on_every_back_end() -> Result<(), Error> {
+    let problem = Problem::builder([[1e-6]], &[-1e-6]).bounds(&[0.0], &[10.0]).build()?;
+    for &backend in Backend::ALL {
+        assert_near::<f64>(&optimum(&problem, &on(backend)).x, &[1.0], 1e-8);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_that_spans_the_exponents_is_solved_or_refused() -> Result<(), Error> {
+    let problem = Problem::builder(Hessian::diagonal(&[1.0_f64; 2]), &[0.0; 2])
+        .equalities([[1e200, 1e-200]], &[1.0])
+        .build()?;
+    for backend in [Backend::Auto, Backend::Decomposition] {
+        match problem.solve(&on(backend)) {
+            Err(Error::Unsupported { backend: Backend::Decomposition, .. }) => {}
+            solved => {
+                let solution = solved?;
+                assert_eq!(solution.status, Status::Optimal, "{backend}");
+                assert_near(&[solution.x[0] * 1e200, solution.x[1]], &[1.0, 0.0], 1e-9);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_singular_covariance_to_ten_digits_is_convex() -> Result<(), Error> {
+    let p = [
+        [1.0, 0.6666666667, 0.1428571429],
+        [0.6666666667, 0.4444444444, 0.09523809524],
+        [0.1428571429, 0.09523809524, 0.02040816327],
+    ];
+    let problem = Problem::builder(p, &[0.0; 3]).equalities([[1.0; 3]], &[1.0]).lower_bounds(&[0.0; 3]).build()?;
+    for backend in GENERAL {
+        assert_near::<f64>(&[optimum(&problem, &on(backend)).objective], &[1.0 / 98.0], 1e-10);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_least_eigenvalue_is_measured_in_either_form() -> Result<(), Error> {
+    // The path's Laplacian has the least eigenvalue zero, so a shift sets it.
+    for (n, shift) in [(2, -3.0), (40, -1e-5), (200, -0.25), (40, 0.5)] {
+        let mut data = Data::empty(n);
+        for j in 0..n {
+            data.p[j][j] = shift + f64::from(j > 0) + f64::from(j + 1 < n);
+            if j > 0 {
+                (data.p[j][j - 1], data.p[j - 1][j]) = (-1.0, -1.0);
+            }
+        }
+        for form in [Form::Dense, Form::Sparse] {
+            let problem = data.problem::<f64>(form);
+            let (least, expected) = (problem.least_eigenvalue(&Settings::default())?, shift.min(0.0));
+            assert_near(&[least], &[expected], 0.05 * expected.abs());
+            let refused = matches!(problem.solve(&Settings::default()), Err(Error::NotConvex { .. }));
+            assert_eq!(refused, shift < 0.0);
+        }
+    }
+    let factored = Problem::least_squares([[1.0]], &[1.0]).build()?;
+    assert!(matches!(factored.least_eigenvalue(&Settings::default()), Err(Error::InvalidSetting { .. })));
+    Ok(())
+}
+
+#[test]
+fn a_floor_above_a_cap_names_those_two_limits() {
+    let (random, mut data) = (&mut Random(5), Data::empty(12));
+    data.set_factors(vec![0.5; 12], (0..4).map(|_| random.reals(12, -0.5, 0.5)).collect());
+    (data.q, data.lower, data.upper) = (random.reals(12, -0.1, -0.04), vec![0.0; 12], vec![0.3; 12]);
+    let sector = |first: usize| (first..12).step_by(3).map(|j| (j, 1.0));
+    data.add_row((0..12).map(|j| (j, 1.0)), [1.0, 1.0]);
+    for (first, limits) in [(0, [-INF, 0.2]), (1, [-INF, 0.6]), (2, [-INF, 0.6]), (0, [0.25, INF])] {
+        data.add_row(sector(first), limits);
+    }
+    data.add_row(random.reals(12, 0.1, 2.0).into_iter().enumerate(), [0.5, 1.5]);
+
+    let conflict = data.problem::<f64>(Form::Dense).solve(&Settings::default()).unwrap();
+    assert_eq!(conflict.status, Status::Infeasible);
+    assert_eq!(Claim::of(&conflict).audit(&data, 1e-9), Ok(()));
+    use Activity::{Inactive, Lower, Upper};
+    assert_eq!(conflict.active_rows, [Inactive, Upper, Inactive, Inactive, Lower, Inactive]);
+    assert_eq!(conflict.active_bounds, [Inactive; 12]);
+}
+
+/// ½‖x − signal‖² + 1e5·Σt, where t bounds the third differences of x.
+#[test]
+fn a_long_trend_filter_with_a_heavy_penalty_is_solved() -> Result<(), Error> {
+    let (n, m, random) = (10_000, 9_997, &mut Random(0));
+    let mut noise = || random.reals(3, -0.5, 0.5).iter().sum::<f64>();
+    let clean: Vec<f64> = (0..n).map(|j| 5.0 * (9.0 * j as f64 / n as f64).sin()).collect();
+    let q: Vec<f64> = clean.iter().map(|x| -x - noise()).chain(vec![1e5; m]).collect();
+    let entries = (0..2 * m).flat_map(|row| {
+        let (i, sign) = (row % m, if row < m { 1.0 } else { -1.0 });
+        let difference = (i..).zip([-sign, 3.0 * sign, -3.0 * sign, sign]);
+        difference.chain([(n + i, -1.0)]).map(move |(j, a)| (row, j, a))
+    });
+    let problem = Problem::builder(Hessian::diagonal(&[vec![1.0; n], vec![0.0; m]].concat()), &q)
+        .at_most(Matrix::from_triplets(2 * m, n + m, entries)?, &vec![0.0; 2 * m])
+        .build()?;
+    let solution = optimum(&problem, &Settings::default());
+
+    // The signal without its noise is feasible, and a smooth fit can improve on it only a little.
+    let roughness: f64 = clean.windows(4).map(|x| (x[3] - x[0] + 3.0 * (x[1] - x[2])).abs()).sum();
+    let bound = 1e5 * roughness + clean.iter().zip(&q).map(|(x, q)| x * (0.5 * x + q)).sum::<f64>();
+    assert!((bound - 20.0..=bound).contains(&solution.objective), "{} for {bound}", solution.objective);
+    assert_near(&solution.x[..n], &clean, 0.3);
+    Ok(())
+}
