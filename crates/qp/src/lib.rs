@@ -29,26 +29,33 @@
 //! | `io` | The `io` module, for QPS, MPS, LP and JSON files; implies `serde` |
 //! | `ndarray`, `nalgebra` | Their matrices convert into a [`Matrix`] |
 
+// The layers. Each imports only those above it.
+mod method;
+mod scalar;
+mod tolerance;
+
+mod error;
+mod linalg;
+mod problem;
+
 mod api;
-mod arrays;
+mod verify;
+
 mod backend;
-mod batch;
-pub mod control;
+mod driver;
+mod solver;
+
 mod derivative;
 mod diagnosis;
-mod driver;
-mod error;
-#[cfg(feature = "io")]
-pub mod io;
-mod linalg;
-mod method;
-mod problem;
-mod scalar;
+
+mod arrays;
+mod batch;
+pub mod control;
 #[cfg(feature = "serde")]
 mod serial;
-mod solver;
-mod tolerance;
-mod verify;
+
+#[cfg(feature = "io")]
+pub mod io;
 
 /// The version of faer whose matrices convert into a [`Matrix`].
 pub use faer;

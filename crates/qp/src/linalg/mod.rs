@@ -6,6 +6,8 @@ pub(crate) mod ldlt;
 pub(crate) mod matrix;
 mod products;
 pub(crate) mod sparse;
+#[cfg(test)]
+mod tests;
 pub(crate) mod triangle;
 pub(crate) mod vector;
 

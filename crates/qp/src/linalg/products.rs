@@ -1,4 +1,4 @@
-//! Products of a [`Matrix`] with a vector: plain, in magnitudes, and in doubled precision.
+//! Products of a [`Matrix`] with a vector: plain, in magnitudes, and by compensated dot products.
 
 use super::simd;
 use super::vector::{self, add_product_exactly};
@@ -60,7 +60,7 @@ impl<T: Scalar> Matrix<T> {
         }
     }
 
-    /// high + low += Mx, in doubled precision.
+    /// high + low += Mx, by compensated dot products.
     pub(crate) fn add_times_exactly(&self, x: &[T], high: &mut [T], low: &mut [T]) {
         simd! {
             for (i, (high, low)) in high.iter_mut().zip(low).enumerate() {
@@ -71,7 +71,7 @@ impl<T: Scalar> Matrix<T> {
         }
     }
 
-    /// high + low += Mᵀy, in doubled precision.
+    /// high + low += Mᵀy, by compensated dot products.
     pub(crate) fn add_transposed_times_exactly(&self, y: &[T], high: &mut [T], low: &mut [T]) {
         simd! {
             for (i, &weight) in y.iter().enumerate() {

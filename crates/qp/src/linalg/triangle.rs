@@ -2,7 +2,7 @@
 //!
 //! Vector j of a panel is column j of a lower triangle L. Blocks are counted from the last column,
 //! so that only the first few columns have a length that is no multiple of four. Like the
-//! [`kernel`](super::kernel)s, these belong inside [`simd!`](super::simd).
+//! [`vector`](super::vector) kernels, these belong inside [`simd!`](super::simd).
 
 use std::array::from_fn;
 

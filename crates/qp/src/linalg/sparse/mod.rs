@@ -204,6 +204,12 @@ impl<T: Scalar> SparseLdlt<T> {
         }
     }
 
+    /// Tells the numeric phases apart.
+    #[cfg(test)]
+    pub(super) fn phase(&self) -> impl std::hash::Hash + Eq + use<T> {
+        std::mem::discriminant(&self.numeric)
+    }
+
     /// Each pivot with its original index, in the order of elimination.
     pub fn pivots(&self) -> impl Iterator<Item = (usize, T)> {
         let inverses = match &self.numeric {
