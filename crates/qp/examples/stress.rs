@@ -27,7 +27,8 @@ use common::trial::{Outcome, Trial};
 use qp::Progress;
 use qp::io::ProblemFile;
 
-const USAGE: &str = "usage: stress [--plain] COUNT [FIRST_SEED], or stress [--plain] --seed SEED [FILE]";
+const USAGE: &str =
+    "usage: stress [--plain] COUNT [FIRST_SEED], or stress [--plain] --seed SEED [FILE]";
 
 const HEADINGS: [&str; 7] = ["right", "imprecise", "inaccurate", "false", "error", "panic", "hang"];
 
@@ -45,7 +46,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         ["--seed", seed] => show(&generate(number(seed)?), None)?,
         ["--seed", seed, file] => show(&generate(number(seed)?), Some(file))?,
         [count] => survey(generate, 0..number(count)?),
-        [count, first] => survey(generate, number(first)?..number(first)?.saturating_add(number(count)?)),
+        [count, first] => {
+            survey(generate, number(first)?..number(first)?.saturating_add(number(count)?))
+        }
         _ => return Err(USAGE.into()),
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -83,7 +86,10 @@ fn survey(generate: Generator, seeds: Range<u64>) -> bool {
 }
 
 fn show(scenario: &Scenario, file: Option<&str>) -> Result<bool, Box<dyn Error>> {
-    println!("{scenario}, objective {:e}", scenario.data.objective(&scenario.x) * scenario.units.cost);
+    println!(
+        "{scenario}, objective {:e}",
+        scenario.data.objective(&scenario.x) * scenario.units.cost
+    );
     if let Some(file) = file {
         let explicit = scenario.data.in_units(&scenario.units).problem(Form::Sparse);
         ProblemFile::new(explicit).save(file)?;

@@ -88,7 +88,7 @@ pub(crate) fn negligible_margin<T: Scalar>() -> T {
     by_precision(1e-13, 1e-6)
 }
 
-/// A diagonal entry this many times its natural size stops a variable or frees a row.
+/// A diagonal entry this many times its scale stops a variable or frees a row.
 pub(crate) fn overwhelming<T: Scalar>() -> T {
     by_precision(1e60, 1e18)
 }

@@ -13,7 +13,7 @@ use crate::verify::{Check, Precision, Verdict};
 
 type Judged<T> = (Check<T>, Option<Verdict<T>>);
 
-/// Each step gains several digits unless the face is so ill-conditioned that none will do.
+/// Each step gains several digits unless the equations are so ill-conditioned that none will do.
 const MAX_REFINEMENTS: usize = 12;
 
 /// Each multiplier that is rounded differently closes most of what the last one left.
@@ -27,7 +27,7 @@ impl<T: Scalar> Context<'_, '_, T> {
     /// Solves the KKT equations on the active set of `point`, starting from it.
     ///
     /// `solve` overwrites a right side with the solution (dx, dy, dw) of a nearby system, in which
-    /// held variables and inactive rows do not move. `step` is scratch of length n + m + k.
+    /// fixed variables and inactive rows do not move. `step` is scratch of length n + m + k.
     pub fn refine(
         &mut self,
         precision: Precision,
@@ -40,7 +40,7 @@ impl<T: Scalar> Context<'_, '_, T> {
         for k in 0..n + m {
             match *point.activity(k) {
                 Activity::Inactive => *point.multiplier(k) = T::zero(),
-                held if k < n => point.x[k] = problem.limit(k, held),
+                side if k < n => point.x[k] = problem.limit(k, side),
                 _ => {}
             }
         }
@@ -53,10 +53,10 @@ impl<T: Scalar> Context<'_, '_, T> {
                 let free = point.active_bounds[j] == Activity::Inactive;
                 step[j] = if free { -found.dual[j] } else { T::zero() };
             }
-            for (i, &held) in point.active_rows.iter().enumerate() {
-                let active = held != Activity::Inactive;
+            for (i, &side) in point.active_rows.iter().enumerate() {
+                let active = side != Activity::Inactive;
                 step[n + i] =
-                    if active { -found.beyond(i, problem.limit(n + i, held)) } else { T::zero() };
+                    if active { -found.beyond(i, problem.limit(n + i, side)) } else { T::zero() };
             }
             for (step, &error) in step[n + m..].iter_mut().zip(&found.lift_error) {
                 *step = -error;
@@ -123,9 +123,9 @@ impl<T: Scalar> Context<'_, '_, T> {
             // Of the changes that keep the dual residual allowed, take the one that leaves least.
             let mut chosen = (gap.abs(), None);
             for k in 0..problem.lower.len() {
-                let (held, old) = (*self.point.activity(k), *self.point.multiplier(k));
-                let limit = problem.limit(k, held);
-                if held == Activity::Inactive || limit == T::zero() {
+                let (side, old) = (*self.point.activity(k), *self.point.multiplier(k));
+                let limit = problem.limit(k, side);
+                if side == Activity::Inactive || limit == T::zero() {
                     continue;
                 }
                 let room = |j: usize, a: T| {
@@ -148,7 +148,7 @@ impl<T: Scalar> Context<'_, '_, T> {
                 let new = old + (-gap / limit).min(most).max(-most);
                 let left = (gap + (new - old) * limit).abs();
                 let valid =
-                    new * held.sign::<T>() >= T::zero() && (new - old).abs() <= most * T::of(1.1);
+                    new * side.sign::<T>() >= T::zero() && (new - old).abs() <= most * T::of(1.1);
                 if valid && left < chosen.0 {
                     chosen = (left, Some((k, new)));
                 }

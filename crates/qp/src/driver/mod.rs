@@ -5,7 +5,7 @@ mod presolve;
 
 use std::any::Any;
 
-use policy::{From, Plan};
+use policy::{Plan, StartFrom};
 
 use crate::api::{Backend, Criterion, Settings, Solution, Status};
 use crate::backend::convexity::{Convexity, Shape};
@@ -161,9 +161,9 @@ impl<T: Scalar> Driver<T> {
         driver.solve(&presolved.problem, settings, monitor, &mut found).ok()?;
         drop(driver);
 
-        let (task, subsolvers) = ((problem, settings), self.role.subsolvers());
+        let (inputs, subsolvers) = ((problem, settings), self.role.subsolvers());
         let mut context =
-            self.workspace.context(task, &self.convexity, &self.start, monitor, subsolvers);
+            self.workspace.context(inputs, &self.convexity, &self.start, monitor, subsolvers);
         presolved.restore(problem, &found, context.point);
         let _ = match found.status {
             Status::Infeasible => context.offer_farkas(),
@@ -186,20 +186,20 @@ impl<T: Scalar> Driver<T> {
     ) -> Result<Stop, Error> {
         let Self { start: given, role, convexity, workspace, methods, last, .. } = self;
         let subsolvers = role.subsolvers();
-        let (task, cold) = ((problem, settings), Start::default());
+        let (inputs, cold) = ((problem, settings), Start::default());
         let _ =
-            workspace.context(task, convexity, given, monitor, subsolvers).offer_crossed_limits();
+            workspace.context(inputs, convexity, given, monitor, subsolvers).offer_crossed_limits();
 
         let (mut outcome, mut ran_cold) = (None, [Backend::Auto; policy::MAX_ATTEMPTS]);
         for (attempt, &(backend, from)) in plan.iter().enumerate() {
             if workspace.has_verdict() || monitor.poll().is_break() {
                 break;
             }
-            if from == From::GivenIfFirst && matches!(outcome, Some(Ok(_))) {
+            if from == StartFrom::GivenIfFirst && matches!(outcome, Some(Ok(_))) {
                 continue;
             }
-            let best = workspace.best().filter(|_| from == From::Best).map(Start::from_point);
-            let start = if matches!(from, From::Best | From::Cold) {
+            let best = workspace.best().filter(|_| from == StartFrom::Best).map(Start::from_point);
+            let start = if matches!(from, StartFrom::Best | StartFrom::Cold) {
                 best.as_ref().unwrap_or(&cold)
             } else {
                 &*given
@@ -217,7 +217,7 @@ impl<T: Scalar> Driver<T> {
                 });
             let method = &mut *methods[place].1;
             let is_cold = start.origin == Origin::Cold;
-            if (from == From::GivenIfCheap && !policy::is_cheap(method, problem))
+            if (from == StartFrom::GivenIfCheap && !policy::is_cheap(method, problem))
                 || (is_cold && ran_cold.contains(&backend))
             {
                 continue;
@@ -228,7 +228,7 @@ impl<T: Scalar> Driver<T> {
             }
             let before = std::mem::replace(&mut monitor.backend, backend);
             let found =
-                method.solve(&mut workspace.context(task, convexity, start, monitor, subsolvers));
+                method.solve(&mut workspace.context(inputs, convexity, start, monitor, subsolvers));
             match (found, &outcome) {
                 (Err(_), Some(_)) => monitor.backend = before,
                 (found, _) => outcome = Some(found),
@@ -239,7 +239,7 @@ impl<T: Scalar> Driver<T> {
         // A product with an operator can take longer than the caller was willing to wait.
         let is_operator = matches!(problem.hessian.0, Structure::Operator(_));
         if !(workspace.has_verdict() || (is_operator && workspace.has_candidate())) {
-            workspace.context(task, convexity, given, monitor, subsolvers).offer_start();
+            workspace.context(inputs, convexity, given, monitor, subsolvers).offer_start();
         }
         Ok(monitor.stopped().unwrap_or(stop))
     }

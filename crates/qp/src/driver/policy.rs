@@ -23,7 +23,7 @@ const LAST_RESORT: usize = 3000;
 
 /// Where an attempt starts.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum From {
+pub(super) enum StartFrom {
     /// The caller's start, which may be none.
     Given,
     /// The same, but skipped unless [`is_cheap`].
@@ -36,38 +36,39 @@ pub(super) enum From {
     Cold,
 }
 
-pub(super) type Plan = &'static [(Backend, From)];
+pub(super) type Plan = &'static [(Backend, StartFrom)];
 pub(super) const MAX_ATTEMPTS: usize = 3;
 
 /// A warm start can leave the active set on a nearly dependent working set, hence the cold retry.
-const ACTIVE_SET: Plan = &[(Backend::ActiveSet, From::Given), (Backend::ActiveSet, From::Cold)];
+const ACTIVE_SET: Plan =
+    &[(Backend::ActiveSet, StartFrom::Given), (Backend::ActiveSet, StartFrom::Cold)];
 
 const ACTIVE_SET_FIRST: Plan = &[
-    (Backend::ActiveSet, From::Given),
-    (Backend::ActiveSet, From::Cold),
-    (Backend::InteriorPoint, From::Best),
+    (Backend::ActiveSet, StartFrom::Given),
+    (Backend::ActiveSet, StartFrom::Cold),
+    (Backend::InteriorPoint, StartFrom::Best),
 ];
 
 /// An interior point drifts far along directions in which the optimum is not unique, and its best
 /// point is then a poor start.
 const INTERIOR_POINT_FIRST: Plan = &[
-    (Backend::InteriorPoint, From::Given),
-    (Backend::ActiveSet, From::Best),
-    (Backend::ActiveSet, From::Cold),
+    (Backend::InteriorPoint, StartFrom::Given),
+    (Backend::ActiveSet, StartFrom::Best),
+    (Backend::ActiveSet, StartFrom::Cold),
 ];
 
 /// Conjugate gradients soon give up on an ill-conditioned system, and a costly factor is then the
 /// only way.
 const LARGE: Plan = &[
-    (Backend::InteriorPoint, From::GivenIfCheap),
-    (Backend::ConjugateGradient, From::GivenIfFirst),
-    (Backend::InteriorPoint, From::Cold),
+    (Backend::InteriorPoint, StartFrom::GivenIfCheap),
+    (Backend::ConjugateGradient, StartFrom::GivenIfFirst),
+    (Backend::InteriorPoint, StartFrom::Cold),
 ];
 
-const CONJUGATE_GRADIENT: Plan = &[(Backend::ConjugateGradient, From::Given)];
-const INTERIOR_POINT: Plan = &[(Backend::InteriorPoint, From::Given)];
-const DECOMPOSITION: Plan = &[(Backend::Decomposition, From::Given)];
-const COORDINATE: Plan = &[(Backend::Coordinate, From::Given)];
+const CONJUGATE_GRADIENT: Plan = &[(Backend::ConjugateGradient, StartFrom::Given)];
+const INTERIOR_POINT: Plan = &[(Backend::InteriorPoint, StartFrom::Given)];
+const DECOMPOSITION: Plan = &[(Backend::Decomposition, StartFrom::Given)];
+const COORDINATE: Plan = &[(Backend::Coordinate, StartFrom::Given)];
 
 /// The method behind each name.
 pub(super) fn method<T: Scalar>(backend: Backend) -> Box<dyn Method<T>> {

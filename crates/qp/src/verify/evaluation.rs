@@ -296,8 +296,8 @@ impl<T: Scalar> Evaluation<T> {
     pub(super) fn scales(&self, problem: &Problem<T>, point: &Point<T>) -> [T; 3] {
         let most = |values: &[T]| largest(values.iter().copied());
         let primal = largest([most(&self.row_value), most(&point.x), most(&point.w)]);
-        let forces = (0..point.x.len()).map(|j| self.dual[j] - self.px[j] - problem.q[j]);
-        let dual = largest([most(&self.px), most(&problem.q), largest(forces)]);
+        let multiplied = (0..point.x.len()).map(|j| self.dual[j] - self.px[j] - problem.q[j]);
+        let dual = largest([most(&self.px), most(&problem.q), largest(multiplied)]);
         [primal, dual, self.objective_terms]
     }
 

@@ -67,7 +67,8 @@ impl Data {
 
     /// The data of a problem with an explicit P.
     pub fn of(problem: &Problem) -> Self {
-        let (n, (lb, ub), (l, u)) = (problem.num_variables(), problem.bounds(), problem.row_limits());
+        let (n, (lb, ub), (l, u)) =
+            (problem.num_variables(), problem.bounds(), problem.row_limits());
         let rows = |matrix: &Matrix<f64>| {
             let mut rows = vec![vec![0.0; n]; matrix.nrows()];
             matrix.entries().for_each(|(i, j, value)| rows[i][j] = value);

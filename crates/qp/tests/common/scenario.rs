@@ -69,7 +69,8 @@ impl Scenario {
         if m > 0 && random.chance(0.2) {
             enclose(&mut data, &x, 4.0);
             let i = random.count(0, m - 1);
-            let ends = (0..n).map(|j| (data.a[i][j] * data.lower[j]).max(data.a[i][j] * data.upper[j]));
+            let ends =
+                (0..n).map(|j| (data.a[i][j] * data.lower[j]).max(data.a[i][j] * data.upper[j]));
             let beyond = ends.sum::<f64>() + 0.5;
             (data.lower[n + i], data.upper[n + i], status) = (beyond, INF, Status::Infeasible);
         }
@@ -139,6 +140,7 @@ fn draw(shape: Shape, random: &mut Random) -> (Data, Vec<f64>, Status, Form) {
         return (data, x, Status::Optimal, form);
     }
     let (n, m) = data.shape();
-    Recipe { family: Family::Infeasible, form, grouped: false, n, m }.add_conflict(&mut data, None, random);
+    Recipe { family: Family::Infeasible, form, grouped: false, n, m }
+        .add_conflict(&mut data, None, random);
     (data, x, Status::Infeasible, form)
 }

@@ -75,10 +75,12 @@ pub fn plant(sketch: &Data, random: &mut Random) -> (Data, Vec<f64>) {
     let entry = |_| if random.chance(0.25) { 0.0 } else { random.whole(-16, 16) / 4.0 };
     let x: Vec<f64> = (0..n).map(entry).collect();
     let (holding, idle) = (random.pick(&[0.1, 0.3, 0.6]), random.pick(&[0.0, 0.0, 0.3]));
-    let mut gradient: Vec<Sum> = data.p.iter().map(|row| Sum::default().plus_dot(row, &x)).collect();
+    let mut gradient: Vec<Sum> =
+        data.p.iter().map(|row| Sum::default().plus_dot(row, &x)).collect();
     for (k, normal) in sketch.normals().iter().enumerate() {
         let (value, is_equality) = (dot(normal, &x), sketch.lower[k] == sketch.upper[k]);
-        let mut slack = |limit: f64| if limit.is_finite() { random.whole(1, 40) / 4.0 } else { INF };
+        let mut slack =
+            |limit: f64| if limit.is_finite() { random.whole(1, 40) / 4.0 } else { INF };
         let mut slacks = [slack(sketch.lower[k]), slack(sketch.upper[k])];
         let multiplier = random.nonzero(12) / 4.0;
         let side = usize::from(multiplier > 0.0);
@@ -145,7 +147,8 @@ fn stages(dynamics: Option<Rows>, random: &mut Random) -> Data {
 
 /// exp(hF) by its Taylor series, whose entries fall towards underflow away from the diagonal.
 fn dynamics(random: &mut Random) -> Rows {
-    let (n, masses, step) = (2 * random.count(2, 10), random.chance(0.5), random.pick(&[1e-3, 0.02, 0.3]));
+    let (n, masses, step) =
+        (2 * random.count(2, 10), random.chance(0.5), random.pick(&[1e-3, 0.02, 0.3]));
     let laplacian = |i: usize, j: usize| [-2.0, 1.0, 0.0][i.abs_diff(j).min(2)];
     let f = |i: usize, j: usize| match (masses, i % 2, j % 2) {
         (false, ..) => laplacian(i, j),
@@ -156,7 +159,8 @@ fn dynamics(random: &mut Random) -> Rows {
         let mut term: Vec<f64> = (0..n).map(|j| f64::from(i == j)).collect();
         let mut sum = term.clone();
         for order in 1..30 {
-            let entry = |j| (0..n).map(|k| term[k] * f(k, j)).sum::<f64>() * step / f64::from(order);
+            let entry =
+                |j| (0..n).map(|k| term[k] * f(k, j)).sum::<f64>() * step / f64::from(order);
             term = (0..n).map(entry).collect();
             sum.iter_mut().zip(&term).for_each(|(sum, term)| *sum += term);
         }
@@ -166,7 +170,8 @@ fn dynamics(random: &mut Random) -> Rows {
 }
 
 fn kernel(random: &mut Random) -> Data {
-    let (n, gamma, data) = (random.count(3, 70), random.pick(&[0.05, 1.0, 30.0]), &mut Data::default());
+    let (n, gamma, data) =
+        (random.count(3, 70), random.pick(&[0.05, 1.0, 30.0]), &mut Data::default());
     let all = variables(data, n, RANGE, 0.0);
     let points: Rows = (0..n).map(|_| random.reals(2, -2.0, 2.0)).collect();
     let entry = |a: &[f64], b: &[f64]| (-gamma * (a[0] - b[0]).hypot(a[1] - b[1]).powi(2)).exp();

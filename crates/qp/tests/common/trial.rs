@@ -93,13 +93,20 @@ impl Trial {
     }
 }
 
-fn judge<T: Scalar>(scenario: &Scenario, solved: Result<Solution<T>, Error>, tolerance: f64) -> Finding {
+fn judge<T: Scalar>(
+    scenario: &Scenario,
+    solved: Result<Solution<T>, Error>,
+    tolerance: f64,
+) -> Finding {
     let solution = match solved {
         Ok(solution) => solution,
         Err(error) => return (Outcome::Error, error.to_string()),
     };
     let Solution { status, backend, iterations, .. } = solution;
-    let (claim, story) = (Claim::of(&solution).undo(&scenario.units), format!("{status} by {backend} after {iterations}"));
+    let (claim, story) = (
+        Claim::of(&solution).undo(&scenario.units),
+        format!("{status} by {backend} after {iterations}"),
+    );
     if !is_verdict(status) {
         (if status == Status::TimeLimit { Outcome::Hang } else { Outcome::Inaccurate }, story)
     } else if let Err(reason) = scenario.judge(&claim, tolerance) {

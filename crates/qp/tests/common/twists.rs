@@ -107,7 +107,10 @@ impl Twist {
             }
             Self::UnrelatedCost => {
                 let bound = random.pick(&[0.0, 0.0, 1.0]);
-                data.add_variable(10f64.powf(random.whole(6, 15)), [bound, random.pick(&[2.0, INF])]);
+                data.add_variable(
+                    10f64.powf(random.whole(6, 15)),
+                    [bound, random.pick(&[2.0, INF])],
+                );
                 x.push(bound);
             }
             Self::FlatRay => {
@@ -134,7 +137,8 @@ impl Twist {
             false => entry,
         };
         let is_real = |row: &[f64]| largest(row.iter().copied()) >= 0.25;
-        let in_a_row: Vec<bool> = (0..n).map(|j| data.a.iter().any(|row| row[j].abs() >= 0.25)).collect();
+        let in_a_row: Vec<bool> =
+            (0..n).map(|j| data.a.iter().any(|row| row[j].abs() >= 0.25)).collect();
         match self {
             Self::NoiseInRows => {
                 for row in data.a.iter_mut().filter(|row| is_real(row)) {

@@ -31,10 +31,13 @@ fn faults(settings: &Settings) -> Vec<String> {
             objective: None,
             x: answer.get("x").map(|x| serde_json::from_value(x.clone()).unwrap()),
         };
-        let error = answer["objective"].as_f64().map(|f| (solution.objective - f).abs() / (1.0 + f.abs()));
+        let error =
+            answer["objective"].as_f64().map(|f| (solution.objective - f).abs() / (1.0 + f.abs()));
         match case.judge(&Claim::of(&solution), 1e-7, 1e-4) {
             Err(reason) => Some(format!("{name}: {reason}")),
-            _ if error > Some(1e-8) => Some(format!("{name}: the objective is {}", solution.objective)),
+            _ if error > Some(1e-8) => {
+                Some(format!("{name}: the objective is {}", solution.objective))
+            }
             _ => (!problem.verify(&solution).unwrap()).then(|| format!("{name}: not verified")),
         }
     };
@@ -43,7 +46,11 @@ fn faults(settings: &Settings) -> Vec<String> {
 
 #[test]
 fn auto_solves_every_case_with_presolve_and_without() {
-    assert_none([true, false].into_iter().flat_map(|presolve| faults(&on(Backend::Auto).presolve(presolve))));
+    assert_none(
+        [true, false]
+            .into_iter()
+            .flat_map(|presolve| faults(&on(Backend::Auto).presolve(presolve))),
+    );
 }
 
 #[test]

@@ -28,7 +28,10 @@ fn corrupt(solution: &mut Solution, random: &mut Random) -> &'static str {
         0 => ("an entry nudged", vector[k] + random.nonzero(1) * 1e-2 * (1.0 + vector[k].abs())),
         1 => ("an entry negated", -vector[k]),
         2 => ("an entry dropped", 0.0),
-        3 => ("an entry sent far", random.nonzero(1) * (1.0 + most) * random.pick(&[1e3, 1e9, 1e200])),
+        3 => (
+            "an entry sent far",
+            random.nonzero(1) * (1.0 + most) * random.pick(&[1e3, 1e9, 1e200]),
+        ),
         4 => ("an entry not finite", random.pick(&[f64::NAN, f64::INFINITY])),
         5 | 6 => {
             let factor = random.pick(&[-1.0, 0.0, 0.9, 1e12]);
@@ -57,14 +60,16 @@ fn the_verifier_refuses_corrupted_evidence_on_every_family() {
         scenario.units = Scaling::Unscaled.units(scenario.data.shape(), random);
         scenario.form = Form::Sparse;
         let problem = scenario.problem::<f64>();
-        let Some(sound) = problem.solve(&Settings::default()).ok().filter(|s| is_verdict(s.status)) else {
+        let Some(sound) = problem.solve(&Settings::default()).ok().filter(|s| is_verdict(s.status))
+        else {
             continue;
         };
         assert!(problem.verify(&sound).unwrap(), "seed {seed} ({scenario})");
         for _ in 0..24 {
             let mut spoilt = sound.clone();
             let how = corrupt(&mut spoilt, random);
-            let claim = Claim { objective: scenario.data.objective(&spoilt.x), ..Claim::of(&spoilt) };
+            let claim =
+                Claim { objective: scenario.data.objective(&spoilt.x), ..Claim::of(&spoilt) };
             // A ray is verified on the premise that some point is feasible.
             let judged = match claim.status {
                 Status::Unbounded => claim.audit(&scenario.data, 1e-4),

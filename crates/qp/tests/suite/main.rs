@@ -3,9 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
-mod batches;
 #[cfg(feature = "io")]
 mod applied_cases;
+mod batches;
 mod cases;
 mod conjugate_gradient;
 mod control;

@@ -59,9 +59,17 @@ fn a_stopped_solve_is_no_less_feasible_than_its_start() -> Result<(), Error> {
                 let mut solver = Solver::new(instance.problem(), on(backend).max_iterations(cap))?;
                 solver.start_from_point(&instance.x)?;
                 let solution = solver.solve()?.clone();
-                let found = solver.problem().check_point(&solution.x, &solution.y, &solution.z, &on(backend))?;
+                let found = solver.problem().check_point(
+                    &solution.x,
+                    &solution.y,
+                    &solution.z,
+                    &on(backend),
+                )?;
                 if solution.status == Status::IterationLimit && found.residuals.primal > 1e-6 {
-                    faults.push(format!("seed {seed}, {backend}, cap {cap}: {:e}", found.residuals.primal));
+                    faults.push(format!(
+                        "seed {seed}, {backend}, cap {cap}: {:e}",
+                        found.residuals.primal
+                    ));
                 }
             }
         }

@@ -19,7 +19,11 @@ fn loose_bounds_excuse_no_conflict_in_single_precision() -> Result<(), Error> {
     for backend in GENERAL {
         let solution = problem.solve(&on(backend))?;
         assert_eq!(solution.status, Status::Infeasible, "{backend}");
-        assert_near(&solution.y.iter().map(|y| y / solution.y[0]).collect::<Vec<_>>(), &[1.0, 2.0, -1.0], 1e-4);
+        assert_near(
+            &solution.y.iter().map(|y| y / solution.y[0]).collect::<Vec<_>>(),
+            &[1.0, 2.0, -1.0],
+            1e-4,
+        );
     }
     Ok(())
 }
@@ -70,7 +74,10 @@ fn a_singular_covariance_to_ten_digits_is_convex() -> Result<(), Error> {
         [0.6666666667, 0.4444444444, 0.09523809524],
         [0.1428571429, 0.09523809524, 0.02040816327],
     ];
-    let problem = Problem::builder(p, &[0.0; 3]).equalities([[1.0; 3]], &[1.0]).lower_bounds(&[0.0; 3]).build()?;
+    let problem = Problem::builder(p, &[0.0; 3])
+        .equalities([[1.0; 3]], &[1.0])
+        .lower_bounds(&[0.0; 3])
+        .build()?;
     for backend in GENERAL {
         assert_near::<f64>(&[optimum(&problem, &on(backend)).objective], &[1.0 / 98.0], 1e-10);
     }
@@ -90,14 +97,19 @@ fn the_least_eigenvalue_is_measured_in_either_form() -> Result<(), Error> {
         }
         for form in [Form::Dense, Form::Sparse] {
             let problem = data.problem::<f64>(form);
-            let (least, expected) = (problem.least_eigenvalue(&Settings::default())?, shift.min(0.0));
+            let (least, expected) =
+                (problem.least_eigenvalue(&Settings::default())?, shift.min(0.0));
             assert_near(&[least], &[expected], 0.05 * expected.abs());
-            let refused = matches!(problem.solve(&Settings::default()), Err(Error::NotConvex { .. }));
+            let refused =
+                matches!(problem.solve(&Settings::default()), Err(Error::NotConvex { .. }));
             assert_eq!(refused, shift < 0.0);
         }
     }
     let factored = Problem::least_squares([[1.0]], &[1.0]).build()?;
-    assert!(matches!(factored.least_eigenvalue(&Settings::default()), Err(Error::InvalidSetting { .. })));
+    assert!(matches!(
+        factored.least_eigenvalue(&Settings::default()),
+        Err(Error::InvalidSetting { .. })
+    ));
     Ok(())
 }
 
@@ -105,10 +117,12 @@ fn the_least_eigenvalue_is_measured_in_either_form() -> Result<(), Error> {
 fn a_floor_above_a_cap_names_those_two_limits() {
     let (random, mut data) = (&mut Random(5), Data::empty(12));
     data.set_factors(vec![0.5; 12], (0..4).map(|_| random.reals(12, -0.5, 0.5)).collect());
-    (data.q, data.lower, data.upper) = (random.reals(12, -0.1, -0.04), vec![0.0; 12], vec![0.3; 12]);
+    (data.q, data.lower, data.upper) =
+        (random.reals(12, -0.1, -0.04), vec![0.0; 12], vec![0.3; 12]);
     let sector = |first: usize| (first..12).step_by(3).map(|j| (j, 1.0));
     data.add_row((0..12).map(|j| (j, 1.0)), [1.0, 1.0]);
-    for (first, limits) in [(0, [-INF, 0.2]), (1, [-INF, 0.6]), (2, [-INF, 0.6]), (0, [0.25, INF])] {
+    for (first, limits) in [(0, [-INF, 0.2]), (1, [-INF, 0.6]), (2, [-INF, 0.6]), (0, [0.25, INF])]
+    {
         data.add_row(sector(first), limits);
     }
     data.add_row(random.reals(12, 0.1, 2.0).into_iter().enumerate(), [0.5, 1.5]);
@@ -141,7 +155,11 @@ fn a_long_trend_filter_with_a_heavy_penalty_is_solved() -> Result<(), Error> {
     // The signal without its noise is feasible, and a smooth fit can improve on it only a little.
     let roughness: f64 = clean.windows(4).map(|x| (x[3] - x[0] + 3.0 * (x[1] - x[2])).abs()).sum();
     let bound = 1e5 * roughness + clean.iter().zip(&q).map(|(x, q)| x * (0.5 * x + q)).sum::<f64>();
-    assert!((bound - 20.0..=bound).contains(&solution.objective), "{} for {bound}", solution.objective);
+    assert!(
+        (bound - 20.0..=bound).contains(&solution.objective),
+        "{} for {bound}",
+        solution.objective
+    );
     assert_near(&solution.x[..n], &clean, 0.3);
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::train::{ClassWeights, Formulation, Plan, Trainer};
 
-/// The multiples of a parameter's natural size that an automatic grid may reach, and those of them
+/// The multiples of a parameter's scale that an automatic grid may reach, and those of them
 /// that it starts with.
 struct Ladder(&'static [f64], RangeInclusive<f64>);
 

@@ -1,33 +1,34 @@
-//! An active-set method.
+//! A dense active-set method (Nocedal and Wright 2006, section 16.5).
 //!
-//! A working set holds some constraints at a limit. On the face that it defines, the minimiser and
-//! its multipliers solve one linear system ([`face`]), in the free variables alone. The face is
-//! optimal if no other limit is violated and no multiplier has the wrong sign ([`margins`]).
+//! A working set is a list of constraints that are treated as equalities. The minimiser subject to
+//! them, and its multipliers, solve one linear system in the free variables ([`subproblem`]). The
+//! working set is optimal if no other limit is violated and no multiplier has the wrong sign
+//! ([`pricing`]).
 //!
-//! 1. A quick method goes first and usually finishes: the [`dual`] one for a small problem, or else,
-//!    if P is definite, [`block`] pivoting, which changes many constraints at once.
-//! 2. From any working set, a [`homotopy`] reaches the optimal face by single changes, each of which
-//!    is an update of the factorisation ([`updated`]).
-//! 3. If P is singular, step 2 is the inner loop of a [`proximal`] method.
+//! 1. A quick method goes first and usually finishes: [`goldfarb_idnani`] for a small problem, or
+//!    else, if P is definite, [`block_pivoting`], which changes many constraints at once.
+//! 2. From any working set, the [`parametric`] method reaches the optimal one by single changes, each
+//!    of which is an update of the factorisation ([`updated`]).
+//! 3. If P is singular, step 2 is the inner loop of the [`proximal`] point method.
 
-mod block;
-mod dual;
-mod face;
-mod homotopy;
-mod margins;
+mod block_pivoting;
+mod goldfarb_idnani;
+mod parametric;
+mod pricing;
 mod proximal;
 mod recovery;
+mod subproblem;
 mod updated;
 
 use std::convert::Infallible;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use block::Block;
-use dual::Dual;
-use face::Face;
-use homotopy::Homotopy;
-use margins::Margins;
+use block_pivoting::BlockPivoting;
+use goldfarb_idnani::GoldfarbIdnani;
+use parametric::Parametric;
+use pricing::Pricing;
 use recovery::History;
+use subproblem::Subproblem;
 use updated::Updated;
 
 use crate::api::Backend;
@@ -45,19 +46,19 @@ use crate::verify::Precision;
 const FULL_CAPACITY: usize = 2048;
 
 /// The dual method takes up to this many variables, or up to the second count if most constraints
-/// are rows. A held bound costs it as much as a row does, and costs the other methods nothing.
+/// are rows. A active bound costs it as much as a row does, and costs the other methods nothing.
 const DUAL_SIZES: [usize; 2] = [24, 100];
 
 #[derive(Default)]
 pub(crate) struct ActiveSet<T> {
-    face: Face<T>,
+    subproblem: Subproblem<T>,
     factor: Updated<T>,
-    block: Block<T>,
-    dual: Dual<T>,
-    margins: Margins<T>,
+    block: BlockPivoting<T>,
+    dual: GoldfarbIdnani<T>,
+    pricing: Pricing<T>,
     path: Vec<T>,
     excused: Vec<usize>,
-    /// Whether `factor` belongs to the working set in `face`.
+    /// Whether `factor` belongs to the working set in `subproblem`.
     factored: bool,
     /// Whether P and A are as they were in the last solve.
     same_matrices: bool,
@@ -76,7 +77,7 @@ impl<T: Scalar> Method<T> for ActiveSet<T> {
         };
         let Break(stop) = self.run(context, handed_over);
         if stop != Stop::Finished {
-            self.face.write_point(context.point);
+            self.subproblem.write_point(context.point);
             let _ = context.offer(Precision::Working);
         }
         self.same_matrices = true;
@@ -101,8 +102,8 @@ impl<T: Scalar> Method<T> for ActiveSet<T> {
         }
         self.path.reserve(2 * (n + m));
         self.excused.reserve(2 * (n + m));
-        self.face.reserve(problem);
-        self.margins.reset(problem, &self.face);
+        self.subproblem.reserve(problem);
+        self.pricing.reset(problem, &self.subproblem);
         if suits_dual((n, m)) {
             self.dual.reserve((n, m));
         }
@@ -143,7 +144,8 @@ impl<T: Scalar> ActiveSet<T> {
         let l = match (convexity.factor(), problem.hessian.as_matrix()) {
             (Some(l), _) => l,
             (None, Some(p))
-                if singular && dual::factor_shifted(p, &problem.q, &mut self.block.l) =>
+                if singular
+                    && goldfarb_idnani::factor_shifted(p, &problem.q, &mut self.block.l) =>
             {
                 &self.block.l
             }
@@ -154,7 +156,7 @@ impl<T: Scalar> ActiveSet<T> {
         Continue(!singular)
     }
 
-    /// The proximal point method. Each round finds the optimal face and offers its minimiser. A
+    /// The proximal point method. Each round finds the optimal working set and offers its minimiser. A
     /// definite problem has no proximal term, and needs more rounds only to mend rounding errors.
     fn run(
         &mut self,
@@ -164,10 +166,17 @@ impl<T: Scalar> ActiveSet<T> {
         let (problem, mut history) = (context.problem, History::default());
         self.start(context, handed_over)?;
         loop {
-            let Self { face, factor, margins, path, excused, cap, .. } = self;
-            let changes =
-                Homotopy { context, face, factor, margins, current: path, excused, cap: *cap }
-                    .follow()?;
+            let Self { subproblem, factor, pricing, path, excused, cap, .. } = self;
+            let changes = Parametric {
+                context,
+                subproblem,
+                factor,
+                pricing,
+                current: path,
+                excused,
+                cap: *cap,
+            }
+            .follow()?;
             let check = self.offer(context, &history)?;
             history.record(&check);
             self.recover(context, &mut history, &check)?;
@@ -175,44 +184,50 @@ impl<T: Scalar> ActiveSet<T> {
                 .monitor
                 .tick(self.cap, || (check.objective.as_f64(), check.residuals.as_f64()))?;
 
-            if !self.face.weight.is_empty() && self.face.recentre(context)? && changes == 0 {
+            if !self.subproblem.weight.is_empty()
+                && self.subproblem.recentre(context)?
+                && changes == 0
+            {
                 self.reduce_proximal_weight(context, &mut history)?;
             }
-            self.face.refresh(problem);
-            self.face.correct(problem, &mut self.factor);
-            self.face.correct(problem, &mut self.factor);
+            self.subproblem.refresh(problem);
+            self.subproblem.correct(problem, &mut self.factor);
+            self.subproblem.correct(problem, &mut self.factor);
         }
     }
 
-    /// Leaves a factored face at its minimiser, unless block pivoting has solved the problem.
+    /// Leaves a factored working set at its minimiser, unless block pivoting has solved the problem.
     fn start(&mut self, context: &mut Context<T>, handed_over: bool) -> ControlFlow<Stop> {
         let (problem, n) = (context.problem, context.problem.num_variables());
         let resumed = self.same_matrices && context.start.origin == Origin::LastSolve;
         self.factored &= resumed && !self.factor.is_worn(n);
         if !self.factored {
-            self.face.reset(problem);
-            self.face.choose_metric(context);
+            self.subproblem.reset(problem);
+            self.subproblem.choose_metric(context);
             self.guess(context, handed_over);
         }
-        self.margins.reset(problem, &self.face);
+        self.pricing.reset(problem, &self.subproblem);
         self.conform(problem);
-        let (x, centre) = (&self.face.value[..self.face.centre.len()], &mut self.face.centre);
+        let (x, centre) =
+            (&self.subproblem.value[..self.subproblem.centre.len()], &mut self.subproblem.centre);
         centre.copy_from_slice(x);
 
-        let blocked =
-            problem.hessian.as_matrix().filter(|_| self.face.weight.is_empty() && !handed_over);
+        let blocked = problem
+            .hessian
+            .as_matrix()
+            .filter(|_| self.subproblem.weight.is_empty() && !handed_over);
         if resumed || blocked.is_none() {
             self.settle(context)?;
             // A few changes are cheaper as updates than as a new factorisation.
-            if blocked.is_none() || self.margins.price(problem, &self.face) <= 8 + n / 8 {
+            if blocked.is_none() || self.pricing.price(problem, &self.subproblem) <= 8 + n / 8 {
                 return Continue(());
             }
         }
         self.factored = false;
         if let Some(p) = blocked
-            && self.block.pivot(context, p, &mut self.face, &mut self.margins, self.cap)?
+            && self.block.pivot(context, p, &mut self.subproblem, &mut self.pricing, self.cap)?
         {
-            self.face.write_point(context.point);
+            self.subproblem.write_point(context.point);
             context.offer(Precision::Working)?;
         }
         self.settle(context)
@@ -222,8 +237,8 @@ impl<T: Scalar> ActiveSet<T> {
         if !self.factored {
             self.build(context)?;
         }
-        self.face.refresh(context.problem);
-        self.face.minimise(context.problem, &mut self.factor);
+        self.subproblem.refresh(context.problem);
+        self.subproblem.minimise(context.problem, &mut self.factor);
         Continue(())
     }
 
@@ -233,15 +248,15 @@ impl<T: Scalar> ActiveSet<T> {
     fn guess(&mut self, context: &Context<T>, handed_over: bool) {
         let (problem, n) = (context.problem, context.problem.num_variables());
         if handed_over {
-            self.face.activity[..n].copy_from_slice(&context.point.active_bounds);
-            self.face.activity[n..].copy_from_slice(&context.point.active_rows);
+            self.subproblem.activity[..n].copy_from_slice(&context.point.active_bounds);
+            self.subproblem.activity[n..].copy_from_slice(&context.point.active_rows);
         } else if let Some(activity) = context.start.activity() {
-            self.face.activity.copy_from_slice(activity);
-            context.start.point().inspect(|x| self.face.value[..n].copy_from_slice(x));
+            self.subproblem.activity.copy_from_slice(activity);
+            context.start.point().inspect(|x| self.subproblem.value[..n].copy_from_slice(x));
         } else if context.convexity.shape != Shape::Definite
             || problem.hessian.as_matrix().is_none()
         {
-            for (j, activity) in self.face.activity[..n].iter_mut().enumerate() {
+            for (j, activity) in self.subproblem.activity[..n].iter_mut().enumerate() {
                 let (below, above) = (problem.lower[j].abs(), problem.upper[j].abs());
                 if below.min(above) < T::of(FAR_LIMIT) {
                     *activity = if below <= above { Activity::Lower } else { Activity::Upper };
@@ -253,18 +268,18 @@ impl<T: Scalar> ActiveSet<T> {
     /// Fits the working set to the limits, which may have changed since it was chosen.
     fn conform(&mut self, problem: &Problem<T>) {
         for k in 0..problem.lower.len() {
-            let held = self.face.activity[k];
-            let side = match held {
+            let active = self.subproblem.activity[k];
+            let side = match active {
                 Activity::Inactive if self.factored || !problem.is_equality(k) => continue,
                 _ if problem.is_equality(k) => Activity::Both,
-                Activity::Both if self.face.multiplier(k) > T::zero() => Activity::Upper,
+                Activity::Both if self.subproblem.multiplier(k) > T::zero() => Activity::Upper,
                 Activity::Both => Activity::Lower,
                 side => side,
             };
-            self.face.activity[k] =
+            self.subproblem.activity[k] =
                 if problem.limit(k, side).is_finite() { side } else { Activity::Inactive };
-            if self.factored && self.face.activity[k] == Activity::Inactive {
-                self.factor.release(problem, &self.face.weight, k);
+            if self.factored && self.subproblem.activity[k] == Activity::Inactive {
+                self.factor.remove(problem, &self.subproblem.weight, k);
             }
         }
     }
@@ -272,10 +287,10 @@ impl<T: Scalar> ActiveSet<T> {
     /// Factors the working set afresh, equalities first, and drops the rows that are dependent.
     fn build(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
         let (problem, (n, m)) = (context.problem, context.problem.shape());
-        let activity = &mut self.face.activity;
+        let activity = &mut self.subproblem.activity;
         let free = (0..n).filter(|&j| activity[j] == Activity::Inactive);
         self.factor.reset(problem, n.min(FULL_CAPACITY.max(2 * free.clone().count())));
-        self.factor.build(context, &self.face.weight, free, &mut self.block.l)?;
+        self.factor.build(context, &self.subproblem.weight, free, &mut self.block.l)?;
         for equalities in [true, false] {
             for k in n..n + m {
                 if activity[k] == Activity::Inactive || problem.is_equality(k) != equalities {
@@ -283,7 +298,7 @@ impl<T: Scalar> ActiveSet<T> {
                 }
                 context.monitor.poll()?;
                 if self.factor.project(problem, k) {
-                    self.factor.hold(n, k);
+                    self.factor.add(n, k);
                 } else {
                     activity[k] = Activity::Inactive;
                 }

@@ -1,12 +1,13 @@
-//! Makes a singular P definite without changing the answer.
+//! The proximal point method (Rockafellar 1976), which makes a singular P definite without changing
+//! the answer.
 //!
 //! The term ½Σε(x − centre)² is added, and the centre is moved to each minimiser in turn; at a fixed
-//! point the term has no effect. Along directions where P curves less than ε this creeps, and then ε
-//! is lowered. A step along which P does not curve at all may be a ray.
+//! point the term has no effect. Convergence is slow along directions where P curves less than ε, and
+//! then ε is reduced. A step along which P does not curve at all may be a ray.
 
 use std::ops::ControlFlow;
 
-use super::face::Face;
+use super::subproblem::Subproblem;
 use crate::api::Activity;
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
@@ -15,15 +16,15 @@ use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 
-/// Steps creep if P curves less than this many times the proximal term along them.
-const CREEPING: f64 = 3.0;
+/// Convergence is slow if P curves less than this many times the proximal term along a step.
+const SLOW: f64 = 3.0;
 /// The share of its diagonal that is added to a P that is not convex.
 const AGAINST_SADDLES: f64 = 1e-3;
 
 /// The usual and the least ε, as shares of the diagonal of P, that keep H definite in spite of
 /// rounding. A factored P is only ever applied through V, so it can have about their squares.
-fn shares<T: Scalar>(form: &Structure<T>) -> [T; 2] {
-    match form {
+fn shares<T: Scalar>(structure: &Structure<T>) -> [T; 2] {
+    match structure {
         Structure::LowRank(_) => [by_precision(1e-18, 1e-8), by_precision(1e-24, 1e-10)],
         _ => [by_precision(1e-8, 1e-3), by_precision(1e-13, 1e-5)],
     }
@@ -39,13 +40,13 @@ fn far<T: Scalar>() -> T {
     by_precision(1e2, 1e1)
 }
 
-/// The factor on ε when steps creep.
-fn lightening<T: Scalar>() -> T {
+/// The factor on ε when convergence is slow.
+fn reduction<T: Scalar>() -> T {
     by_precision(1e-3, 1e-2)
 }
 
-impl<T: Scalar> Face<T> {
-    /// Chooses the natural sizes and the proximal weights.
+impl<T: Scalar> Subproblem<T> {
+    /// Chooses the scales and the proximal weights.
     pub fn choose_metric(&mut self, context: &mut Context<T>) {
         let (problem, (n, m)) = (context.problem, context.problem.shape());
         self.weight.clear();
@@ -66,9 +67,9 @@ impl<T: Scalar> Face<T> {
             }
             simd!(self.size.iter_mut().for_each(|size| *size = size.sqrt()));
         } else {
-            let units = context.scaling.of(problem);
-            let data = units.magnitudes(problem);
-            self.size.extend_from_slice(&units.size);
+            let scaling = context.scaling.of(problem);
+            let data = scaling.magnitudes(problem);
+            self.size.extend_from_slice(&scaling.size);
             self.far = far::<T>() * data.primal;
             let relative = match context.convexity.shape {
                 Shape::NotConvex { .. } => T::of(AGAINST_SADDLES),
@@ -76,7 +77,7 @@ impl<T: Scalar> Face<T> {
             };
             let flat = data.dual / (reach::<T>() * data.primal);
             let sloped = problem.q.iter().any(|&q| q != T::zero());
-            self.weight.extend(units.curvature.iter().zip(&units.size).map(
+            self.weight.extend(scaling.curvature.iter().zip(&scaling.size).map(
                 |(&curvature, &size)| {
                     let floor = if sloped || curvature == T::zero() {
                         flat / (size * size)
@@ -92,7 +93,7 @@ impl<T: Scalar> Face<T> {
         simd!(self.inverse_size.extend(self.size.iter().map(|size| size.recip())));
     }
 
-    /// Moves the centre to x. Returns whether the step from the last centre crept.
+    /// Moves the centre to x. Returns whether convergence is slow.
     pub fn recentre(&mut self, context: &mut Context<T>) -> ControlFlow<Stop, bool> {
         let (problem, n) = (context.problem, self.centre.len());
         let extent = self.extent();
@@ -133,7 +134,7 @@ impl<T: Scalar> Face<T> {
                 axpy(length, &moves[..n], &mut self.centre);
             }
         }
-        ControlFlow::Continue(curvature < T::of(CREEPING) * slope)
+        ControlFlow::Continue(curvature < T::of(SLOW) * slope)
     }
 
     /// Lowers the weights, as far as rounding lets H stay definite.
@@ -142,7 +143,7 @@ impl<T: Scalar> Face<T> {
             shares::<T>(&context.problem.hessian.0)[1].max(T::of(2.0) * context.convexity.shift);
         let curvature = &context.scaling.of(context.problem).curvature;
         for (weight, &curvature) in self.weight.iter_mut().zip(curvature) {
-            *weight = (*weight * lightening::<T>()).max(least * curvature);
+            *weight = (*weight * reduction::<T>()).max(least * curvature);
         }
     }
 }

@@ -45,17 +45,17 @@ impl<T: Scalar> ActiveSet<T> {
         if history.reductions > 0 && !context.is_literal() {
             return self.offer_refined(context);
         }
-        self.face.write_point(context.point);
+        self.subproblem.write_point(context.point);
         context.offer(Precision::Working)
     }
 
     fn offer_refined(&mut self, context: &mut Context<T>) -> ControlFlow<Stop, Check<T>> {
-        let (problem, mut step) = (context.problem, std::mem::take(&mut self.face.step));
-        self.face.write_point(context.point);
+        let (problem, mut step) = (context.problem, std::mem::take(&mut self.subproblem.step));
+        self.subproblem.write_point(context.point);
         context.refine(Precision::Compensated, &mut step, |_, rhs| {
-            self.face.solve_lifted(problem, &mut self.factor, rhs)
+            self.subproblem.solve_lifted(problem, &mut self.factor, rhs)
         });
-        self.face.step = step;
+        self.subproblem.step = step;
         context.offer(Precision::Compensated)
     }
 
@@ -74,7 +74,7 @@ impl<T: Scalar> ActiveSet<T> {
             return Break(Stop::Finished);
         }
         if context.has_optimum() || check.excess.primal.max(check.excess.dual) > T::one() {
-            self.margins.tighten();
+            self.pricing.tighten();
         }
         if history.idle == MAX_IDLE_ROUNDS / 2 && !std::mem::replace(&mut history.rebuilt, true) {
             self.build(context)?;
@@ -95,7 +95,7 @@ impl<T: Scalar> ActiveSet<T> {
     ) -> ControlFlow<Stop> {
         let convex = !matches!(context.convexity.shape, Shape::NotConvex { .. });
         if convex && history.reductions < MAX_REDUCTIONS {
-            self.face.reduce_weight(context);
+            self.subproblem.reduce_weight(context);
             self.build(context)?;
             (history.reductions, history.idle) = (history.reductions + 1, 0);
         }

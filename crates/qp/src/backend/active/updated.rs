@@ -1,18 +1,18 @@
-//! The face's equations, factored so that any one change to the working set costs O(|F|²).
+//! The subproblem's equations, factored so that any one change to the working set costs O(|F|²).
 //!
-//! As in Goldfarb and Idnani's method, a square J and an upper triangular R satisfy
+//! As in Goldfarb and Idnani (1983), a square J and an upper triangular R satisfy
 //!
 //! ```text
 //! JᵀHJ = I,    JᵀAᵀ = [R; 0],
 //! ```
 //!
-//! so the first |W| columns of J move the held rows and the others span the face. Here J has a row
-//! and a column for each free variable only: holding a bound shrinks it. Freeing a variable extends
+//! so the first |W| columns of J move the active rows and the others span their null space. Here J has a row
+//! and a column for each free variable only: fixing a variable shrinks it. Freeing a variable extends
 //! J by a Gram–Schmidt step, and every other change is an orthogonal transformation of its columns.
 
 use std::ops::ControlFlow;
 
-use super::face::FaceFactor;
+use super::subproblem::KktFactor;
 use crate::backend::{Context, Stop};
 use crate::linalg::dense::{cholesky, invert_transposed, stride_for, view, view_mut};
 use crate::linalg::triangle::{backward, forward, remove_column};
@@ -24,7 +24,7 @@ use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 
 /// A constraint is dependent on the working set if no more than this share of its normal, measured
-/// by J, lies in the face. The transformations leave some hundreds of ε there.
+/// by J, lies in the null space. The transformations leave some hundreds of ε there.
 fn dependence<T: Scalar>() -> T {
     by_precision(1e-11, 2e-5)
 }
@@ -119,7 +119,7 @@ impl<T: Scalar> Updated<T> {
     }
 
     /// Computes Jᵀa for the normal a of constraint `k`. Returns whether it is independent of the
-    /// working set, and so may be passed to [`hold`](Self::hold).
+    /// working set, and so may be passed to [`add`](Self::add).
     pub fn project(&mut self, problem: &Problem<T>, k: usize) -> bool {
         let (f, w, stride) = (self.free.len(), self.rows.len(), self.j_stride);
         let d = &mut self.projection[..f];
@@ -138,7 +138,7 @@ impl<T: Scalar> Updated<T> {
         }
     }
 
-    /// The weights, in the order of `rows`, that make the last projected normal out of held rows.
+    /// The weights, in the order of `rows`, that make the last projected normal out of active rows.
     pub fn combination(&mut self) -> (&[usize], &[T]) {
         let weights = &mut self.work[..self.rows.len()];
         weights.copy_from_slice(&self.projection[..self.rows.len()]);
@@ -147,16 +147,16 @@ impl<T: Scalar> Updated<T> {
     }
 
     /// Adds constraint `k`, which has just been projected.
-    pub fn hold(&mut self, n: usize, k: usize) {
+    pub fn add(&mut self, n: usize, k: usize) {
         let (f, w) = (self.free.len(), self.rows.len());
         self.age += 1;
         if let Some(i) = k.checked_sub(n) {
-            self.concentrate(w);
+            self.reflect(w);
             (0..=w).for_each(|row| self.r[row * self.r_stride + w] = self.projection[row]);
             return self.rows.push(i);
         }
         // Rotations sweep the variable's row of J into the last column, and both are dropped.
-        self.concentrate(f - 1);
+        self.reflect(f - 1);
         let (stride, extra) = (self.j_stride, &mut self.extra[..w]);
         let (columns, last) = self.j.split_at_mut((f - 1) * stride);
         let mut swept = self.projection[f - 1];
@@ -175,8 +175,8 @@ impl<T: Scalar> Updated<T> {
         }
     }
 
-    /// Reflects the columns that span the face so that only `column` has a part in the projection.
-    fn concentrate(&mut self, column: usize) {
+    /// A Householder reflection of the null space's columns, which leaves the projection in `column` alone.
+    fn reflect(&mut self, column: usize) {
         let (f, w, stride) = (self.free.len(), self.rows.len(), self.j_stride);
         let (d, panel, image) =
             (&mut self.projection[w..f], &mut self.j[w * stride..], &mut self.work[..f]);
@@ -193,15 +193,15 @@ impl<T: Scalar> Updated<T> {
         }
     }
 
-    pub fn release(&mut self, problem: &Problem<T>, weight: &[T], k: usize) {
+    pub fn remove(&mut self, problem: &Problem<T>, weight: &[T], k: usize) {
         match k.checked_sub(problem.num_variables()) {
             None => self.free_variable(problem, weight, k),
-            Some(i) => self.release_row(i),
+            Some(i) => self.remove_row(i),
         }
         self.age += 1;
     }
 
-    fn release_row(&mut self, i: usize) {
+    fn remove_row(&mut self, i: usize) {
         let Some(place) = self.rows.iter().position(|&row| row == i) else { return };
         let (f, w) = (self.free.len(), self.rows.len());
         simd!(remove_column(
@@ -222,7 +222,7 @@ impl<T: Scalar> Updated<T> {
         (0..f).for_each(|c| self.j[c * stride + f] = T::zero());
         self.append_conjugate_column(problem, weight);
 
-        // The new column moves the held rows, which gives R one more row to rotate away.
+        // The new column moves the active rows, which gives R one more row to rotate away.
         let (columns, new) = self.j.split_at_mut(f * stride);
         let (new, extra) = (&mut new[..f + 1], &mut self.extra[..w]);
         simd! {
@@ -312,7 +312,7 @@ impl<T: Scalar> Updated<T> {
     }
 }
 
-impl<T: Scalar> FaceFactor<T> for Updated<T> {
+impl<T: Scalar> KktFactor<T> for Updated<T> {
     fn free(&self) -> &[usize] {
         &self.free
     }

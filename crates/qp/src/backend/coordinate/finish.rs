@@ -21,20 +21,20 @@ const MAX_DENSE: f64 = 8000.0;
 /// The free variables, and those at a bound that are the likeliest to leave it. Ordered by group.
 pub(super) fn choose(point: &Iterate, extremes: &[Extremes]) -> Vec<usize> {
     let (form, multipliers) = (point.form, point.multipliers(extremes));
-    let (mut set, mut held) = (Vec::new(), Vec::new());
+    let (mut set, mut at_bounds) = (Vec::new(), Vec::new());
     for i in 0..form.len() {
         let slope = point.gradient[i] + multipliers[form.group[i] as usize];
         match (point.can_rise(i), point.can_fall(i)) {
             (true, true) => set.push(i),
             (false, false) => {}
-            (rises, _) => held.push((if rises { slope } else { -slope } as f32, i as u32)),
+            (rises, _) => at_bounds.push((if rises { slope } else { -slope } as f32, i as u32)),
         }
     }
     let count = set.len() / 2 + SPARE;
-    if count < held.len() {
-        held.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
+    if count < at_bounds.len() {
+        at_bounds.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
     }
-    set.extend(held.iter().take(count).map(|entry| entry.1 as usize));
+    set.extend(at_bounds.iter().take(count).map(|entry| entry.1 as usize));
     set
 }
 

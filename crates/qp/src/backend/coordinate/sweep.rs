@@ -74,12 +74,12 @@ struct Sums {
 impl<'a, T: Scalar> Sweeper<'a, T> {
     pub fn new(rows: &'a Rows<'a, T>, w: Vec<f64>) -> Self {
         let (form, mut mean) = (rows.form, vec![0.0; w.len()]);
-        let held = Vec::from_iter((0..form.variables).filter(|&i| form.is_in_equality(i)));
-        let sample = held.iter().step_by(held.len().div_ceil(SAMPLE).max(1));
+        let tied = Vec::from_iter((0..form.variables).filter(|&i| form.is_in_equality(i)));
+        let sample = tied.iter().step_by(tied.len().div_ceil(SAMPLE).max(1));
         let share = (sample.len() as f64).recip();
         sample.for_each(|&i| rows.vector(i).add_to(&mut mean, share * rows.scale(i)));
         let mut along_mean = vec![0.0; form.variables];
-        if !held.is_empty() {
+        if !tied.is_empty() {
             rows.pass(
                 &mut along_mean,
                 #[inline(always)]
@@ -89,9 +89,9 @@ impl<'a, T: Scalar> Sweeper<'a, T> {
         let square = dot(&mean, &mean);
         let curvature =
             |&i: &usize| rows.squares[i] - 2.0 * along_mean[i] + square + rows.diagonal(i);
-        let total: f64 = held.iter().map(curvature).sum();
+        let total: f64 = tied.iter().map(curvature).sum();
         // If all rows are alike, any ρ will do that rounding does not swamp.
-        let penalty = PENALTY * (total / held.len().max(1) as f64).max(1e-8 * square);
+        let penalty = PENALTY * (total / tied.len().max(1) as f64).max(1e-8 * square);
         let penalty = if penalty > 0.0 { penalty } else { 1.0 };
         Self { rows, w, mean, along_mean, penalty, random: 0 }
     }

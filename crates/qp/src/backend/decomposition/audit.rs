@@ -102,8 +102,9 @@ impl<'a, T: Scalar> Auditor<'a, T> {
             let (ends, error) = ([group.rising.0, group.falling.0], self.errors[i]);
             let pressed_down = g - error > ends[0].max(ends[1]) + tolerance;
             let pressed_up = g + error < ends[0].min(ends[1]) - tolerance;
-            let held = (pressed_down || !point.can_rise(i)) && (pressed_up || !point.can_fall(i));
-            error <= tolerance * if held { EXCESSIVE_ERROR } else { NEGLIGIBLE_ERROR }
+            let at_bound =
+                (pressed_down || !point.can_rise(i)) && (pressed_up || !point.can_fall(i));
+            error <= tolerance * if at_bound { EXCESSIVE_ERROR } else { NEGLIGIBLE_ERROR }
         };
         let suspects: Vec<usize> = (0..form.len()).filter(|&i| !cleared(i)).collect();
         self.screenings += 1;

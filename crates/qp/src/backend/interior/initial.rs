@@ -1,4 +1,4 @@
-//! The starting point, after Mehrotra: solve an easy problem, then shift into the interior.
+//! The starting point, after Mehrotra (1992): solve an easy problem, then shift into the interior.
 
 use super::iterate::Iterate;
 use super::regularisation::Regularisation;
@@ -15,14 +15,14 @@ const NARROW: f64 = 10.0;
 const LOOSE: f64 = 100.0;
 /// No product sλ starts above this many times the usual one, lest a far limit dominate μ.
 const MOST_PRODUCT: f64 = 10.0;
-/// Every multiplier starts at no less than this share of the largest that the springs suggest.
-const SHARE_OF_MOST_FORCE: f64 = 0.3;
+/// Every multiplier starts at no less than this share of the largest that the penalties suggest.
+const SHARE_OF_LARGEST: f64 = 0.3;
 /// A restart makes the multipliers this many times their largest so far.
 const RESTART_GROWTH: f64 = 100.0;
 
 impl<T: Scalar> Iterate<T> {
-    /// Minimises the objective on the equalities, with a spring from each inequality's value to an
-    /// anchor in its range. Returns false if that system cannot be solved. `vector` is scratch.
+    /// Minimises the objective on the equalities, with a quadratic penalty on each inequality's
+    /// distance from an anchor in its range. Returns false if that system cannot be solved. `vector` is scratch.
     pub fn initialise(
         &mut self,
         context: &mut Context<T>,
@@ -41,7 +41,7 @@ impl<T: Scalar> Iterate<T> {
         };
         let weak = regularisation.rho * if self.sides.len() == 0 { T::one() } else { T::of(LOOSE) };
         let is_free = |k: usize| problem.lower[k].is_infinite() && problem.upper[k].is_infinite();
-        let stiffness = |k: usize| match is_free(k) {
+        let weight = |k: usize| match is_free(k) {
             true if k < n => weak,
             true => overwhelming::<T>().recip(),
             false if problem.is_equality(k) => weak.recip(),
@@ -49,11 +49,11 @@ impl<T: Scalar> Iterate<T> {
         };
         kkt.set_scale(&self.size, regularisation.balance);
         for j in 0..n {
-            kkt.weights.diagonal[j] = kkt.weights.scale[j] * stiffness(j);
+            kkt.weights.diagonal[j] = kkt.weights.scale[j] * weight(j);
             vector[j] = kkt.weights.diagonal[j] * anchor(j) - problem.q[j];
         }
         for k in n..count {
-            kkt.weights.diagonal[k] = kkt.weights.scale[k] / stiffness(k);
+            kkt.weights.diagonal[k] = kkt.weights.scale[k] / weight(k);
             vector[k] = anchor(k);
         }
         vector[count..].copy_from_slice(problem.target());
@@ -63,15 +63,15 @@ impl<T: Scalar> Iterate<T> {
         kkt.solve(context.caller(), vector);
 
         for j in 0..n {
-            self.force[j] = kkt.weights.diagonal[j] * (vector[j] - anchor(j));
+            self.multiplier[j] = kkt.weights.diagonal[j] * (vector[j] - anchor(j));
         }
-        self.force[n..].copy_from_slice(&vector[n..count]);
+        self.multiplier[n..].copy_from_slice(&vector[n..count]);
         self.value[..n].copy_from_slice(&vector[..n]);
         self.w.copy_from_slice(&vector[count..]);
         for (multiplier, &k) in
             self.equalities.multiplier.iter_mut().zip(&self.equalities.constraint)
         {
-            *multiplier = self.force[k as usize];
+            *multiplier = self.multiplier[k as usize];
         }
         self.shift_inside(problem, self.data);
         vector.iter().all(|value| value.is_finite())
@@ -87,23 +87,24 @@ impl<T: Scalar> Iterate<T> {
     }
 
     /// Gives each side the slack and multiplier that x, y and z suggest, plus a margin that is the
-    /// same for all in the problem's units, and no less than `least`.
+    /// same for all once scaled, and no less than `least`.
     fn shift_inside(&mut self, problem: &Problem<T>, least: Magnitudes<T>) {
         let (x, rows) = self.value.split_at_mut(problem.num_variables());
         problem.a.times(x, rows);
         let sides = &mut self.sides;
-        let (mut violation, mut total_force, mut most_force) = (T::zero(), T::zero(), T::zero());
+        let (mut violation, mut total_multiplier, mut most_multiplier) =
+            (T::zero(), T::zero(), T::zero());
         for i in 0..sides.len() {
             let (k, sign) = (sides.constraint[i] as usize, sides.sign[i]);
             sides.slack[i] = sign * (sides.limit[i] - self.value[k]) * self.inverse_size[k];
-            sides.multiplier[i] = sign * self.force[k] * self.size[k];
+            sides.multiplier[i] = sign * self.multiplier[k] * self.size[k];
             violation = violation.max(-sides.slack[i]);
-            total_force += sides.multiplier[i].abs();
-            most_force = most_force.max(sides.multiplier[i].abs());
+            total_multiplier += sides.multiplier[i].abs();
+            most_multiplier = most_multiplier.max(sides.multiplier[i].abs());
         }
-        let mean_force = total_force / T::of(sides.len().max(1) as f64);
+        let mean_multiplier = total_multiplier / T::of(sides.len().max(1) as f64);
         let primal = violation.max(least.primal);
-        let dual = mean_force.max(T::of(SHARE_OF_MOST_FORCE) * most_force).max(least.dual);
+        let dual = mean_multiplier.max(T::of(SHARE_OF_LARGEST) * most_multiplier).max(least.dual);
         for i in 0..sides.len() {
             let k = sides.constraint[i] as usize;
             let s = sides.slack[i].max(T::zero()) + primal;

@@ -19,7 +19,7 @@ pub(super) struct Limits<T> {
     pub multiplier: Vec<T>,
     /// v − limit for an equality, and σ(v − limit) + s for a side.
     pub residual: Vec<T>,
-    /// The square of the constraint's natural size.
+    /// The square of the constraint's scale.
     pub squared_size: Vec<T>,
     /// The rest are used for sides alone: σ, s and 1/(s + δλ).
     pub sign: Vec<T>,
@@ -30,13 +30,13 @@ pub(super) struct Limits<T> {
 /// How far an iterate is from optimal.
 #[derive(Clone, Copy)]
 pub(super) struct Measures<T> {
-    /// The largest residuals in the problem's units, and Σsλ.
+    /// The largest residuals once scaled, and Σsλ.
     pub scaled: Residuals<T>,
     /// The same, over the sizes of x, the multipliers and the objective.
     pub relative: Residuals<T>,
     /// The residuals and the duality gap in the caller's units.
     pub unscaled: Residuals<T>,
-    /// The largest x and the largest multiplier, in the problem's units.
+    /// The largest x and the largest multiplier, once scaled.
     pub extent: Magnitudes<T>,
     pub objective: T,
 }
@@ -46,7 +46,7 @@ pub(super) struct Iterate<T> {
     /// Each constraint's value: x, then Ax.
     pub value: Vec<T>,
     /// Each constraint's multiplier: z, then y.
-    pub force: Vec<T>,
+    pub multiplier: Vec<T>,
     pub w: Vec<T>,
     /// The finite limits of the inequalities.
     pub sides: Limits<T>,
@@ -56,12 +56,12 @@ pub(super) struct Iterate<T> {
     pub dual_residual: Vec<T>,
     /// Vᵀx − d − w.
     pub lift_residual: Vec<T>,
-    /// The natural size of each constraint's value, and its reciprocal.
+    /// The scale of each constraint's value, and its reciprocal.
     pub size: Vec<T>,
     pub inverse_size: Vec<T>,
     pub data: Magnitudes<T>,
     /// The dual regularisation δ of a constraint of size one.
-    pub softness: T,
+    pub delta: T,
 }
 
 impl<T: Scalar> Limits<T> {
@@ -100,21 +100,21 @@ impl<T: Scalar> Limits<T> {
 
 impl<T: Scalar> Iterate<T> {
     /// Lists the sides and the equalities, and zeroes the variables.
-    pub fn reset(&mut self, problem: &Problem<T>, units: &Scaling<T>) {
+    pub fn reset(&mut self, problem: &Problem<T>, scaling: &Scaling<T>) {
         let count = problem.lower.len();
         zeroed(&mut self.value, count);
-        zeroed(&mut self.force, count);
+        zeroed(&mut self.multiplier, count);
         zeroed(&mut self.dual_residual, problem.num_variables());
         zeroed(&mut self.w, problem.hessian.rank());
         zeroed(&mut self.lift_residual, problem.hessian.rank());
-        self.data = units.magnitudes(problem);
-        self.size.clone_from(&units.size);
+        self.data = scaling.magnitudes(problem);
+        self.size.clone_from(&scaling.size);
         self.inverse_size.clear();
-        self.inverse_size.extend(units.size.iter().map(|size| size.recip()));
+        self.inverse_size.extend(scaling.size.iter().map(|size| size.recip()));
 
         self.sides.clear(2 * count);
         self.equalities.clear(count);
-        for (k, &size) in units.size.iter().enumerate() {
+        for (k, &size) in scaling.size.iter().enumerate() {
             if problem.is_equality(k) {
                 self.equalities.push(k, problem.lower[k], T::one(), size);
                 continue;
@@ -135,12 +135,12 @@ impl<T: Scalar> Iterate<T> {
 
     /// Sets z and y from the multipliers of the limits.
     pub fn collect_multipliers(&mut self) {
-        self.force.fill(T::zero());
+        self.multiplier.fill(T::zero());
         for limits in [&self.sides, &self.equalities] {
             for ((k, &sign), &multiplier) in
                 limits.constraints().zip(&limits.sign).zip(&limits.multiplier)
             {
-                self.force[k] += sign * multiplier;
+                self.multiplier[k] += sign * multiplier;
             }
         }
     }
@@ -148,7 +148,7 @@ impl<T: Scalar> Iterate<T> {
     /// Computes Ax and the residuals.
     pub fn measure(&mut self, problem: &Problem<T>) -> Measures<T> {
         let n = problem.num_variables();
-        let ((x, rows), (z, y)) = (self.value.split_at_mut(n), self.force.split_at(n));
+        let ((x, rows), (z, y)) = (self.value.split_at_mut(n), self.multiplier.split_at(n));
         let (dual, lift) = (&mut self.dual_residual[..], &mut self.lift_residual[..]);
         multiply(problem, [x, y, &self.w], [dual, rows, lift]);
         let linear = dot(x, &problem.q);
@@ -200,14 +200,14 @@ impl<T: Scalar> Iterate<T> {
         Magnitudes {
             primal: largest_product(self.x(), &self.inverse_size)
                 .max(T::of(LEAST_SIZE) * self.data.primal),
-            dual: largest_product(&self.force, &self.size).max(self.data.dual),
+            dual: largest_product(&self.multiplier, &self.size).max(self.data.dual),
         }
     }
 
     /// Copies the iterate to `point`, with a guess at the active set: the sides whose multiplier
     /// outweighs their slack, when `balance` is the usual ratio of the two.
     pub fn write_point(&self, point: &mut Point<T>, balance: T) {
-        let (sides, (z, y)) = (&self.sides, self.force.split_at(point.x.len()));
+        let (sides, (z, y)) = (&self.sides, self.multiplier.split_at(point.x.len()));
         point.x.copy_from_slice(self.x());
         point.y.copy_from_slice(y);
         point.z.copy_from_slice(z);
@@ -215,7 +215,8 @@ impl<T: Scalar> Iterate<T> {
         point.active_bounds.fill(Activity::Inactive);
         point.active_rows.fill(Activity::Inactive);
         for (i, k) in sides.constraints().enumerate() {
-            if sides.sign[i] * self.force[k] * sides.squared_size[i] > balance * sides.slack[i] {
+            if sides.sign[i] * self.multiplier[k] * sides.squared_size[i] > balance * sides.slack[i]
+            {
                 *point.activity(k) = Activity::of_multiplier(sides.sign[i]);
             }
         }

@@ -7,7 +7,8 @@
 //! ```
 //!
 //! An equality has dv − δ dλ = −r. Summed over a constraint's limits, its multiplier thus changes by
-//! *drift* + *stiffness*·dv. The stiffness of a bound joins ρ in Θ, and that of a row is 1/Δ.
+//! an offset plus Σλ/(s + δλ) times dv. That sum is the barrier's diagonal: a bound's joins ρ in Θ,
+//! and a row's is 1/Δ.
 
 use super::iterate::Iterate;
 use super::regularisation::Regularisation;
@@ -26,7 +27,7 @@ pub(super) struct Direction<T> {
     /// ds and dλ.
     pub slack: Vec<T>,
     pub multiplier: Vec<T>,
-    /// Each constraint's drift, and then its dv.
+    /// Each constraint's offset, and then its dv.
     per_constraint: Vec<T>,
 }
 
@@ -49,25 +50,25 @@ impl<T: Scalar> Iterate<T> {
     pub fn write_diagonal(&mut self, kkt: &mut Kkt<T>, regularisation: &Regularisation<T>) {
         let (n, count, len) = (self.x().len(), self.size.len(), self.sides.len());
         kkt.set_scale(&self.size, regularisation.balance);
-        let softness = regularisation.delta / regularisation.balance;
-        self.softness = softness;
+        let delta = regularisation.delta / regularisation.balance;
+        self.delta = delta;
         let (s, lambda) = (&self.sides.slack[..len], &self.sides.multiplier[..len]);
         let (inverse, squared_size) =
             (&mut self.sides.inverse[..len], &self.sides.squared_size[..len]);
         simd!(for i in 0..len {
-            inverse[i] = (s[i] + softness * squared_size[i] * lambda[i]).recip();
+            inverse[i] = (s[i] + delta * squared_size[i] * lambda[i]).recip();
         });
 
-        let (stiffness, scale) = (&mut kkt.weights.diagonal[..count], &kkt.weights.scale[..count]);
-        stiffness.fill(T::zero());
+        let (barrier, scale) = (&mut kkt.weights.diagonal[..count], &kkt.weights.scale[..count]);
+        barrier.fill(T::zero());
         for ((&k, &lambda), &inverse) in self.sides.constraint.iter().zip(lambda).zip(&*inverse) {
-            stiffness[k as usize] += lambda * inverse;
+            barrier[k as usize] += lambda * inverse;
         }
         for (k, &squared_size) in self.equalities.constraints().zip(&self.equalities.squared_size) {
-            stiffness[k] = (softness * squared_size).recip();
+            barrier[k] = (delta * squared_size).recip();
         }
-        axpy(regularisation.rho, &scale[..n], stiffness);
-        simd!(for (entry, &scale) in stiffness[n..].iter_mut().zip(&scale[n..]) {
+        axpy(regularisation.rho, &scale[..n], barrier);
+        simd!(for (entry, &scale) in barrier[n..].iter_mut().zip(&scale[n..]) {
             *entry = entry.recip().min(overwhelming::<T>() * scale);
         });
     }
@@ -76,26 +77,26 @@ impl<T: Scalar> Iterate<T> {
     pub fn write_rhs(&self, kkt: &Kkt<T>, direction: &mut Direction<T>) {
         let (n, count, sides, len) =
             (self.x().len(), self.size.len(), &self.sides, self.sides.len());
-        let Direction { rhs, per_constraint: drift, product, multiplier, .. } = direction;
-        let (own_drift, product) = (&mut multiplier[..len], &product[..len]);
+        let Direction { rhs, per_constraint: offset, product, multiplier, .. } = direction;
+        let (own_offset, product) = (&mut multiplier[..len], &product[..len]);
         let (lambda, r, inverse) =
             (&sides.multiplier[..len], &sides.residual[..len], &sides.inverse[..len]);
         simd!(for i in 0..len {
-            own_drift[i] = (product[i] + lambda[i] * r[i]) * inverse[i];
+            own_offset[i] = (product[i] + lambda[i] * r[i]) * inverse[i];
         });
-        drift.fill(T::zero());
-        for ((k, &sign), &own) in sides.constraints().zip(&sides.sign).zip(&*own_drift) {
-            drift[k] += sign * own;
+        offset.fill(T::zero());
+        for ((k, &sign), &own) in sides.constraints().zip(&sides.sign).zip(&*own_offset) {
+            offset[k] += sign * own;
         }
         for (i, k) in self.equalities.constraints().enumerate() {
-            drift[k] =
-                self.equalities.residual[i] / (self.softness * self.equalities.squared_size[i]);
+            offset[k] =
+                self.equalities.residual[i] / (self.delta * self.equalities.squared_size[i]);
         }
         simd! {
-            let (drift, dual, delta) = (&drift[..count], &self.dual_residual[..n], &kkt.weights.diagonal[..count]);
+            let (offset, dual, delta) = (&offset[..count], &self.dual_residual[..n], &kkt.weights.diagonal[..count]);
             let (rhs, lifted) = rhs.split_at_mut(count);
-            (0..n).for_each(|j| rhs[j] = -dual[j] - drift[j]);
-            (n..count).for_each(|k| rhs[k] = -drift[k] * delta[k]);
+            (0..n).for_each(|j| rhs[j] = -dual[j] - offset[j]);
+            (n..count).for_each(|k| rhs[k] = -offset[k] * delta[k]);
             lifted.iter_mut().zip(&self.lift_residual).for_each(|(rhs, &r)| *rhs = -r);
         }
     }
@@ -118,7 +119,7 @@ impl<T: Scalar> Iterate<T> {
             for i in 0..len {
                 let outwards = sign[i] * ds[i];
                 dlambda[i] += lambda[i] * inverse[i] * outwards;
-                ds[i] = self.softness * squared_size[i] * dlambda[i] - r[i] - outwards;
+                ds[i] = self.delta * squared_size[i] * dlambda[i] - r[i] - outwards;
             }
         }
     }
@@ -148,9 +149,8 @@ impl<T: Scalar> Iterate<T> {
         let equalities = &mut self.equalities;
         for (i, multiplier) in equalities.multiplier.iter_mut().enumerate() {
             let k = equalities.constraint[i] as usize;
-            let of_fixed = || {
-                (step[k] + equalities.residual[i]) / (self.softness * equalities.squared_size[i])
-            };
+            let of_fixed =
+                || (step[k] + equalities.residual[i]) / (self.delta * equalities.squared_size[i]);
             *multiplier += dual * if k < n { of_fixed() } else { step[k] };
         }
         self.collect_multipliers();

@@ -33,7 +33,7 @@ fn least<T: Scalar>() -> T {
 }
 
 pub(super) struct Regularisation<T> {
-    /// Both are relative to the problem's units and to `balance`.
+    /// Both are relative to the scaling and to `balance`.
     pub rho: T,
     pub delta: T,
     /// The usual size of a multiplier over that of a variable.
@@ -65,7 +65,7 @@ impl<T: Scalar> Regularisation<T> {
             let sum = simd!(sum_pairs(values, weights, |v, weight, sum| sum + (v * weight).abs()));
             (sum / T::of(values.len().max(1) as f64)).max(T::of(LEAST_MEAN) * hint)
         };
-        self.balance = mean(&iterate.force, &iterate.size, iterate.data.dual)
+        self.balance = mean(&iterate.multiplier, &iterate.size, iterate.data.dual)
             / mean(iterate.x(), &iterate.inverse_size, iterate.data.primal);
     }
 

@@ -25,10 +25,10 @@ const SINGLETONS: f64 = 0.2;
 pub(crate) struct Choice<T> {
     /// The cost of a factorisation, in dense operations. It is zero if there is none.
     pub cost: f64,
-    form: Form<T>,
+    form: Elimination<T>,
 }
 
-enum Form<T> {
+enum Elimination<T> {
     /// The dense form and the iterative one may work on the core alone.
     Dense(Option<Split<T>>),
     Iterative(Option<Split<T>>, usize),
@@ -43,8 +43,8 @@ impl<T: Scalar> Choice<T> {
         let core = split.as_ref().map_or(problem, |split| &split.core);
         let (dense, schur) = (Dense::flops(core), Schur::flops(problem));
         let blocked = match schur < dense {
-            true => Self { cost: schur.max(1.0), form: Form::Schur },
-            false => Self { cost: dense.max(1.0), form: Form::Dense(split) },
+            true => Self { cost: schur.max(1.0), form: Elimination::Schur },
+            false => Self { cost: dense.max(1.0), form: Elimination::Dense(split) },
         };
         if blocked.cost <= ANALYSIS_COST * sparse::count_entries(problem) as f64 {
             return blocked;
@@ -55,7 +55,7 @@ impl<T: Scalar> Choice<T> {
             Some(analysis)
                 if analysis.cost() < blocked.cost + SOLVES_COST * count_stored(problem) =>
             {
-                Self { cost: analysis.cost(), form: Form::Sparse(triangle, analysis) }
+                Self { cost: analysis.cost(), form: Elimination::Sparse(triangle, analysis) }
             }
             _ => blocked,
         }
@@ -63,11 +63,11 @@ impl<T: Scalar> Choice<T> {
 
     /// Conjugate gradients, which give up after `most_iterations` on one system.
     pub fn iterative(problem: &Problem<T>, most_iterations: usize) -> Self {
-        Self { cost: 0.0, form: Form::Iterative(Split::of(problem, 0.0), most_iterations) }
+        Self { cost: 0.0, form: Elimination::Iterative(Split::of(problem, 0.0), most_iterations) }
     }
 
     pub(super) fn is_staged(&self) -> bool {
-        matches!(&self.form, Form::Sparse(_, analysis) if analysis.is_envelope())
+        matches!(&self.form, Elimination::Sparse(_, analysis) if analysis.is_envelope())
     }
 
     pub(super) fn build(
@@ -83,12 +83,14 @@ impl<T: Scalar> Choice<T> {
                 Ok(Box::new(Singletons::new(split, inner)))
             };
         match self.form {
-            Form::Dense(split) => on_core(split, &|core| Ok(Box::new(Dense::new(core, settings)?))),
-            Form::Iterative(split, most) => {
+            Elimination::Dense(split) => {
+                on_core(split, &|core| Ok(Box::new(Dense::new(core, settings)?)))
+            }
+            Elimination::Iterative(split, most) => {
                 on_core(split, &|core| Ok(Box::new(Iterative::new(core, most))))
             }
-            Form::Schur => Ok(Box::new(Schur::new(problem, settings)?)),
-            Form::Sparse(triangle, analysis) => {
+            Elimination::Schur => Ok(Box::new(Schur::new(problem, settings)?)),
+            Elimination::Sparse(triangle, analysis) => {
                 settings.claim_memory::<T>(Backend::InteriorPoint, analysis.storage())?;
                 let sparse = Sparse::new(problem, triangle, analysis);
                 Ok(Box::new(sparse.ok_or(beyond_indices(Backend::InteriorPoint))?))

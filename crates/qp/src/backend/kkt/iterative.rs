@@ -10,7 +10,7 @@
 //! ```
 //!
 //! The eliminated block's equations then hold exactly, and the iteration's residual is the other
-//! block's. The preconditioner is the diagonal. In the primal form, stiff rows would swamp that, so
+//! block's. The preconditioner is the diagonal. In the primal form, rows with a tiny Δ would swamp that, so
 //! the equalities and the rows of two entries are kept whole if their factor is sparse: a constraint
 //! preconditioner (Keller, Gould and Wathen 2000).
 
@@ -51,15 +51,15 @@ impl<T: Scalar> Iterative<T> {
         let mut curvature = Vec::new();
         write_curvature(problem, &mut curvature);
         // A variable with neither curvature nor a bound would put 1/ρ into the dual matrix.
-        let is_held = |j: usize| {
+        let is_definite = |j: usize| {
             curvature[j] > T::zero() || problem.lower[j].is_finite() || problem.upper[j].is_finite()
         };
-        let dual = is_diagonal(problem) && (0..n).all(is_held);
+        let dual = is_diagonal(problem) && (0..n).all(is_definite);
         let zeros = |len: usize| vec![T::zero(); len];
         let order = if dual { dim - n } else { n };
         Self {
             columns: dual.then(|| problem.a.transposed()),
-            kept: if dual { None } else { factor_stiff_rows(problem) },
+            kept: if dual { None } else { factor_preconditioner(problem) },
             most_iterations,
             curvature,
             diagonal: zeros(dim),
@@ -183,7 +183,7 @@ impl<T: Scalar> Factorisation<T> for Iterative<T> {
             problem.a.row(i).update(sums, |a, sum| sum + a * inverse[n + i] * a);
         }
         let factored = self.kept.as_mut().is_none_or(|(rows, ldlt)| {
-            // A pivot of ρ alone would swamp the stiff rows that are kept to be exact.
+            // A pivot of ρ alone would swamp the rows that are kept to be exact.
             let floor = T::epsilon().sqrt().sqrt();
             let variables =
                 sums.iter().zip(&weights.scale).map(|(&sum, &scale)| sum.max(floor * scale));
@@ -263,14 +263,14 @@ impl<T: Scalar> Factorisation<T> for Iterative<T> {
 }
 
 /// The equalities and the rows of two entries, or failing that the former, if their factor is sparse.
-fn factor_stiff_rows<T: Scalar>(problem: &Problem<T>) -> Option<(Vec<usize>, SparseLdlt<T>)> {
+fn factor_preconditioner<T: Scalar>(problem: &Problem<T>) -> Option<(Vec<usize>, SparseLdlt<T>)> {
     let (n, m) = problem.shape();
     [usize::MAX, 2, 0].into_iter().find_map(|longest| {
         // All rows are worth a try only if they are so few that even a dense corner is small.
         (longest != usize::MAX || (m * m) as f64 <= super::count_stored(problem)).then_some(())?;
-        let is_stiff =
+        let is_kept =
             |&i: &usize| problem.is_equality(n + i) || problem.a.row(i).values().len() <= longest;
-        let rows: Vec<usize> = (0..m).filter(is_stiff).collect();
+        let rows: Vec<usize> = (0..m).filter(is_kept).collect();
         rows.first()?;
         let mut triangle = Triangle::with_capacity(n + rows.len(), n);
         (0..n).for_each(|_| triangle.push_column(std::iter::empty()));

@@ -123,7 +123,7 @@ impl<T: Scalar> Kkt<T> {
         self.form.cost_in_solves()
     }
 
-    /// Sets `scale` from the constraints' natural sizes and the ratio of multipliers to variables.
+    /// Sets `scale` from the constraints' scales and the ratio of multipliers to variables.
     pub fn set_scale(&mut self, size: &[T], balance: T) {
         let (n, scale) = (self.n, &mut self.weights.scale[..size.len()]);
         simd! {

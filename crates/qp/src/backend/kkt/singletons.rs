@@ -16,7 +16,7 @@ const SINGLETON: u32 = u32::MAX;
 /// A problem's variables, split into the singletons and the core.
 pub(super) struct Split<T> {
     /// The problem in the other variables. Its costs mean nothing, and its limits only say which
-    /// constraints are finite and which rows will be stiff.
+    /// constraints are finite and which rows will have a tiny Δ.
     pub core: Problem<T>,
     /// The variables of the core, and each variable's place among them.
     kept: Vec<u32>,

@@ -23,7 +23,7 @@ impl Table<'_> {
         let mut quantities = categories.iter().filter(|text| is_date_or_amount(text));
         let doubt = if let Some(unit) = shared_unit(categories) {
             format!("is read as categories; remove the unit {} to make it numbers", Quoted(unit))
-        } else if categories.len() > 20 && 10 * categories.len() > 9 * self.grid.rows() {
+        } else if categories.len() > 20 && 10 * categories.len() > 9 * self.sheet.rows() {
             "has a different text in nearly every row; --ignore would leave it out".into()
         } else if let Some(example) = quantities.nth(MOST_CODES) {
             format!(
@@ -40,9 +40,9 @@ impl Table<'_> {
     /// Identifiers are whole numbers that are named as such, or that differ in every row and leave few gaps.
     pub(super) fn doubt_identifier(&mut self, column: usize) {
         let is_named = self.names.0[column].as_deref().is_some_and(is_named_as_identifier);
-        let (rows, mut values) = (self.grid.rows(), BTreeSet::<u64>::new());
+        let (rows, mut values) = (self.sheet.rows(), BTreeSet::<u64>::new());
         if !self
-            .grid
+            .sheet
             .column(column)
             .all(|cell| cell.parse().is_ok_and(|id| values.insert(id) || is_named))
         {
@@ -75,12 +75,12 @@ impl Table<'_> {
         }
         // Among classes of many rows, a class of one is likely to be a slip of the pen.
         let (positions, mut rows) = (Positions::new(classes), vec![0; classes.len()]);
-        self.grid
+        self.sheet
             .column(column)
             .filter_map(|cell| positions.get(cell))
             .for_each(|class| rows[class] += 1);
         let lone = rows.iter().position(|&rows| rows == 1);
-        if let Some(class) = lone.filter(|_| self.grid.rows() > 4 * classes.len()) {
+        if let Some(class) = lone.filter(|_| self.sheet.rows() > 4 * classes.len()) {
             self.warnings.push(format!(
                 "only one row has the label {}; is it misspelt?",
                 Quoted(&classes[class])
@@ -89,12 +89,12 @@ impl Table<'_> {
     }
 
     pub(super) fn doubt_last_row(&mut self) {
-        let Some(last) = self.grid.rows().checked_sub(1) else { return };
-        let cell = self.grid.cell(last, 0);
+        let Some(last) = self.sheet.rows().checked_sub(1) else { return };
+        let cell = self.sheet.cell(last, 0);
         if SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':'))) {
             self.warnings.push(format!(
                 "line {}: the row {} is taken for data; remove it if it sums up the others",
-                self.grid.line(last),
+                self.sheet.line(last),
                 Quoted(cell)
             ));
         }

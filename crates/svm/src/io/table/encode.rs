@@ -6,7 +6,7 @@ use super::categories::Positions;
 use super::faults::Faults;
 use super::missing::is_missing_label;
 use super::number::{self, Shape};
-use super::{Plan, Table, count, name_lines};
+use super::{Layout, Table, count, name_lines};
 use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::io::{DataFile, DecimalMark, Error, Missing, Role};
@@ -21,19 +21,19 @@ enum Reading {
 }
 
 impl Table<'_> {
-    pub(super) fn encode(mut self, plan: Plan) -> Result<DataFile, Error> {
-        let (mut readings, features) = readings(&plan);
-        let mark = self.decimal_mark(&plan)?;
-        let has = |role| plan.columns().any(|(_, column)| column.role == role);
+    pub(super) fn encode(mut self, layout: Layout) -> Result<DataFile, Error> {
+        let (mut readings, features) = readings(&layout);
+        let mark = self.decimal_mark(&layout)?;
+        let has = |role| layout.columns().any(|(_, column)| column.role == role);
         let (labelled, weighted) = (has(Role::Label), has(Role::Weight));
 
         let (mut rows, mut entries, mut faults) = (Rows::new(), Vec::new(), Faults::default());
         let (mut labels, mut weights, mut unlabelled, mut filled) = (vec![], vec![], vec![], 0);
-        for row in 0..self.grid.rows() {
+        for row in 0..self.sheet.rows() {
             entries.clear();
             let (mut label, mut weight) = (Some(1.0), Some(1.0));
             for &mut (column, ref mut reading) in &mut readings {
-                let cell = self.grid.cell(row, column);
+                let cell = self.sheet.cell(row, column);
                 // A row to be predicted can do without its label and its weight.
                 let mut number = |optional: bool| {
                     let value = number::parse(cell, mark);
@@ -48,26 +48,26 @@ impl Table<'_> {
                         filled += usize::from(value.is_none());
                         entries.extend(value.or(if_missing).map(|value| (feature, value)));
                     }
-                    Reading::NumericLabel => label = number(plan.schema.missing.is_some()),
+                    Reading::NumericLabel => label = number(layout.schema.missing.is_some()),
                     Reading::Weight => {
-                        weight = number(plan.schema.missing.is_some());
+                        weight = number(layout.schema.missing.is_some());
                         if weight.is_some_and(|weight| weight < 0.0) {
                             return Err(self.fault(row, column, "holds a negative weight"));
                         }
                     }
                     _ if cell.contains(['\n', '\r'])
-                        && cell.contains(char::from(self.grid.separator)) =>
+                        && cell.contains(char::from(self.sheet.separator)) =>
                     {
                         let cause = "runs on over other rows; is a quote left open?";
                         return Err(self.fault(row, column, cause));
                     }
                     Reading::TextLabel(classes) => {
-                        let is_known = |_: &usize| match plan.schema.missing {
+                        let is_known = |_: &usize| match layout.schema.missing {
                             Some(_) => !is_missing_label(cell),
                             None => !cell.is_empty(),
                         };
                         label = classes.get(cell).filter(is_known).map(|class| class as f64);
-                        if label.is_none() && plan.schema.missing.is_none() {
+                        if label.is_none() && layout.schema.missing.is_none() {
                             faults.add(row, column, cell);
                         }
                     }
@@ -93,7 +93,7 @@ impl Table<'_> {
         }
         faults.check(&self, mark)?;
 
-        let lines: Vec<_> = (0..self.grid.rows()).map(|row| self.grid.line(row)).collect();
+        let lines: Vec<_> = (0..self.sheet.rows()).map(|row| self.sheet.line(row)).collect();
         if filled > 0 {
             self.warnings
                 .push(format!("the column's mean stands in for {}", count(filled, "missing cell")));
@@ -107,28 +107,28 @@ impl Table<'_> {
         if weighted || !unlabelled.is_empty() {
             data = data.with_weights(weights)?;
         }
-        let Self { grid, warnings, .. } = self;
-        let (schema, skipped, kept) = (plan.schema, grid.skipped, Vec::new());
+        let Self { sheet, warnings, .. } = self;
+        let (schema, skipped, kept) = (layout.schema, sheet.skipped, Vec::new());
         Ok(DataFile { data, labelled, lines, skipped, unlabelled, kept, schema, warnings })
     }
 
-    pub(super) fn decimal_mark(&self, plan: &Plan) -> Result<DecimalMark, Error> {
-        let numeric = plan.columns().filter(|(_, column)| match column.role {
+    pub(super) fn decimal_mark(&self, layout: &Layout) -> Result<DecimalMark, Error> {
+        let numeric = layout.columns().filter(|(_, column)| match column.role {
             Role::Number | Role::Weight => true,
-            Role::Label => plan.schema.class_names.is_empty(),
+            Role::Label => layout.schema.class_names.is_empty(),
             Role::Text { .. } | Role::Ignored => false,
         });
         let numeric: Vec<_> = numeric.map(|(source, _)| source).collect();
-        self.options.decimal_mark.map_or_else(|| number::decimal_mark(&self.grid, &numeric), Ok)
+        self.options.decimal_mark.map_or_else(|| number::decimal_mark(&self.sheet, &numeric), Ok)
     }
 
     fn fault(&self, row: usize, column: usize, cause: &str) -> Error {
-        Error::invalid(format!("{} {cause}", self.describe(column))).at_line(self.grid.line(row))
+        Error::invalid(format!("{} {cause}", self.describe(column))).at_line(self.sheet.line(row))
     }
 }
 
 /// Each column of the table that is used, with how to read it, and the number of features in all.
-fn readings(Plan { schema, sources }: &Plan) -> (Vec<(usize, Reading)>, usize) {
+fn readings(Layout { schema, sources }: &Layout) -> (Vec<(usize, Reading)>, usize) {
     let (mut readings, mut features) = (Vec::new(), 0);
     for (column, source) in schema.columns.iter().zip(sources) {
         let reading = match &column.role {

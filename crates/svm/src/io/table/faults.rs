@@ -36,7 +36,7 @@ impl Faults {
         let mut lines = Vec::new();
         for &((column, missing), (row, cells)) in faults.iter().take(LISTED) {
             let style = if mark == DecimalMark::Comma { " with a decimal comma" } else { "" };
-            let fault = match table.grid.cell(row, column) {
+            let fault = match table.sheet.cell(row, column) {
                 "" => "is empty".into(),
                 cell if missing => format!("holds {}", Quoted(cell)),
                 cell => format!("holds {}, which is not a number{style}", Quoted(cell)),
@@ -44,7 +44,7 @@ impl Faults {
             let line = if lines.is_empty() {
                 String::new()
             } else {
-                format!("line {}: ", table.grid.line(row))
+                format!("line {}: ", table.sheet.line(row))
             };
             let more = if cells > 1 { format!(" ({cells} such cells)") } else { String::new() };
             lines.push(format!("{line}{} {fault}{more}", table.describe(column)));
@@ -54,7 +54,7 @@ impl Faults {
 
         let doubtful = self.cells.keys().filter(|key| !key.1).take(LISTED);
         let doubtful: Vec<_> =
-            doubtful.map(|key| (table.grid.places[key.0] + 1).to_string()).collect();
+            doubtful.map(|key| (table.sheet.places[key.0] + 1).to_string()).collect();
         if !doubtful.is_empty() {
             let columns = doubtful.join(",");
             lines.push(format!(
@@ -69,6 +69,6 @@ impl Faults {
                 count(self.rows.len(), "row")
             ));
         }
-        Err(Error::invalid(lines.join("\n  ")).at_line(table.grid.line(first_row)))
+        Err(Error::invalid(lines.join("\n  ")).at_line(table.sheet.line(first_row)))
     }
 }

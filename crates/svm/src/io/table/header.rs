@@ -5,18 +5,18 @@ use std::collections::HashSet;
 use text::Quoted;
 
 use super::folded;
-use super::grid::Grid;
 use super::number::{self, Shape};
+use super::sheet::Sheet;
 use crate::io::options::Label;
 use crate::io::{Error, ReadOptions, Role, Schema};
 
-/// The names of a grid's columns, which are all absent if it has no header.
+/// The names of a sheet's columns, which are all absent if it has no header.
 pub(super) struct Names(pub Vec<Option<String>>);
 
 impl Names {
-    /// Takes the header out of the grid, if it has one. `schema` is that of the model that the table is for.
+    /// Takes the header out of the sheet, if it has one. `schema` is that of the model that the table is for.
     pub fn take(
-        grid: &mut Grid,
+        sheet: &mut Sheet,
         options: &ReadOptions,
         schema: Option<&Schema>,
     ) -> Result<Self, Error> {
@@ -29,16 +29,16 @@ impl Names {
         let is_name = |cell: &str| {
             Shape::of(cell) != Shape::Number && expected.iter().any(|name| same(name, cell))
         };
-        let has_header = match options.header.or_else(|| by_schema(grid, schema?)) {
+        let has_header = match options.header.or_else(|| by_schema(sheet, schema?)) {
             Some(has_header) => has_header,
-            None => grid.row(0).take(1000).any(is_name) || looks_like_header(grid)?,
+            None => sheet.row(0).take(1000).any(is_name) || looks_like_header(sheet)?,
         };
         let names = if has_header {
-            grid.take_header().into_iter().map(Some).collect()
+            sheet.take_header().into_iter().map(Some).collect()
         } else {
-            vec![None; grid.columns()]
+            vec![None; sheet.columns()]
         };
-        if grid.rows() == 0 {
+        if sheet.rows() == 0 {
             Err(Error::invalid("the table has a header but no rows"))
         } else {
             Ok(Self(names))
@@ -66,12 +66,12 @@ impl Names {
     }
 
     /// The column that an option means by a name, or by a number counted from 1.
-    pub fn resolve(&self, grid: &Grid, column: &str) -> Result<usize, Error> {
+    pub fn resolve(&self, sheet: &Sheet, column: &str) -> Result<usize, Error> {
         let numbered = || {
             column
                 .parse()
                 .ok()
-                .and_then(|number: usize| grid.places.iter().position(|place| place + 1 == number))
+                .and_then(|number: usize| sheet.places.iter().position(|place| place + 1 == number))
         };
         self.find(column.trim())?.or_else(numbered).ok_or_else(|| self.absent(column))
     }
@@ -95,8 +95,8 @@ impl Names {
     }
 
     /// A column as a message calls it.
-    pub fn describe(&self, grid: &Grid, column: usize) -> String {
-        let number = grid.places[column] + 1;
+    pub fn describe(&self, sheet: &Sheet, column: usize) -> String {
+        let number = sheet.places[column] + 1;
         self.0[column].as_ref().map_or(format!("column {number}"), |name| {
             format!("column {number} ({})", Quoted(name))
         })
@@ -105,8 +105,8 @@ impl Names {
 
 /// Whether the first row is a header, if a model's names or categories show it. In a short table, or where the names
 /// are numbers, nothing else may.
-fn by_schema(grid: &Grid, schema: &Schema) -> Option<bool> {
-    let first: HashSet<_> = grid.row(0).collect();
+fn by_schema(sheet: &Sheet, schema: &Schema) -> Option<bool> {
+    let first: HashSet<_> = sheet.row(0).collect();
     let has_word = |text: &String| first.contains(text.as_str()) && Shape::of(text) == Shape::Word;
     let has_category =
         |role: &Role| matches!(role, Role::Text { categories } if categories.iter().any(has_word));
@@ -129,12 +129,12 @@ fn same(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-fn looks_like_header(grid: &Grid) -> Result<bool, Error> {
+fn looks_like_header(sheet: &Sheet) -> Result<bool, Error> {
     let (mut numbers, mut recurs) = (Vec::new(), false);
     let (mut word_over_numbers, mut lone_word) = (None, None);
-    let is_copy: Vec<_> = (0..grid.rows()).map(|row| grid.row(row).eq(grid.row(0))).collect();
-    for (column, cell) in grid.row(0).enumerate().filter(|(_, cell)| !cell.is_empty()) {
-        let mut below = grid
+    let is_copy: Vec<_> = (0..sheet.rows()).map(|row| sheet.row(row).eq(sheet.row(0))).collect();
+    for (column, cell) in sheet.row(0).enumerate().filter(|(_, cell)| !cell.is_empty()) {
+        let mut below = sheet
             .column(column)
             .zip(&is_copy)
             .filter(|(_, is_copy)| !**is_copy)
@@ -154,7 +154,7 @@ fn looks_like_header(grid: &Grid) -> Result<bool, Error> {
     }
     let whole: Option<Vec<u32>> = numbers.iter().map(|number| number.parse().ok()).collect();
     let whole = whole.filter(|whole| !recurs && whole.is_sorted_by(|a, b| a < b));
-    let place = |column: usize| grid.places[column] + 1;
+    let place = |column: usize| sheet.places[column] + 1;
     let doubt = match (word_over_numbers, lone_word, whole.as_deref()) {
         _ if numbers.is_empty() => return Ok(word_over_numbers.is_some() || !recurs),
         (Some((column, cell)), ..) => {
@@ -176,7 +176,7 @@ fn looks_like_header(grid: &Grid) -> Result<bool, Error> {
     Err(Error::invalid(format!(
         "{doubt}; give --header if this line names the columns, and --no-header if not"
     ))
-    .at_line(grid.line(0)))
+    .at_line(sheet.line(0)))
 }
 
 /// Whether each value fills several rows on average, as classes do and names do not.

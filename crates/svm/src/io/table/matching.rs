@@ -3,45 +3,47 @@
 use std::collections::HashMap;
 
 use super::missing::is_missing_label;
-use super::{Plan, Table, categories, name_lines, number};
+use super::{Layout, Table, categories, name_lines, number};
 use crate::io::options::Label;
 use crate::io::{Column, Error, Missing, Role, Schema};
 use crate::model::Model;
 
 impl Table<'_> {
-    pub(super) fn match_model(&mut self, model: &Model, schema: &Schema) -> Result<Plan, Error> {
+    pub(super) fn match_model(&mut self, model: &Model, schema: &Schema) -> Result<Layout, Error> {
         let missing = self.options.missing.or(schema.missing);
         if missing == Some(Missing::Mean) && schema.missing != missing {
             return Err(Error::invalid("the model holds no means; train it with --missing mean"));
         }
         let schema = Schema { standardisation: None, missing, ..schema.clone() };
-        let mut plan = match schema.columns.is_empty() {
+        let mut layout = match schema.columns.is_empty() {
             true => self.match_numbers(model.support_vectors().columns(), schema)?,
             false => self.match_columns(schema)?,
         };
-        if !self.grid.skipped.is_empty() {
-            let lines = name_lines(&self.grid.skipped);
+        if !self.sheet.skipped.is_empty() {
+            let lines = name_lines(&self.sheet.skipped);
             self.warnings.push(format!("an empty row is skipped: {lines}"));
         }
         if missing == Some(Missing::Drop) {
-            let numbers = plan.columns().filter(|(_, column)| column.role == Role::Number);
+            let numbers = layout.columns().filter(|(_, column)| column.role == Role::Number);
             self.drop_incomplete(&numbers.map(|(at, _)| at).collect::<Vec<_>>(), None)?;
         }
         // A class that training never saw is still a class of this table.
-        let label = plan.columns().find(|(_, column)| column.role == Role::Label).map(|(at, _)| at);
-        if let Some(column) = label.filter(|_| !plan.schema.class_names.is_empty()) {
-            let known = categories::Positions::new(&plan.schema.class_names);
+        let label =
+            layout.columns().find(|(_, column)| column.role == Role::Label).map(|(at, _)| at);
+        if let Some(column) = label.filter(|_| !layout.schema.class_names.is_empty()) {
+            let known = categories::Positions::new(&layout.schema.class_names);
             let is_new = |cell: &&str| {
                 known.get(cell).is_none() && !(missing.is_some() && is_missing_label(cell))
             };
-            plan.schema
+            layout
+                .schema
                 .class_names
-                .extend(categories::distinct(self.grid.column(column).filter(is_new)).0);
+                .extend(categories::distinct(self.sheet.column(column).filter(is_new)).0);
         }
-        Ok(plan)
+        Ok(layout)
     }
 
-    fn match_columns(&self, mut schema: Schema) -> Result<Plan, Error> {
+    fn match_columns(&self, mut schema: Schema) -> Result<Layout, Error> {
         let label = match &self.options.label {
             Label::Column(column) => Some(Some(self.resolve(column)?)),
             Label::Absent => Some(None),
@@ -62,7 +64,7 @@ impl Table<'_> {
         // A one-class model may have been trained without labels, and still be scored against them.
         if let Some(at) = label.flatten()
             && schema.columns.iter().all(|column| column.role != Role::Label)
-            && number::is_numeric(self.grid.column(at))
+            && number::is_numeric(self.sheet.column(at))
         {
             schema.columns.push(Column::new(self.names.0[at].clone(), Role::Label));
             sources.push(Some(at));
@@ -84,11 +86,11 @@ impl Table<'_> {
                 _ => {}
             }
         }
-        Ok(Plan { schema, sources })
+        Ok(Layout { schema, sources })
     }
 
     /// For a model that knows nothing of columns, as one in LIBSVM's format.
-    fn match_numbers(&mut self, features: usize, mut schema: Schema) -> Result<Plan, Error> {
+    fn match_numbers(&mut self, features: usize, mut schema: Schema) -> Result<Layout, Error> {
         let count = |roles: &[Role]| roles.iter().filter(|&role| *role == Role::Number).count();
         let mut roles = self.roles_from_options()?;
         if let Some(label) = roles
@@ -124,7 +126,7 @@ impl Table<'_> {
             .zip(roles)
             .map(|(name, role)| Column::new(name, role))
             .collect();
-        Ok(Plan { schema, sources })
+        Ok(Layout { schema, sources })
     }
 
     fn sources_by_name(&self, schema: &Schema) -> Result<Vec<Option<usize>>, Error> {
@@ -165,10 +167,10 @@ impl Table<'_> {
             let source = |column| if wanted(column) { columns.next() } else { None };
             Some(schema.columns.iter().map(source).collect::<Vec<_>>())
         };
-        let columns = || 0..self.grid.columns();
+        let columns = || 0..self.sheet.columns();
         let rest = || fit(columns().filter(|column| !spare.contains(column)).collect());
         fit(columns().collect()).or_else(rest).ok_or_else(|| {
-            let (found, all, features) = (self.grid.columns(), count(choices[0]), count(choices[2]));
+            let (found, all, features) = (self.sheet.columns(), count(choices[0]), count(choices[2]));
             Error::invalid(format!(
                 "the table has {found} columns, but the model needs {all} as in training, or its {features} features alone"
             ))
@@ -176,6 +178,6 @@ impl Table<'_> {
     }
 
     fn is_blank(&self, column: usize) -> bool {
-        self.grid.column(column).all(|cell| cell.is_empty() || cell == "?")
+        self.sheet.column(column).all(|cell| cell.is_empty() || cell == "?")
     }
 }

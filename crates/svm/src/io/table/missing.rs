@@ -1,7 +1,7 @@
 //! Missing cells: rows to drop, and means to fill in.
 
 use super::number::{self, Shape};
-use super::{Plan, Table, count, name_lines};
+use super::{Layout, Table, count, name_lines};
 use crate::io::{Error, Role};
 
 /// Unlike the other ways to say "missing", a dash and "none" are usual names for a class.
@@ -16,17 +16,17 @@ impl Table<'_> {
         numbers: &[usize],
         label: Option<usize>,
     ) -> Result<(), Error> {
-        let (grid, rows) = (&self.grid, self.grid.rows());
+        let (sheet, rows) = (&self.sheet, self.sheet.rows());
         let is_complete = |row: usize| {
-            numbers.iter().all(|&column| Shape::of(grid.cell(row, column)) != Shape::Missing)
-                && label.is_none_or(|column| !is_missing_label(grid.cell(row, column)))
+            numbers.iter().all(|&column| Shape::of(sheet.cell(row, column)) != Shape::Missing)
+                && label.is_none_or(|column| !is_missing_label(sheet.cell(row, column)))
         };
         let complete: Vec<_> = (0..rows).map(is_complete).collect();
         if !complete.contains(&true) {
             numbers.iter().try_for_each(|&column| self.require_values(column))?;
             return Err(Error::invalid("every row has a missing cell, so none is left"));
         }
-        let dropped = self.grid.skip_unless(&complete);
+        let dropped = self.sheet.skip_unless(&complete);
         if !dropped.is_empty() {
             self.warnings.push(format!(
                 "missing cells leave out {} of {}: {}",
@@ -39,13 +39,13 @@ impl Table<'_> {
     }
 
     /// Records the mean of every column of numbers, since any may have gaps at prediction.
-    pub(super) fn measure_means(&self, plan: &mut Plan) -> Result<(), Error> {
-        let mark = self.decimal_mark(plan)?;
-        for (at, column) in plan.schema.columns.iter_mut().enumerate() {
+    pub(super) fn measure_means(&self, layout: &mut Layout) -> Result<(), Error> {
+        let mark = self.decimal_mark(layout)?;
+        for (at, column) in layout.schema.columns.iter_mut().enumerate() {
             if column.role == Role::Number {
                 self.require_values(at)?;
                 let values: Vec<_> =
-                    self.grid.column(at).filter_map(|cell| number::parse(cell, mark)).collect();
+                    self.sheet.column(at).filter_map(|cell| number::parse(cell, mark)).collect();
                 // Dividing first cannot overflow.
                 column.mean = Some(values.iter().map(|value| value / values.len() as f64).sum());
             }
@@ -54,7 +54,7 @@ impl Table<'_> {
     }
 
     fn require_values(&self, column: usize) -> Result<(), Error> {
-        if self.grid.column(column).any(|cell| Shape::of(cell) != Shape::Missing) {
+        if self.sheet.column(column).any(|cell| Shape::of(cell) != Shape::Missing) {
             return Ok(());
         }
         Err(Error::invalid(format!(

@@ -1,34 +1,34 @@
 //! CSV and TSV as people save them.
 //!
-//! The text becomes a [`Grid`] of cells, its header is taken out, each column gets a role, rows with
+//! The text becomes a [`Sheet`] of cells, its header is taken out, each column gets a role, rows with
 //! missing cells are dropped if the options ask, and the rest are encoded as features.
 
 mod categories;
 mod doubts;
 mod encode;
 mod faults;
-mod grid;
 mod header;
 mod matching;
 mod missing;
 mod number;
 mod roles;
+mod sheet;
 
 pub(super) use self::categories::folded;
-use self::grid::Grid;
 use self::header::Names;
+use self::sheet::Sheet;
 use super::data_file::{Target, refuse_arff};
 use super::{DataFile, Error, Input, KeptColumn, ReadOptions, Schema};
 
 struct Table<'a> {
-    grid: Grid,
+    sheet: Sheet,
     names: Names,
     options: &'a ReadOptions,
     warnings: Vec<String>,
 }
 
 /// A schema, and where the table has each of its columns.
-struct Plan {
+struct Layout {
     schema: Schema,
     sources: Vec<Option<usize>>,
 }
@@ -38,38 +38,39 @@ pub(super) fn read(input: Input, options: &ReadOptions, target: Target) -> Resul
     text.lines()
         .find(|line| !line.is_empty() && !line.starts_with('%'))
         .map_or(Ok(()), refuse_arff)?;
-    let mut grid = Grid::parse(&text)?;
+    let mut sheet = Sheet::parse(&text)?;
     drop(text);
-    let names = Names::take(&mut grid, options, target.map(|(_, schema)| schema))?;
-    let mut table = Table { grid, names, options, warnings: Vec::new() };
-    if let Some(line) = table.grid.last_title {
+    let names = Names::take(&mut sheet, options, target.map(|(_, schema)| schema))?;
+    let mut table = Table { sheet, names, options, warnings: Vec::new() };
+    if let Some(line) = table.sheet.last_title {
         table
             .warnings
             .push(format!("the text down to line {line} is taken for a title, and skipped"));
     }
     let kept = options.kept.iter().map(|column| table.keep(column)).collect::<Result<_, _>>()?;
-    let plan = match target {
+    let layout = match target {
         Some((model, schema)) => table.match_model(model, schema)?,
         None => table.infer()?,
     };
-    Ok(DataFile { kept, ..table.encode(plan)? })
+    Ok(DataFile { kept, ..table.encode(layout)? })
 }
 
 impl Table<'_> {
     fn keep(&self, column: &str) -> Result<KeptColumn, Error> {
-        let (column, grid) = (self.resolve(column)?, &self.grid);
-        let filled = (0..grid.rows()).map(|row| (grid.line(row), grid.cell(row, column)));
-        let mut cells: Vec<_> = filled.chain(grid.skipped.iter().map(|&line| (line, ""))).collect();
+        let (column, sheet) = (self.resolve(column)?, &self.sheet);
+        let filled = (0..sheet.rows()).map(|row| (sheet.line(row), sheet.cell(row, column)));
+        let mut cells: Vec<_> =
+            filled.chain(sheet.skipped.iter().map(|&line| (line, ""))).collect();
         cells.sort_by_key(|cell| cell.0);
         let name = self.names.0[column].clone().filter(|name| !name.is_empty());
         Ok(KeptColumn {
-            name: name.unwrap_or_else(|| format!("column {}", grid.places[column] + 1)),
+            name: name.unwrap_or_else(|| format!("column {}", sheet.places[column] + 1)),
             cells: cells.into_iter().map(|cell| cell.1.to_owned()).collect(),
         })
     }
 
     fn resolve(&self, column: &str) -> Result<usize, Error> {
-        self.names.resolve(&self.grid, column)
+        self.names.resolve(&self.sheet, column)
     }
 
     fn resolve_all(&self, columns: &[String]) -> Result<Vec<usize>, Error> {
@@ -78,7 +79,7 @@ impl Table<'_> {
 
     /// A column as a message calls it.
     fn describe(&self, column: usize) -> String {
-        self.names.describe(&self.grid, column)
+        self.names.describe(&self.sheet, column)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use text::Quoted;
 
-use super::grid::Grid;
+use super::sheet::Sheet;
 use crate::io::{DecimalMark, Error};
 
 /// What a cell looks like, before the decimal mark is known.
@@ -125,7 +125,7 @@ pub(super) fn parse(cell: &str, mark: DecimalMark) -> Option<f64> {
 }
 
 /// The mark under which more of these columns' cells are numbers.
-pub(super) fn decimal_mark(grid: &Grid, columns: &[usize]) -> Result<DecimalMark, Error> {
+pub(super) fn decimal_mark(sheet: &Sheet, columns: &[usize]) -> Result<DecimalMark, Error> {
     /// A lead that the rest of a file cannot reasonably overturn.
     const DECISIVE: i32 = 1000;
     let (mut lead_of_point, mut ambiguous) = (0_i32, None);
@@ -133,11 +133,12 @@ pub(super) fn decimal_mark(grid: &Grid, columns: &[usize]) -> Result<DecimalMark
     let is_hundreds =
         |cell: &str| cell.len() == 3 && cell.bytes().all(|byte| byte.is_ascii_digit());
     let may_group = |&column: &usize| {
-        grid.separator == b';' || (grid.separator != b',' && grid.column(column).any(is_hundreds))
+        sheet.separator == b';'
+            || (sheet.separator != b',' && sheet.column(column).any(is_hundreds))
     };
     let may_group: Vec<bool> = columns.iter().map(may_group).collect();
-    for row in 0..grid.rows() {
-        let cells = columns.iter().map(|&column| grid.cell(row, column)).zip(&may_group);
+    for row in 0..sheet.rows() {
+        let cells = columns.iter().map(|&column| sheet.cell(row, column)).zip(&may_group);
         for (cell, &may_group) in cells.filter(|(cell, _)| cell.contains(['.', ','])) {
             match (parse(cell, DecimalMark::Point), parse(cell, DecimalMark::Comma)) {
                 (Some(_), None) => lead_of_point += 1,
@@ -159,7 +160,7 @@ pub(super) fn decimal_mark(grid: &Grid, columns: &[usize]) -> Result<DecimalMark
                 "{} may have a decimal mark or a thousands separator; give --decimal point or --decimal comma",
                 Quoted(cell)
             );
-            Err(Error::invalid(cause).at_line(grid.line(row)))
+            Err(Error::invalid(cause).at_line(sheet.line(row)))
         }
         _ => Ok(DecimalMark::Point),
     }

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use text::Quoted;
 
 use super::number::{self, Shape};
-use super::{Plan, Table, categories};
+use super::{Layout, Table, categories};
 use crate::io::options::Label;
 use crate::io::{Column, DecimalMark, Error, Missing, Role, Schema};
 use crate::model::Kind;
 
-impl Plan {
+impl Layout {
     /// The columns that the table has, each with its position there.
     pub fn columns(&self) -> impl Iterator<Item = (usize, &Column)> {
         self.sources
@@ -21,7 +21,7 @@ impl Plan {
 }
 
 impl Table<'_> {
-    pub(super) fn infer(&mut self) -> Result<Plan, Error> {
+    pub(super) fn infer(&mut self) -> Result<Layout, Error> {
         let mut roles = self.roles_from_options()?;
         if self.options.kind == Some(Kind::OneClass) && self.options.label == Label::Last {
             self.reconsider_label(&mut roles);
@@ -30,7 +30,7 @@ impl Table<'_> {
         let is_text = |(column, role): (usize, &Role)| {
             matches!(role, Role::Number | Role::Label)
                 && (as_text.contains(&column)
-                    || !number::is_numeric(self.grid.column(column))
+                    || !number::is_numeric(self.sheet.column(column))
                     || *role == Role::Label && self.has_codes_for_classes(column))
         };
         let is_text: Vec<_> = roles.iter().enumerate().map(is_text).collect();
@@ -77,17 +77,17 @@ impl Table<'_> {
             ));
         }
         self.doubt_last_row();
-        let mut plan = Plan { sources: (0..schema.columns.len()).map(Some).collect(), schema };
+        let mut layout = Layout { sources: (0..schema.columns.len()).map(Some).collect(), schema };
         if missing == Some(Missing::Mean) {
-            self.measure_means(&mut plan)?;
+            self.measure_means(&mut layout)?;
         }
-        Ok(plan)
+        Ok(layout)
     }
 
     /// The roles that the options give, with every feature as a number.
     pub(super) fn roles_from_options(&mut self) -> Result<Vec<Role>, Error> {
         let options = self.options;
-        let mut roles = vec![Role::Number; self.grid.columns()];
+        let mut roles = vec![Role::Number; self.sheet.columns()];
         let label = if let Label::Column(column) = &options.label { Some(column) } else { None };
         let ignored = options.ignored.iter().map(|column| (column, Role::Ignored));
         for (column, role) in ignored
@@ -108,7 +108,7 @@ impl Table<'_> {
                 if column > 0 {
                     return Err(Error::invalid(format!(
                         "column {} has no name; name it, or leave it out with --ignore",
-                        self.grid.places[column] + 1
+                        self.sheet.places[column] + 1
                     )));
                 }
                 self.warnings.push(
@@ -133,7 +133,7 @@ impl Table<'_> {
         let Some(column) = roles.iter().position(|role| *role == Role::Label) else { return };
         let holds_only = |labels: &[f64]| {
             let mut cells =
-                self.grid.column(column).filter(|cell| Shape::of(cell) != Shape::Missing);
+                self.sheet.column(column).filter(|cell| Shape::of(cell) != Shape::Missing);
             cells.all(|cell| {
                 let mut values = [DecimalMark::Point, DecimalMark::Comma].into_iter();
                 values.any(|mark| {
@@ -144,7 +144,7 @@ impl Table<'_> {
         if holds_only(&[-1.0, 1.0]) {
             return;
         }
-        if holds_only(&[0.0, 1.0]) || !number::is_numeric(self.grid.column(column)) {
+        if holds_only(&[0.0, 1.0]) || !number::is_numeric(self.sheet.column(column)) {
             self.warnings.push(format!(
                 "{} is taken for labels, from which a one-class SVM does not learn; --no-label makes it a feature",
                 self.describe(column)
@@ -157,11 +157,11 @@ impl Table<'_> {
     /// Whether a classifier's labels would not come out as written if they were read as numbers.
     fn has_codes_for_classes(&self, column: usize) -> bool {
         self.options.kind.is_some_and(Kind::is_classification)
-            && self.grid.column(column).any(number::is_code)
+            && self.sheet.column(column).any(number::is_code)
     }
 
     fn categories(&mut self, column: usize) -> Vec<String> {
-        let (categories, merged) = categories::distinct(self.grid.column(column));
+        let (categories, merged) = categories::distinct(self.sheet.column(column));
         if merged {
             self.warnings.push(format!(
                 "in {}, values that differ only in letter case or in how they are typed are taken as one",

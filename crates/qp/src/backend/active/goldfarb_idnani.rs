@@ -1,19 +1,19 @@
-//! Goldfarb and Idnani's dual method, for a small problem.
+//! The dual active-set method of Goldfarb and Idnani (1983), for a small problem.
 //!
 //! With P = LLᵀ and u = Lᵀx, the problem is to find the feasible point nearest to u₀ = −L⁻¹q, where
-//! a constraint with the normal a has the normal L⁻¹a. Let the held normals be the columns of QR.
+//! a constraint with the normal a has the normal L⁻¹a. Let the active normals be the columns of QR.
 //! Then u = u₀ − QRλ, and every λ has the right sign throughout.
 //!
 //! A violated constraint's normal splits as Qc + z, with z orthogonal to Q. Raising its multiplier
-//! by t while lowering λ by tR⁻¹c moves u by −tz, which keeps the held constraints at their limits.
-//! Either the violation vanishes, and the constraint is held, or first some λ does, and its
-//! constraint is released.
+//! by t while lowering λ by tR⁻¹c moves u by −tz, which keeps the active constraints at their limits.
+//! Either the violation vanishes, and the constraint is added, or first some λ does, and its
+//! constraint is dropped.
 //!
 //! A singular P is shifted a little to make it definite. That seldom changes the optimal working set,
 //! and refinement against the true P then removes the shift from x.
 //!
-//! Q has only as many columns as there are held constraints, and nothing is set up beyond L. That
-//! is what a solve of microseconds needs. Whatever is hard is left to the homotopy.
+//! Q has only as many columns as there are active constraints, and nothing is set up beyond L. That
+//! is what a solve of microseconds needs. Whatever is hard is left to the parametric method.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -62,8 +62,8 @@ const REPEAT_BELOW: f64 = 1e-2;
 const MAX_AGE: usize = 1000;
 
 #[derive(Default)]
-pub(super) struct Dual<T> {
-    held: Vec<(usize, Activity)>,
+pub(super) struct GoldfarbIdnani<T> {
+    active: Vec<(usize, Activity)>,
     /// Q by columns, then R by rows.
     factors: Vec<T>,
     /// The vectors of [`Iterate`], end to end.
@@ -75,7 +75,7 @@ struct Iterate<'a, T> {
     problem: &'a Problem<T>,
     l: &'a [T],
     stride: usize,
-    held: &'a mut Vec<(usize, Activity)>,
+    active: &'a mut Vec<(usize, Activity)>,
     q: &'a mut [T],
     r: &'a mut [T],
     lambda: &'a mut [T],
@@ -86,20 +86,20 @@ struct Iterate<'a, T> {
     rates: &'a mut [T],
     /// x, then Ax.
     value: &'a mut [T],
-    /// The reciprocal of each value's natural size. A row's is zero until it is needed.
+    /// The reciprocal of each value's scale. A row's is zero until it is needed.
     inverse_size: &'a mut [T],
     variance: &'a mut [T],
 }
 
-impl<T: Scalar> Dual<T> {
+impl<T: Scalar> GoldfarbIdnani<T> {
     /// Drops the working set, whose factors new matrices would make wrong.
     pub fn forget(&mut self) {
-        self.held.clear();
+        self.active.clear();
         self.age = 0;
     }
 
     pub fn reserve(&mut self, (n, m): (usize, usize)) {
-        self.held.reserve(n - self.held.len());
+        self.active.reserve(n - self.active.len());
         make_room(&mut self.factors, 2 * n * stride_for(n));
         self.vectors.reserve((9 * n + 3 * m).saturating_sub(self.vectors.len()));
     }
@@ -117,13 +117,13 @@ impl<T: Scalar> Dual<T> {
         let [lambda, u, c, z, rates, variance, value, inverse_size, step] =
             [n, n, n, n, n, n, n + m, n + m, n + m]
                 .map(|len| rest.split_off_mut(..len).unwrap_or_default());
-        let (stride, held) = (stride_for(n), &mut self.held);
+        let (stride, active) = (stride_for(n), &mut self.active);
         let (q, r) = self.factors.split_at_mut(n * stride);
         let mut iterate = Iterate {
             problem,
             l,
             stride,
-            held,
+            active,
             q,
             r,
             lambda,
@@ -174,21 +174,21 @@ impl<T: Scalar> Iterate<'_, T> {
                 if !step.is_finite() {
                     return Continue(false);
                 }
-                let w = self.held.len();
+                let w = self.active.len();
                 axpy(-sign * step, self.z, self.u);
                 axpy(-sign * step, &self.rates[..w], self.lambda);
                 (multiplier, violation) = (multiplier + sign * step, violation - step * length);
                 if step < room {
-                    self.hold(k, side, length, multiplier);
+                    self.add(k, side, length, multiplier);
                     break;
                 }
-                self.release(leaving);
+                self.remove(leaving);
             }
         }
         Continue(false)
     }
 
-    /// Holds the equalities and the caller's guess, then releases what has the wrong sign.
+    /// Adds the equalities and the caller's guess, then drops what has the wrong sign.
     #[inline(always)]
     fn start(&mut self, context: &Context<T>) {
         let (problem, guess) = (self.problem, context.start.activity());
@@ -200,41 +200,41 @@ impl<T: Scalar> Iterate<'_, T> {
         }
         let wanted =
             |k: usize| problem.admissible(k, guess.map_or(Activity::Inactive, |guess| guess[k]));
-        // Until the first pricing, `value` marks the constraints that are held.
-        for place in (0..self.held.len()).rev() {
-            let k = self.held[place].0;
-            (self.held[place].1, self.value[k]) = (wanted(k), T::one());
+        // Until the first pricing, `value` marks the constraints that are active.
+        for place in (0..self.active.len()).rev() {
+            let k = self.active[place].0;
+            (self.active[place].1, self.value[k]) = (wanted(k), T::one());
             if wanted(k) == Activity::Inactive {
-                self.release(place);
+                self.remove(place);
             }
         }
         for k in 0..self.value.len() {
             if wanted(k) != Activity::Inactive && self.value[k] == T::zero() {
                 let length = self.split(k);
                 if length > T::zero() {
-                    self.hold(k, wanted(k), length, T::zero());
+                    self.add(k, wanted(k), length, T::zero());
                 }
             }
         }
         loop {
             self.u.iter_mut().zip(&problem.q).for_each(|(u, &q)| *u = -q);
-            for (lambda, &(k, side)) in self.lambda.iter_mut().zip(&*self.held) {
+            for (lambda, &(k, side)) in self.lambda.iter_mut().zip(&*self.active) {
                 *lambda = problem.limit(k, side);
             }
-            self.solve_face();
-            let mut signed = self.held.iter().zip(&*self.lambda);
-            match signed.rposition(|(held, &lambda)| held.1.sign::<T>() * lambda < T::zero()) {
-                Some(place) => self.release(place),
+            self.solve_subproblem();
+            let mut signed = self.active.iter().zip(&*self.lambda);
+            match signed.rposition(|(active, &lambda)| active.1.sign::<T>() * lambda < T::zero()) {
+                Some(place) => self.remove(place),
                 None => return,
             }
         }
     }
 
-    /// Solves Px + Nλ = r and Nᵀx = s for the held normals N. It takes r in `u` and s in `lambda`,
+    /// Solves Px + Nλ = r and Nᵀx = s for the active normals N. It takes r in `u` and s in `lambda`,
     /// and leaves Lᵀx and λ there.
     #[inline(always)]
-    fn solve_face(&mut self) {
-        let (stride, w) = (self.stride, self.held.len());
+    fn solve_subproblem(&mut self) {
+        let (stride, w) = (self.stride, self.active.len());
         let (lambda, c) = (&mut self.lambda[..w], &mut self.c[..w]);
         forward(self.l, stride, self.u);
         forward(self.r, stride, lambda);
@@ -252,12 +252,12 @@ impl<T: Scalar> Iterate<'_, T> {
     fn solve_in_order(&mut self, vector: &mut [T]) {
         let n = self.u.len();
         self.u.copy_from_slice(&vector[..n]);
-        for (s, &(k, _)) in self.lambda.iter_mut().zip(&*self.held) {
+        for (s, &(k, _)) in self.lambda.iter_mut().zip(&*self.active) {
             *s = if k < n { T::zero() } else { vector[k] };
         }
-        self.solve_face();
+        self.solve_subproblem();
         vector.fill(T::zero());
-        self.held.iter().zip(&*self.lambda).for_each(|(&(k, _), &lambda)| vector[k] = lambda);
+        self.active.iter().zip(&*self.lambda).for_each(|(&(k, _), &lambda)| vector[k] = lambda);
         vector[..n].copy_from_slice(self.u);
         backward(self.l, self.stride, &mut vector[..n]);
     }
@@ -271,7 +271,7 @@ impl<T: Scalar> Iterate<'_, T> {
         backward(self.l, self.stride, x);
         problem.a.write_product(x, rows);
         let extent = largest(x.iter().zip(&*self.inverse_size).map(|(&x, &inverse)| x * inverse));
-        self.held.iter().for_each(|&(k, side)| self.value[k] = problem.limit(k, side));
+        self.active.iter().for_each(|&(k, side)| self.value[k] = problem.limit(k, side));
 
         let (lower, upper) = (&problem.lower[..count], &problem.upper[..count]);
         let (mut worst, mut found) = (negligible_margin::<T>() * extent, None);
@@ -299,7 +299,7 @@ impl<T: Scalar> Iterate<'_, T> {
     /// Splits the normal of constraint `k`. Returns ‖z‖², or zero if the normal is dependent.
     #[inline(always)]
     fn split(&mut self, k: usize) -> T {
-        let (stride, n, w) = (self.stride, self.u.len(), self.held.len());
+        let (stride, n, w) = (self.stride, self.u.len(), self.active.len());
         let (z, c, along) = (&mut *self.z, &mut self.c[..w], &mut self.rates[..w]);
         z.fill(T::zero());
         match k.checked_sub(n) {
@@ -330,11 +330,11 @@ impl<T: Scalar> Iterate<'_, T> {
     /// The place of the first λ to reach zero as a multiplier of this sign grows, and the growth.
     #[inline(always)]
     fn first_to_vanish(&mut self, sign: T) -> (usize, T) {
-        let rates = &mut self.rates[..self.held.len()];
+        let rates = &mut self.rates[..self.active.len()];
         rates.copy_from_slice(&self.c[..rates.len()]);
         backward(self.r, self.stride, rates);
         let mut first = (0, T::infinity());
-        for (place, &(_, side)) in self.held.iter().enumerate() {
+        for (place, &(_, side)) in self.active.iter().enumerate() {
             let own = side.sign::<T>();
             let (left, rate) =
                 (larger(T::zero(), own * self.lambda[place]), own * sign * rates[place]);
@@ -347,20 +347,20 @@ impl<T: Scalar> Iterate<'_, T> {
 
     /// Adds the constraint that has just been split.
     #[inline(always)]
-    fn hold(&mut self, k: usize, side: Activity, length: T, multiplier: T) {
-        let (stride, w, root) = (self.stride, self.held.len(), length.sqrt());
+    fn add(&mut self, k: usize, side: Activity, length: T, multiplier: T) {
+        let (stride, w, root) = (self.stride, self.active.len(), length.sqrt());
         let scale = root.recip();
         self.q[w * stride..].iter_mut().zip(&*self.z).for_each(|(q, &z)| *q = z * scale);
         (0..w).for_each(|row| self.r[row * stride + w] = self.c[row]);
         (self.r[w * stride + w], self.lambda[w]) = (root, multiplier);
-        self.held.push((k, if self.problem.is_equality(k) { Activity::Both } else { side }));
+        self.active.push((k, if self.problem.is_equality(k) { Activity::Both } else { side }));
     }
 
-    fn release(&mut self, place: usize) {
-        let (stride, n, w) = (self.stride, self.u.len(), self.held.len());
+    fn remove(&mut self, place: usize) {
+        let (stride, n, w) = (self.stride, self.u.len(), self.active.len());
         simd!(remove_column((self.q, stride, n), (self.r, stride, w), place));
         self.lambda.copy_within(place + 1..w, place);
-        self.held.remove(place);
+        self.active.remove(place);
     }
 
     /// The objective at the last x, and the violation that is being removed.
@@ -375,7 +375,7 @@ impl<T: Scalar> Iterate<'_, T> {
         for k in (0..self.value.len()).filter(|&k| self.problem.is_equality(k)) {
             *point.activity(k) = Activity::Both;
         }
-        for (&(k, side), &lambda) in self.held.iter().zip(&*self.lambda) {
+        for (&(k, side), &lambda) in self.active.iter().zip(&*self.lambda) {
             (*point.activity(k), *point.multiplier(k)) = (side, lambda);
         }
     }

@@ -1,17 +1,19 @@
-//! Finds the optimal face of a strictly convex problem by single changes, from any working set.
+//! The parametric active-set method (Best 1996; Ferreau, Bock and Diehl 2008), for a strictly convex
+//! problem and any first working set.
 //!
-//! Relaxing the limits and tilting q makes any face optimal, with every margin positive. As that
-//! made-up problem is moved in a straight line to the real one, the margins move in straight lines
-//! to their values at the face's minimiser. The first to reach zero changes the working set: a slack
-//! gets held, a multiplier gets released. This repeats until none would turn negative.
+//! Relaxing the limits and changing q makes any working set optimal, with every primal and dual
+//! [slack](super::pricing) positive. As that problem is moved along a line to the real one, the slacks
+//! move along lines to their values at the subproblem's minimiser. The ratio test finds the first to
+//! reach zero: its constraint is added if it was inactive, and dropped if it was active. This repeats
+//! until none would turn negative.
 //!
-//! The path never turns back, so no face comes twice unless two margins vanish together. The
-//! starting margins are made uneven so that they do not, and are drawn again if the path sticks.
+//! The path never turns back, so no working set comes twice unless two slacks vanish together. The
+//! first slacks are perturbed against such ties, and again if the path stalls.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::face::{Face, FaceFactor};
-use super::margins::{Margins, index_of, side_of, unlimited};
+use super::pricing::{Pricing, index_of, side_of, unlimited};
+use super::subproblem::{KktFactor, Subproblem};
 use super::updated::Updated;
 use crate::api::Activity;
 use crate::backend::{Context, Stop};
@@ -21,47 +23,49 @@ use crate::tolerance::by_precision;
 
 /// Steps of no length in a row that count as sticking.
 const STUCK: usize = 20;
-/// A kind of margin with no violation is padded by this share of its largest, against ties at zero.
+/// A kind of slack with no violation is padded by this share of its largest, against ties at zero.
 const LEAST_PADDING: f64 = 1e-3;
 /// Padding is between these multiples of the worst violation.
 const PADDING: [f64; 2] = [1.05, 1.15];
 
 /// The least rates, relative to the fastest, at which a multiplier may make way in an exchange. The
-/// second risks a nearly dependent working set, and is used only if no conflict can be proved.
+/// second risks a nearly dependent working set, and is used only if there is no Farkas certificate.
 fn least_rates<T: Scalar>() -> [T; 2] {
     [by_precision(1e-9, 1e-4), by_precision(1e-12, 1e-5)]
 }
 
-pub(super) struct Homotopy<'r, 'a, 'c, T> {
+pub(super) struct Parametric<'r, 'a, 'c, T> {
     pub context: &'r mut Context<'a, 'c, T>,
-    pub face: &'r mut Face<T>,
+    pub subproblem: &'r mut Subproblem<T>,
     pub factor: &'r mut Updated<T>,
-    pub margins: &'r mut Margins<T>,
-    /// The margins at the current point of the path.
+    pub pricing: &'r mut Pricing<T>,
+    /// The slacks at the current point of the path.
     pub current: &'r mut Vec<T>,
     /// Sides whose violation is rounding error that no change can remove.
     pub excused: &'r mut Vec<usize>,
     pub cap: usize,
 }
 
-impl<T: Scalar> Homotopy<'_, '_, '_, T> {
-    /// Starts from a face that is at its minimiser, and returns the number of changes made.
+impl<T: Scalar> Parametric<'_, '_, '_, T> {
+    /// Starts from a working set that is at its minimiser, and returns the number of changes made.
     pub fn follow(&mut self) -> ControlFlow<Stop, usize> {
         let problem = self.context.problem;
         let (mut changes, mut stuck, mut last) = (0, 0, usize::MAX);
         self.excused.clear();
         loop {
-            self.margins.price(problem, self.face);
-            self.margins.negative.retain(|index| !self.excused.contains(index));
-            if self.margins.negative.is_empty() {
+            self.pricing.price(problem, self.subproblem);
+            self.pricing.negative.retain(|index| !self.excused.contains(index));
+            if self.pricing.negative.is_empty() {
                 return Continue(changes);
             }
-            self.context.monitor.tick(self.cap, || self.margins.progress(problem, self.face))?;
+            self.context
+                .monitor
+                .tick(self.cap, || self.pricing.progress(problem, self.subproblem))?;
             if stuck >= STUCK {
-                self.margins.tolerance *= T::of(10.0);
+                self.pricing.tolerance *= T::of(10.0);
             }
             if changes == 0 || stuck >= STUCK {
-                self.draw_margins(changes);
+                self.perturb_slacks(changes);
                 stuck = 0;
             }
 
@@ -69,47 +73,47 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
             let (k, side) = side_of(index);
             stuck = if step > T::zero() && index != last { 0 } else { stuck + 1 };
             (changes, last) = (changes + 1, index);
-            if self.face.activity[k] != Activity::Inactive {
-                self.release(k);
+            if self.subproblem.activity[k] != Activity::Inactive {
+                self.remove(k);
             } else if self.factor.project(problem, k) {
-                self.hold(k, side);
+                self.add(k, side);
             } else {
                 self.exchange(k, side)?;
             }
-            self.face.minimise(problem, self.factor);
+            self.subproblem.minimise(problem, self.factor);
         }
     }
 
-    /// Pads every margin by about the worst violation of its kind.
-    fn draw_margins(&mut self, seed: usize) {
-        let is_held = |index: usize| self.face.activity[index / 2] == side_of(index).1;
-        let worst = |held: bool| {
-            let wrong = self.margins.negative.iter().filter(|&&index| is_held(index) == held);
-            largest(wrong.map(|&index| self.margins.target[index]))
+    /// Pads every slack by about the worst violation of its kind.
+    fn perturb_slacks(&mut self, seed: usize) {
+        let is_active = |index: usize| self.subproblem.activity[index / 2] == side_of(index).1;
+        let worst = |active: bool| {
+            let wrong = self.pricing.negative.iter().filter(|&&index| is_active(index) == active);
+            largest(wrong.map(|&index| self.pricing.target[index]))
         };
         let (mut primal, mut dual) = (worst(false), worst(true));
         let share = T::of(LEAST_PADDING);
-        primal = primal.max(share * self.face.extent());
-        let multipliers = (0..self.margins.target.len()).filter(|&index| is_held(index));
-        dual = dual.max(share * largest(multipliers.map(|index| self.margins.target[index])));
+        primal = primal.max(share * self.subproblem.extent());
+        let multipliers = (0..self.pricing.target.len()).filter(|&index| is_active(index));
+        dual = dual.max(share * largest(multipliers.map(|index| self.pricing.target[index])));
         let primal = if primal > T::zero() { primal } else { dual };
         let dual = if dual > T::zero() { dual } else { primal };
 
         self.current.clear();
-        self.current.extend(self.margins.target.iter().enumerate().map(|(index, &margin)| {
+        self.current.extend(self.pricing.target.iter().enumerate().map(|(index, &slack)| {
             // Multiples of the golden ratio are spread evenly, and no two are equal.
             let uneven = ((index + seed) as u32).wrapping_mul(0x9E37_79B9) as f64 / 4_294_967_296.0;
-            margin
-                + if is_held(index) { dual } else { primal }
+            slack
+                + if is_active(index) { dual } else { primal }
                     * T::of(PADDING[0] + (PADDING[1] - PADDING[0]) * uneven)
         }));
     }
 
-    /// Moves along the path until a margin reaches zero. Returns it, and the step's length.
+    /// Moves along the path until a slack reaches zero. Returns it, and the step's length.
     fn advance(&mut self) -> (usize, T) {
-        let (current, target) = (&mut *self.current, &self.margins.target);
-        let (mut first, mut step) = (self.margins.negative[0], T::one());
-        for &index in &self.margins.negative {
+        let (current, target) = (&mut *self.current, &self.pricing.target);
+        let (mut first, mut step) = (self.pricing.negative[0], T::one());
+        for &index in &self.pricing.negative {
             let reach = current[index] / (current[index] - target[index]);
             if reach < step || (reach == step && target[index] < target[first]) {
                 (first, step) = (index, reach);
@@ -123,29 +127,29 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
         (first, step)
     }
 
-    fn release(&mut self, k: usize) {
-        self.face.release(self.context.problem, k);
-        self.factor.release(self.context.problem, &self.face.weight, k);
+    fn remove(&mut self, k: usize) {
+        self.subproblem.remove(self.context.problem, k);
+        self.factor.remove(self.context.problem, &self.subproblem.weight, k);
     }
 
-    fn hold(&mut self, k: usize, side: Activity) {
+    fn add(&mut self, k: usize, side: Activity) {
         let problem = self.context.problem;
-        self.face.hold(problem, k, side, self.factor.rows());
-        self.factor.hold(problem.num_variables(), k);
+        self.subproblem.add(problem, k, side, self.factor.rows());
+        self.factor.add(problem.num_variables(), k);
         if problem.is_equality(k) {
             self.current[2 * k..][..2].fill(unlimited());
         }
     }
 
-    /// Constraint `k` is a combination of held ones. Raising its multiplier while taking the same
-    /// force from theirs leaves x where it is, and the first of theirs to vanish makes way for it.
+    /// Constraint `k` is a combination of active ones. Raising its multiplier and lowering
+    /// theirs to match leaves x where it is, and the first of theirs to vanish makes way for it.
     /// If none ever does, that change of multipliers is a proof of infeasibility.
     fn exchange(&mut self, k: usize, side: Activity) -> ControlFlow<Stop> {
         let (problem, n) = (self.context.problem, self.context.problem.num_variables());
         let count = problem.lower.len();
-        let mut change = std::mem::take(&mut self.face.step);
+        let mut change = std::mem::take(&mut self.subproblem.step);
         let (on_bounds, on_rows) = change[..count].split_at_mut(n);
-        let push = side.sign::<T>() * self.face.inverse_size[k];
+        let push = side.sign::<T>() * self.subproblem.inverse_size[k];
         on_rows.fill(T::zero());
         let (rows, weights) = self.factor.combination();
         rows.iter().zip(weights).for_each(|(&i, &weight)| on_rows[i] = -push * weight);
@@ -155,13 +159,14 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
         on_bounds.iter_mut().for_each(|z| *z = -*z);
         self.context.point.y.copy_from_slice(on_rows);
 
-        // How fast each held margin falls.
-        let face = &*self.face;
-        let rate = |c: usize| -face.activity[c].sign::<T>() * change[c] * face.size[c];
-        let fastest = largest((0..count).map(|c| change[c] * face.size[c]));
+        // How fast each active slack falls.
+        let subproblem = &*self.subproblem;
+        let rate = |c: usize| -subproblem.activity[c].sign::<T>() * change[c] * subproblem.size[c];
+        let fastest = largest((0..count).map(|c| change[c] * subproblem.size[c]));
         let first_to_vanish = |least_rate: T| {
             let falling = (0..count).filter(|&c| rate(c) > least_rate * fastest);
-            let reach = falling.map(|c| (c, self.current[index_of(c, face.activity[c])] / rate(c)));
+            let reach =
+                falling.map(|c| (c, self.current[index_of(c, subproblem.activity[c])] / rate(c)));
             reach.min_by(|a, b| {
                 a.1.as_f64()
                     .total_cmp(&b.1.as_f64())
@@ -174,20 +179,20 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
         leaving = leaving.or_else(|| first_to_vanish(least_rates()[1]));
         if let Some((_, amount)) = leaving {
             for c in (0..count).filter(|&c| rate(c) != T::zero()) {
-                let margin = &mut self.current[index_of(c, face.activity[c])];
-                *margin = (*margin - amount * rate(c)).max(T::zero());
+                let slack = &mut self.current[index_of(c, subproblem.activity[c])];
+                *slack = (*slack - amount * rate(c)).max(T::zero());
             }
             self.current[index_of(k, side)] = amount;
         }
-        self.face.step = change;
+        self.subproblem.step = change;
         match (verdict, leaving) {
             (Some(stop), _) => return Break(stop),
             (None, None) => self.excused.push(index_of(k, side)),
             (None, Some((c, _))) => {
-                self.current[index_of(c, self.face.activity[c])] = T::zero();
-                self.release(c);
+                self.current[index_of(c, self.subproblem.activity[c])] = T::zero();
+                self.remove(c);
                 if self.factor.project(problem, k) {
-                    self.hold(k, side);
+                    self.add(k, side);
                 }
             }
         }

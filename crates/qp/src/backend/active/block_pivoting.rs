@@ -1,4 +1,5 @@
-//! Block pivoting: change every constraint that is wrong at once, and factor the new face afresh.
+//! Block principal pivoting (Júdice and Pires 1994), or the primal-dual active-set method: change
+//! every constraint that is wrong at once, and factor the new subproblem afresh.
 //!
 //! This is Newton's method on the complementarity conditions. With a definite P it usually ends in
 //! a handful of blocked factorisations, where single changes would take hundreds of steps. It can
@@ -8,8 +9,8 @@ use std::ops::ControlFlow;
 
 use faer::Accum;
 
-use super::face::{Face, FaceFactor};
-use super::margins::Margins;
+use super::pricing::Pricing;
+use super::subproblem::{KktFactor, Subproblem};
 use crate::api::Activity;
 use crate::backend::{Context, Stop};
 use crate::linalg::dense::{cholesky, outer_product, solve_lower, stride_for, view, view_mut};
@@ -26,9 +27,9 @@ const PATIENCE: usize = 3;
 /// since a working set with none left is likely to be dependent.
 const SHARE_OF_FREEDOM: f64 = 0.8;
 
-/// LLᵀ = P on the free variables, Y = L⁻¹Aᵀ on the held rows, and the Cholesky factor of YᵀY.
+/// LLᵀ = P on the free variables, Y = L⁻¹Aᵀ on the active rows, and the Cholesky factor of YᵀY.
 #[derive(Default)]
-pub(super) struct Block<T> {
+pub(super) struct BlockPivoting<T> {
     free: Vec<usize>,
     rows: Vec<usize>,
     pub l: Vec<T>,
@@ -40,14 +41,14 @@ pub(super) struct Block<T> {
     violated: Vec<(T, usize, Activity)>,
 }
 
-/// A [`Block`] with its L, which is the convexity check's while every variable is free.
+/// A [`BlockPivoting`] with its L, which is the convexity check's while every variable is free.
 struct Factored<'a, T> {
-    block: &'a Block<T>,
+    block: &'a BlockPivoting<T>,
     l: &'a [T],
 }
 
-impl<T: Scalar> Block<T> {
-    /// Makes room for any face.
+impl<T: Scalar> BlockPivoting<T> {
+    /// Makes room for any working set.
     pub fn reserve(&mut self, n: usize, m: usize) {
         let rows = m.min(n);
         make_room(&mut self.l, stride_for(n) * n);
@@ -67,40 +68,40 @@ impl<T: Scalar> Block<T> {
         zeroed(&mut self.spread, n);
     }
 
-    /// Returns whether it reached a face on which nothing is wrong.
+    /// Returns whether it reached a working set on which nothing is wrong.
     pub fn pivot(
         &mut self,
         context: &mut Context<T>,
         p: &Matrix<T>,
-        face: &mut Face<T>,
-        margins: &mut Margins<T>,
+        subproblem: &mut Subproblem<T>,
+        pricing: &mut Pricing<T>,
         cap: usize,
     ) -> ControlFlow<Stop, bool> {
         let (problem, (n, m)) = (context.problem, context.problem.shape());
         self.clear(n, m);
         let (mut fewest, mut failures) = (usize::MAX, 0);
         loop {
-            let Some(mut factored) = self.factor(context, p, face) else {
+            let Some(mut factored) = self.factor(context, p, subproblem) else {
                 return ControlFlow::Continue(false);
             };
-            face.refresh(problem);
-            face.correct(problem, &mut factored);
-            let wrong = margins.price(problem, face);
+            subproblem.refresh(problem);
+            subproblem.correct(problem, &mut factored);
+            let wrong = pricing.price(problem, subproblem);
             (fewest, failures) = if wrong < fewest { (wrong, 0) } else { (fewest, failures + 1) };
             if wrong == 0 || failures > PATIENCE {
                 return ControlFlow::Continue(wrong == 0);
             }
-            context.monitor.tick(cap, || margins.progress(problem, face))?;
+            context.monitor.tick(cap, || pricing.progress(problem, subproblem))?;
 
             self.violated.clear();
             self.violated.reserve(wrong);
             let mut freedom = self.free.len() - self.rows.len();
-            for (k, side, margin) in margins.wrong() {
-                if face.activity[k] == Activity::Inactive {
+            for (k, side, slack) in pricing.wrong() {
+                if subproblem.activity[k] == Activity::Inactive {
                     let side = if problem.is_equality(k) { Activity::Both } else { side };
-                    self.violated.push((margin, k, side));
+                    self.violated.push((slack, k, side));
                 } else {
-                    face.activity[k] = Activity::Inactive;
+                    subproblem.activity[k] = Activity::Inactive;
                     freedom += 1;
                 }
             }
@@ -110,25 +111,25 @@ impl<T: Scalar> Block<T> {
                     .select_nth_unstable_by(most, |a, b| a.0.as_f64().total_cmp(&b.0.as_f64()));
                 self.violated.truncate(most);
             }
-            self.violated.iter().for_each(|&(_, k, side)| face.activity[k] = side);
+            self.violated.iter().for_each(|&(_, k, side)| subproblem.activity[k] = side);
         }
     }
 
-    /// `None` if the held rows are dependent, or too nearly so for their Gram matrix.
+    /// `None` if the active rows are dependent, or too nearly so for their Gram matrix.
     fn factor<'a, 'b: 'a>(
         &'a mut self,
         context: &mut Context<'b, '_, T>,
         p: &Matrix<T>,
-        face: &Face<T>,
+        subproblem: &Subproblem<T>,
     ) -> Option<Factored<'a, T>> {
         let (problem, (n, m)) = (context.problem, context.problem.shape());
-        let is_held = |k: usize| face.activity[k] != Activity::Inactive;
-        let same_free = self.free.iter().copied().eq((0..n).filter(|&j| !is_held(j)));
+        let is_active = |k: usize| subproblem.activity[k] != Activity::Inactive;
+        let same_free = self.free.iter().copied().eq((0..n).filter(|&j| !is_active(j)));
         if !same_free {
             self.free.clear();
-            self.free.extend((0..n).filter(|&j| !is_held(j)));
+            self.free.extend((0..n).filter(|&j| !is_active(j)));
         }
-        let (f, w) = (self.free.len(), (n..n + m).filter(|&k| is_held(k)).count());
+        let (f, w) = (self.free.len(), (n..n + m).filter(|&k| is_active(k)).count());
         if w > f {
             return None;
         }
@@ -139,17 +140,17 @@ impl<T: Scalar> Block<T> {
             make_room(&mut self.l, stride * f);
             for (c, &j) in self.free.iter().enumerate() {
                 p.gather(j, &self.free[c..], &mut self.spread, &mut self.l[c * stride + c..]);
-                self.l[c * stride + c] += face.weight.get(j).copied().unwrap_or_default();
+                self.l[c * stride + c] += subproblem.weight.get(j).copied().unwrap_or_default();
             }
             cholesky(&mut self.l, f, stride, Budget::new(par, context.monitor)).ok()?;
         }
         let l = known.unwrap_or(&self.l);
 
-        // While L stays the same, so do the columns of the rows that stay held.
+        // While L stays the same, so do the columns of the rows that stay active.
         let mut kept = 0;
         for place in 0..self.rows.len() {
             let i = self.rows[place];
-            self.present[i] = same_free && is_held(n + i);
+            self.present[i] = same_free && is_active(n + i);
             if self.present[i] {
                 self.y.copy_within(place * stride..place * stride + f, kept * stride);
                 self.rows[kept] = i;
@@ -157,7 +158,7 @@ impl<T: Scalar> Block<T> {
             }
         }
         self.rows.truncate(kept);
-        self.rows.extend((0..m).filter(|&i| is_held(n + i) && !self.present[i]));
+        self.rows.extend((0..m).filter(|&i| is_active(n + i) && !self.present[i]));
         if w > 0 {
             self.y.resize(self.y.len().max(stride * w), T::zero());
             let new = &mut self.y[kept * stride..];
@@ -195,7 +196,7 @@ impl<T: Scalar> Block<T> {
     }
 }
 
-impl<T: Scalar> FaceFactor<T> for Factored<'_, T> {
+impl<T: Scalar> KktFactor<T> for Factored<'_, T> {
     fn free(&self) -> &[usize] {
         &self.block.free
     }
@@ -206,7 +207,7 @@ impl<T: Scalar> FaceFactor<T> for Factored<'_, T> {
 
     /// With c = L⁻¹r: YᵀY dy = Yᵀc − s, and Lᵀdx = c − Y dy.
     fn solve(&mut self, r: &mut [T], s: &mut [T]) {
-        let (Block { y, gram, .. }, stride, gram_stride) =
+        let (BlockPivoting { y, gram, .. }, stride, gram_stride) =
             (self.block, stride_for(r.len()), stride_for(s.len()));
         simd! {
             forward(self.l, stride, r);

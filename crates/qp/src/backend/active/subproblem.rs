@@ -1,4 +1,4 @@
-//! The working set, and the minimiser of the objective on the face that it defines.
+//! The equality-constrained subproblem: a working set, and the minimiser subject to it.
 
 use crate::api::Activity;
 use crate::linalg::{axpy, dot, largest, largest_product, simd, zeroed};
@@ -11,13 +11,13 @@ use crate::verify::Point;
 /// Each repeat of a Newton step gains several digits, unless none will.
 const MAX_REPEATS: usize = 4;
 
-/// A factorisation of the face's equations, which involve only the free variables F and the held
+/// A factorisation of the subproblem's equations, which involve only the free variables F and the active
 /// rows W:
 ///
 /// ```text
 /// H dx + Aᵀdy = r,    A dx = s,    with H = P + diag(ε) on F, and A on W × F.
 /// ```
-pub(super) trait FaceFactor<T> {
+pub(super) trait KktFactor<T> {
     fn free(&self) -> &[usize];
     fn rows(&self) -> &[usize];
     /// Overwrites r with dx and s with dy, in the order of `free` and `rows`.
@@ -25,21 +25,21 @@ pub(super) trait FaceFactor<T> {
 }
 
 #[derive(Default)]
-pub(super) struct Face<T> {
+pub(super) struct Subproblem<T> {
     /// Each constraint's place in the working set: bounds, then rows.
     pub activity: Vec<Activity>,
     /// x, then Ax.
     pub value: Vec<T>,
     pub y: Vec<T>,
     pub w: Vec<T>,
-    /// Px + q + ε(x − centre) + Aᵀy, which is −z at a held variable and zero at a free one.
+    /// Px + q + ε(x − centre) + Aᵀy, which is −z at a active variable and zero at a free one.
     pub gradient: Vec<T>,
     /// The proximal weights ε, and their centre. Both are empty if P is definite.
     pub weight: Vec<T>,
     pub centre: Vec<T>,
-    /// A proximal step longer than this, in natural sizes, may be running off along a ray.
+    /// A proximal step longer than this, in scaled terms, may be running off along a ray.
     pub far: T,
-    /// The natural size of each constraint's value, and its reciprocal.
+    /// The scale of each constraint's value, and its reciprocal.
     pub size: Vec<T>,
     pub inverse_size: Vec<T>,
     /// The largest x, in those sizes, since the gradient was last computed afresh.
@@ -49,7 +49,7 @@ pub(super) struct Face<T> {
     packed: Vec<T>,
 }
 
-impl<T: Scalar> Face<T> {
+impl<T: Scalar> Subproblem<T> {
     pub fn reset(&mut self, problem: &Problem<T>) {
         let ((n, m), k) = (problem.shape(), problem.hessian.rank());
         zeroed(&mut self.activity, n + m);
@@ -81,12 +81,12 @@ impl<T: Scalar> Face<T> {
         }
     }
 
-    /// The largest entry of x, in its natural size.
+    /// The largest entry of x, in its scale.
     pub fn extent(&self) -> T {
         largest(self.x().iter().zip(&self.inverse_size).map(|(&x, &inverse)| x * inverse))
     }
 
-    /// Puts held variables on their bounds and recomputes w, the gradient and Ax from x and y.
+    /// Puts active variables on their bounds and recomputes w, the gradient and Ax from x and y.
     pub fn refresh(&mut self, problem: &Problem<T>) {
         let n = self.gradient.len();
         let (x, rows) = self.value.split_at_mut(n);
@@ -95,8 +95,8 @@ impl<T: Scalar> Face<T> {
                 *x = problem.limit(j, self.activity[j]);
             }
         }
-        for (y, &held) in self.y.iter_mut().zip(&self.activity[n..]) {
-            *y = if held == Activity::Inactive { T::zero() } else { *y };
+        for (y, &active) in self.y.iter_mut().zip(&self.activity[n..]) {
+            *y = if active == Activity::Inactive { T::zero() } else { *y };
         }
         if let Structure::LowRank(low_rank) = &problem.hessian.0 {
             low_rank.write_w(x, &mut self.w);
@@ -121,9 +121,9 @@ impl<T: Scalar> Face<T> {
         problem.a.add_transposed_times(&self.y, gradient);
     }
 
-    /// Moves to the minimiser on the face by one Newton step. The step is driven by the current
+    /// Moves to the minimiser by one Newton step. The step is driven by the current
     /// residuals, so it also removes the errors of earlier ones.
-    pub fn correct(&mut self, problem: &Problem<T>, factor: &mut impl FaceFactor<T>) {
+    pub fn correct(&mut self, problem: &Problem<T>, factor: &mut impl KktFactor<T>) {
         let n = self.gradient.len();
         self.step[..n].iter_mut().zip(&self.gradient).for_each(|(step, &g)| *step = -g);
         for &i in factor.rows() {
@@ -140,14 +140,16 @@ impl<T: Scalar> Face<T> {
 
     /// A factored P may be so ill-conditioned that the rounding errors of one step outweigh the
     /// gradient. The gradient is then computed from w, and the step repeated while that helps.
-    fn correct_fully(&mut self, problem: &Problem<T>, factor: &mut impl FaceFactor<T>) {
+    fn correct_fully(&mut self, problem: &Problem<T>, factor: &mut impl KktFactor<T>) {
         self.correct(problem, factor);
         let mut previous = T::infinity();
         for _ in 0..if self.w.is_empty() { 0 } else { MAX_REPEATS } {
             self.compute_gradient(problem);
             let error = largest(factor.free().iter().map(|&j| self.gradient[j] * self.size[j]));
-            let force = largest_product(&self.gradient, &self.size);
-            if !(error > negligible_margin::<T>() * force && error < T::of(0.5) * previous) {
+            let largest_multiplier = largest_product(&self.gradient, &self.size);
+            if !(error > negligible_margin::<T>() * largest_multiplier
+                && error < T::of(0.5) * previous)
+            {
                 break;
             }
             previous = error;
@@ -157,7 +159,7 @@ impl<T: Scalar> Face<T> {
 
     /// Like [`correct`](Self::correct), and starts afresh if x has come back from far away, where
     /// the running gradient took on rounding errors that would now be large.
-    pub fn minimise(&mut self, problem: &Problem<T>, factor: &mut impl FaceFactor<T>) {
+    pub fn minimise(&mut self, problem: &Problem<T>, factor: &mut impl KktFactor<T>) {
         const FAR: f64 = 1e3;
         self.correct_fully(problem, factor);
         let extent = self.extent();
@@ -197,7 +199,7 @@ impl<T: Scalar> Face<T> {
     }
 
     /// Adds constraint `k` to the working set. `rows` are the rows that are already in it.
-    pub fn hold(&mut self, problem: &Problem<T>, k: usize, side: Activity, rows: &[usize]) {
+    pub fn add(&mut self, problem: &Problem<T>, k: usize, side: Activity, rows: &[usize]) {
         let n = self.gradient.len();
         self.activity[k] = if problem.is_equality(k) { Activity::Both } else { side };
         if k < n {
@@ -210,7 +212,7 @@ impl<T: Scalar> Face<T> {
         }
     }
 
-    pub fn release(&mut self, problem: &Problem<T>, k: usize) {
+    pub fn remove(&mut self, problem: &Problem<T>, k: usize) {
         self.activity[k] = Activity::Inactive;
         if let Some(i) = k.checked_sub(self.gradient.len()) {
             simd!(problem.a.row(i).add_to(-self.y[i], &mut self.gradient));
@@ -218,11 +220,11 @@ impl<T: Scalar> Face<T> {
         }
     }
 
-    /// Solves the face's equations for the right side of [`Context::refine`](crate::backend::Context::refine).
+    /// Solves the subproblem's equations for the right side of [`Context::refine`](crate::backend::Context::refine).
     pub fn solve_lifted(
         &mut self,
         problem: &Problem<T>,
-        factor: &mut impl FaceFactor<T>,
+        factor: &mut impl KktFactor<T>,
         rhs: &mut [T],
     ) {
         let n = self.gradient.len();
@@ -237,9 +239,9 @@ impl<T: Scalar> Face<T> {
     /// The objective at x, without the proximal term.
     pub fn objective(&self, problem: &Problem<T>) -> T {
         let (x, rows) = self.value.split_at(self.gradient.len());
-        let pull: T =
+        let proximal: T =
             (0..self.weight.len()).map(|j| x[j] * self.weight[j] * (x[j] - self.centre[j])).sum();
-        let twice = dot(x, &self.gradient) - pull - dot(&self.y, rows) + dot(x, &problem.q)
+        let twice = dot(x, &self.gradient) - proximal - dot(&self.y, rows) + dot(x, &problem.q)
             - dot(&self.w, problem.target());
         T::of(0.5) * twice + problem.constant
     }
@@ -252,22 +254,22 @@ impl<T: Scalar> Face<T> {
         point.active_bounds.copy_from_slice(&self.activity[..n]);
         point.active_rows.copy_from_slice(&self.activity[n..]);
         for (j, z) in point.z.iter_mut().enumerate() {
-            let pull = self
+            let proximal = self
                 .weight
                 .get(j)
                 .map_or(T::zero(), |&weight| weight * (point.x[j] - self.centre[j]));
             *z = if self.activity[j] == Activity::Inactive {
                 T::zero()
             } else {
-                pull - self.gradient[j]
+                proximal - self.gradient[j]
             };
         }
     }
 }
 
-/// Solves with (r, s) in the problem's order. Entries outside the face come back as zeros.
+/// Solves with (r, s) in the problem's order. Fixed variables and inactive rows come back as zeros.
 fn solve_in_order<T: Scalar>(
-    factor: &mut impl FaceFactor<T>,
+    factor: &mut impl KktFactor<T>,
     vector: &mut [T],
     n: usize,
     packed: &mut [T],

@@ -19,7 +19,7 @@ const BLANK: u8 = b' ';
 /// How many rows show the separator and the width.
 const SAMPLE: usize = 100;
 
-pub(super) struct Grid {
+pub(super) struct Sheet {
     pub separator: u8,
     /// The last line of text above the table that is not a comment.
     pub last_title: Option<usize>,
@@ -34,7 +34,7 @@ pub(super) struct Grid {
     rows: Vec<(usize, Range<usize>)>,
 }
 
-impl Grid {
+impl Sheet {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let is_too_long = |line: &str| line.split('\r').any(|line| line.len() > MAX_LINE_BYTES);
         if let Some(at) = text.split('\n').position(is_too_long) {
@@ -42,19 +42,20 @@ impl Grid {
                 format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
             return Err(Error::invalid(cause).at_line(at + 1));
         }
-        let mut grid = Self::split(text, separator_of(text)?, usize::MAX)?;
-        let (width, _) = grid.usual_width();
+        let mut sheet = Self::split(text, separator_of(text)?, usize::MAX)?;
+        let (width, _) = sheet.usual_width();
         // Comments may stand above the titles, or below them.
-        grid.rows.drain(..grid.comments(width));
-        let titles =
-            (0..grid.rows().saturating_sub(1)).take_while(|&row| grid.is_title(row, width)).count();
-        grid.last_title = grid.rows.drain(..titles).next_back().map(|row| row.0);
-        grid.rows.drain(..grid.comments(width));
-        grid.name_row_names();
-        grid.find_columns(width)?;
-        let (first, last) = (grid.line(0), grid.line(grid.rows() - 1));
-        grid.skipped.retain(|line| (first..last).contains(line));
-        Ok(grid)
+        sheet.rows.drain(..sheet.comments(width));
+        let titles = (0..sheet.rows().saturating_sub(1))
+            .take_while(|&row| sheet.is_title(row, width))
+            .count();
+        sheet.last_title = sheet.rows.drain(..titles).next_back().map(|row| row.0);
+        sheet.rows.drain(..sheet.comments(width));
+        sheet.name_row_names();
+        sheet.find_columns(width)?;
+        let (first, last) = (sheet.line(0), sheet.line(sheet.rows() - 1));
+        sheet.skipped.retain(|line| (first..last).contains(line));
+        Ok(sheet)
     }
 
     pub fn rows(&self) -> usize {
@@ -107,7 +108,7 @@ impl Grid {
 
     fn split(text: &str, separator: u8, most_rows: usize) -> Result<Self, Error> {
         let (last_title, skipped, places, rows, cells) = Default::default();
-        let mut grid =
+        let mut sheet =
             Self { separator, last_title, skipped, places, text: cells, ends: vec![0], rows };
         let mut comments = 0;
         let mut reader = csv::ReaderBuilder::new()
@@ -117,7 +118,7 @@ impl Grid {
             .from_reader(text.as_bytes());
         let (mut record, mut lines) =
             (csv::StringRecord::new(), LineCounter { text: text.as_bytes(), at: 0, line: 1 });
-        while grid.rows.len() - comments < most_rows
+        while sheet.rows.len() - comments < most_rows
             && reader.read_record(&mut record).map_err(Error::invalid)?
         {
             let line = lines.line_of_record_at(
@@ -130,28 +131,28 @@ impl Grid {
                 .at_line(line));
             }
             if record.iter().any(|cell| !cell.trim().is_empty()) {
-                let start = grid.ends.len();
-                grid.text.try_reserve(record.as_slice().len())?;
+                let start = sheet.ends.len();
+                sheet.text.try_reserve(record.as_slice().len())?;
                 for cell in record
                     .iter()
                     .map(str::trim)
                     .filter(|cell| separator != BLANK || !cell.is_empty())
                 {
                     // A blank before a quote hides the quote from the reader.
-                    grid.text.push_str(
+                    sheet.text.push_str(
                         cell.strip_prefix('"')
                             .and_then(|cell| cell.strip_suffix('"'))
                             .unwrap_or(cell),
                     );
-                    try_push(&mut grid.ends, grid.text.len() as u32)?;
+                    try_push(&mut sheet.ends, sheet.text.len() as u32)?;
                 }
-                try_push(&mut grid.rows, (line, start..grid.ends.len()))?;
-                comments += usize::from(comments + 1 == grid.rows() && grid.has_hash(comments));
+                try_push(&mut sheet.rows, (line, start..sheet.ends.len()))?;
+                comments += usize::from(comments + 1 == sheet.rows() && sheet.has_hash(comments));
             } else if separator != BLANK && (record.len() > 1 || record.as_slice().is_empty()) {
-                try_push(&mut grid.skipped, line)?;
+                try_push(&mut sheet.skipped, line)?;
             }
         }
-        Ok(grid)
+        Ok(sheet)
     }
 
     fn text_of(&self, at: usize) -> &str {
@@ -271,7 +272,7 @@ impl Grid {
 fn separator_of(text: &str) -> Result<u8, Error> {
     let mut best = None;
     for candidate in SEPARATORS {
-        let (width, rows) = Grid::split(text, candidate, SAMPLE)?.usual_width();
+        let (width, rows) = Sheet::split(text, candidate, SAMPLE)?.usual_width();
         if width > 1 && best.is_none_or(|(_, most)| rows >= most) {
             best = Some((candidate, rows));
         }
@@ -279,7 +280,7 @@ fn separator_of(text: &str) -> Result<u8, Error> {
     if let Some((separator, _)) = best {
         return Ok(separator);
     }
-    let sample = Grid::split(text, BLANK, SAMPLE)?;
+    let sample = Sheet::split(text, BLANK, SAMPLE)?;
     let has_numbers =
         (1..sample.ends.len()).any(|at| Shape::of(sample.text_of(at)) == Shape::Number);
     Ok(if sample.usual_width().0 > 1 && has_numbers { BLANK } else { b'\t' })
