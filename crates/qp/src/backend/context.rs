@@ -2,15 +2,16 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::convexity::Convexity;
+use super::convexity::{Convexity, Shape};
 use super::kkt::Caller;
 use super::monitor::{Monitor, Stop};
 use super::scaling::Scaling;
-use super::start::Start;
+use super::start::{Origin, Start};
 use crate::api::{Activity, Criterion, Settings, Solution};
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
+use crate::tolerance::most_excused;
 use crate::verify::{Check, Evaluation, Point, Precision, Verdict, Verifier};
 
 /// Solves another problem under the same monitor. The driver supplies it, so that no back end needs
@@ -229,6 +230,21 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         };
         *self.point.activity(k) = Activity::Both;
         self.accept(verdict)
+    }
+
+    /// Writes the start to `point`, and returns false if there is none. Where the optimum is not
+    /// unique a proximal method ends near its start, so an entry far beyond the data's scale, which
+    /// would cost the answer its digits, is left out.
+    pub fn write_start(&mut self) -> bool {
+        let given = self.start.write_point(self.problem, self.point);
+        if self.start.origin == Origin::Point && self.convexity.shape != Shape::Definite {
+            let scaling = self.scaling.of(self.problem);
+            let far = scaling.magnitudes(self.problem).primal / most_excused::<T>();
+            for (x, &size) in self.point.x.iter_mut().zip(&scaling.size) {
+                *x = if x.abs() > far * size { T::zero() } else { *x };
+            }
+        }
+        given
     }
 
     /// Offers the start itself, so that a solve never returns less than it was given.

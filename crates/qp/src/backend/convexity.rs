@@ -13,7 +13,7 @@ use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
 use crate::linalg::{Budget, largest, make_room};
 use crate::problem::hessian::{Hessian, Structure};
 use crate::scalar::Scalar;
-use crate::tolerance::{AFFORDABLE_FLOPS, definite_pivot, negative_curvature, stored_curvature};
+use crate::tolerance::{AFFORDABLE_FLOPS, definite_pivot, negative_curvature, noise, stored_curvature};
 
 /// Up to this size a dense factorisation takes less time than a sparse analysis.
 const ALWAYS_DENSE: usize = 100;
@@ -140,11 +140,7 @@ impl<T: Scalar> Convexity<T> {
         let width = (0..n).map(|j| p.row(j).values().len()).max().unwrap_or(0);
         let (mut shape, stored) = (Shape::Unknown, stored_curvature::<T>(width));
         for (share, shift) in [(negative_curvature::<T>(), T::zero()), (stored, stored)] {
-            let raise = |j: usize, entry: T| {
-                shifted(entry, share, || {
-                    if p.row(j).entries().any(|(i, _)| i != j) { most } else { T::zero() }
-                })
-            };
+            let raise = |j: usize, entry: T| { (entry + share * entry.max(T::zero()) + rounding_allowance(p, j, entry, most)).min(T::max_value()) };
             shape = match self.factor_shifted(p, raise, settings, monitor) {
                 // A singular P leaves a pivot of some multiple of the shift, so the margin is wide.
                 Ok(least) if least > share.sqrt() && !is_dense(p) => Shape::Definite,
@@ -252,15 +248,21 @@ fn is_dense<T: Scalar>(p: &Matrix<T>) -> bool {
     p.as_dense().is_some() || p.nrows() <= ALWAYS_DENSE
 }
 
-/// A diagonal entry with its allowance. One that is not positive, or has underflowed, has no scale
-/// of its own, and may be the rounding error of a sum as large as the `most` on the diagonal. Such
-/// sums leave errors off the diagonal too, so `most` is zero for an entry that is alone in its row.
-fn shifted<T: Scalar>(entry: T, share: T, most: impl Fn() -> T) -> T {
-    if entry >= T::min_positive_value() {
-        (entry + share * entry).min(T::max_value())
-    } else {
-        entry + T::of(4.0) * T::epsilon() * most() + T::min_positive_value().sqrt()
+/// What a diagonal entry is allowed if it may be the rounding error of a zero, as a projection or a
+/// Schur complement leaves. Such errors come off the diagonal too, so one alone in its row is taken as
+/// it stands. A positive one may be in small units instead, unless its whole row is rounding beside a
+/// variable that it is coupled to. `most` is the largest entry of the diagonal.
+fn rounding_allowance<T: Scalar>(p: &Matrix<T>, j: usize, entry: T, most: T) -> T {
+    let others = || p.row(j).entries().filter(|&(i, _)| i != j);
+    if entry < T::min_positive_value() {
+        let scale = if others().next().is_some() { most } else { T::zero() };
+        return noise::<T>() * scale + T::min_positive_value().sqrt();
     }
+    if entry > noise::<T>() * most {
+        return T::zero();
+    }
+    let rounding = noise::<T>() * largest(others().map(|(i, _)| p.row(i).get(i)));
+    if p.row(j).values().iter().all(|entry| entry.abs() <= rounding) { rounding } else { T::zero() }
 }
 
 fn of_diagonal<T: Scalar>(diagonal: &[T]) -> Shape {

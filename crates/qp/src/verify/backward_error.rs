@@ -56,7 +56,8 @@ impl<T: Scalar> Verifier<T> {
         // Where the whole gradient cancels, as in a portfolio with no risk, its terms set the scale.
         let curved = most(&last.hessian_terms);
         gradient = if gradient <= rounding::<T>() * curved { curved } else { gradient };
-        let mut dual_cap = most_excused::<T>() * most(&problem.q).max(most(&last.px));
+        gradient = gradient.max(T::epsilon() * most(&problem.q));
+let mut dual_cap = most_excused::<T>() * most(&problem.q).max(most(&last.px));
         let has_cost = most(&problem.q) > T::zero();
         if !has_cost && most(&self.norms.hessian) == T::zero() {
             // With no objective every feasible point is optimal, whatever the multipliers.
@@ -126,8 +127,9 @@ impl<T: Scalar> Verifier<T> {
                 norm * sizes.x + sizes.gradient,
                 norm * sizes.unit,
             );
-            let underflow = T::min_positive_value() * self.norms.columns[j];
-            ratio(last.dual[j], (terms + floor).min(self.dual_cap(j, sizes)) + underflow)
+            // A product that underflows may hide this much.
+let hidden = if last.dual_terms[j] > T::zero() { T::min_positive_value() * T::epsilon() } else { T::zero() };
+ratio(last.dual[j].abs() + hidden, (terms + floor).min(self.dual_cap(j, sizes)))
         });
         worse(largest(entries), ratio(last.stray_multiplier, T::zero()))
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use qp::{Backend, Error, Scalar, Settings, Solution, Solver, Status};
 
 use super::audit::Claim;
+use super::data::{Data, largest};
 use super::instance::{Scaling, TOLERANCE, is_verdict};
 use super::random::Random;
 use super::scenario::Scenario;
@@ -75,8 +76,11 @@ impl Trial {
     pub fn run(self, scenario: &Scenario) -> Option<Finding> {
         let settings = self.settings();
         let Scenario { shape, twist, scaling, .. } = *scenario;
-        // Rounding to `f32` would change the answers of the others.
-        let fits_single = scaling == Scaling::Unscaled && twist != Twist::HugeWeight;
+        // Rounding to `f32` would change the answers of scaled problems. It also makes the plain
+// terms rounding errors beside any of a million times their size.
+let Data { q, a, p, .. } = &scenario.data;
+let values = a.iter().chain(p).chain([q, &scenario.x]).flatten().copied();
+let fits_single = scaling == Scaling::Unscaled && twist != Twist::HugeWeight && largest(values) < 1e5;
         let run = || match self {
             Self::Single if !fits_single => None,
             Self::Single => Some(judge(scenario, scenario.problem::<f32>().solve(&settings), 1e-2)),

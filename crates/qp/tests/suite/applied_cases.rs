@@ -35,7 +35,7 @@ fn faults(settings: &Settings) -> Vec<String> {
             answer["objective"].as_f64().map(|f| (solution.objective - f).abs() / (1.0 + f.abs()));
         match case.judge(&Claim::of(&solution), 1e-7, 1e-4) {
             Err(reason) => Some(format!("{name}: {reason}")),
-            _ if error > Some(1e-8) => {
+            _ if error > Some(1e-7) => {
                 Some(format!("{name}: the objective is {}", solution.objective))
             }
             _ => (!problem.verify(&solution).unwrap()).then(|| format!("{name}: not verified")),

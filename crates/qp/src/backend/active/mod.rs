@@ -245,14 +245,15 @@ impl<T: Scalar> ActiveSet<T> {
     /// Takes what the dual method left, or else the caller's start. Without either, a singular
     /// problem starts with its variables at their bounds, where most of them will end, and a
     /// definite one with all of them free.
-    fn guess(&mut self, context: &Context<T>, handed_over: bool) {
+    fn guess(&mut self, context: &mut Context<T>, handed_over: bool) {
         let (problem, n) = (context.problem, context.problem.num_variables());
         if handed_over {
             self.subproblem.activity[..n].copy_from_slice(&context.point.active_bounds);
             self.subproblem.activity[n..].copy_from_slice(&context.point.active_rows);
         } else if let Some(activity) = context.start.activity() {
             self.subproblem.activity.copy_from_slice(activity);
-            context.start.point().inspect(|x| self.subproblem.value[..n].copy_from_slice(x));
+            context.write_start();
+self.subproblem.value[..n].copy_from_slice(&context.point.x);
         } else if context.convexity.shape != Shape::Definite
             || problem.hessian.as_matrix().is_none()
         {

@@ -46,9 +46,10 @@ impl<T: Scalar> Pricing<T> {
         self.slope = largest(problem.q.iter().zip(&subproblem.size).map(|(&q, &size)| q * size));
     }
 
-    /// Excuses less, after an answer that fell short.
+    /// Excuses less, after an answer that fell short. Even less than rounding can matter, if the
+/// largest multipliers are all costs that their own bounds take up.
     pub fn tighten(&mut self) {
-        self.tolerance = (self.tolerance * T::of(0.1)).max(T::epsilon());
+        self.tolerance = if self.tolerance > T::epsilon() { self.tolerance * T::of(0.1) } else { self.tolerance * T::epsilon().cbrt() };
     }
 
     /// Computes the slacks, and returns how many are wrong.

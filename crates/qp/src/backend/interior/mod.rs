@@ -168,9 +168,9 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         self.primal_dual.reset(self.kkt.weights.scale.len());
         self.kkt.set_scale(&scaling.size, self.regularisation.balance);
         self.kkt.exhausted = false;
-        if !context.start.write_point(problem, context.point) {
-            let benign = context.convexity.shape == Shape::Definite || self.kkt.staged;
-            if !active_set::suits_cold_start(problem, &scaling.curvature, benign) {
+        if !context.write_start() {
+let benign = context.convexity.shape == Shape::Definite || self.kkt.staged;
+            if !active_set::suits_cold_start(problem, &context.scaling.curvature, benign) {
                 return Continue(());
             }
             (0..problem.lower.len()).for_each(|k| {
