@@ -121,10 +121,10 @@ fn a_name_that_would_be_misread_is_not_written_as_qps() {
 fn a_refusal_of_a_saddle_says_how_far_it_is_from_convex_and_names_the_flag() {
     let folder = Folder::with(&[("p.json", r#"{"P": [[1, 251], [251, 1]], "q": [0, 0]}"#)]);
     let report = folder.report("solve p.json --no-presolve", 2);
-assert_eq!(report["status"], "not-convex");
-for part in ["least eigenvalue is about -2.", "use --assume-convex"] {
-assert_contains(report["error"].as_str().unwrap(), part);
-}
+    assert_eq!(report["status"], "not-convex");
+    for part in ["least eigenvalue is about -2.", "use --assume-convex"] {
+        assert_contains(report["error"].as_str().unwrap(), part);
+    }
 }
 
 #[test]

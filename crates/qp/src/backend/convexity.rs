@@ -13,7 +13,9 @@ use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
 use crate::linalg::{Budget, largest, make_room};
 use crate::problem::hessian::{Hessian, Structure};
 use crate::scalar::Scalar;
-use crate::tolerance::{AFFORDABLE_FLOPS, definite_pivot, negative_curvature, noise, stored_curvature};
+use crate::tolerance::{
+    AFFORDABLE_FLOPS, definite_pivot, negative_curvature, noise, stored_curvature,
+};
 
 /// Up to this size a dense factorisation takes less time than a sparse analysis.
 const ALWAYS_DENSE: usize = 100;
@@ -140,7 +142,10 @@ impl<T: Scalar> Convexity<T> {
         let width = (0..n).map(|j| p.row(j).values().len()).max().unwrap_or(0);
         let (mut shape, stored) = (Shape::Unknown, stored_curvature::<T>(width));
         for (share, shift) in [(negative_curvature::<T>(), T::zero()), (stored, stored)] {
-            let raise = |j: usize, entry: T| { (entry + share * entry.max(T::zero()) + rounding_allowance(p, j, entry, most)).min(T::max_value()) };
+            let raise = |j: usize, entry: T| {
+                (entry + share * entry.max(T::zero()) + rounding_allowance(p, j, entry, most))
+                    .min(T::max_value())
+            };
             shape = match self.factor_shifted(p, raise, settings, monitor) {
                 // A singular P leaves a pivot of some multiple of the shift, so the margin is wide.
                 Ok(least) if least > share.sqrt() && !is_dense(p) => Shape::Definite,

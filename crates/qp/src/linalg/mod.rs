@@ -2,6 +2,7 @@
 //! vector kernels where faer's dispatch would cost more than the work.
 
 pub(crate) mod dense;
+mod double_word;
 pub(crate) mod ldlt;
 pub(crate) mod matrix;
 mod products;

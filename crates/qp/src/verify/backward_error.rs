@@ -57,7 +57,7 @@ impl<T: Scalar> Verifier<T> {
         let curved = most(&last.hessian_terms);
         gradient = if gradient <= rounding::<T>() * curved { curved } else { gradient };
         gradient = gradient.max(T::epsilon() * most(&problem.q));
-let mut dual_cap = most_excused::<T>() * most(&problem.q).max(most(&last.px));
+        let mut dual_cap = most_excused::<T>() * most(&problem.q).max(most(&last.px));
         let has_cost = most(&problem.q) > T::zero();
         if !has_cost && most(&self.norms.hessian) == T::zero() {
             // With no objective every feasible point is optimal, whatever the multipliers.
@@ -128,8 +128,12 @@ let mut dual_cap = most_excused::<T>() * most(&problem.q).max(most(&last.px));
                 norm * sizes.unit,
             );
             // A product that underflows may hide this much.
-let hidden = if last.dual_terms[j] > T::zero() { T::min_positive_value() * T::epsilon() } else { T::zero() };
-ratio(last.dual[j].abs() + hidden, (terms + floor).min(self.dual_cap(j, sizes)))
+            let hidden = if last.dual_terms[j] > T::zero() {
+                T::min_positive_value() * T::epsilon()
+            } else {
+                T::zero()
+            };
+            ratio(last.dual[j].abs() + hidden, (terms + floor).min(self.dual_cap(j, sizes)))
         });
         worse(largest(entries), ratio(last.stray_multiplier, T::zero()))
     }

@@ -87,7 +87,7 @@ impl Scenario {
         if claim.status != self.status {
             // The narrowest conflict and the gentlest ray are 2⁻¹⁰, which a loose tolerance may span.
             let reach = if self.twist.is_noise() { 1100.0 } else { 100.0 };
-let near = largest(claim.x.iter().copied()) < reach;
+            let near = largest(claim.x.iter().copied()) < reach;
             let spanned = claim.status == Status::Optimal && near && tolerance >= 1e-3;
             let reason = format!("{}, but the problem is {}", claim.status, self.status);
             return if spanned { Ok(()) } else { Err(reason) };

@@ -77,10 +77,11 @@ impl Trial {
         let settings = self.settings();
         let Scenario { shape, twist, scaling, .. } = *scenario;
         // Rounding to `f32` would change the answers of scaled problems. It also makes the plain
-// terms rounding errors beside any of a million times their size.
-let Data { q, a, p, .. } = &scenario.data;
-let values = a.iter().chain(p).chain([q, &scenario.x]).flatten().copied();
-let fits_single = scaling == Scaling::Unscaled && twist != Twist::HugeWeight && largest(values) < 1e5;
+        // terms rounding errors beside any of a million times their size.
+        let Data { q, a, p, .. } = &scenario.data;
+        let values = a.iter().chain(p).chain([q, &scenario.x]).flatten().copied();
+        let fits_single =
+            scaling == Scaling::Unscaled && twist != Twist::HugeWeight && largest(values) < 1e5;
         let run = || match self {
             Self::Single if !fits_single => None,
             Self::Single => Some(judge(scenario, scenario.problem::<f32>().solve(&settings), 1e-2)),

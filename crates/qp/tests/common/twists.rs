@@ -149,14 +149,14 @@ impl Twist {
                 for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                     data.p[i][j] = speck(data.p[i][j]);
                     data.p[j][i] = data.p[i][j];
-}
-// A block of specks that is coupled to nothing larger could be in small units.
-let most = (0..n).max_by(|&i, &j| data.p[i][i].total_cmp(&data.p[j][j])).unwrap();
-for j in 0..n {
-if data.p[j][j] != 0.0 && data.p[j][most] == 0.0 && !is_real(&data.p[j]) {
-(data.p[j][most], data.p[most][j]) = (1e-18, 1e-18);
-}
-}
+                }
+                // A block of specks that is coupled to nothing larger could be in small units.
+                let most = (0..n).max_by(|&i, &j| data.p[i][i].total_cmp(&data.p[j][j])).unwrap();
+                for j in 0..n {
+                    if data.p[j][j] != 0.0 && data.p[j][most] == 0.0 && !is_real(&data.p[j]) {
+                        (data.p[j][most], data.p[most][j]) = (1e-18, 1e-18);
+                    }
+                }
                 data.factors = None;
             }
             Self::NoiseInCost if is_real(&data.q) => data.q.iter_mut().for_each(|q| *q = speck(*q)),

@@ -253,7 +253,7 @@ impl<T: Scalar> ActiveSet<T> {
         } else if let Some(activity) = context.start.activity() {
             self.subproblem.activity.copy_from_slice(activity);
             context.write_start();
-self.subproblem.value[..n].copy_from_slice(&context.point.x);
+            self.subproblem.value[..n].copy_from_slice(&context.point.x);
         } else if context.convexity.shape != Shape::Definite
             || problem.hessian.as_matrix().is_none()
         {

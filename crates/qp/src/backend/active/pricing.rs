@@ -47,9 +47,13 @@ impl<T: Scalar> Pricing<T> {
     }
 
     /// Excuses less, after an answer that fell short. Even less than rounding can matter, if the
-/// largest multipliers are all costs that their own bounds take up.
+    /// largest multipliers are all costs that their own bounds take up.
     pub fn tighten(&mut self) {
-        self.tolerance = if self.tolerance > T::epsilon() { self.tolerance * T::of(0.1) } else { self.tolerance * T::epsilon().cbrt() };
+        self.tolerance = if self.tolerance > T::epsilon() {
+            self.tolerance * T::of(0.1)
+        } else {
+            self.tolerance * T::epsilon().cbrt()
+        };
     }
 
     /// Computes the slacks, and returns how many are wrong.

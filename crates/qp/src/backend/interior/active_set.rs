@@ -31,10 +31,11 @@ const DECAY: f64 = 0.75;
 /// With conjugate gradients, δ is this share of the last step's relative violation.
 const DAMPING: f64 = 0.3;
 
-/// ρ and δ. The first pair is near √ε, where the proximal error and that of rounding are alike. The
-/// second is for equations so ill-conditioned that the first converges too slowly.
-fn weights<T: Scalar>() -> [[T; 2]; 2] {
-    [[by_precision(1e-9, 1e-5); 2], [by_precision(1e-14, 1e-6); 2]]
+/// Values for ρ and δ. The first is near √ε, where the proximal error and that of rounding are alike.
+/// The second is for equations so ill-conditioned that the first converges too slowly, and the third
+/// needs a factor in double-word arithmetic.
+fn weights<T: Scalar>() -> [T; 3] {
+    [by_precision(1e-9, 1e-5), by_precision(1e-14, 1e-6), by_precision(1e-20, 1e-9)]
 }
 
 #[derive(Default)]
@@ -76,7 +77,7 @@ impl<T: Scalar> PrimalDual<T> {
         cap: usize,
     ) -> ControlFlow<Stop> {
         let (mut line, mut progress) = (f64::INFINITY, self.evaluate(context));
-        let [rho, least_delta] = weights::<T>()[0];
+        let [rho, least_delta] = [weights::<T>()[0]; 2];
         let mut delta = least_delta;
         while set_weights(context, kkt, [rho, delta]) {
             context.monitor.tick(cap, || progress)?;
@@ -119,13 +120,14 @@ impl<T: Scalar> PrimalDual<T> {
         kkt: &mut Kkt<T>,
         mut precision: Precision,
     ) -> ControlFlow<Stop> {
-        let (mut previous, mut current) = (usize::MAX, weights::<T>()[0]);
+        let [usual, least] = [0, 1].map(|k| weights::<T>()[k + usize::from(kkt.is_extended())]);
+        let (mut previous, mut current) = (usize::MAX, usual);
         for _ in 0..MAX_GUESSES {
-            if !set_weights(context, kkt, current) {
+            if !set_weights(context, kkt, [current; 2]) {
                 break;
             }
             let wrong = self.settle(context, kkt, precision)?;
-            let least = weights::<T>()[1];
+
             if wrong > previous || (wrong == 0 && current == least) {
                 break;
             }

@@ -110,9 +110,13 @@ impl<T: Scalar> Convergence<T> {
         // The gap as measured here cannot fall below the rounding of the objective.
         let rounding = [T::zero(), T::zero(), noise::<T>() * now.objective.abs()];
         Signs {
-            within_tolerance: self.literal.is_some_and(|(abs, rel)| {
-                (0..3).all(|i| unscaled[i] <= abs + rounding[i] || relative[i] <= rel)
-            }),
+            within_tolerance: match self.literal {
+                Some((abs, rel)) => {
+                    (0..3).all(|i| unscaled[i] <= abs + rounding[i] || relative[i] <= rel)
+                }
+                // The default test is componentwise, and so stricter than these norms.
+                None => error < T::of(0.01) * small,
+            },
             worth_polishing,
             multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
             variables_diverge: far_variables || (sloping && idling) || lost,

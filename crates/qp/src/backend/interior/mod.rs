@@ -102,6 +102,7 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
             Regularisation::new(context.scaling.of(problem).magnitudes(problem), kkt.is_direct());
         let Self { iterate, stepper, primal_dual, .. } = self;
         let Break(stop) = Run { context, kkt, iterate, stepper, primal_dual, regularisation }.run();
+        kkt.restore_precision();
         Ok(stop)
     }
 
@@ -169,7 +170,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         self.kkt.set_scale(&scaling.size, self.regularisation.balance);
         self.kkt.exhausted = false;
         if !context.write_start() {
-let benign = context.convexity.shape == Shape::Definite || self.kkt.staged;
+            let benign = context.convexity.shape == Shape::Definite || self.kkt.staged;
             if !active_set::suits_cold_start(problem, &context.scaling.curvature, benign) {
                 return Continue(());
             }

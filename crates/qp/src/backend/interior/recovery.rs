@@ -30,7 +30,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         Continue(())
     }
 
-    /// Takes a step, with more regularisation if it cannot be computed accurately, and returns its
+    /// Takes a step, with more digits or else more regularisation if it cannot be computed accurately, and returns its
     /// primal and dual lengths.
     pub(super) fn step(&mut self, now: &Measures<T>) -> ControlFlow<Stop, [T; 2]> {
         self.regularisation.rebalance(self.iterate);
@@ -47,7 +47,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 self.regularisation.adapt(self.iterate, self.stepper, now);
                 return Continue(lengths);
             }
-            if !self.regularisation.raise() {
+            if !(self.kkt.extend_precision(self.context.caller()) || self.regularisation.raise()) {
                 break;
             }
         }

@@ -2,7 +2,8 @@
 //!
 //! A step leaves ρ·dx of the dual residual and δ·dy of the primal one, so small weights converge
 //! faster. But LDLᵀ without pivoting loses digits as the product ρδ falls. Each weight is therefore
-//! lowered only while it holds progress back, and a failed factorisation is paid for by the other.
+//! lowered only while it holds progress back, and a failed factorisation is paid for by the other
+//! if it cannot be repeated with more digits.
 
 use super::iterate::{Iterate, Measures};
 use super::step::Stepper;
@@ -14,8 +15,8 @@ use crate::tolerance::by_precision;
 
 /// A weight holds progress back if a step leaves more than this share of its residual.
 const HOLDING: f64 = 0.05;
-/// A residual this far ahead of μ can wait.
-const AHEAD: f64 = 1e-9;
+/// A residual can wait while its part in the duality gap is under this share of Σsλ.
+const AHEAD: f64 = 1e-4;
 /// Weights fall only after a solve that was within this factor of its allowance.
 const ACCURATE: f64 = 10.0;
 /// The mean size of the iterate counts as at least this share of what the data suggests.
@@ -23,7 +24,7 @@ const LEAST_MEAN: f64 = 1e-3;
 const FALL: f64 = 0.1;
 const RISE: f64 = 30.0;
 
-/// The weights at the start: a little under √ε, which most factorisations bear.
+/// The weights at the start, which most factorisations bear with the help of refinement.
 fn usual<T: Scalar>() -> T {
     by_precision(1e-11, 1e-4)
 }
@@ -86,10 +87,11 @@ impl<T: Scalar> Regularisation<T> {
         let dual_left = self.rho * self.balance * largest_product(dx, &iterate.inverse_size);
         let primal_left =
             self.delta / self.balance * largest_product(dy, &iterate.size[dx.len()..]);
-        let matters = |relative: T| relative > (T::of(AHEAD) * now.relative.gap).max(T::epsilon());
+        let matters = |part_of_gap: T| part_of_gap > T::of(AHEAD) * now.scaled.gap;
+        let Measures { scaled, extent, .. } = now;
         self.holding = [
-            dual_left > T::of(HOLDING) * now.scaled.dual && matters(now.relative.dual),
-            primal_left > T::of(HOLDING) * now.scaled.primal && matters(now.relative.primal),
+            dual_left > T::of(HOLDING) * scaled.dual && matters(scaled.dual * extent.primal),
+            primal_left > T::of(HOLDING) * scaled.primal && matters(scaled.primal * extent.dual),
         ];
         // Rounding errors of size ε/δ land in the equations of the variables, and ε/ρ in the rows'.
         let [of_variables, of_rows] = stepper.accuracy.blocks;

@@ -11,12 +11,16 @@ use crate::error::{Error, beyond_indices};
 use crate::linalg::sparse::{Analysis, Triangle};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
+use crate::tolerance::AFFORDABLE_FLOPS;
 
 /// The least that the sparse form costs for each entry, with its share of the analysis, in dense
 /// operations.
 const ANALYSIS_COST: f64 = 700.0;
 /// What the blocked forms pay for each entry in the few solves after a factorisation.
 const SOLVES_COST: f64 = 100.0;
+
+/// One operation in double-word arithmetic takes as long as this many dense ones.
+pub(super) const DOUBLE_WORD_FLOP: f64 = 50.0;
 
 /// Singletons are worth a copy of the rest from this share of the variables.
 const SINGLETONS: f64 = 0.2;
@@ -59,6 +63,15 @@ impl<T: Scalar> Choice<T> {
             }
             _ => blocked,
         }
+    }
+
+    /// A sparse factorisation in double-word arithmetic, unless it would take too long.
+    pub(super) fn in_double_words(problem: &Problem<T>) -> Option<Self> {
+        let triangle = sparse::assemble(problem);
+        let analysis = Analysis::of(&triangle, 0, &sparse::leading(problem))?.in_double_words();
+        let cost = DOUBLE_WORD_FLOP * analysis.flops;
+        (cost <= AFFORDABLE_FLOPS)
+            .then_some(Self { cost, form: Elimination::Sparse(triangle, analysis) })
     }
 
     /// Conjugate gradients, which give up after `most_iterations` on one system.

@@ -27,6 +27,7 @@ use crate::linalg::{Budget, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
+use crate::tolerance::AFFORDABLE_FLOPS;
 
 /// The part of the matrix that changes between factorisations.
 pub(crate) struct Weights<T> {
@@ -75,6 +76,10 @@ pub(crate) type Caller<'a, 'c, T> = (&'a Problem<T>, &'a Settings, &'a mut Monit
 
 pub(crate) struct Kkt<T> {
     form: Box<dyn Factorisation<T>>,
+    /// The form that was chosen, while one in double-word arithmetic stands in for it.
+    set_aside: Option<Box<dyn Factorisation<T>>>,
+    /// Whether this solve has asked for that.
+    asked_for_digits: bool,
     pub weights: Weights<T>,
     /// Whether an iterative form has given up on a system.
     pub exhausted: bool,
@@ -100,6 +105,8 @@ impl<T: Scalar> Kkt<T> {
         let form = choice.build(problem, settings)?;
         Ok(Self {
             form,
+            set_aside: None,
+            asked_for_digits: false,
             weights,
             exhausted: false,
             staged,
@@ -108,6 +115,29 @@ impl<T: Scalar> Kkt<T> {
             residual,
             directions,
         })
+    }
+
+    /// Goes over to a factorisation with twice the digits. Returns false if it has already, or cannot
+    /// afford to.
+    pub fn extend_precision(&mut self, (problem, settings, _): Caller<T>) -> bool {
+        let hopeless = !self.is_direct() || self.cost > AFFORDABLE_FLOPS / 10.0;
+        if std::mem::replace(&mut self.asked_for_digits, true) || hopeless {
+            return false;
+        }
+        let form = Choice::in_double_words(problem)
+            .and_then(|choice| choice.build(problem, settings).ok());
+        self.set_aside = form.map(|form| std::mem::replace(&mut self.form, form));
+        self.is_extended()
+    }
+
+    pub fn is_extended(&self) -> bool {
+        self.set_aside.is_some()
+    }
+
+    /// Goes back to working precision.
+    pub fn restore_precision(&mut self) {
+        self.set_aside.take().into_iter().for_each(|form| self.form = form);
+        self.asked_for_digits = false;
     }
 
     pub fn reload(&mut self, problem: &Problem<T>) -> bool {

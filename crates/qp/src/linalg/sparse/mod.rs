@@ -25,6 +25,7 @@ use supernodal::Supernodal;
 pub(crate) use triangle::Triangle;
 
 use super::Budget;
+use super::double_word::{DoubleWord, Number};
 use crate::scalar::Scalar;
 
 /// Dense blocks pay from this multiple of faer's usual operations per entry of the factor.
@@ -56,6 +57,7 @@ pub(crate) enum Pivots {
 pub(crate) struct Analysis {
     order: Vec<u32>,
     profile: Option<Profile>,
+    double_word: bool,
     /// The entries of the factor, and the operations of a factorisation.
     pub fill: f64,
     pub flops: f64,
@@ -72,13 +74,18 @@ impl Analysis {
         let (fill, entries) = (profile.entries() as f64, matrix.rows.len() as f64);
         // Counting the operations of a hopeless envelope would take long in itself.
         let flops = if fill < 200.0 * entries { profile.flops() } else { f64::INFINITY };
-        let levels = Self { order, profile: Some(profile), fill, flops };
+        let levels = Self { order, profile: Some(profile), double_word: false, fill, flops };
         if levels.cost() <= GOOD_FILL * SCATTERED_ENTRY * entries {
             return Some(levels);
         }
         let (order, [fill, flops]) = graph.by_minimum_degree(matrix, leading)?;
-        let greedy = Self { order, profile: None, fill, flops };
+        let greedy = Self { order, profile: None, double_word: false, fill, flops };
         Some(if levels.cost() < greedy.cost() { levels } else { greedy })
+    }
+
+    /// The same order, for a factor in double-word arithmetic.
+    pub fn in_double_words(self) -> Self {
+        Self { profile: None, double_word: true, ..self }
     }
 
     pub fn is_envelope(&self) -> bool {
@@ -106,6 +113,8 @@ enum Numeric<T> {
     Envelope(Envelope<T>),
     Simplicial(Simplicial<T>),
     Supernodal(Supernodal<T>),
+    /// With its own scratch.
+    DoubleWord(Simplicial<DoubleWord<T>>, Vec<DoubleWord<T>>),
 }
 
 #[derive(Clone)]
@@ -127,17 +136,18 @@ pub(crate) struct SparseLdlt<T> {
 impl<T: Scalar> SparseLdlt<T> {
     /// Allocates the factor. `None` if it is beyond 32-bit indices.
     pub fn new(original: Triangle<T>, analysis: Analysis) -> Option<Self> {
-        let Analysis { mut order, profile, mut fill, mut flops } = analysis;
+        let Analysis { mut order, profile, double_word, mut fill, mut flops } = analysis;
         let (mut permuted, mut slots, mut len) = (Triangle::default(), Vec::new(), original.dim());
         let numeric = if let Some(profile) = profile {
             let envelope = Envelope::new(profile);
             len = envelope.padded_dim();
             Numeric::Envelope(envelope)
         } else {
-            let mut symbolic = analyse(&original, &order)?;
+            let threshold = if double_word { f64::INFINITY } else { SUPERNODAL_THRESHOLD };
+            let mut symbolic = analyse(&original, &order, threshold)?;
             if 10.0 * flops > DISSECTION_ENTRY * original.rows.len() as f64 {
                 let dissected = Graph::of(&original).and_then(|graph| graph.by_dissection());
-                let rival = dissected.and_then(|order| analyse(&original, &order));
+                let rival = dissected.and_then(|order| analyse(&original, &order, threshold));
                 symbolic =
                     rival.filter(|rival| flops_of(rival) < flops_of(&symbolic)).unwrap_or(symbolic);
             }
@@ -148,6 +158,9 @@ impl<T: Scalar> SparseLdlt<T> {
             let upper = matches!(symbolic.raw(), Raw::Simplicial(_));
             (permuted, slots) = original.permuted(position, upper);
             match symbolic.raw() {
+                Raw::Simplicial(raw) if double_word => {
+                    Numeric::DoubleWord(Simplicial::new(raw), vec![DoubleWord::default(); len])
+                }
                 Raw::Simplicial(raw) => Numeric::Simplicial(Simplicial::new(raw)),
                 Raw::Supernodal(raw) => Numeric::Supernodal(Supernodal::new(raw)),
             }
@@ -201,6 +214,7 @@ impl<T: Scalar> SparseLdlt<T> {
             Numeric::Envelope(envelope) => envelope.factor(pivots, budget),
             Numeric::Simplicial(rows) => rows.factor(matrix, pivots, &mut self.work, budget),
             Numeric::Supernodal(blocks) => blocks.factor(matrix, pivots, budget),
+            Numeric::DoubleWord(rows, work) => rows.factor(matrix, pivots, work, budget),
         }
     }
 
@@ -212,12 +226,13 @@ impl<T: Scalar> SparseLdlt<T> {
 
     /// Each pivot with its original index, in the order of elimination.
     pub fn pivots(&self) -> impl Iterator<Item = (usize, T)> {
-        let inverses = match &self.numeric {
-            Numeric::Envelope(envelope) => &envelope.inverse_pivots,
-            Numeric::Simplicial(rows) => &rows.inverse_pivots,
-            Numeric::Supernodal(blocks) => &blocks.inverse_pivots,
+        let inverse = |k: usize| match &self.numeric {
+            Numeric::Envelope(envelope) => envelope.inverse_pivots[k],
+            Numeric::Simplicial(rows) => rows.inverse_pivots[k],
+            Numeric::Supernodal(blocks) => blocks.inverse_pivots[k],
+            Numeric::DoubleWord(rows, _) => rows.inverse_pivots[k].narrow(),
         };
-        self.order.iter().zip(inverses).map(|(&j, inverse)| (j as usize, inverse.recip()))
+        self.order.iter().enumerate().map(move |(k, &j)| (j as usize, inverse(k).recip()))
     }
 
     /// Solves LDLᵀx = b in place.
@@ -230,6 +245,11 @@ impl<T: Scalar> SparseLdlt<T> {
             Numeric::Envelope(envelope) => envelope.solve(&mut self.work),
             Numeric::Simplicial(rows) => rows.solve(&mut self.work),
             Numeric::Supernodal(blocks) => blocks.solve(&mut self.work),
+            Numeric::DoubleWord(rows, wide) => {
+                wide.iter_mut().zip(&self.work).for_each(|(wide, &b)| *wide = Number::widen(b));
+                rows.solve(wide);
+                self.work.iter_mut().zip(wide).for_each(|(x, wide)| *x = wide.narrow());
+            }
         }
         for (&work, &j) in self.work.iter().zip(&self.order) {
             x[j as usize] = work;
@@ -238,9 +258,13 @@ impl<T: Scalar> SparseLdlt<T> {
 }
 
 /// The structure of the factor in this order.
-fn analyse<T: Scalar>(matrix: &Triangle<T>, order: &[u32]) -> Option<SymbolicCholesky<u32>> {
+fn analyse<T: Scalar>(
+    matrix: &Triangle<T>,
+    order: &[u32],
+    threshold: f64,
+) -> Option<SymbolicCholesky<u32>> {
     let params = CholeskySymbolicParams {
-        supernodal_flop_ratio_threshold: SupernodalThreshold(SUPERNODAL_THRESHOLD),
+        supernodal_flop_ratio_threshold: SupernodalThreshold(threshold),
         ..Default::default()
     };
     let position = ordering::inverse(order);
