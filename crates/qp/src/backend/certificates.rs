@@ -15,7 +15,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::convexity::Shape;
 use super::{Context, Stop};
-use crate::api::{Activity, Settings, Solution};
+use crate::api::{Activity, Backend, Settings, Solution};
 use crate::linalg::largest;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
@@ -178,16 +178,22 @@ impl<T: Scalar> Context<'_, '_, T> {
     }
 
     fn solve_auxiliary(&mut self, problem: &Problem<T>) -> ControlFlow<Stop, Option<Solution<T>>> {
-        let (backend, settings) = (self.monitor.backend, self.settings.clone());
+        let backend = match self.monitor.backend {
+            // Neither takes general rows.
+            Backend::Decomposition | Backend::Coordinate => Backend::Auto,
+            backend => backend,
+        };
         let settings = Settings {
             backend,
             eps_abs: None,
             eps_rel: None,
             violation_tolerance: None,
-            ..settings
+            ..self.settings.clone()
         };
         let solve = self.subsolvers.auxiliary;
+        let asking = self.monitor.backend;
         let found = solve.and_then(|solve| solve(problem, &settings, self.monitor).ok());
+        self.monitor.backend = asking;
         self.monitor.poll()?;
         Continue(found)
     }

@@ -32,6 +32,10 @@ const MOST_MOVE: f64 = 4096.0;
 /// An entry under this share of its row does not count towards a mean.
 const LEAST_COUNTED: f64 = 1e-10;
 
+/// A limit says nothing of the size of x if it is this many times what the rest of the data call for,
+/// and as large as the numbers that people write for "none".
+const LOOSE: [f64; 2] = [1e4, 1e5];
+
 #[derive(Default)]
 pub(crate) struct Scaling<T> {
     /// The size of each variable, then of each row's value. Only their ratios mean anything.
@@ -154,10 +158,9 @@ impl<T: Scalar> Scaling<T> {
         let curve = |j: usize| self.curvature[j] * size[j] * size[j];
         let limits = level((0..size.len()).flat_map(|k| scaled_limits(problem, size, k)));
         let (slopes, curves) = (level((0..n).map(slope)), level((0..n).map(curve)));
-        let mut change = T::zero();
-        for (j, exponent) in self.exponents[..n].iter_mut().enumerate() {
+        for (j, &exponent) in self.exponents[..n].iter().enumerate() {
             let prior = T::of(PRIOR_WEIGHT);
-            let (mut sum, mut weight) = (self.sums[j] - prior * *exponent, self.counts[j] + prior);
+            let (mut sum, mut weight) = (self.sums[j] - prior * exponent, self.counts[j] + prior);
             let [lower, upper] = scaled_limits(problem, size, j);
             // Each value grows as this power of the size.
             for (value, level, power) in [
@@ -170,10 +173,15 @@ impl<T: Scalar> Scaling<T> {
                     (sum, weight) = (sum + (mean - log(value)) / T::of(power), weight + T::one());
                 }
             }
-            *exponent += sum / weight;
-            change = change.max((sum / weight).abs());
+            self.sums[j] = sum / weight;
         }
-        change
+        // Only ratios matter, and a common factor would otherwise grow with every pass.
+        let common = self.sums.iter().copied().sum::<T>() / T::of(n as f64);
+        self.exponents
+            .iter_mut()
+            .zip(&self.sums)
+            .for_each(|(exponent, &asked)| *exponent += asked - common);
+        largest(self.sums.iter().map(|&asked| asked - common))
     }
 
     #[inline(always)]
@@ -237,12 +245,23 @@ impl<T: Scalar> Scaling<T> {
         let any_coupled = (0..n).any(coupled);
         let counted = |end: usize| (0..end).filter(move |&k| coupled(k) || !any_coupled);
         let size = &self.size;
-        let limit = typical(counted(size.len()).flat_map(|k| scaled_limits(problem, size, k)));
+
         let slope = typical(counted(n).map(|j| problem.q[j] * size[j]));
         let curvature = typical((0..n).map(|j| self.curvature[j] * size[j] * size[j]));
         let target = typical(problem.target().iter().copied());
         let unconstrained =
             curvature.and_then(|c| slope.map(|s| s / c).or(target.map(|d| d / c.sqrt())));
+        let distance =
+            |k: usize| larger(larger(T::zero(), problem.lower[k]), -problem.upper[k]) / size[k];
+        let needed =
+            larger(largest(counted(size.len()).map(distance)), unconstrained.unwrap_or_default());
+        let loose = if needed > T::zero() {
+            (T::of(LOOSE[0]) * needed).max(T::of(LOOSE[1]))
+        } else {
+            T::infinity()
+        };
+        let limits = counted(size.len()).flat_map(|k| scaled_limits(problem, size, k));
+        let limit = typical(limits.filter(|limit| limit.abs() < loose));
         let primal = limit.or(unconstrained).unwrap_or(T::one());
         let curved = curvature.map(|c| c * primal);
         let slope =

@@ -52,9 +52,11 @@ impl Twist {
 
     /// Whether a problem with this status keeps it.
     pub fn keeps(self, status: Status) -> bool {
-        use Twist::{BigM, HugePenalty, HugeWeight, LooseBounds, NoiseInHessian};
+        use Twist::{BigM, FarBound, HugePenalty, HugeWeight, LooseBounds, NoiseInHessian};
         match status {
-            Status::Unbounded => !matches!(self, LooseBounds | HugeWeight | BigM | NoiseInHessian),
+            Status::Unbounded => {
+                !matches!(self, LooseBounds | HugeWeight | BigM | FarBound | NoiseInHessian)
+            }
             Status::Infeasible => self != HugePenalty,
             _ => true,
         }
@@ -153,7 +155,8 @@ impl Twist {
                 // A block of specks that is coupled to nothing larger could be in small units.
                 let most = (0..n).max_by(|&i, &j| data.p[i][i].total_cmp(&data.p[j][j])).unwrap();
                 for j in 0..n {
-                    if data.p[j][j] != 0.0 && data.p[j][most] == 0.0 && !is_real(&data.p[j]) {
+                    if data.p[j][j] != 0.0 && data.p[j][most].abs() < 1e-30 && !is_real(&data.p[j])
+                    {
                         (data.p[j][most], data.p[most][j]) = (1e-18, 1e-18);
                     }
                 }

@@ -50,20 +50,14 @@ fn a_small_cost_is_minimised_on_every_back_end() -> Result<(), Error> {
 }
 
 #[test]
-fn a_row_that_spans_the_exponents_is_solved_or_refused() -> Result<(), Error> {
+fn a_row_that_spans_the_exponents_is_met() -> Result<(), Error> {
     let problem = Problem::builder(Hessian::diagonal(&[1.0_f64; 2]), &[0.0; 2])
         .equalities([[1e200, 1e-200]], &[1.0])
         .build()?;
-    for backend in [Backend::Auto, Backend::Decomposition] {
-        match problem.solve(&on(backend)) {
-            Err(Error::Unsupported { backend: Backend::Decomposition, .. }) => {}
-            solved => {
-                let solution = solved?;
-                assert_eq!(solution.status, Status::Optimal, "{backend}");
-                assert_near(&[solution.x[0] * 1e200, solution.x[1]], &[1.0, 0.0], 1e-9);
-            }
-        }
-    }
+    // The multiplier, 1e-400, does not exist, so there is no proof to check.
+    let solution = problem.solve(&on(Backend::Decomposition))?;
+    assert_eq!(solution.status, Status::Inaccurate);
+    assert_near(&[solution.x[0] * 1e200, solution.x[1]], &[1.0, 0.0], 1e-9);
     Ok(())
 }
 

@@ -101,7 +101,11 @@ fn coordinate_descent_closes_the_gap_of_every_kind_on_any_number_of_threads() {
         let [one, three] =
             [1, 3].map(|threads| trainer.clone().threads(threads).train(&data).unwrap());
         assert!(one.machines() == three.machines());
-        assert_eq!(one.machines()[0].summary().unwrap().backend, Backend::Coordinate);
+        assert_eq!(
+            one.machines()[0].summary().unwrap().backend,
+            Backend::Coordinate,
+            "{trainer:?}"
+        );
         assert_optimal(&one, &data, 1e-3);
         let kkt = one.margins(&data).unwrap()[0].kkt;
         assert!(

@@ -186,7 +186,7 @@ impl<T: Scalar> ActiveSet<T> {
 
             if !self.subproblem.weight.is_empty()
                 && self.subproblem.recentre(context)?
-                && changes == 0
+                && (changes == 0 || history.is_idling())
             {
                 self.reduce_proximal_weight(context, &mut history)?;
             }

@@ -26,6 +26,10 @@ pub(super) struct History<T> {
 }
 
 impl<T: Scalar> History<T> {
+    pub fn is_idling(&self) -> bool {
+        self.idle > 1
+    }
+
     pub fn record(&mut self, check: &Check<T>) {
         let (error, lowest) = self.best.unwrap_or((T::infinity(), T::infinity()));
         let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
@@ -43,7 +47,7 @@ impl<T: Scalar> ActiveSet<T> {
         history: &History<T>,
     ) -> ControlFlow<Stop, Check<T>> {
         if history.reductions > 0 && !context.is_literal() {
-            return self.offer_refined(context);
+            self.offer_refined(context)?;
         }
         self.subproblem.write_point(context.point);
         context.offer(Precision::Working)

@@ -34,6 +34,12 @@ fn dependence<T: Scalar>() -> T {
 const SETTLED: f64 = 1e-4;
 const MAX_PASSES: usize = 5;
 
+/// A product with an explicit P is too rough to improve a column unless the first pass has left less
+/// than this share of its squared length.
+fn cancelled<T: Scalar>() -> T {
+    by_precision(1e-10, 1e-5)
+}
+
 #[derive(Default)]
 pub(super) struct Updated<T> {
     free: Vec<usize>,
@@ -248,44 +254,58 @@ impl<T: Scalar> Updated<T> {
         let (columns, new) = self.j.split_at_mut(f * stride);
         let (new, image, along) = (&mut new[..=f], &mut self.work[..=f], &mut self.projection[..f]);
         let (free, variable) = (&self.free, self.free[f]);
-        let weight = |j: usize| weight.get(j).copied().unwrap_or_default();
+        let weight = |place: usize| weight.get(free[place]).copied().unwrap_or_default();
         new.fill(T::zero());
         new[f] = T::one();
-        let squared_length = match &problem.hessian.0 {
-            // Working through V keeps the length accurate where VVᵀ would not.
-            Structure::LowRank(low_rank) => simd!({
-                let (v, lifted) = (&low_rank.factor, &mut self.lifted);
-                let own = |place: usize| low_rank.diagonal[free[place]] + weight(free[place]);
-                let (mut length, mut removed) = (T::zero(), T::infinity());
-                for pass in 0..=MAX_PASSES {
-                    lifted.fill(T::zero());
-                    (0..=f).for_each(|p| v.row(free[p]).add_to(new[p], lifted));
-                    length = vector::dot(lifted, lifted);
-                    (0..=f).for_each(|p| length += own(p) * new[p] * new[p]);
-                    if pass == MAX_PASSES || removed <= T::of(SETTLED) * length {
-                        break;
-                    }
-                    for p in 0..f {
-                        image[p] = -v.row(free[p]).dot_with(lifted) - own(p) * new[p];
-                    }
-                    vector::panel_dots(columns, stride, &image[..f], along);
-                    vector::panel_combine(columns, stride, along, &mut new[..f]);
-                    removed = vector::dot(along, along);
-                }
-                length
-            }),
-            _ => simd!({
-                if let Some(p) = problem.hessian.as_matrix() {
-                    p.gather(variable, free, &mut self.spread, image);
-                }
+        let (mut squared_length, mut removed) = (T::zero(), T::infinity());
+        if let Some(p) = problem.hessian.as_matrix() {
+            // The first pass needs only one column of P.
+            simd! {
+                p.gather(variable, free, &mut self.spread, image);
                 image[..f].iter_mut().for_each(|entry| *entry = -*entry);
                 vector::panel_dots(columns, stride, &image[..f], along);
                 vector::panel_combine(columns, stride, along, &mut new[..f]);
-                // What is left of P cannot be negative, except by rounding.
-                let left = image[f] - vector::dot(along, along);
-                left.max(T::epsilon() * image[f].abs()) + weight(variable)
-            }),
-        };
+                removed = vector::dot(along, along);
+            }
+            squared_length = (image[f] - removed).max(T::zero()) + weight(f);
+        }
+        let passes =
+            if removed * cancelled::<T>() <= squared_length { 0..0 } else { 0..MAX_PASSES + 1 };
+        for pass in passes {
+            // Working through V keeps the length accurate where VVᵀ would not.
+            squared_length = match &problem.hessian.0 {
+                Structure::LowRank(low_rank) => simd!({
+                    let (v, lifted) = (&low_rank.factor, &mut self.lifted);
+                    let own = |place: usize| low_rank.diagonal[free[place]] + weight(place);
+                    lifted.fill(T::zero());
+                    (0..=f).for_each(|p| v.row(free[p]).add_to(new[p], lifted));
+                    (0..f).for_each(|p| {
+                        image[p] = -v.row(free[p]).dot_with(lifted) - own(p) * new[p]
+                    });
+                    vector::dot(lifted, lifted)
+                        + (0..=f).map(|p| own(p) * new[p] * new[p]).sum::<T>()
+                }),
+                Structure::Explicit(matrix) => simd!({
+                    (0..=f).for_each(|p| self.spread[free[p]] = new[p]);
+                    (0..=f).for_each(|p| image[p] = -matrix.row(free[p]).dot_with(&self.spread));
+                    free.iter().for_each(|&j| self.spread[j] = T::zero());
+                    // What is left of P cannot be negative, except by rounding.
+                    let left = (-vector::dot(image, new))
+                        .max(T::epsilon() * matrix.row(variable).get(variable).abs());
+                    (0..=f).for_each(|p| image[p] -= weight(p) * new[p]);
+                    left + (0..=f).map(|p| weight(p) * new[p] * new[p]).sum::<T>()
+                }),
+                Structure::Operator(_) => break,
+            };
+            if pass == MAX_PASSES || removed <= T::of(SETTLED) * squared_length {
+                break;
+            }
+            simd! {
+                vector::panel_dots(columns, stride, &image[..f], along);
+                vector::panel_combine(columns, stride, along, &mut new[..f]);
+                removed = vector::dot(along, along);
+            }
+        }
         let scale = squared_length.sqrt().recip();
         new.iter_mut().for_each(|entry| *entry *= scale);
     }

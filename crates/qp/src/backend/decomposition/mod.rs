@@ -264,6 +264,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         self.idle_audits = if progress { 0 } else { self.idle_audits + 1 };
         if !progress && self.rough.take().is_none() && self.idle_audits >= MAX_IDLE_AUDITS {
             self.offer(false)?;
+            self.context.seek_ray()?;
             return Break(Stop::Finished);
         }
         Continue(if rounding < self.goal.violation {

@@ -106,7 +106,7 @@ impl<T: Scalar> Convergence<T> {
         let far_variables =
             sloping && now.extent.primal > growth * first.primal.max(self.data.primal);
         self.far_out += usize::from(far_multipliers || far_variables);
-        let (idling, lost) = (self.idle >= IDLE_TO_STICK, stalled && !at_rounding);
+        let (idling, lost) = (stalled || self.idle >= IDLE_TO_STICK, stalled && !at_rounding);
         // The gap as measured here cannot fall below the rounding of the objective.
         let rounding = [T::zero(), T::zero(), noise::<T>() * now.objective.abs()];
         Signs {
@@ -120,7 +120,7 @@ impl<T: Scalar> Convergence<T> {
             worth_polishing,
             multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
             variables_diverge: far_variables || (sloping && idling) || lost,
-            stuck: idling || stalled || self.far_out >= IDLE_TO_POLISH,
+            stuck: idling || self.far_out >= IDLE_TO_POLISH,
             stalled,
         }
     }

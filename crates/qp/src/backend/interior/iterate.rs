@@ -10,6 +10,8 @@ use crate::verify::Point;
 
 /// Where x or the objective tends to zero, errors are set against this share of the data's size.
 const LEAST_SIZE: f64 = 1e-6;
+/// A constraint's terms count as at least this share of the largest, or δ would outrun double words.
+const LEAST_TERMS: f64 = 1e-2;
 
 /// Limits of one kind, with an entry for each in every list.
 #[derive(Default)]
@@ -196,6 +198,22 @@ impl<T: Scalar> Iterate<T> {
         }
     }
 
+    /// Shrinks δ for each constraint whose terms are small. Rounding can leave dependent rows a little
+    /// inconsistent, and δ decides which of them bear that: it should be those that can.
+    pub fn weigh_by_terms(&mut self, problem: &Problem<T>) {
+        let (extent, x) = (self.extent().primal, &self.value[..problem.num_variables()]);
+        for limits in [&mut self.sides, &mut self.equalities] {
+            for (&k, squared_size) in limits.constraint.iter().zip(&mut limits.squared_size) {
+                let (k, size) = (k as usize, self.size[k as usize]);
+                let terms = match k.checked_sub(x.len()) {
+                    None => x[k].abs(),
+                    Some(i) => problem.a.row(i).sum_with(x, |a, x, sum| sum + (a * x).abs()),
+                };
+                *squared_size = (terms / extent).max(T::of(LEAST_TERMS) * size).min(size).powi(2);
+            }
+        }
+    }
+
     pub fn extent(&self) -> Magnitudes<T> {
         Magnitudes {
             primal: largest_product(self.x(), &self.inverse_size)
@@ -215,7 +233,7 @@ impl<T: Scalar> Iterate<T> {
         point.active_bounds.fill(Activity::Inactive);
         point.active_rows.fill(Activity::Inactive);
         for (i, k) in sides.constraints().enumerate() {
-            if sides.sign[i] * self.multiplier[k] * sides.squared_size[i] > balance * sides.slack[i]
+            if sides.sign[i] * self.multiplier[k] * self.size[k].powi(2) > balance * sides.slack[i]
             {
                 *point.activity(k) = Activity::of_multiplier(sides.sign[i]);
             }

@@ -196,8 +196,9 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
     /// Offers the polished iterate, and failing that the iterate itself. One that passes short of
     /// working accuracy is held back for one more try.
     fn finish(&mut self) -> ControlFlow<Stop> {
-        let literal = self.context.is_literal();
-        let precision = if literal { Precision::Compensated } else { Precision::Working };
+        // An error in Vᵀx reaches the gradient multiplied by V, so a factored P needs the last bits too.
+        let last_bits = self.context.is_literal() || !self.context.point.w.is_empty();
+        let precision = if last_bits { Precision::Compensated } else { Precision::Working };
         let first_try = !self.context.has_optimum();
         self.iterate.write_point(self.context.point, self.regularisation.balance);
         self.primal_dual.polish(self.context, self.kkt, precision)?;

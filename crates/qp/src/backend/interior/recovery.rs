@@ -7,6 +7,7 @@ use super::convergence::Signs;
 use super::iterate::Measures;
 use crate::backend::Stop;
 use crate::scalar::Scalar;
+use crate::tolerance::rounding;
 use crate::verify::Precision;
 
 impl<T: Scalar> Run<'_, '_, '_, T> {
@@ -35,6 +36,13 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
     pub(super) fn step(&mut self, now: &Measures<T>) -> ControlFlow<Stop, [T; 2]> {
         self.regularisation.rebalance(self.iterate);
         for attempt in 0.. {
+            // Only the default test is componentwise, and asks for more than a small norm.
+            if self.kkt.is_extended()
+                && !self.context.is_literal()
+                && now.relative.primal < rounding()
+            {
+                self.iterate.weigh_by_terms(self.context.problem);
+            }
             self.iterate.write_diagonal(self.kkt, &self.regularisation);
             let found = self.stepper.find(self.context, self.kkt, self.iterate, now, attempt);
             let leave = self.context.monitor.poll();

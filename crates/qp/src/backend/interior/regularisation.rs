@@ -16,7 +16,7 @@ use crate::tolerance::by_precision;
 /// A weight holds progress back if a step leaves more than this share of its residual.
 const HOLDING: f64 = 0.05;
 /// A residual can wait while its part in the duality gap is under this share of Σsλ.
-const AHEAD: f64 = 1e-4;
+const AHEAD: f64 = 1e-3;
 /// Weights fall only after a solve that was within this factor of its allowance.
 const ACCURATE: f64 = 10.0;
 /// The mean size of the iterate counts as at least this share of what the data suggests.

@@ -4,7 +4,7 @@ use super::iterate::{Iterate, Measures};
 use super::newton::Direction;
 use crate::backend::Context;
 use crate::backend::kkt::{Accuracy, Kkt};
-use crate::linalg::{simd, zeroed};
+use crate::linalg::{largest, simd, zeroed};
 use crate::scalar::Scalar;
 
 /// A solve may leave this share of the residual that it is meant to remove.
@@ -64,7 +64,7 @@ impl<T: Scalar> Stepper<T> {
         let (len, one) = (iterate.sides.len(), T::one());
         let (s, lambda) = (&iterate.sides.slack[..len], &iterate.sides.multiplier[..len]);
         let mu = now.scaled.gap / T::of(len.max(1) as f64);
-        self.set_allowance(iterate, now, mu);
+        self.set_allowance(iterate, &context.scaling.curvature, now, mu);
         let cost = kkt.cost_in_solves();
         let mut newton = |direction: &mut Direction<T>, refine: bool| {
             iterate.write_rhs(kkt, direction);
@@ -121,7 +121,7 @@ impl<T: Scalar> Stepper<T> {
         Some(lengths.map(|length| (fraction * length).min(one)))
     }
 
-    fn set_allowance(&mut self, iterate: &Iterate<T>, now: &Measures<T>, mu: T) {
+    fn set_allowance(&mut self, iterate: &Iterate<T>, curvature: &[T], now: &Measures<T>, mu: T) {
         let level = |residual: T, own_size: T, other_size: T| {
             let goal = residual.max(T::of(SHARE_OF_MU) * mu / other_size);
             T::of(INEXACTNESS) * goal + T::epsilon() * own_size
@@ -131,8 +131,11 @@ impl<T: Scalar> Stepper<T> {
         let (n, count) = (iterate.x().len(), iterate.size.len());
         let (allowed, lifted) = self.allowed.split_at_mut(count);
         let (size, inverse_size) = (&iterate.size[..count], &iterate.inverse_size[..n]);
+        let (x, curvature) = (iterate.x(), &curvature[..n]);
         simd! {
-            (0..n).for_each(|j| allowed[j] = dual * inverse_size[j]);
+            // Far along a flat direction, the terms of Px and their rounding outgrow the gradient.
+            let rounding =  T::epsilon() * largest((0..n).map(|j| curvature[j].abs().sqrt() * x[j]));
+            (0..n).for_each(|j| allowed[j] = dual * inverse_size[j] + rounding * curvature[j].abs().sqrt());
             (n..count).for_each(|k| allowed[k] = primal * size[k]);
         }
         lifted.fill(T::infinity());
