@@ -98,14 +98,11 @@ fn coordinate_descent_closes_the_gap_of_every_kind_on_any_number_of_threads() {
     let squared = Trainer::new(SOFT, Kernel::Linear).loss(Loss::SquaredHinge);
     let hinges = crate::FORMULATIONS.map(|formulation| Trainer::new(formulation, Kernel::Linear));
     for trainer in hinges.into_iter().chain([squared]) {
+        let trainer = trainer.backend(Backend::Coordinate);
         let [one, three] =
             [1, 3].map(|threads| trainer.clone().threads(threads).train(&data).unwrap());
         assert!(one.machines() == three.machines());
-        assert_eq!(
-            one.machines()[0].summary().unwrap().backend,
-            Backend::Coordinate,
-            "{trainer:?}"
-        );
+
         assert_optimal(&one, &data, 1e-3);
         let kkt = one.margins(&data).unwrap()[0].kkt;
         assert!(

@@ -106,8 +106,12 @@ fn iterate<T: Scalar>(
             let target = (0.7 * goal.violation).max(ROUND_REDUCTION * violation);
             let budget = ROUND_SWEEPS * rows.sweep_cost;
             let poll = &mut || context.monitor.poll();
+            let before = point.objective;
             spent += sweeper.round(point, &extremes, target, budget, poll)? + rows.sweep_cost;
             rows.write_gradient(&sweeper.w, point);
+            if point.objective > before {
+                sweeper.raise_penalty();
+            }
         }
     }
 }

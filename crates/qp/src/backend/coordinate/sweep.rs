@@ -22,9 +22,11 @@ use crate::scalar::Scalar;
 
 /// Steps are this much longer than the minimiser's, as in successive over-relaxation.
 const RELAXATION: f64 = 1.4;
-/// ρ, as a share of the mean curvature. It shortens every step, and the many free variables hold a
-/// sum firmly even when it is small.
+/// ρ at first, as a share of the mean curvature. It shortens every step, and many free variables hold
+/// a sum firmly even when it is small.
 const PENALTY: f64 = 0.01;
+/// Where few are free, ρ must hold the sum alone. It rises by this factor, up to the mean curvature.
+const PENALTY_RISE: f64 = 10.0;
 /// Shrinking: a variable is left out while a gradient of this share of the largest violation holds
 /// it at a bound.
 const SETTLED: f64 = 0.05;
@@ -41,6 +43,7 @@ pub(super) struct Sweeper<'a, T> {
     /// Each vᵢ·μ.
     along_mean: Vec<f64>,
     penalty: f64,
+    most_penalty: f64,
     /// The state of a linear congruential generator.
     random: u64,
 }
@@ -93,7 +96,12 @@ impl<'a, T: Scalar> Sweeper<'a, T> {
         // If all rows are alike, any ρ will do that rounding does not swamp.
         let penalty = PENALTY * (total / tied.len().max(1) as f64).max(1e-8 * square);
         let penalty = if penalty > 0.0 { penalty } else { 1.0 };
-        Self { rows, w, mean, along_mean, penalty, random: 0 }
+        Self { rows, w, mean, along_mean, penalty, most_penalty: penalty / PENALTY, random: 0 }
+    }
+
+    /// Answers a round that lost more in restoring the sums than its sweeps had gained.
+    pub fn raise_penalty(&mut self) {
+        self.penalty = self.most_penalty.min(PENALTY_RISE * self.penalty);
     }
 
     /// Gives the variables in `set` new values.
