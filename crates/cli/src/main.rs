@@ -1,6 +1,7 @@
 //! The `karush` command: arguments, progress, reports and plots.
 
 mod commands;
+mod conflict;
 mod console;
 mod description;
 mod dual;

@@ -122,3 +122,14 @@ def test_a_solution_is_an_ordinary_dataclass():
     assert vars(dataclasses.replace(solution)).keys() - vars(solution).keys() == {"w"}
     assert solution.w is None
     assert pickle.loads(b"ckarush._qp\nSolution\n.") is karush.Solution
+
+
+def test_a_conflict_is_reduced_and_relaxed():
+    problem = karush.Problem(None, [0, 0], A=2 * np.eye(2), l=[6, 4], ub=1)
+    conflict = problem.irreducible_conflict()
+    assert problem.verify(conflict)
+    assert sorted(conflict.active_rows) == ["inactive", "lower"]
+    assert sorted(conflict.active_bounds) == ["inactive", "upper"]
+    relaxation = problem.least_relaxation()
+    assert_allclose([*relaxation.rows, *relaxation.bounds, relaxation.total], [0, 0, 2, 1, 3])
+    assert karush.Problem(**DATA).irreducible_conflict() is None

@@ -1,6 +1,8 @@
 //! What to change when a problem is infeasible.
 
-use crate::api::{Activity, Backend, Settings, Solution, Status};
+use std::ops::ControlFlow;
+
+use crate::api::{Activity, Backend, Progress, Settings, Solution, Status};
 use crate::error::Error;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
@@ -25,7 +27,7 @@ pub struct Relaxation<T = f64> {
 impl<T: Scalar> Problem<T> {
     /// A proof of infeasibility whose [active set](Solution::active_rows) is irreducible: without
     /// any one of those limits, the others can be met. `None` unless the problem is proved
-    /// infeasible.
+    /// infeasible, and the search ends within the time limit.
     ///
     /// This is the deletion filter of Chinneck and Dravnieks (1991). It takes a solve for each limit
     /// in the result, and keeps a limit whose solve ends with no verdict.
@@ -46,9 +48,21 @@ impl<T: Scalar> Problem<T> {
     /// # Errors
     /// As for [`solve`](Self::solve).
     pub fn irreducible_conflict(&self, settings: &Settings) -> Result<Option<Solution<T>>, Error> {
+        self.irreducible_conflict_with(settings, |_| ControlFlow::Continue(()))
+    }
+
+    /// Like [`irreducible_conflict`](Self::irreducible_conflict), and `None` if `callback` breaks.
+    ///
+    /// # Errors
+    /// As for [`solve`](Self::solve).
+    pub fn irreducible_conflict_with(
+        &self,
+        settings: &Settings,
+        mut callback: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Option<Solution<T>>, Error> {
         let (n, settings) = (self.num_variables(), for_feasibility(settings));
         let feasibility = self.with_objective(Hessian::zero(n), vec![T::zero(); n]);
-        let mut conflict = feasibility.solve(&settings)?;
+        let mut conflict = feasibility.solve_with(&settings, &mut callback)?;
         if conflict.status != Status::Infeasible {
             return Ok(None);
         }
@@ -64,7 +78,7 @@ impl<T: Scalar> Problem<T> {
         let a = Matrix::from_triplets(rows.len(), n, entries)?;
         let part = Self::builder(Hessian::zero(n), &feasibility.q)
             .equalities(a, &vec![T::zero(); rows.len()]);
-        let mut solver = Solver::new(part.build()?, settings)?;
+        let mut solver = Solver::new(part.build()?, settings.clone())?;
         let constraints: Vec<usize> = (0..n).chain(rows.iter().map(|i| n + i)).collect();
         let side = |conflict: &Solution<T>, k: usize| match k.checked_sub(n) {
             None => Activity::of_multiplier(conflict.z[k]),
@@ -83,7 +97,14 @@ impl<T: Scalar> Problem<T> {
             });
             solver.set_bounds(&lower[..n], &upper[..n])?;
             solver.set_row_limits(&lower[n..], &upper[n..])?;
-            let smaller = solver.solve()?;
+            let time_limit = settings.time_limit.map(|limit| limit.saturating_sub(conflict.time));
+            solver.set_settings(Settings { time_limit, ..settings.clone() })?;
+            let smaller = solver.solve_with(&mut callback)?;
+            conflict.time += smaller.time;
+            conflict.iterations += smaller.iterations;
+            if matches!(smaller.status, Status::TimeLimit | Status::Interrupted) {
+                return Ok(None);
+            }
             if smaller.status == Status::Infeasible {
                 conflict.z.copy_from_slice(&smaller.z);
                 conflict.active_bounds.copy_from_slice(&smaller.active_bounds);
@@ -113,6 +134,18 @@ impl<T: Scalar> Problem<T> {
     /// # Errors
     /// As for [`solve`](Self::solve).
     pub fn least_relaxation(&self, settings: &Settings) -> Result<Option<Relaxation<T>>, Error> {
+        self.least_relaxation_with(settings, |_| ControlFlow::Continue(()))
+    }
+
+    /// Like [`least_relaxation`](Self::least_relaxation), and `None` if `callback` breaks.
+    ///
+    /// # Errors
+    /// As for [`solve`](Self::solve).
+    pub fn least_relaxation_with(
+        &self,
+        settings: &Settings,
+        callback: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Option<Relaxation<T>>, Error> {
         // Each finite limit becomes a row of its own, with a slack that moves it.
         let (n, count) = (self.num_variables(), self.lower.len());
         let sides = (0..count).flat_map(|k| [(k, Activity::Lower), (k, Activity::Upper)]);
@@ -135,7 +168,8 @@ impl<T: Scalar> Problem<T> {
         let elastic = Self::builder(Hessian::zero(costs.len()), &costs)
             .at_most(Matrix::from_triplets(sides.len(), costs.len(), entries)?, &limits)
             .lower_bounds(&floors);
-        let Solution { status, mut x, .. } = elastic.build()?.solve(&for_feasibility(settings))?;
+        let Solution { status, mut x, .. } =
+            elastic.build()?.solve_with(&for_feasibility(settings), callback)?;
         let (slacks, mut moves) = (x.split_off(n), vec![T::zero(); count]);
         sides
             .iter()

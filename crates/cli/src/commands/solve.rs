@@ -4,10 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use qp::io::{ProblemFile, Sense};
-use qp::{Activity, Backend, Criterion, Progress, Settings, Solution, Status};
+use qp::{Backend, Criterion, Progress, Settings, Solution, Status};
 use serde::Serialize;
 use text::{Exact, Quoted};
 
+use crate::conflict::{Limit, Move, conflict, moves};
 use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Grid, count, duration, significant};
@@ -25,6 +26,12 @@ pub struct Args {
     backend: Backend,
     #[command(flatten)]
     solving: Solving,
+    /// If it is infeasible, name a conflict from which no limit can be left out
+    #[arg(long)]
+    irreducible: bool,
+    /// If it is infeasible, give the least moves of the limits that make it feasible
+    #[arg(long)]
+    relax: bool,
     /// Show each iteration on standard error
     #[arg(long)]
     log: bool,
@@ -49,11 +56,27 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         true => log(progress, sense),
         false => bar.show_solving(progress),
     };
-    let (solution, seconds) =
-        timed(&file, &settings, args.solving.repeat, &Interrupt::catch()?, observe).map_err(
-            |error| explain(error, &file, &settings).context(args.file.display().to_string()),
-        )?;
-    let solved = Solved::new(file, solution, seconds);
+    let interrupt = Interrupt::catch()?;
+    let (mut solution, seconds) = timed(&file, &settings, args.solving.repeat, &interrupt, observe)
+        .map_err(|error| {
+            explain(error, &file, &settings).context(args.file.display().to_string())
+        })?;
+    let (infeasible, mut relaxation) = (solution.status == Status::Infeasible, Vec::new());
+    if infeasible && args.irreducible {
+        match file.problem.irreducible_conflict_with(&settings, |_| interrupt.flow())? {
+            Some(smaller) => solution = smaller,
+            None => {
+                console::warn("the conflict could not be reduced, so it may name needless limits")
+            }
+        }
+    }
+    if infeasible && args.relax {
+        match file.problem.least_relaxation_with(&settings, |_| interrupt.flow())? {
+            Some(least) => relaxation = moves(&file, &least),
+            None => console::warn("the search for the least relaxation reached no verdict"),
+        }
+    }
+    let solved = Solved { relaxation, ..Solved::new(file, solution, seconds) };
     match &args.output {
         Some(path) if solved.summary.has_verdict() => solved.save(path)?,
         Some(path) => console::warn(format_args!(
@@ -99,18 +122,9 @@ struct Solved {
     rows: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     conflict: Vec<Limit>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    relaxation: Vec<Move>,
     warnings: Vec<String>,
-}
-
-/// A row or a variable whose limit has a part in a proof of infeasibility.
-#[derive(Serialize)]
-struct Limit {
-    kind: &'static str,
-    name: String,
-    side: Activity,
-    lower: f64,
-    upper: f64,
-    multiplier: f64,
 }
 
 impl Solved {
@@ -137,6 +151,7 @@ impl Solved {
             variables,
             rows,
             conflict,
+            relaxation: Vec::new(),
             warnings,
         }
     }
@@ -172,43 +187,6 @@ impl Solved {
         });
         let header = ["kind", "name", "value", "multiplier"].map(String::from);
         sheet::save(path, [header].into_iter().chain(variables).chain(rows))
-    }
-}
-
-fn conflict(file: &ProblemFile, solution: &Solution) -> Vec<Limit> {
-    let rows = ("row", &file.rows, &solution.active_rows, file.problem.row_limits(), &solution.y);
-    let bounds =
-        ("bound", &file.variables, &solution.active_bounds, file.problem.bounds(), &solution.z);
-    let mut conflict = Vec::new();
-    for (kind, names, sides, (lower, upper), multipliers) in [rows, bounds] {
-        for (at, &side) in sides.iter().enumerate() {
-            let (lower, upper, multiplier) = (lower[at], upper[at], multipliers[at]);
-            if multiplier != 0.0 || lower > upper {
-                conflict.push(Limit {
-                    kind,
-                    name: names[at].clone(),
-                    side,
-                    lower,
-                    upper,
-                    multiplier,
-                });
-            }
-        }
-    }
-    conflict.sort_by(|a, b| b.multiplier.abs().total_cmp(&a.multiplier.abs()));
-    conflict
-}
-
-impl Limit {
-    fn cells(&self) -> [String; 4] {
-        let (lower, upper) = (Exact(self.lower), Exact(self.upper));
-        let limit = match self.multiplier {
-            _ if self.lower == self.upper => format!("= {lower}"),
-            _ if self.lower > self.upper => format!("≥ {lower} and ≤ {upper}"),
-            ..0.0 => format!("≥ {lower}"),
-            _ => format!("≤ {upper}"),
-        };
-        [self.kind.into(), self.name.clone(), limit, significant(self.multiplier, 6)]
     }
 }
 
@@ -273,6 +251,14 @@ impl fmt::Display for Solved {
                 details.row(["variable", "value", "multiplier"]).some_rows(cells)
             }
         }
-        .fmt(f)
+        .fmt(f)?;
+        if !self.relaxation.is_empty() {
+            writeln!(f, "\nThe least change that makes it feasible:")?;
+            Grid::default()
+                .row(["kind", "name", "from", "to"])
+                .some_rows(self.relaxation.iter().map(Move::cells))
+                .fmt(f)?;
+        }
+        Ok(())
     }
 }

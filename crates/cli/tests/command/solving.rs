@@ -56,6 +56,19 @@ fn a_conflict_is_named() {
 }
 
 #[test]
+fn a_conflict_is_reduced_and_relaxed_on_request() {
+    // Two separate conflicts. A row's limit would have to move twice as far as its variable's.
+    let two =
+        r#"{"q": [0, 0], "A": [[2, 0], [0, 2]], "l": [6, 4], "lb": [null, null], "ub": [1, 1]}"#;
+    let folder = Folder::with(&[("p.json", two)]);
+    let report = folder.report("solve p.json --backend interior-point --irreducible --relax", 1);
+    assert_eq!(report["conflict"].as_array().unwrap().len(), 2);
+    assert_eq!(each(&report["relaxation"], "name"), json!(["x0", "x1"]));
+    assert_near(&each(&report["relaxation"], "to"), &[3.0, 2.0]);
+    assert_contains(folder.run("solve p.json --relax").out, "≤ 1   ≤ 3");
+}
+
+#[test]
 fn other_outcomes_have_their_status_and_exit() {
     let folder = Folder::with(&[
         ("ray.json", r#"{"q": [-1], "lb": [0]}"#),

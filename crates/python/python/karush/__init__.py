@@ -13,7 +13,7 @@ from ._karush import VERSION, NotSeparableError
 from ._linear import LinearSVC, LinearSVR
 from ._problem import Problem, ProblemSolver
 from ._qp import Solver, solve_qp
-from ._solution import Certificate, Check, Residuals, Settings, Solution
+from ._solution import Certificate, Check, Relaxation, Residuals, Settings, Solution
 
 __version__: str = VERSION
 
@@ -35,6 +35,7 @@ __all__ = [
     "OneClassSVM",
     "Problem",
     "ProblemSolver",
+    "Relaxation",
     "Residuals",
     "Settings",
     "Solution",

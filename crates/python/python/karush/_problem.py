@@ -13,7 +13,7 @@ from ._arrays import LowRank, MatrixLike
 from ._batch import BatchSolution, solve_batch
 from ._derivatives import Derivatives, Form, form_of, hessian_form
 from ._qp import BaseSolver
-from ._solution import Check, Settings, Solution
+from ._solution import Check, Relaxation, Settings, Solution
 
 
 def _vector(name: str) -> property:
@@ -127,6 +127,23 @@ class Problem:
     def solve(self, **settings: Unpack[Settings]) -> Solution:
         """Solves the problem once."""
         return self._problem.solve(settings)
+
+    def irreducible_conflict(self, **settings: Unpack[Settings]) -> Solution | None:
+        """A proof of infeasibility from whose active set no limit can be left out.
+
+        None unless the problem is proved infeasible, and the search ends within the time limit.
+        """
+        return self._problem.irreducible_conflict(settings)
+
+    def least_relaxation(self, **settings: Unpack[Settings]) -> Relaxation | None:
+        """The moves of the limits, least in their sum, that make the problem feasible.
+
+        They are all zero if it already is. None if that linear program ends with no verdict.
+        """
+        if (found := self._problem.least_relaxation(settings)) is None:
+            return None
+        (x, rows, bounds), total = found
+        return Relaxation(x, rows, bounds, total)
 
     def solver(self, **settings: Unpack[Settings]) -> "ProblemSolver":
         """A solver for a sequence of problems that starts with this one."""

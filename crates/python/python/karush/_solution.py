@@ -26,7 +26,7 @@ class Settings(TypedDict, total=False):
     eps_rel: float | None
     """A relative tolerance, in place of the default test."""
     violation_tolerance: float | None
-    """The largest KKT violation at which decomposition stops: 1e-3 by default."""
+    """The largest KKT violation at which decomposition stops, in place of the default test."""
     max_iterations: int | None
     time_limit: float | None
     """In seconds."""
@@ -90,6 +90,18 @@ class Solution:
     seconds: float
     w: Floats | None = None
     """Vᵀx if P is a `LowRank`, and the residual Cx − d in least squares."""
+
+
+class Relaxation(NamedTuple):
+    """The least total move of the limits that makes a problem feasible."""
+
+    x: Floats
+    """A point within the moved limits."""
+    rows: Floats
+    """Each row's move: negative lowers its lower limit, and positive raises its upper one."""
+    bounds: Floats
+    """The same for each variable's bounds."""
+    total: float
 
 
 class Check(NamedTuple):

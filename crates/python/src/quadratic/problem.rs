@@ -31,6 +31,8 @@ impl From<qp::Problem> for Problem {
     }
 }
 
+type Floats<'py> = Bound<'py, PyArray1<f64>>;
+
 /// A, l, u, lb and ub.
 type Constraints<'py> = [Bound<'py, PyAny>; 5];
 
@@ -134,6 +136,31 @@ impl Problem {
         solve(&self.inner, settings)
     }
 
+    fn irreducible_conflict<'py>(
+        &self,
+        given: &Bound<'py, PyDict>,
+    ) -> Result<Option<Bound<'py, PyAny>>> {
+        let (settings, threads) = settings::read(given, settings::size(&self.inner))?;
+        let found = settings::run(given.py(), threads, |callback| {
+            Ok(self.inner.irreducible_conflict_with(&settings, callback)?)
+        })?;
+        found.map(|conflict| solution::to_python(given.py(), &conflict)).transpose()
+    }
+
+    /// The point, the moves of the rows and of the bounds, and their total.
+    fn least_relaxation<'py>(
+        &self,
+        given: &Bound<'py, PyDict>,
+    ) -> Result<Option<([Floats<'py>; 3], f64)>> {
+        let (settings, threads) = settings::read(given, settings::size(&self.inner))?;
+        let found = settings::run(given.py(), threads, |callback| {
+            Ok(self.inner.least_relaxation_with(&settings, callback)?)
+        })?;
+        Ok(found.map(|least| {
+            ([least.x, least.rows, least.bounds].map(|v| v.to_pyarray(given.py())), least.total)
+        }))
+    }
+
     /// Whether the point passed, its objective, its residuals and their excess.
     fn check_point<'py>(
         &self,
@@ -169,7 +196,7 @@ impl Problem {
     }
 
     /// One of q, d, l, u, lb, ub and D.
-    fn vector<'py>(&self, py: Python<'py>, name: &str) -> Option<Bound<'py, PyArray1<f64>>> {
+    fn vector<'py>(&self, py: Python<'py>, name: &str) -> Option<Floats<'py>> {
         let problem = &self.inner;
         let values = match name {
             "q" => problem.linear_cost(),

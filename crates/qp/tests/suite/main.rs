@@ -12,6 +12,7 @@ mod control;
 mod coordinate;
 mod corruption;
 mod decomposition;
+mod diagnosis;
 mod errors;
 mod forms;
 mod limits;
