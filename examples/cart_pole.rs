@@ -15,7 +15,7 @@ const TIME_STEP: f64 = 0.025;
 const STEPS: u32 = 200;
 const MOST_FORCE: f64 = 60.0;
 const MOST_CHANGE: f64 = 30.0;
-const TRACK: f64 = 1.0;
+const TRACK: f64 = 1.2;
 
 /// The cart's position, the pole's angle from upright, and their rates.
 type State = [f64; 4];
@@ -54,7 +54,7 @@ fn linearise(stage: &mut Stage, x: State, force: f64) -> Result<(), Error> {
 }
 
 fn controller(start: State) -> Result<Controller, Error> {
-    let weights = [(0, 0, 1e3), (1, 1, 1e3), (2, 2, 1.0), (3, 3, 1.0)];
+    let weights = [(0, 0, 1e3), (1, 1, 1e3), (2, 2, 10.0), (3, 3, 10.0)];
     let weights = qp::Matrix::from_triplets(4, 4, weights)?;
     let (mut stage, mut last) = (Stage::new(4, 1), Stage::new(4, 0));
     last.set_state_cost(&weights)?;

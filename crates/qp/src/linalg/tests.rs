@@ -161,14 +161,16 @@ fn removing_a_column_keeps_the_product_and_orthogonality() {
     }
 }
 
-/// Bands go to the envelope, trees to the simplicial code, and scattered entries to the supernodal.
+/// Bands go to the envelope and trees to the simplicial code. Without an envelope, blocks go to the
+/// supernodal code.
 #[test]
 fn sparse_ldlt_solves_in_every_numeric_phase() {
-    let patterns: [fn(usize, usize) -> bool; 4] = [
+    let patterns: [fn(usize, usize) -> bool; 5] = [
         |i, j| i - j <= 5,
         |i, j| i - j <= 2 || j == 0,
         |i, j| j == (i - 1) / 3,
         |i, j| (i * i + 7 * j * j + i * j) % 97 == 0,
+        |i, j| (i / 8 + j / 8) % 9 < 2,
     ];
     let mut phases = Vec::new();
     for (n, coupled) in sizes().chain([1500]).flat_map(|n| patterns.map(|coupled| (n, coupled))) {
@@ -178,6 +180,11 @@ fn sparse_ldlt_solves_in_every_numeric_phase() {
             upper.push_column((0..j).map(|i| (i, matrix[(i, j)])).filter(|entry| entry.1 != 0.0));
         }
         let analysis = Analysis::of(&upper, 0, &[]).unwrap();
+        let analysis = match n % 5 {
+            3 => analysis.without_envelope(),
+            4 => analysis.in_double_words(),
+            _ => analysis,
+        };
         let mut factor = SparseLdlt::new(upper, analysis).unwrap();
         phases.push(factor.phase());
         // The second factorisation may reuse what comes before the entry that changed.
@@ -191,5 +198,5 @@ fn sparse_ldlt_solves_in_every_numeric_phase() {
             assert_eq!(factor.pivots().filter(|pivot| pivot.1 < 0.0).count(), n / 3);
         }
     }
-    assert_eq!(std::collections::HashSet::<_>::from_iter(phases).len(), 3);
+    assert_eq!(std::collections::HashSet::<_>::from_iter(phases).len(), 4);
 }

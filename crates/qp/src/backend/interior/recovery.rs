@@ -31,8 +31,8 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         Continue(())
     }
 
-    /// Takes a step, with more digits or else more regularisation if it cannot be computed accurately, and returns its
-    /// primal and dual lengths.
+    /// Takes a step, and returns its primal and dual lengths. If it cannot be computed accurately, the
+    /// answer is more regularisation, and more digits if that keeps happening.
     pub(super) fn step(&mut self, now: &Measures<T>) -> ControlFlow<Stop, [T; 2]> {
         self.regularisation.rebalance(self.iterate);
         for attempt in 0.. {
@@ -55,7 +55,9 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 self.regularisation.adapt(self.iterate, self.stepper, now);
                 return Continue(lengths);
             }
-            if !(self.kkt.extend_precision(self.context.caller()) || self.regularisation.raise()) {
+            let extended = self.regularisation.keeps_failing()
+                && self.kkt.extend_precision(self.context.caller());
+            if !(extended || self.regularisation.raise()) {
                 break;
             }
         }

@@ -23,6 +23,8 @@ const ACCURATE: f64 = 10.0;
 const LEAST_MEAN: f64 = 1e-3;
 const FALL: f64 = 0.1;
 const RISE: f64 = 30.0;
+/// A degenerate problem may need this many rises and then finish in working precision.
+const OCCASIONAL_RAISES: usize = 2;
 
 /// The weights at the start, which most factorisations bear with the help of refinement.
 fn usual<T: Scalar>() -> T {
@@ -43,6 +45,7 @@ pub(super) struct Regularisation<T> {
     least: T,
     /// Whether ρ and δ held the last step back.
     holding: [bool; 2],
+    raises: usize,
 }
 
 impl<T: Scalar> Regularisation<T> {
@@ -57,6 +60,7 @@ impl<T: Scalar> Regularisation<T> {
             least,
             balance: data.dual / data.primal,
             holding: [false; 2],
+            raises: 0,
         }
     }
 
@@ -72,6 +76,7 @@ impl<T: Scalar> Regularisation<T> {
 
     /// Answers a failure of the linear algebra. Returns false if more would be useless.
     pub fn raise(&mut self) -> bool {
+        self.raises += 1;
         let (rise, ceiling) = (T::of(RISE), T::epsilon().cbrt());
         match self.holding {
             [true, false] if self.delta < ceiling => self.delta *= rise,
@@ -79,6 +84,11 @@ impl<T: Scalar> Regularisation<T> {
             _ => (self.rho, self.delta) = (self.rho * rise, self.delta * rise),
         }
         self.rho.min(self.delta) < T::one()
+    }
+
+    /// Whether failures are more than the odd breakdown on a degenerate problem.
+    pub fn keeps_failing(&self) -> bool {
+        self.raises >= OCCASIONAL_RAISES
     }
 
     /// Lowers the weights that held the last step back, and those that were raised.

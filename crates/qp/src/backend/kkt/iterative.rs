@@ -25,6 +25,9 @@ use crate::scalar::Scalar;
 const REDUCTION: f64 = 1e-2;
 /// A preconditioner's factor may have this many times the entries of the problem.
 const MOST_FILL: f64 = 4.0;
+/// Exact arithmetic would end in as many steps as there are unknowns. Rounding may delay that by this
+/// factor before a system counts as too ill-conditioned.
+const MOST_DELAY: usize = 50;
 
 pub(super) struct Iterative<T> {
     /// Aᵀ, if the form is the dual one.
@@ -60,7 +63,7 @@ impl<T: Scalar> Iterative<T> {
         Self {
             columns: dual.then(|| problem.a.transposed()),
             kept: if dual { None } else { factor_preconditioner(problem) },
-            most_iterations,
+            most_iterations: most_iterations.min(MOST_DELAY * (order + 10)),
             curvature,
             diagonal: zeros(dim),
             inverse: zeros(dim),

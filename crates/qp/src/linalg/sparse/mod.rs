@@ -85,7 +85,11 @@ impl Analysis {
 
     /// The same order, for a factor in double-word arithmetic.
     pub fn in_double_words(self) -> Self {
-        Self { profile: None, double_word: true, ..self }
+        Self { double_word: true, ..self.without_envelope() }
+    }
+
+    pub(super) fn without_envelope(self) -> Self {
+        Self { profile: None, ..self }
     }
 
     pub fn is_envelope(&self) -> bool {
