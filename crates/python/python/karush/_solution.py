@@ -35,7 +35,7 @@ class Settings(TypedDict, total=False):
     assume_convex: bool | None
     """Skips the convexity check. Optimal then means a KKT point."""
     presolve: bool | None
-    """Whether a single solve may first remove fixed variables and needless rows: True by default."""
+    """Whether a single solve first removes fixed variables and needless rows: True by default."""
     threads: int | None
     """The most threads to use. The default is OMP_NUM_THREADS if it is set, or else all cores."""
 

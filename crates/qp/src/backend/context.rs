@@ -177,6 +177,16 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         {
             judged = self.round_to_close_gap(judged);
         }
+        // Multipliers that should all be zero only shrink, and never have a small relative error.
+        if judged.1.is_none()
+            && excess.primal <= T::one()
+            && !self.is_literal()
+            && self.verifier.gradient_vanishes(self.problem, self.point)
+        {
+            self.point.y.fill(T::zero());
+            self.point.z.fill(T::zero());
+            judged = self.verifier.check(self.problem, self.criterion(), self.point, precision);
+        }
         let error = match judged.1 {
             Some(_) if self.is_literal() => T::zero(),
             Some(_) => self.verifier.distance_from_working_accuracy(self.problem, self.point),

@@ -113,6 +113,11 @@ impl<T: Scalar> Driver<T> {
             let formed = Problem { hessian: form(&**operator, settings)?, ..problem.clone() };
             return self.solve(&formed, &settings.clone().assume_convex(true), monitor, solution);
         }
+        if self.role == Role::OneSolve
+            && let Some(sparse) = policy::in_sparse_storage(problem)
+        {
+            return self.solve(&sparse, settings, monitor, solution);
+        }
         if policy::needs_shape(problem, settings) {
             self.convexity.examine(&problem.hessian, settings, monitor)?;
         }

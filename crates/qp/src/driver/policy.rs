@@ -10,8 +10,9 @@ use crate::backend::convexity::Shape;
 use crate::backend::coordinate::Coordinate;
 use crate::backend::decomposition::{self, Decomposition};
 use crate::backend::interior::InteriorPoint;
+use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
+use crate::problem::hessian::{Hessian, Structure};
 use crate::scalar::Scalar;
 
 /// Up to this many variables, setting up an interior point takes longer than an active-set solve.
@@ -106,6 +107,22 @@ pub(super) fn plan<T: Scalar>(
         Backend::Auto if problem.num_variables() <= LAST_RESORT => INTERIOR_POINT_FIRST,
         Backend::Auto => LARGE,
     }
+}
+
+/// The same problem, if dense arrays hide that it is sparse. A `Solver` must keep their storage, since
+/// its updates may fill them.
+pub(super) fn in_sparse_storage<T: Scalar>(problem: &Problem<T>) -> Option<Problem<T>> {
+    (problem.num_variables() > 2 * TINY).then_some(())?;
+    let p = problem.hessian.as_matrix().and_then(Matrix::sparse_copy).map(Hessian::new);
+    let a = problem.a.sparse_copy();
+    (p.is_some() || a.is_some()).then(|| Problem {
+        hessian: p.unwrap_or_else(|| problem.hessian.clone()),
+        a: a.unwrap_or_else(|| problem.a.clone()),
+        q: problem.q.clone(),
+        lower: problem.lower.clone(),
+        upper: problem.upper.clone(),
+        ..*problem
+    })
 }
 
 /// Presolve would only hide the equalities that decomposition looks for.

@@ -231,6 +231,18 @@ impl<T: Scalar> Matrix<T> {
         Self::dense(self.nrows, self.ncols, values)
     }
 
+    /// A sparse copy, if the matrix is stored densely and is at most a tenth full.
+    pub(crate) fn sparse_copy(&self) -> Option<Self> {
+        let mut nonzeros = self.as_dense()?.iter().filter(|&&value| value != T::zero());
+        if self.values.is_empty() || nonzeros.nth(self.values.len() / 10).is_some() {
+            return None;
+        }
+        let (mut copy, row) =
+            (Self::zeros(0, 0), |i| self.row(i).entries().map(|(j, a)| (j as u32, a)));
+        copy.assign_rows(self.ncols, (0..self.nrows).map(row));
+        Some(copy)
+    }
+
     /// The given matrices, each of `ncols` columns, one above the other.
     pub(crate) fn stacked(ncols: usize, mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 {

@@ -79,6 +79,13 @@ impl<T: Scalar> Verifier<T> {
             || (0..last.dual.len()).any(|j| rounding * terms(j) > self.dual_cap(j, sizes))
     }
 
+    /// Whether Px + q, at the point that was last checked, is zero but for the rounding of x.
+    pub fn gradient_vanishes(&self, problem: &Problem<T>, point: &Point<T>) -> bool {
+        let length = noise::<T>() * largest(point.x.iter().copied());
+        let mut entries = self.last.px.iter().zip(&problem.q).zip(&self.norms.hessian);
+        entries.all(|((&px, &q), &norm)| (px + q).abs() <= norm * length)
+    }
+
     /// Each residual over its allowance.
     pub(super) fn backward_error(
         &self,

@@ -157,3 +157,38 @@ fn a_long_trend_filter_with_a_heavy_penalty_is_solved() -> Result<(), Error> {
     assert_near(&solution.x[..n], &clean, 0.3);
     Ok(())
 }
+
+#[test]
+fn a_plan_that_costs_nothing_is_optimal() -> Result<(), Error> {
+    use qp::control::{Controller, Stage};
+    for (horizon, on_changes) in [(10, false), (20, true), (60, false), (60, true)] {
+        let mut stage = Stage::new(2, 1);
+        stage
+            .set_dynamics([[1.0_f64, 0.1], [0.0, 1.0]], [[0.005], [0.1]])?
+            .set_input_bounds(&[-1.0], &[1.0])?;
+        if on_changes {
+            stage.set_change_cost([[1.0]])?
+        } else {
+            stage.set_input_cost([[1.0]])?
+        };
+        let mut controller =
+            Controller::new(vec![stage; horizon], Stage::new(2, 0), Settings::default())?;
+        controller.set_state(&[1.0, 0.0])?;
+        assert_eq!(controller.solve()?.status, Status::Optimal);
+        assert!(controller.inputs().all(|u| u[0].abs() < 1e-12));
+        for backend in GENERAL {
+            assert_near(&[optimum(controller.problem(), &on(backend)).objective], &[0.0], 1e-24);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_band_in_a_dense_array_is_solved_as_a_sparse_one() {
+    let mut data = Data::empty(200);
+    (0..200).for_each(|j| (data.p[j][j], data.q[j]) = (1.0, (j as f64).sin()));
+    (1..200).for_each(|j| data.add_row([(j, 1.0), (j - 1, -1.0)], [0.0, INF]));
+    let [dense, sparse] = [Form::Dense, Form::Sparse]
+        .map(|form| optimum::<f64>(&data.problem(form), &Settings::default()));
+    assert_eq!((dense.backend, dense.x), (Backend::InteriorPoint, sparse.x));
+}
