@@ -84,7 +84,8 @@ impl Factor {
             return Err(overflow());
         }
         let (rows, diagonal) = (dual.rows.clone(), dual.diagonal.clone());
-        let selection = Selection { features: self.features.clone(), rows, diagonal };
+        let squares = rows.iter().map(|&row| self.squares[row]).collect();
+        let selection = Selection { features: self.features.clone(), rows, diagonal, squares };
         Ok((Hessian::operator(Arc::new(selection)), Frame { scale, ..Frame::default() }))
     }
 
@@ -169,6 +170,8 @@ struct Selection {
     features: Features,
     rows: Vec<usize>,
     diagonal: Vec<f64>,
+    /// The diagonal of VVᵀ.
+    squares: Vec<f64>,
 }
 
 impl Operator<f64> for Selection {
@@ -186,6 +189,12 @@ impl Operator<f64> for Selection {
                 row(j).for_each(|column, x| *entry += dense[column] * x);
             }
             row(i).for_each(|column, _| dense[column] = 0.0);
+        }
+    }
+
+    fn diagonal(&self, diagonal: &mut [f64]) {
+        for (i, entry) in diagonal.iter_mut().enumerate() {
+            *entry = self.diagonal[i] + self.squares[i];
         }
     }
 

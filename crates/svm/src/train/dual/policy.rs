@@ -89,16 +89,21 @@ impl Costs {
     fn of(
         &Shape { rows, c, .. }: &Shape,
         FactorShape { width, length, mean_square }: FactorShape,
+        squared: bool,
     ) -> Self {
         let (n, d) = (rows as f64, width as f64);
         let pass = n * (40.0 + length * if length == d { 0.5 } else { 1.5 });
         // A multiplier moves by about 1/‖x‖² in a pass, and many must reach C.
         let travel = c.filter(|c| c.is_finite()).map_or(0.0, |c| c * mean_square);
         let normal_equations = n * (0.5 * length * length).min(d * d / 25.0) + d.powi(3) / 60.0;
+        // Under the squared hinge no upper bound stops a multiplier, so sweeps converge at the rate
+        // 1/(1 + 2C‖x‖²), while Newton's method has fewer bounds to find.
+        let (passes, iterations) =
+            if squared { (5.0 * travel, 12.0) } else { (0.5 * travel, 25.0) };
         Self {
             round: 7.0 * pass,
-            coordinate: pass * (10.0 + 0.5 * travel),
-            interior_point: 25.0 * (300.0 * n + 4.0 * pass + normal_equations),
+            coordinate: pass * (10.0 + passes),
+            interior_point: iterations * (300.0 * n + 4.0 * pass + normal_equations),
             // A kernel matrix of low rank is the hardest for SMO.
             smo: n * n * (5.0 + 0.25 * length) * (n / (4.0 * d)).max(1.0),
         }
@@ -127,7 +132,7 @@ pub(super) fn attempts(trainer: &Trainer, shape: &Shape) -> Vec<Attempt> {
 
     match (trainer.backend, factor) {
         (Backend::Auto, Some(factor)) if linear && (squared || !small) => {
-            let costs = Costs::of(shape, factor);
+            let costs = Costs::of(shape, factor, squared);
             let by_smo = !narrow && !squared && costs.smo < costs.interior_point;
             let rounds = if by_smo { costs.smo } else { costs.interior_point } / costs.round;
             let descent = Attempt {
