@@ -101,7 +101,9 @@ impl<'a> Job<'a> {
         kernel: Kernel,
         work: impl FnOnce(&Trainer, &Dataset) -> Result<T, svm::Error>,
     ) -> Result<Result<T, Unsolved>> {
-        if matches!(kernel, Kernel::Gaussian { .. }) && !self.learning.scale {
+        if matches!(kernel, Kernel::Gaussian { .. } | Kernel::Polynomial { .. })
+            && !self.learning.scale
+        {
             self.check_scales();
         }
         let order = match ModelFormat::of(&self.model_path) {
@@ -191,7 +193,7 @@ impl<'a> Job<'a> {
         if let Some((wide, narrow, ratio)) = self.file.unequal_scales() {
             let name = self.file.schema.feature_names();
             self.warn(format!(
-                "feature {} spans {ratio:.0} times the range of feature {}, and will swamp it in a Gaussian kernel; try --scale",
+                "feature {} spans {ratio:.0} times the range of feature {}, and will swamp it in the kernel; try --scale",
                 Quoted(&name(wide)),
                 Quoted(&name(narrow))
             ));

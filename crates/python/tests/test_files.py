@@ -116,3 +116,12 @@ def test_a_pickle_names_no_helper_class(iris):
     pickled = pickle.dumps(model)
     assert b"Layout" not in pickled and b"Summary" not in pickled
     assert pickle.loads(pickled).summary_ == model.summary_
+
+
+def test_the_command_scores_a_model_whose_labels_had_no_name(root, command, tmp_path):
+    table = pd.read_csv(root / "data/iris.csv")
+    X, y = table.iloc[:, :-1], table["species"].to_numpy()
+    model = karush.SVC().fit(X, y)
+    model.save(tmp_path / "m.json")
+    report = command("predict", "--label", "species", root / "data/iris.csv", tmp_path / "m.json")
+    assert report["accuracy"] == pytest.approx(model.score(X, y))

@@ -13,6 +13,11 @@ def test_gaps_in_a_frame(command, tmp_path):
     command("train", "--missing", "mean", table, model)
     found = karush.load(model).decision_function(frame)
     assert found == pytest.approx(karush.load(model).decision_function(frame.fillna(4)))
+    assert found == pytest.approx(karush.load(model).decision_function(frame.convert_dtypes()))
+    blank, means = (pd.DataFrame({"x": [x], "z": [z]}) for x, z in [(None, None), (4, 0.5)])
+    assert karush.load(model).decision_function(blank) == pytest.approx(
+        karush.load(model).decision_function(means)
+    )
     command("train", "--missing", "drop", table, model)
     with pytest.warns(UserWarning), pytest.raises(ValueError, match="missing"):
         karush.load(model).predict(frame)

@@ -58,10 +58,11 @@ def new_rows(estimator: BaseEstimator, model: _karush.Model, X: MatrixLike) -> M
 def _encoded(model: _karush.Model, frame: MatrixLike, names: list[str]) -> MatrixLike:
     """A frame with columns of text, read just as the command would read it from a file."""
     columns = (np.asarray(frame[name], dtype=object) for name in names)
-    # A missing value is None, or is not equal to itself.
+    # Every missing value but None is not equal to itself, or is written as <NA>.
     cells = ([x if x is not None and (x == x) is not False else "" for x in c] for c in columns)
     table = io.StringIO()
-    csv.writer(table).writerows([names, *zip(*cells, strict=True)])
+    # Numbering the rows keeps one whose cells are all missing.
+    csv.writer(table).writerows([["", *names], *zip(range(len(frame)), *cells, strict=True)])
     features, notes = model.read_table(table.getvalue())
     for note in notes:
         warnings.warn(note, UserWarning, stacklevel=5)

@@ -61,10 +61,10 @@ impl Table<'_> {
                 &[&ignored, &kept, label.flatten().as_slice()].concat(),
             )?
         };
-        // A one-class model may have been trained without labels, and still be scored against them.
+        // A model may know of no label column, and still be scored against one.
         if let Some(at) = label.flatten()
             && schema.columns.iter().all(|column| column.role != Role::Label)
-            && number::is_numeric(self.sheet.column(at))
+            && (!schema.class_names.is_empty() || number::is_numeric(self.sheet.column(at)))
         {
             schema.columns.push(Column::new(self.names.0[at].clone(), Role::Label));
             sources.push(Some(at));

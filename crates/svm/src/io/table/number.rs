@@ -18,8 +18,8 @@ pub(super) enum Shape {
 
 impl Shape {
     pub fn of(cell: &str) -> Self {
-        const MISSING: [&str; 12] =
-            ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "-inf"];
+        const MISSING: [&str; 13] =
+            ["", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "inf", "-inf"];
         let is_spreadsheet_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
         if parse(cell, DecimalMark::Point).or_else(|| parse(cell, DecimalMark::Comma)).is_some() {
             Self::Number
