@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import clarabel
 import daqp
+import highspy
 import numpy as np
+import osqp
 import piqp
 from harness import Array
 from qp_suites import Problem
@@ -69,9 +72,38 @@ def by_clarabel(p: Problem, eps: float) -> Answer | None:
     return Answer(np.array(found.x), sides.T @ np.array(found.z), found.solve_time)
 
 
+def by_osqp(p: Problem, eps: float) -> Answer | None:
+    P, rows = sparse.triu(p.P, format="csc"), sparse.vstack([sparse.identity(p.n), p.A], "csc")
+    solver, settings = osqp.OSQP(), {"eps_abs": eps, "eps_rel": 0, "max_iter": 10**6}
+    solver.setup(P, p.q, rows, p.lower, p.upper, verbose=False, **settings)
+    found = solver.solve(raise_error=False)
+    return Answer(found.x, found.y, found.info.run_time) if found.info.status == "solved" else None
+
+
+def by_highs(p: Problem, eps: float) -> Answer | None:
+    """For linear programs, by its own choice of method."""
+    solver: Any = highspy.Highs()
+    solver.silent()
+    solver.setOptionValue("threads", 1)
+    for kind in ("primal", "dual"):
+        solver.setOptionValue(f"{kind}_feasibility_tolerance", eps / 10)
+    solver.addVars(p.n, p.lower[: p.n], p.upper[: p.n])
+    solver.changeColsCost(p.n, np.arange(p.n), p.q)
+    rows = p.A.nnz, p.A.indptr[:-1], p.A.indices, p.A.data
+    solver.addRows(p.A.shape[0], p.lower[p.n :], p.upper[p.n :], *rows)
+    start = perf_counter()
+    solver.run()
+    seconds, found = perf_counter() - start, solver.getSolution()
+    if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        return None
+    return Answer(np.array(found.col_value), -np.r_[found.col_dual, found.row_dual], seconds)
+
+
 PEERS: dict[str, Callable[[Problem, float], Answer | None]] = {
     "piqp-dense": partial(by_piqp, dense=True),
     "daqp": by_daqp,
     "piqp-sparse": partial(by_piqp, dense=False),
     "clarabel": by_clarabel,
+    "osqp": by_osqp,
+    "highs": by_highs,
 }

@@ -1,4 +1,4 @@
-"""Race the QP back ends against PIQP, DAQP and Clarabel, on one thread."""
+"""Race the QP back ends against PIQP, DAQP, Clarabel, OSQP and HiGHS, on one thread."""
 
 import re
 from argparse import ArgumentParser, Namespace
@@ -11,7 +11,12 @@ from qp_peers import PEERS, Answer
 from qp_suites import SUITES, Problem
 
 BACKENDS = ["auto", "interior-point", "active-set"]
-SPARSE_SOLVERS = ["auto", "piqp-sparse", "clarabel"]
+USUAL_SOLVERS = [*BACKENDS, "piqp-dense", "daqp", "piqp-sparse", "clarabel"]
+SPARSE_SOLVERS = {
+    "maros": ["auto", "piqp-sparse", "clarabel"],
+    "large": ["auto", "piqp-sparse", "clarabel", "osqp"],
+    "netlib": ["auto", "highs"],
+}
 # A solve is repeated for about this many seconds, and the fastest counts.
 REPEAT_FOR, MOST_REPEATS = 0.1, 30
 # Its P is printed to six digits, which leaves an eigenvalue of −1.3e-5. No peer checks for that.
@@ -78,7 +83,7 @@ def best_peer(row: dict[str, float | str]) -> float | None:
 
 
 def run(options: Namespace) -> None:
-    everyone = SPARSE_SOLVERS if options.suite == "maros" else [*BACKENDS, *PEERS]
+    everyone = SPARSE_SOLVERS.get(options.suite, USUAL_SOLVERS)
     table, rows = results(options.suite, options.eps), []
     print(f"{'ms':14}", *(f"{solver:>14}" for solver in everyone))
     for p in SUITES[options.suite]():

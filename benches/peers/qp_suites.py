@@ -3,8 +3,10 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
+import highspy
 import numpy as np
 import scipy.io
 from harness import Array, data
@@ -105,9 +107,62 @@ def dense() -> Iterator[Problem]:
         yield Problem(f"svmdual{n}", kernel * np.outer(labels, labels), -one, labels[None], *limits)
 
 
+def lasso(random: np.random.Generator, rows: int, n: int, density: float) -> Problem:
+    """min ½‖r‖² + λΣ(w⁺ + w⁻) with r = X(w⁺ − w⁻) − y."""
+    X = sparse.random(rows, n, density, rng=random, data_rvs=random.standard_normal)
+    y = X @ (random.normal(size=n) * (random.uniform(size=n) < 0.2)) + random.normal(size=rows)
+    P = sparse.diags(np.r_[np.zeros(2 * n), np.ones(rows)])
+    q = np.r_[np.full(2 * n, abs(X.T @ y).max() / 10), np.zeros(rows)]
+    limits = np.r_[np.zeros(2 * n), np.full(rows, -np.inf), y], np.r_[q + np.inf, y]
+    return Problem(f"lasso{n}", P, q, sparse.hstack([X, -X, -sparse.eye(rows)]), *limits)
+
+
+def membrane(side: int, dimensions: int) -> Problem:
+    """A loaded membrane on a grid, above a floor."""
+    line = sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (side, side))
+    P = reduce(sparse.kronsum, [line] * dimensions)
+    one = np.ones(side**dimensions)
+    nothing = sparse.csr_matrix((0, len(one)))
+    return Problem(f"membrane{dimensions}d", P, 20 * one / side**2, nothing, -one / 2, np.inf * one)
+
+
+def network(random: np.random.Generator, nodes: int) -> Problem:
+    """Flows with quadratic costs and capacities, on a ring with random chords."""
+    tails = np.tile(np.arange(nodes), 3)
+    heads = (tails + np.r_[np.ones(nodes, int), random.integers(1, nodes, 2 * nodes)]) % nodes
+    ends = sparse.eye(nodes, format="csc")
+    A, arcs = (ends[:, heads] - ends[:, tails])[1:], 3 * nodes
+    supply, P = A @ random.uniform(size=arcs), sparse.diags(random.uniform(0.5, 2, arcs))
+    limits = np.r_[np.zeros(arcs), supply], np.r_[np.ones(arcs), supply]
+    return Problem(f"network{nodes}", P, random.uniform(size=arcs), A, *limits)
+
+
+def large() -> Iterator[Problem]:
+    """Generated sparse problems, most of whose factors fill in."""
+    random = np.random.default_rng(0)
+    yield from (lasso(random, 10_000, 100, 0.15), lasso(random, 2000, 5000, 0.002))
+    yield from (membrane(200, 2), membrane(30, 3), network(random, 3000), network(random, 30_000))
+
+
+def netlib() -> Iterator[Problem]:
+    """The feasible linear programs in `mps/`, as HiGHS reads them."""
+    for name, expected in sorted(json.loads(data("mps-expected.json").read_text()).items()):
+        if name.endswith(".mps.gz") and expected["status"] == "optimal":
+            reader: Any = highspy.Highs()
+            reader.silent()
+            reader.readModel(str(data("mps") / name))
+            lp = reader.getLp()
+            m, n, stored = lp.num_row_, lp.num_col_, lp.a_matrix_
+            A = sparse.csc_matrix((stored.value_, stored.index_, stored.start_), (m, n))
+            limits = np.r_[lp.col_lower_, lp.row_lower_], np.r_[lp.col_upper_, lp.row_upper_]
+            yield Problem(name.split(".")[0], (n, n), np.array(lp.col_cost_), A, *limits)
+
+
 SUITES: dict[str, Callable[[], Iterator[Problem]]] = {
     "dense": dense,
     "mpc": mpc,
     "maros-dense": maros_dense,
     "maros": maros,
+    "large": large,
+    "netlib": netlib,
 }
