@@ -168,6 +168,8 @@ impl Case {
     pub fn train(&self) -> Result<Model, Error> {
         let data = Dataset::new(Features::from_rows(&self.rows)?, self.labels.clone())?;
         let trainer = Trainer::new(self.formulation, self.kernel.clone()).loss(self.loss);
+        // SMO can take minutes on a polynomial of unscaled features. That counts as a refusal.
+        let trainer = trainer.time_limit(std::time::Duration::from_secs(10));
         trainer.train(&data.with_weights(self.weights.clone())?)
     }
 }

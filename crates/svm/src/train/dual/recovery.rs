@@ -41,7 +41,7 @@ pub(super) fn machine(
     frame: &Frame,
     linear: Option<&Features>,
 ) -> Result<Recovered, Error> {
-    let beta = snapped(dual, &solution.x, frame.scale);
+    let beta = snapped(dual, solution, frame.scale);
     let [first, last] = multipliers(dual, &beta, solution);
     let (divisor, c, tube) = match dual.formulation {
         Formulation::CSvc { c } => (1.0, c, 0.0),
@@ -140,7 +140,8 @@ pub(super) fn overlap(dual: &Dual, ray: &[f64], labels: [f64; 2]) -> Overlap {
 }
 
 /// β with the variables that only rounding keeps from a bound put on it.
-fn snapped(dual: &Dual, beta: &[f64], kernel_scale: f64) -> Vec<f64> {
+fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
+    let beta = &solution.x[..];
     let (bounds, most) = (&dual.bounds, largest(beta));
     let nearest = |k: usize| if beta[k].abs() > 0.5 * bounds[k].abs() { bounds[k] } else { 0.0 };
     let distance = |k: usize| (beta[k] - nearest(k)).abs();
@@ -156,7 +157,12 @@ fn snapped(dual: &Dual, beta: &[f64], kernel_scale: f64) -> Vec<f64> {
         change[group] <= VERTEX * narrowest[group] && change[group] * kernel_scale <= VERTEX * unit
     });
     let snaps = |k: usize| {
-        at_vertex[dual.group(k)] || distance(k) <= SNAPPING_DISTANCE * most.min(bounds[k].abs())
+        // An interior point stops just short of the bounds that its multipliers press on.
+        let is_pressed =
+            distance(k) * kernel_scale < solution.z[k].abs() && distance(k) <= VERTEX.sqrt() * most;
+        is_pressed
+            || at_vertex[dual.group(k)]
+            || distance(k) <= SNAPPING_DISTANCE * most.min(bounds[k].abs())
     };
     (0..beta.len()).map(|k| if snaps(k) { nearest(k) } else { beta[k] }).collect()
 }
