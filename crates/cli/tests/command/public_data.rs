@@ -45,7 +45,8 @@ fn published_problems_are_written_and_read_back_the_same() {
         for step in [&format!("{name} a.json"), "a.json b.qps", "b.qps c.json"] {
             folder.report(&format!("convert {step}"), 0);
         }
-        assert!(folder.read("a.json") == folder.read("c.json"), "{name}");
+        // To CPLEX a name that starts with $ is a comment, so it is written with a prefix.
+        assert!(folder.read("a.json") == folder.read("c.json").replace("\"_$", "\"$"), "{name}");
     }
 }
 

@@ -16,6 +16,9 @@ type Judged<T> = (Check<T>, Option<Verdict<T>>);
 /// Each step gains several digits unless the equations are so ill-conditioned that none will do.
 const MAX_REFINEMENTS: usize = 12;
 
+/// Refinement stops at this share of the caller's absolute tolerance, which asks for no more digits.
+const TOLERANCE_SHARE: f64 = 0.1;
+
 /// Each multiplier that is rounded differently closes most of what the last one left.
 const MAX_ROUNDINGS: usize = 6;
 
@@ -36,6 +39,7 @@ impl<T: Scalar> Context<'_, '_, T> {
     ) {
         let (problem, point) = (self.problem, &mut *self.point);
         let (n, m) = problem.shape();
+        let enough = T::of(TOLERANCE_SHARE * self.settings.eps_abs.unwrap_or(0.0));
         point.z.fill(T::zero());
         for k in 0..n + m {
             match *point.activity(k) {
@@ -72,7 +76,12 @@ impl<T: Scalar> Context<'_, '_, T> {
             }
             let improved =
                 (0..3).any(|i| floor[i] < errors[i] && errors[i] < T::of(0.5) * previous[i]);
-            if !improved || exact || round == MAX_REFINEMENTS {
+            // The gap is the sum of these errors, each times its variable.
+            let values = point.x.iter().chain(&point.y).chain(&point.w);
+            let gap =
+                || values.zip(&*step).map(|(&value, &error)| (value * error).abs()).sum::<T>();
+            let suffices = largest(errors) < enough && gap() < enough;
+            if !improved || exact || suffices || round == MAX_REFINEMENTS {
                 break;
             }
             previous = [0, 1, 2].map(|i| errors[i].min(previous[i]));

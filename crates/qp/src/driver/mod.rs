@@ -132,7 +132,7 @@ impl<T: Scalar> Driver<T> {
 
         self.workspace.clear();
         monitor.backend = plan[0].0;
-        let stop = match self.try_presolved(problem, settings, monitor) {
+        let stop = match self.try_presolved(plan, problem, settings, monitor) {
             Some(stop) => stop,
             None => self.follow(plan, problem, settings, monitor)?,
         };
@@ -154,11 +154,12 @@ impl<T: Scalar> Driver<T> {
     /// still be solved, and then from that answer if it was an optimum.
     fn try_presolved(
         &mut self,
+        plan: Plan,
         problem: &Problem<T>,
         settings: &Settings,
         monitor: &mut Monitor,
     ) -> Option<Stop> {
-        (self.role == Role::OneSolve && policy::presolves(settings)).then_some(())?;
+        (self.role == Role::OneSolve && policy::presolves(problem, settings, plan)).then_some(())?;
         let presolved = presolve::presolve(problem)?;
         let (mut driver, mut found) =
             (Self { role: Role::Presolved, ..Self::default() }, Solution::default());

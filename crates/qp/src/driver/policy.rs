@@ -125,9 +125,11 @@ pub(super) fn in_sparse_storage<T: Scalar>(problem: &Problem<T>) -> Option<Probl
     })
 }
 
-/// Presolve would only hide the equalities that decomposition looks for.
-pub(super) fn presolves(settings: &Settings) -> bool {
-    settings.presolve && settings.backend != Backend::Decomposition
+/// Presolve would only hide the equalities that decomposition looks for, and the active set solves a
+/// small problem sooner than it is reduced.
+pub(super) fn presolves<T: Scalar>(problem: &Problem<T>, settings: &Settings, plan: Plan) -> bool {
+    let is_small = plan[0].0 == Backend::ActiveSet && problem.num_variables() <= 2 * TINY;
+    settings.presolve && settings.backend != Backend::Decomposition && !is_small
 }
 
 /// Whether an iteration costs less than one by conjugate gradients is likely to.

@@ -170,10 +170,12 @@ fn sparse_ldlt_solves_in_every_numeric_phase() {
         |i, j| i - j <= 2 || j == 0,
         |i, j| j == (i - 1) / 3,
         |i, j| (i * i + 7 * j * j + i * j) % 97 == 0,
-        |i, j| (i / 8 + j / 8) % 9 < 2,
+        |i, j| (i / 8 + j / 8) % 3 < 2,
     ];
     let mut phases = Vec::new();
-    for (n, coupled) in sizes().chain([1500]).flat_map(|n| patterns.map(|coupled| (n, coupled))) {
+    for (n, coupled) in
+        sizes().chain([403, 1000]).flat_map(|n| patterns.map(|coupled| (n, coupled)))
+    {
         let (mut matrix, b) = (symmetric(n, n / 3, coupled), random(n, 1, 2));
         let mut upper = Triangle::with_capacity(n, 0);
         for j in 0..n {

@@ -177,7 +177,7 @@ fn a_plan_that_costs_nothing_is_optimal() -> Result<(), Error> {
         assert_eq!(controller.solve()?.status, Status::Optimal);
         assert!(controller.inputs().all(|u| u[0].abs() < 1e-12));
         for backend in GENERAL {
-            assert_near(&[optimum(controller.problem(), &on(backend)).objective], &[0.0], 1e-24);
+            assert_near(&[optimum(controller.problem()?, &on(backend)).objective], &[0.0], 1e-24);
         }
     }
     Ok(())
