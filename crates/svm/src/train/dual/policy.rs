@@ -139,7 +139,12 @@ pub(super) fn attempts(trainer: &Trainer, shape: &Shape) -> Vec<Attempt> {
                 budget: Some(LEAST_ROUNDS.max(rounds as usize)),
                 ..attempt(Rows, Backend::Coordinate, if small || narrow { Full } else { Requested })
             };
+            // A hard margin rests on a few rows, which SMO finds in a few rounds on well-scaled data.
+            let search = Attempt { representation: Cached, ..brief_smo };
             match by_smo {
+                false if narrow && shape.c == Some(f64::INFINITY) => {
+                    vec![search, descent, low_rank]
+                }
                 true => vec![descent, smo, low_rank],
                 false if costs.coordinate < costs.interior_point => vec![descent, low_rank],
                 false => vec![low_rank],
