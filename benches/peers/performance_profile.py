@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from qp_peers import PEERS
 from qp_race import BACKENDS, results, times
 
-PANELS = [("dense", 1e-6), ("mpc", 1e-9), ("maros-dense", 1e-6), ("maros", 1e-9)]
+PANELS = [("dense", 1e-6), ("mpc", 1e-9), ("maros-dense", 1e-6), ("maros", 1e-6)]
 WIDEST_RATIO = 100
 
 

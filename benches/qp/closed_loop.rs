@@ -34,18 +34,21 @@ fn record() -> Vec<Problem> {
 pub fn run(criterion: &mut Criterion) {
     let problems = LazyCell::new(record);
     let mut group = criterion.benchmark_group("closed-loop");
-    for backend in GENERAL {
+    let by_default = GENERAL.map(|backend| (backend.to_string(), settings(backend)));
+    // DAQP stops at an absolute tolerance, and does not go on to working accuracy.
+    let literal = ("auto-1e-9".to_string(), settings(Backend::Auto).eps_abs(1e-9));
+    for (name, settings) in by_default.into_iter().chain([literal]) {
         // Each sample goes on from where the last stopped, so that all steps weigh the same.
-        let (settings, mut step, mut solver) = (settings(backend), 0, None);
+        let (mut step, mut solver) = (0, None);
         let mut next = || {
             step += 1;
             &problems[step % PERIOD]
         };
-        group.bench_function(format!("{backend}/cold"), |bencher| {
+        group.bench_function(format!("{name}/cold"), |bencher| {
             LazyCell::force(&problems);
             bencher.iter(|| assert_eq!(next().solve(&settings).unwrap().status, Status::Optimal));
         });
-        group.bench_function(format!("{backend}/warm"), |bencher| {
+        group.bench_function(format!("{name}/warm"), |bencher| {
             let solver = solver
                 .get_or_insert_with(|| Solver::new(next().clone(), settings.clone()).unwrap());
             bencher.iter(|| {
