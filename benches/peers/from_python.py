@@ -9,6 +9,7 @@ from typing import Any
 import control_race
 import daqp
 import numpy as np
+import sweep
 from numpy.testing import assert_allclose
 
 import karush
@@ -131,6 +132,6 @@ def race_layers(n: int, shared: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="benches/peers/run python", description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for race in (control_race.control, tiny, batch, cvxpy, layer):
+    for race in (control_race.control, tiny, batch, cvxpy, layer, sweep.sweep):
         commands.add_parser(race.__name__, help=race.__doc__).set_defaults(race=race)
     parser.parse_args().race()

@@ -10,7 +10,8 @@
 //! iterations on one problem, and saves it as QPS or JSON with any low-rank P multiplied out.
 //!
 //! Each seed is a shape, a twist and units from `tests/common`. With `--plain` first, it is instead
-//! an unstructured problem with no twist, as in the suite's `properties`.
+//! an unstructured problem with no twist, as in the suite's `properties`. `--auto` before the count
+//! leaves out every trial but the default one.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -28,7 +29,7 @@ use qp::Progress;
 use qp::io::ProblemFile;
 
 const USAGE: &str =
-    "usage: stress [--plain] COUNT [FIRST_SEED], or stress [--plain] --seed SEED [FILE]";
+    "usage: stress [--plain] [--auto] COUNT [FIRST_SEED], or stress [--plain] --seed SEED [FILE]";
 
 const HEADINGS: [&str; 7] = ["right", "imprecise", "inaccurate", "false", "error", "panic", "hang"];
 
@@ -41,24 +42,28 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         ["--plain", rest @ ..] => (|seed| Instance::of_seed(seed).into(), rest),
         all => (Scenario::of_seed, all),
     };
+    let (trials, arguments): (Vec<Trial>, _) = match arguments {
+        ["--auto", rest @ ..] => (vec![Trial::Once(qp::Backend::Auto)], rest),
+        all => (Trial::all().collect(), all),
+    };
     let number = |text: &str| text.parse::<u64>().map_err(|_| USAGE);
     let passed = match *arguments {
         ["--seed", seed] => show(&generate(number(seed)?), None)?,
         ["--seed", seed, file] => show(&generate(number(seed)?), Some(file))?,
-        [count] => survey(generate, 0..number(count)?),
+        [count] => survey(generate, &trials, 0..number(count)?),
         [count, first] => {
-            survey(generate, number(first)?..number(first)?.saturating_add(number(count)?))
+            survey(generate, &trials, number(first)?..number(first)?.saturating_add(number(count)?))
         }
         _ => return Err(USAGE.into()),
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn survey(generate: Generator, seeds: Range<u64>) -> bool {
+fn survey(generate: Generator, trials: &[Trial], seeds: Range<u64>) -> bool {
     let mut counts: BTreeMap<String, [usize; 7]> = BTreeMap::new();
     for seed in seeds {
         let scenario = generate(seed);
-        for trial in Trial::all() {
+        for &trial in trials {
             let Some((outcome, detail)) = trial.run(&scenario) else { continue };
             if outcome != Outcome::Right {
                 println!("{outcome:?} {} seed {seed} ({scenario}): {detail}", trial.name());
