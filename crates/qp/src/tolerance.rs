@@ -47,6 +47,12 @@ pub(crate) fn most_excused<T: Scalar>() -> T {
     by_precision(1e-6, 1e-3)
 }
 
+/// The same for a row's violation. A row's limit is often many times its slack, so a real conflict
+/// can be a millionth of the data.
+pub(crate) fn most_violated<T: Scalar>() -> T {
+    by_precision(1e-8, 1e-3)
+}
+
 /// The largest share of a certificate's gain that its error may account for.
 pub(crate) fn share_of_gain<T: Scalar>() -> T {
     by_precision(1e-4, 1e-2)

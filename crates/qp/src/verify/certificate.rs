@@ -10,7 +10,7 @@
 
 use super::{Point, Verdict, Verifier, ratio};
 use crate::api::{Activity, Residuals, Status};
-use crate::linalg::{largest, worse, zeroed};
+use crate::linalg::{dot, largest, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{certificate, least_gain, noise, rounding, share_of_gain};
@@ -137,7 +137,10 @@ impl<T: Scalar> Verifier<T> {
             slopes().zip(&shares).filter(|&(_, &share)| (T::zero()..hidden).contains(&share));
         let fall = fall - doubtful.map(|(slope, _)| slope.abs()).sum::<T>();
         self.last.dual = shares;
-        let proved = convincing(error, fall / slopes().map(T::abs).sum::<T>());
+        // An error in d enters dᵀPd squared, so there P may change by rounding alone.
+        let terms: T = d.iter().zip(&self.last.hessian_terms).map(|(d, &t)| d.abs() * t).sum();
+        let proved = dot(d, &self.last.px) <= rounding::<T>() * terms
+            && convincing(error, fall / slopes().map(T::abs).sum::<T>());
         let residuals = Residuals { primal, ..Residuals::default() };
         proved.then_some(move |_| Verdict {
             status: Status::Unbounded,

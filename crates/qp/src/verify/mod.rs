@@ -232,7 +232,7 @@ impl<T: Scalar> Verifier<T> {
         let active = point.y.iter().enumerate().filter(|(_, y)| **y != T::zero());
         let gap = largest(active.map(|(i, &y)| {
             let slack = self.last.beyond(i, problem.limit(n + i, Activity::of_multiplier(y)));
-            ratio(slack, self.row_allowance(i, &sizes, tolerance::optimality()))
+            self.row_error((problem, point), (i, slack), &sizes, tolerance::optimality())
         }));
         // By convexity, no point of the box is lower by more than the sum of these (Frank and Wolfe).
         let descent = |j: usize| {
@@ -248,7 +248,11 @@ impl<T: Scalar> Verifier<T> {
         let gap = gap_share.map_or(gap, |share| {
             largest([gap, ratio((0..n).map(descent).sum(), share * objective)])
         });
-        Residuals { primal: self.primal_error(problem, &sizes, tolerance::optimality()), dual, gap }
+        Residuals {
+            primal: self.primal_error(problem, point, &sizes, tolerance::optimality()),
+            dual,
+            gap,
+        }
     }
 }
 

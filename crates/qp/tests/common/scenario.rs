@@ -53,7 +53,11 @@ impl Scenario {
         };
         // Beside entries of 1e-17, a change of units would make the real ones look like noise.
         let has_specks = matches!(shape, Shape::Exponential | Shape::Cosines | Shape::Kernel);
-        let scaling = if has_specks { Scaling::Unscaled } else { scaling };
+        // It would also take the largest limits past 1e20, where they mean none.
+        let limits =
+            data.lower.iter().chain(&data.upper).copied().filter(|limit| limit.is_finite());
+        let scaling =
+            if has_specks || largest(limits) > 1e15 { Scaling::Unscaled } else { scaling };
         let units = scaling.units(data.shape(), random);
         Self { shape, twist, form, scaling, units, status, data, x, plain_size }
     }
@@ -92,7 +96,14 @@ impl Scenario {
             let reason = format!("{}, but the problem is {}", claim.status, self.status);
             return if spanned { Ok(()) } else { Err(reason) };
         }
-        self.judge_objective(claim, tolerance * (1.0 + self.data.objective_size(&self.x)))
+        // Rounded units change each row in its last bit, and a penalty charges its price for that.
+        let is_repriced = self.scaling == Scaling::Rounded && self.twist == Twist::HugePenalty;
+        let rows = self.data.a.iter().map(|row| size(row, &self.x)).filter(|_| is_repriced);
+        let repriced = f64::EPSILON * largest(self.data.q.iter().copied()) * largest(rows);
+        self.judge_objective(
+            claim,
+            tolerance * (1.0 + self.data.objective_size(&self.x)) + repriced,
+        )
     }
 
     /// Fails unless the objective is as accurate as it would have to be without the twist.

@@ -29,6 +29,37 @@ fn loose_bounds_excuse_no_conflict_in_single_precision() -> Result<(), Error> {
 }
 
 #[test]
+fn a_huge_term_elsewhere_excuses_no_error() -> Result<(), Error> {
+    let passes = |problem: &Problem, x: &[f64], y: &[f64], z: &[f64]| {
+        problem.check_point(x, y, z, &Settings::default()).map(|check| check.passed())
+    };
+    // Two copies of a row, whose multipliers cancel, beside a variable that should be at 1.
+    let copies = Problem::builder(Hessian::diagonal(&[0.0, 0.0, 1e-3]), &[1e15, 1.0, -1e-3])
+        .equalities([[0.0, 1.0, 0.0], [0.0, 1.0, 0.0]], &[1.0, 1.0])
+        .lower_bounds(&[0.0, -INF, -INF])
+        .build()?;
+    let (y, z) = ([1e15, -1e15 - 1.0], [-1e15, 0.0, 0.0]);
+    assert!(passes(&copies, &[0.0, 1.0, 1.0], &y, &z)?);
+    assert!(!passes(&copies, &[0.0, 1.0, 0.0], &y, &z)?);
+
+    // x₀ ≤ 1e9·x₁ with the switch x₁ off, beside a quantity of a million.
+    let switch = Problem::builder(Hessian::diagonal(&[1.0, 0.0, 1.0]), &[-0.5, 0.0, -1e6])
+        .at_most([[1.0, -1e9, 0.0]], &[0.0])
+        .bounds(&[-INF, 0.0, -INF], &[INF, 0.0, INF])
+        .build()?;
+    assert!(passes(&switch, &[0.0, 0.0, 1e6], &[0.5], &[0.0, 5e8, 0.0])?);
+    assert!(!passes(&switch, &[0.5, 0.0, 1e6], &[0.0], &[0.0; 3])?);
+
+    // A cost of 1e-16 that earns a thousand on the way to its bound.
+    let far = Problem::builder(Hessian::diagonal(&[1.0, 0.0]), &[-1.0, -1e-16])
+        .bounds(&[-INF, 0.0], &[INF, 1e19])
+        .build()?;
+    assert!(passes(&far, &[1.0, 1e19], &[], &[0.0, 1e-16])?);
+    assert!(!passes(&far, &[1.0, 0.0], &[], &[0.0; 2])?);
+    Ok(())
+}
+
+#[test]
 fn thirds_to_twelve_digits_sum_to_one_on_every_back_end() -> Result<(), Error> {
     let problem = Problem::builder(Hessian::diagonal(&[1.0; 3]), &[0.0; 3])
         .equalities([[1.0; 3]], &[1.0])
