@@ -178,7 +178,7 @@ impl<T: Scalar> ActiveSet<T> {
             }
             .follow()?;
             let check = self.offer(context, &history)?;
-            history.record(&check);
+            history.record(&check, changes > 0, problem.num_variables());
             self.recover(context, &mut history, &check)?;
             context
                 .monitor

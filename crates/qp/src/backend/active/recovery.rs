@@ -12,6 +12,9 @@ use crate::verify::{Check, Precision};
 const MAX_IDLE_ROUNDS: usize = 8;
 /// The same, once the tolerance is met and only the last digits are at stake.
 const MAX_IDLE_ROUNDS_AT_OPTIMUM: usize = 2;
+/// For each variable, the rounds that may change the working set and bring no other progress. The
+/// covariances of the suite's `scenarios` need them.
+const LEVEL_ROUNDS: usize = 3;
 /// This many reductions take the proximal weight to its floor.
 const MAX_REDUCTIONS: usize = 3;
 
@@ -21,6 +24,7 @@ pub(super) struct History<T> {
     /// The least error and the least objective.
     best: Option<(T, T)>,
     idle: usize,
+    level_changes: usize,
     rebuilt: bool,
     reductions: usize,
 }
@@ -30,10 +34,18 @@ impl<T: Scalar> History<T> {
         self.idle > 1
     }
 
-    pub fn record(&mut self, check: &Check<T>) {
+    /// Down a slope too gentle to show in the objective, each round reaches one more limit. So a
+    /// round that `changed` the working set is not idle, up to [`LEVEL_ROUNDS`].
+    pub fn record(&mut self, check: &Check<T>, changed: bool, variables: usize) {
         let (error, lowest) = self.best.unwrap_or((T::infinity(), T::infinity()));
         let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
-        self.idle = if check.worst() < T::of(0.5) * error || descended { 0 } else { self.idle + 1 };
+        if check.worst() < T::of(0.5) * error || descended {
+            self.idle = 0;
+        } else if changed && !check.passed() && self.level_changes < LEVEL_ROUNDS * variables {
+            (self.idle, self.level_changes) = (0, self.level_changes + 1);
+        } else {
+            self.idle += 1;
+        }
         self.best = Some((error.min(check.worst()), lowest.min(check.objective)));
     }
 }
