@@ -197,6 +197,7 @@ impl<T: Scalar> Driver<T> {
             workspace.context(inputs, convexity, given, monitor, subsolvers).offer_crossed_limits();
 
         let (mut outcome, mut ran_cold) = (None, [Backend::Auto; policy::MAX_ATTEMPTS]);
+        let mut rival = None;
         for (attempt, &(backend, from)) in plan.iter().enumerate() {
             if workspace.has_verdict() || monitor.poll().is_break() {
                 break;
@@ -223,11 +224,16 @@ impl<T: Scalar> Driver<T> {
                 });
             let method = &mut *methods[place].1;
             let is_cold = start.origin == Origin::Cold;
-            if (from == StartFrom::GivenIfCheap && !policy::is_cheap(method, problem))
-                || (is_cold && ran_cold.contains(&backend))
-            {
+            if from == StartFrom::GivenIfCheap {
+                rival = Some(method.cost_in_products(problem));
+                if rival > Some(policy::PRODUCTS_PER_ITERATION) {
+                    continue;
+                }
+            }
+            if is_cold && ran_cold.contains(&backend) {
                 continue;
             }
+            method.set_rival(rival);
             ran_cold[attempt] = if is_cold { backend } else { Backend::Auto };
             if last.replace(backend).is_some_and(|last| last != backend) {
                 method.note_new_matrices();

@@ -21,15 +21,20 @@ const TINY: usize = 40;
 const MEDIUM: usize = 1000;
 /// Up to this many variables, the active set takes seconds, which is better than no verdict.
 const LAST_RESORT: usize = 3000;
+/// What an iteration by conjugate gradients is likely to cost, in products with P and A.
+pub(super) const PRODUCTS_PER_ITERATION: f64 = 1000.0;
+/// Rows count as short if they have fewer entries than this, on average.
+const SHORT_ROW: usize = 20;
 
 /// Where an attempt starts.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum StartFrom {
     /// The caller's start, which may be none.
     Given,
-    /// The same, but skipped unless [`is_cheap`].
+    /// The same, but skipped if an iteration costs more than [`PRODUCTS_PER_ITERATION`].
     GivenIfCheap,
-    /// The same, but skipped if an earlier attempt ran.
+    /// The same, but skipped if an earlier attempt ran. It gives up once its iterations cost more than
+    /// those of the attempt that was skipped.
     GivenIfFirst,
     /// The best point of the attempts before.
     Best,
@@ -132,12 +137,6 @@ pub(super) fn presolves<T: Scalar>(problem: &Problem<T>, settings: &Settings, pl
     settings.presolve && settings.backend != Backend::Decomposition && !is_small
 }
 
-/// Whether an iteration costs less than one by conjugate gradients is likely to.
-pub(super) fn is_cheap<T: Scalar>(method: &mut dyn Method<T>, problem: &Problem<T>) -> bool {
-    const PRODUCTS_PER_ITERATION: f64 = 1000.0;
-    method.cost_in_products(problem) <= PRODUCTS_PER_ITERATION
-}
-
 /// Whether P is an operator that the plan can use without forming it.
 pub(super) fn takes_operator<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
     matches!(problem.hessian.0, Structure::Operator(_))
@@ -168,17 +167,16 @@ fn suits_active_set<T: Scalar>(problem: &Problem<T>, shape: Shape, repeated: boo
             Structure::Explicit(p) => {
                 let dense = p.as_dense().is_some()
                     || (problem.a.as_dense().is_some() && 4 * m >= n && 4 * n >= m);
-                // Many sparse rows cost the active set as if they were dense.
-                let many_sparse_rows = problem.a.as_dense().is_none() && m > 2 * n && n > 4 * TINY;
+                // Many sparse rows cost the active set as if they were dense. Short ones also turn
+                // dependent as bounds take their variables, which ends block pivoting.
+                let short = !repeated && problem.a.values().len() < SHORT_ROW * m;
+                let many = if short { 2 * m >= n } else { m > 2 * n };
+                let many_sparse_rows = problem.a.as_dense().is_none() && many && n > 4 * TINY;
                 (dense || n <= 2 * TINY)
                     && !many_sparse_rows
                     && (shape == Shape::Definite || updates_pay)
             }
-            // Least squares with more rows than variables.
-            Structure::LowRank(low_rank) => {
-                low_rank.factor.as_dense().is_some()
-                    && (updates_pay || (low_rank.target.len() >= n && n <= MEDIUM / 2))
-            }
+            Structure::LowRank(low_rank) => low_rank.factor.as_dense().is_some() && updates_pay,
             Structure::Operator(_) => false,
         }
 }

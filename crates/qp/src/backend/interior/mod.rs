@@ -41,7 +41,7 @@ use step::Stepper;
 use super::convexity::Shape;
 use super::kkt::{self, Choice, Kkt};
 use super::{Context, Method, Stop};
-use crate::api::{Activity, Backend};
+use crate::api::Activity;
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -50,14 +50,18 @@ use crate::verify::Precision;
 /// Several times what the hardest problems take. A stall ends a solve long before this.
 const MAX_ITERATIONS: usize = 400;
 /// The conjugate gradients allowed on one system: when a factorisation can still take over, and when
-/// the caller has named the method.
+/// none can.
 const MOST_GRADIENTS: [usize; 2] = [3_000, 100_000];
+/// The systems in one iteration: the predictor, the corrector and a refinement.
+const SYSTEMS: f64 = 3.0;
 
 /// What is kept between solves: the analysis of the KKT matrix, and all memory.
 #[derive(Default)]
 pub(crate) struct InteriorPoint<T> {
     /// Whether Newton's equations are solved by conjugate gradients.
     iterative: bool,
+    /// What an iteration would cost with a factorisation, in products.
+    rival: Option<f64>,
     choice: Option<Choice<T>>,
     kkt: Option<Kkt<T>>,
     stale: bool,
@@ -86,8 +90,9 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
         let kkt = match &mut self.kkt {
             Some(kkt) => kkt,
             none => {
-                let most =
-                    MOST_GRADIENTS[usize::from(settings.backend == Backend::ConjugateGradient)];
+                let most = self.rival.map_or(MOST_GRADIENTS[1], |products| {
+                    MOST_GRADIENTS[0].min((products / SYSTEMS) as usize)
+                });
                 let choice = match self.choice.take() {
                     None if self.iterative => Choice::iterative(problem, most),
                     choice => choice.unwrap_or_else(|| Choice::direct(problem)),
@@ -122,6 +127,10 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
             None => self.choice.get_or_insert_with(|| Choice::direct(problem)).cost,
         };
         cost / kkt::product_cost(problem)
+    }
+
+    fn set_rival(&mut self, cost_in_products: Option<f64>) {
+        self.rival = cost_in_products;
     }
 }
 
