@@ -237,7 +237,7 @@ fn least_violation<T: Scalar>(problem: &Problem<T>, size: &[T]) -> Problem<T> {
 fn steepest_ray<T: Scalar>(problem: &Problem<T>, size: &[T]) -> Option<Problem<T>> {
     let n = problem.num_variables();
     let mut recession = problem.with_objective(Hessian::zero(n), problem.q.clone());
-    let Problem { lower, upper, .. } = &mut recession;
+    let Problem { q, lower, upper, .. } = &mut recession;
     for k in 0..lower.len() {
         let reach = if k < n { size[k] } else { T::infinity() };
         lower[k] = if lower[k].is_finite() { T::zero() } else { -reach };
@@ -262,9 +262,17 @@ fn steepest_ray<T: Scalar>(problem: &Problem<T>, size: &[T]) -> Option<Problem<T
         }
         Structure::Operator(_) => return None,
     };
-    let downhill = |j: usize| (problem.q[j] * lower[j]).min(problem.q[j] * upper[j]) < T::zero();
-    if !(0..n).any(downhill) {
+    let cost = |j: usize, d: T| problem.q[j] * d;
+    let fall: T = (0..n).map(|j| -cost(j, lower[j]).min(cost(j, upper[j]))).sum();
+    if !(fall > T::zero()) {
         return None;
+    }
+    // A penalty that dwarfs any possible fall leaves its variable no part in a ray. Left in, it would
+    // only inflate the multipliers.
+    for j in 0..n {
+        if cost(j, lower[j] + upper[j]) * T::epsilon().sqrt() > fall {
+            (lower[j], upper[j], q[j]) = (T::zero(), T::zero(), T::zero());
+        }
     }
     lower.resize(lower.len() + flat.nrows(), T::zero());
     upper.resize(lower.len(), T::zero());
