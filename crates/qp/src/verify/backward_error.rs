@@ -69,7 +69,8 @@ impl<T: Scalar> Verifier<T> {
         // Where the whole gradient cancels, as in a portfolio with no risk, its terms set the scale.
         let (curved, costs) = (most(&last.hessian_terms), most(&problem.q));
         gradient = if gradient <= rounding::<T>() * curved { curved } else { gradient };
-        gradient = gradient.max(T::epsilon() * costs);
+        // A cost of 1e-17 is the rounding error of a zero even if bounds take up all the others.
+        gradient = gradient.max(T::epsilon() * costs).max(costs.min(T::one()));
         let mut dual_cap = most_excused::<T>() * costs.max(most(&last.px));
         let has_cost = costs > T::zero();
         if !has_cost && most(&self.norms.hessian) == T::zero() {
@@ -120,7 +121,7 @@ impl<T: Scalar> Verifier<T> {
     ) -> Residuals<T> {
         Residuals {
             primal: self.primal_error(problem, point, sizes, tolerance),
-            dual: self.dual_error(problem, point, sizes, tolerance),
+            dual: self.dual_error(point, sizes, tolerance),
             gap: self.gap_error(sizes, tolerance),
         }
     }
@@ -170,23 +171,7 @@ impl<T: Scalar> Verifier<T> {
         larger(sizes.dual_cap, share * self.norms.hessian[j] * sizes.reach)
     }
 
-    /// Whether a cost that nothing opposes, however small, would tell on the objective before its
-    /// variable reached a bound. Then it is no rounding error of a zero.
-    fn earns(&self, problem: &Problem<T>, point: &Point<T>, j: usize, sizes: &Sizes<T>) -> bool {
-        let q = problem.q[j];
-        let room = if q > T::zero() { problem.lower[j] } else { problem.upper[j] } - point.x[j];
-        let unopposed = self.norms.hessian[j] == T::zero() && self.last.dual[j] == q;
-        let least = larger(sizes.gap_cap, rounding::<T>() * sizes.reach * sizes.slope);
-        unopposed && room.is_finite() && (q * room).abs() > least
-    }
-
-    fn dual_error(
-        &self,
-        problem: &Problem<T>,
-        point: &Point<T>,
-        sizes: &Sizes<T>,
-        tolerance: T,
-    ) -> T {
+    fn dual_error(&self, point: &Point<T>, sizes: &Sizes<T>, tolerance: T) -> T {
         let last = &self.last;
         // A factored P acts through w, and so keeps at least half the digits that P itself loses.
         let share = if point.w.is_empty() { T::one() } else { T::epsilon().sqrt() };
@@ -195,8 +180,7 @@ impl<T: Scalar> Verifier<T> {
             let terms = tolerance * last.dual_terms[j] + rounding::<T>() * last.hessian_terms[j];
             let norm = share * self.norms.hessian[j];
             let norms = norm * sizes.x + sizes.gradient;
-            let vanish = last.dual_terms[j] + last.hessian_terms[j] <= rounding::<T>() * norms
-                && !self.earns(problem, point, j, sizes);
+            let vanish = last.dual_terms[j] + last.hessian_terms[j] <= rounding::<T>() * norms;
             let floor = noise::<T>() * if vanish { norms } else { norm * sizes.unit };
             // A product that underflows may hide this much.
             let hidden = if last.dual_terms[j] > T::zero() {

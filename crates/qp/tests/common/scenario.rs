@@ -53,11 +53,16 @@ impl Scenario {
         };
         // Beside entries of 1e-17, a change of units would make the real ones look like noise.
         let has_specks = matches!(shape, Shape::Exponential | Shape::Cosines | Shape::Kernel);
-        // It would also take the largest limits past 1e20, where they mean none.
+        // It would also make noise of a far runner's tiny cost, and take the largest limits past 1e20,
+        // where they mean none.
+        let is_faint = twist == Twist::FarBound && data.q.last().is_some_and(|q| q.abs() < 1e-6);
         let limits =
             data.lower.iter().chain(&data.upper).copied().filter(|limit| limit.is_finite());
-        let scaling =
-            if has_specks || largest(limits) > 1e15 { Scaling::Unscaled } else { scaling };
+        let scaling = if has_specks || is_faint || largest(limits) > 1e15 {
+            Scaling::Unscaled
+        } else {
+            scaling
+        };
         let units = scaling.units(data.shape(), random);
         Self { shape, twist, form, scaling, units, status, data, x, plain_size }
     }

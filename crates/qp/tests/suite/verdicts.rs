@@ -49,13 +49,17 @@ fn a_huge_term_elsewhere_excuses_no_error() -> Result<(), Error> {
         .build()?;
     assert!(passes(&switch, &[0.0, 0.0, 1e6], &[0.5], &[0.0, 5e8, 0.0])?);
     assert!(!passes(&switch, &[0.5, 0.0, 1e6], &[0.0], &[0.0; 3])?);
+    Ok(())
+}
 
-    // A cost of 1e-16 that earns a thousand on the way to its bound.
-    let far = Problem::builder(Hessian::diagonal(&[1.0, 0.0]), &[-1.0, -1e-16])
-        .bounds(&[-INF, 0.0], &[INF, 1e19])
-        .build()?;
-    assert!(passes(&far, &[1.0, 1e19], &[], &[0.0, 1e-16])?);
-    assert!(!passes(&far, &[1.0, 0.0], &[], &[0.0; 2])?);
+#[test]
+fn a_cost_that_is_rounding_error_is_zero_within_loose_bounds() -> Result<(), Error> {
+    for far in [1e6, 1e9, 1e19] {
+        let problem = Problem::builder(Hessian::zero(3), &[1.0, 6e-17, 6e-17])
+            .bounds(&[0.0, 0.0, -far], &[far; 3])
+            .build()?;
+        assert_near::<f64>(&optimum(&problem, &Settings::default()).x[..1], &[0.0], 1e-15);
+    }
     Ok(())
 }
 
