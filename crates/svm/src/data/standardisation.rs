@@ -51,7 +51,7 @@ impl Standardisation {
         let rows: Vec<_> =
             rows.map(|row| (row, data.weight(row))).filter(|row| row.1 > 0.0).collect();
         let mut extents = extents(data.features(), &rows);
-        extents.retain(|extent| wanted(extent.feature) && extent.min <= extent.max);
+        extents.retain(|extent| wanted(extent.feature));
         let nonzeros: usize = data.features().iter().map(|row| row.nonzeros().count()).sum();
         let centred =
             data.rows().saturating_mul(extents.len()) <= FREE_FILL.max(FILL_PER_NONZERO * nonzeros);

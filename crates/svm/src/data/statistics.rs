@@ -1,6 +1,6 @@
 //! The extent of each feature, and a walk over a row that pairs its values with such facts.
 
-use crate::data::{Features, Row};
+use crate::data::{Columns, Features, Row};
 
 /// One feature over a set of rows, in which an absent entry counts as zero.
 #[derive(Clone, Copy)]
@@ -14,23 +14,16 @@ pub(crate) struct Extent {
 
 /// The extents of the features that are nonzero in any of these weighted rows, in ascending order.
 pub(crate) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent> {
+    let used = &Columns::of(rows.iter().map(|&(row, _)| features.row(row)), features.columns());
     let entries = || {
         rows.iter().flat_map(|&(row, weight)| {
-            features.row(row).nonzeros().map(move |(j, x)| (j, x, weight))
+            features
+                .row(row)
+                .nonzeros()
+                .filter_map(move |(j, x)| Some((used.position(j)?, x, weight)))
         })
     };
-    // A huge index must cost no memory, so very wide data gets a slot only for each feature in use.
-    let wide = features.columns() > 1 << 16;
-    let mut used: Vec<usize> = if wide {
-        entries().map(|entry| entry.0).collect()
-    } else {
-        (0..features.columns()).collect()
-    };
-    used.sort_unstable();
-    used.dedup();
-    let slot = |feature: usize| if wide { used.partition_point(|&j| j < feature) } else { feature };
-
-    let empty = |&feature| Extent {
+    let empty = |feature| Extent {
         feature,
         min: f64::INFINITY,
         max: f64::NEG_INFINITY,
@@ -40,8 +33,7 @@ pub(crate) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent>
     let mut extents: Vec<_> = used.iter().map(empty).collect();
     let mut present = vec![(0, 0.0); used.len()];
     let total: f64 = rows.iter().map(|row| row.1).sum();
-    for (feature, value, weight) in entries() {
-        let at = slot(feature);
+    for (at, value, weight) in entries() {
         let extent = &mut extents[at];
         (extent.min, extent.max) = (extent.min.min(value), extent.max.max(value));
         extent.mean += weight / total * value;
@@ -58,15 +50,13 @@ pub(crate) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent>
     let square =
         |extent: &Extent, value: f64| (value / unit(extent) - extent.mean / unit(extent)).powi(2);
     let mut squares = vec![0.0; used.len()];
-    for (feature, value, weight) in entries() {
-        let at = slot(feature);
+    for (at, value, weight) in entries() {
         squares[at] += weight * square(&extents[at], value);
     }
     for ((extent, squares), (_, weight)) in extents.iter_mut().zip(squares).zip(present) {
         extent.deviation =
             unit(extent) * ((squares + (total - weight) * square(extent, 0.0)) / total).sqrt();
     }
-    extents.retain(|extent| extent.min != 0.0 || extent.max != 0.0);
     extents
 }
 
