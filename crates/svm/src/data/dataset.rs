@@ -168,6 +168,11 @@ impl Dataset {
     pub(crate) fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
+
+    /// The rows of positive weight, each with its weight.
+    pub(crate) fn weighted_rows(&self) -> impl Iterator<Item = (usize, f64)> {
+        (0..self.rows()).map(|row| (row, self.weight(row))).filter(|row| row.1 > 0.0)
+    }
 }
 
 fn one_for_each_row(features: &Features, count: usize, what: &str) -> Result<(), Error> {

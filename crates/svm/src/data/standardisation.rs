@@ -47,9 +47,7 @@ impl Standardisation {
         counted: impl Fn(usize) -> bool,
         wanted: impl Fn(usize) -> bool,
     ) -> Self {
-        let rows = (0..data.rows()).filter(|&row| counted(row));
-        let rows: Vec<_> =
-            rows.map(|row| (row, data.weight(row))).filter(|row| row.1 > 0.0).collect();
+        let rows: Vec<_> = data.weighted_rows().filter(|row| counted(row.0)).collect();
         let mut extents = extents(data.features(), &rows);
         extents.retain(|extent| wanted(extent.feature));
         let nonzeros: usize = data.features().iter().map(|row| row.nonzeros().count()).sum();

@@ -113,7 +113,8 @@ impl Scores {
 
     /// The best score that the same prediction for every row can have.
     pub(super) fn of_constant_guess(kind: Kind, data: &Dataset, metric: Metric) -> Option<f64> {
-        let mut rows: Vec<_> = weighted(data).map(|(row, w)| (data.labels()[row], w)).collect();
+        let mut rows: Vec<_> =
+            data.weighted_rows().map(|(row, w)| (data.labels()[row], w)).collect();
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
         let weight = |rows: &[(f64, f64)]| rows.iter().map(|row| row.1).sum::<f64>();
         let guesses = if kind.is_regression() {
@@ -149,11 +150,11 @@ impl Scores {
     fn of_classes(data: &Dataset, predictions: &[f64], auc: f64) -> Self {
         // Adding zero turns −0 into 0.
         let pair = |row: usize| [data.labels()[row] + 0.0, predictions[row] + 0.0];
-        let mut labels: Vec<_> = weighted(data).flat_map(|(row, _)| pair(row)).collect();
+        let mut labels: Vec<_> = data.weighted_rows().flat_map(|(row, _)| pair(row)).collect();
         labels.sort_unstable_by(f64::total_cmp);
         labels.dedup_by_key(|label| label.to_bits());
         let [mut actual, mut predicted, mut found] = [(); 3].map(|()| vec![0.0; labels.len()]);
-        for (row, weight) in weighted(data) {
+        for (row, weight) in data.weighted_rows() {
             let [truth, guess] = pair(row)
                 .map(|label| labels.partition_point(|known| known.total_cmp(&label).is_lt()));
             actual[truth] += weight;
@@ -193,18 +194,13 @@ impl Scores {
 
 /// The weighted variance of the labels. It is exactly 0 if they are equal.
 pub(super) fn label_variance(data: &Dataset) -> f64 {
-    let origin = weighted(data).next().map_or(0.0, |(row, _)| data.labels()[row]);
+    let origin = data.weighted_rows().next().map_or(0.0, |(row, _)| data.labels()[row]);
     let centre = mean(data, |row| data.labels()[row] - origin);
     mean(data, |row| (data.labels()[row] - origin - centre).powi(2))
 }
 
-/// The rows that count, with their weights.
-fn weighted(data: &Dataset) -> impl Iterator<Item = (usize, f64)> {
-    (0..data.rows()).map(|row| (row, data.weight(row))).filter(|row| row.1 > 0.0)
-}
-
 fn mean(data: &Dataset, term: impl Fn(usize) -> f64) -> f64 {
     let add = |(sum, total), (row, weight)| (sum + weight * term(row), total + weight);
-    let (sum, total): (f64, f64) = weighted(data).fold((0.0, 0.0), add);
+    let (sum, total): (f64, f64) = data.weighted_rows().fold((0.0, 0.0), add);
     sum / total
 }

@@ -32,7 +32,7 @@ struct Group {
 
 impl Plan {
     pub fn new(trainer: &Trainer, data: &Dataset) -> Result<Self, Error> {
-        let rows: Vec<usize> = (0..data.rows()).filter(|&row| data.weight(row) > 0.0).collect();
+        let rows: Vec<usize> = data.weighted_rows().map(|row| row.0).collect();
         if rows.is_empty() {
             return Err(Error::NoRows);
         }
