@@ -161,3 +161,11 @@ pub(crate) fn require(
 ) -> Result<(), Error> {
     if valid { Ok(()) } else { Err(Error::Parameter { name, value, expected }) }
 }
+
+pub(crate) fn require_positive(name: &'static str, value: f64) -> Result<(), Error> {
+    require(value > 0.0 && value.is_finite(), name, value, "positive and finite")
+}
+
+pub(crate) fn require_not_negative(name: &'static str, value: f64) -> Result<(), Error> {
+    require(value >= 0.0 && value.is_finite(), name, value, "finite and not negative")
+}

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use crate::data::Row;
-use crate::error::{Error, require};
+use crate::error::{Error, require, require_not_negative};
 
 /// An inner product K(u, v) = φ(u)·φ(v) in some feature space.
 ///
@@ -131,7 +131,7 @@ impl Kernel {
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         if let Some(gamma) = self.gamma() {
-            require(gamma.is_finite() && gamma >= 0.0, "gamma", gamma, "finite and not negative")?;
+            require_not_negative("gamma", gamma)?;
         }
         match *self {
             Self::Polynomial { coef0, .. } | Self::Sigmoid { coef0, .. } => {

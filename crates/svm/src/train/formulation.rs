@@ -1,6 +1,6 @@
 //! The five kinds of machine and their parameters.
 
-use crate::error::{Error, require};
+use crate::error::{Error, require, require_not_negative, require_positive};
 use crate::model::Kind;
 
 /// What to learn, with the parameters of that kind of machine.
@@ -74,21 +74,14 @@ impl Formulation {
     pub(crate) fn check(self) -> Result<(), Error> {
         match self {
             Self::CSvc { c } => require(c > 0.0, "C", c, "positive")?,
-            Self::EpsilonSvr { c, .. } | Self::NuSvr { c, .. } => {
-                require(c > 0.0 && c.is_finite(), "C", c, "positive and finite")?
-            }
+            Self::EpsilonSvr { c, .. } | Self::NuSvr { c, .. } => require_positive("C", c)?,
             _ => {}
         }
         match self {
             Self::NuSvc { nu } | Self::OneClass { nu } | Self::NuSvr { nu, .. } => {
                 require(nu > 0.0 && nu <= 1.0, "nu", nu, "above 0 and at most 1")
             }
-            Self::EpsilonSvr { epsilon, .. } => require(
-                epsilon >= 0.0 && epsilon.is_finite(),
-                "epsilon",
-                epsilon,
-                "finite and not negative",
-            ),
+            Self::EpsilonSvr { epsilon, .. } => require_not_negative("epsilon", epsilon),
             Self::CSvc { .. } => Ok(()),
         }
     }

@@ -5,7 +5,7 @@ use std::{fmt, ops::ControlFlow, sync::Arc, time::Duration};
 use qp::Backend;
 
 use crate::data::Dataset;
-use crate::error::{Error, require};
+use crate::error::{Error, require, require_not_negative, require_positive};
 use crate::kernel::Kernel;
 use crate::model::{Kind, Loss, Model, Multiclass};
 use crate::train::{Formulation, Plan, Progress, Run};
@@ -228,21 +228,8 @@ impl Trainer {
         // Without Σαᵢyᵢ = 0, a ray would not show that the classes' hulls meet.
         let c = self.formulation.c().unwrap_or(1.0);
         require(self.bias || c.is_finite(), "C", c, "finite if there is no bias")?;
-        let tolerance = self.tolerance;
-        require(
-            tolerance > 0.0 && tolerance.is_finite(),
-            "the tolerance",
-            tolerance,
-            "positive and finite",
-        )?;
+        require_positive("the tolerance", self.tolerance)?;
         let ClassWeights::Given(factors) = &self.class_weights else { return Ok(()) };
-        factors.iter().try_for_each(|&(_, factor)| {
-            require(
-                factor >= 0.0 && factor.is_finite(),
-                "a class weight",
-                factor,
-                "finite and not negative",
-            )
-        })
+        factors.iter().try_for_each(|&(_, factor)| require_not_negative("a class weight", factor))
     }
 }
