@@ -100,21 +100,15 @@ struct SparseVector {
 }
 
 fn parse(text: &str) -> Result<Document<'static>, Error> {
-    match serde_json::from_str(text)? {
-        Signature { format: Some(format), version: Some(version) } if format == FORMAT => {
-            if !(1..=VERSION).contains(&version) {
-                return Err(Error::invalid(format!(
-                    "the model is of version {version}, and this Karush reads up to version {VERSION}"
-                )));
-            }
-        }
-        _ => {
-            return Err(Error::invalid(format!(
-                "this is not a Karush model: its format is not \"{FORMAT}\""
-            )));
-        }
-    }
-    Ok(serde_json::from_str(text)?)
+    let Signature { format, version } = serde_json::from_str(text)?;
+    let fault = match version.filter(|_| format.as_deref() == Some(FORMAT)) {
+        Some(1..=VERSION) => return Ok(serde_json::from_str(text)?),
+        Some(version) => format!(
+            "the model is of version {version}, and this Karush reads up to version {VERSION}"
+        ),
+        None => format!("this is not a Karush model: its format is not \"{FORMAT}\""),
+    };
+    Err(Error::invalid(fault))
 }
 
 pub(super) fn read(text: &str) -> Result<ModelFile, Error> {
@@ -199,15 +193,12 @@ impl<'a> Document<'a> {
         support_vectors: Features,
         machines: Vec<Machine>,
     ) -> Result<ModelFile, Error> {
-        let mut model = Model::builder(self.kind, self.kernel.into(), support_vectors)
+        let model = Model::builder(self.kind, self.kernel.into(), support_vectors)
             .classes(self.classes.into_owned())
             .loss(self.loss)
-            .multiclass(self.multiclass);
-        if let Some(rows) = self.support_rows {
-            model = model.support_rows(rows.into_owned());
-        }
-        let model = machines.into_iter().fold(model, |model, machine| model.machine(machine));
-        let file = ModelFile::new(model.build()?, self.schema.into_owned());
+            .multiclass(self.multiclass)
+            .build_with(machines, self.support_rows.map(Cow::into_owned))?;
+        let file = ModelFile::new(model, self.schema.into_owned());
         check_schema(&file)?;
         Ok(file)
     }

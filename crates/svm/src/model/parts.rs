@@ -158,6 +158,16 @@ impl ModelBuilder {
         self
     }
 
+    /// Builds the model with these machines and training rows, as a file gives them.
+    #[cfg(feature = "serde")]
+    pub(crate) fn build_with(
+        self,
+        machines: Vec<Machine>,
+        support_rows: Option<Vec<usize>>,
+    ) -> Result<Model, Error> {
+        Self(Model { machines, support_rows, ..self.0 }).build()
+    }
+
     /// Checks the parts against each other.
     ///
     /// # Errors

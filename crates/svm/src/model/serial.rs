@@ -123,14 +123,11 @@ impl Record<'_> {
         }
         let (support_vectors, machines) =
             self.body.into_parts(self.features, self.support_rows.as_deref())?;
-        let mut model = Model::builder(self.kind, self.kernel.into_owned(), support_vectors)
+        Model::builder(self.kind, self.kernel.into_owned(), support_vectors)
             .classes(self.classes.into_owned())
             .loss(self.loss)
-            .multiclass(self.multiclass);
-        if let Some(rows) = self.support_rows {
-            model = model.support_rows(rows.into_owned());
-        }
-        machines.into_iter().fold(model, |model, machine| model.machine(machine)).build()
+            .multiclass(self.multiclass)
+            .build_with(machines, self.support_rows.map(Cow::into_owned))
     }
 }
 

@@ -246,12 +246,6 @@ impl Body {
             self.largest_index.map_or(0, |index| index as usize + 1 - schema.first_index()),
         )?;
         let model = Model::builder(self.kind, self.kernel, vectors).classes(self.labels);
-        Ok(ModelFile::new(
-            self.machines
-                .into_iter()
-                .fold(model, |model, machine| model.machine(machine))
-                .build()?,
-            schema,
-        ))
+        Ok(ModelFile::new(model.build_with(self.machines, None)?, schema))
     }
 }
