@@ -1,6 +1,62 @@
 //! Matrices from the arrays that Rust programs already have.
 
-use crate::{Matrix, Scalar};
+use faer::sparse::SparseColMatRef;
+use faer::{Mat, MatRef};
+
+use crate::{Error, Matrix, Scalar};
+
+impl<T: Scalar, const M: usize, const N: usize> From<[[T; N]; M]> for Matrix<T> {
+    fn from(rows: [[T; N]; M]) -> Self {
+        rows.as_slice().into()
+    }
+}
+
+impl<T: Scalar, const M: usize, const N: usize> From<&[[T; N]; M]> for Matrix<T> {
+    fn from(rows: &[[T; N]; M]) -> Self {
+        rows.as_slice().into()
+    }
+}
+
+impl<T: Scalar, const N: usize> From<&[[T; N]]> for Matrix<T> {
+    fn from(rows: &[[T; N]]) -> Self {
+        Self::dense(rows.len(), N, rows.as_flattened().to_vec())
+    }
+}
+
+impl<T: Scalar> From<&Matrix<T>> for Matrix<T> {
+    fn from(matrix: &Matrix<T>) -> Self {
+        matrix.clone()
+    }
+}
+
+impl<T: Scalar> From<MatRef<'_, T>> for Matrix<T> {
+    fn from(matrix: MatRef<'_, T>) -> Self {
+        let mut values = Vec::with_capacity(matrix.nrows() * matrix.ncols());
+        matrix.row_iter().for_each(|row| values.extend(row.iter()));
+        Self::dense(matrix.nrows(), matrix.ncols(), values)
+    }
+}
+
+impl<T: Scalar> From<&Mat<T>> for Matrix<T> {
+    fn from(matrix: &Mat<T>) -> Self {
+        matrix.as_ref().into()
+    }
+}
+
+impl<T: Scalar> From<Mat<T>> for Matrix<T> {
+    fn from(matrix: Mat<T>) -> Self {
+        matrix.as_ref().into()
+    }
+}
+
+impl<T: Scalar> TryFrom<SparseColMatRef<'_, usize, T>> for Matrix<T> {
+    type Error = Error;
+
+    fn try_from(matrix: SparseColMatRef<'_, usize, T>) -> Result<Self, Error> {
+        let entries = matrix.triplet_iter().map(|entry| (entry.row, entry.col, *entry.val));
+        Self::from_triplets(matrix.nrows(), matrix.ncols(), entries)
+    }
+}
 
 /// Rows of different lengths are an error of the call that is given the matrix.
 ///

@@ -1,16 +1,14 @@
-//! A matrix stored by rows, dense or compressed, and the ways to make one.
+//! A matrix stored by rows, dense or compressed.
 
-use faer::sparse::SparseColMatRef;
-use faer::{Mat, MatRef};
-
+pub(crate) use super::row::Row;
 use crate::error::{Error, check_size};
 use crate::scalar::Scalar;
 
 /// A dense or sparse matrix of problem data.
 ///
 /// Arrays of rows and faer's dense matrices convert with `into`, and a view of a sparse one with
-/// `try_into`. A matrix given in a sparse form stays
-/// sparse unless at least a third of its entries are stored.
+/// `try_into`. A matrix given in a sparse form stays sparse unless at least a third of its entries
+/// are stored.
 ///
 /// ```
 /// use qp::Matrix;
@@ -35,13 +33,6 @@ pub struct Matrix<T = f64> {
 struct Pattern {
     starts: Vec<usize>,
     columns: Vec<u32>,
-}
-
-/// One row of a [`Matrix`].
-#[derive(Clone, Copy)]
-pub(crate) enum Row<'a, T> {
-    Dense(&'a [T]),
-    Sparse(&'a [u32], &'a [T]),
 }
 
 /// Indices are stored in 32 bits, with room for the sign that faer's sparse routines use.
@@ -377,67 +368,6 @@ impl<T: Scalar> Matrix<T> {
     }
 }
 
-impl<'a, T: Scalar> Row<'a, T> {
-    /// The nonzero entries with their columns.
-    #[inline(always)]
-    pub(crate) fn entries(self) -> impl Iterator<Item = (usize, T)> + 'a {
-        self.stored().filter(|entry| entry.1 != T::zero())
-    }
-
-    /// Visits each stored entry with its place in the row and its column, in a loop that vectorises.
-    #[inline(always)]
-    pub(crate) fn for_each_stored(self, mut visit: impl FnMut(usize, usize, T)) {
-        match self {
-            Row::Dense(values) => values.iter().enumerate().for_each(|(k, &a)| visit(k, k, a)),
-            Row::Sparse(columns, values) => {
-                for (k, (&j, &a)) in columns.iter().zip(values).enumerate() {
-                    visit(k, j as usize, a);
-                }
-            }
-        }
-    }
-
-    /// The row's pattern with its values: a compressed row's stored zeros too, which may change.
-    #[inline(always)]
-    pub(crate) fn pattern(self) -> impl Iterator<Item = (usize, T)> + 'a {
-        let compressed = matches!(self, Row::Sparse(..));
-        self.stored().filter(move |entry| compressed || entry.1 != T::zero())
-    }
-
-    #[inline(always)]
-    fn stored(self) -> impl Iterator<Item = (usize, T)> + 'a {
-        let (columns, values) = match self {
-            Row::Dense(values) => (None, values),
-            Row::Sparse(columns, values) => (Some(columns), values),
-        };
-        let column = move |k: usize| columns.map_or(k, |columns| columns[k] as usize);
-        values.iter().enumerate().map(move |(k, &value)| (column(k), value))
-    }
-
-    #[inline(always)]
-    pub(crate) fn get(self, j: usize) -> T {
-        match self {
-            Row::Dense(values) => values[j],
-            Row::Sparse(columns, values) => {
-                columns.binary_search(&(j as u32)).map_or(T::zero(), |k| values[k])
-            }
-        }
-    }
-
-    /// The column of the stored entry at place `k`.
-    #[inline(always)]
-    pub(crate) fn column(self, k: usize) -> usize {
-        if let Row::Sparse(columns, _) = self { columns[k] as usize } else { k }
-    }
-
-    /// The stored entries, without their columns.
-    #[inline(always)]
-    pub(crate) fn values(self) -> &'a [T] {
-        let (Row::Dense(values) | Row::Sparse(_, values)) = self;
-        values
-    }
-}
-
 fn check_dimensions(nrows: usize, ncols: usize) -> Result<(), Error> {
     if nrows.max(ncols) > MAX_DIMENSION {
         let fault = format!("a matrix may have at most {MAX_DIMENSION} rows and columns");
@@ -447,61 +377,8 @@ fn check_dimensions(nrows: usize, ncols: usize) -> Result<(), Error> {
 }
 
 /// Turns counts into running totals.
-pub(crate) fn accumulate(counts: &mut [usize]) {
+fn accumulate(counts: &mut [usize]) {
     for i in 1..counts.len() {
         counts[i] += counts[i - 1];
-    }
-}
-
-impl<T: Scalar, const M: usize, const N: usize> From<[[T; N]; M]> for Matrix<T> {
-    fn from(rows: [[T; N]; M]) -> Self {
-        rows.as_slice().into()
-    }
-}
-
-impl<T: Scalar, const M: usize, const N: usize> From<&[[T; N]; M]> for Matrix<T> {
-    fn from(rows: &[[T; N]; M]) -> Self {
-        rows.as_slice().into()
-    }
-}
-
-impl<T: Scalar, const N: usize> From<&[[T; N]]> for Matrix<T> {
-    fn from(rows: &[[T; N]]) -> Self {
-        Self::dense(rows.len(), N, rows.as_flattened().to_vec())
-    }
-}
-
-impl<T: Scalar> From<&Matrix<T>> for Matrix<T> {
-    fn from(matrix: &Matrix<T>) -> Self {
-        matrix.clone()
-    }
-}
-
-impl<T: Scalar> From<MatRef<'_, T>> for Matrix<T> {
-    fn from(matrix: MatRef<'_, T>) -> Self {
-        let mut values = Vec::with_capacity(matrix.nrows() * matrix.ncols());
-        matrix.row_iter().for_each(|row| values.extend(row.iter()));
-        Self::dense(matrix.nrows(), matrix.ncols(), values)
-    }
-}
-
-impl<T: Scalar> From<&Mat<T>> for Matrix<T> {
-    fn from(matrix: &Mat<T>) -> Self {
-        matrix.as_ref().into()
-    }
-}
-
-impl<T: Scalar> From<Mat<T>> for Matrix<T> {
-    fn from(matrix: Mat<T>) -> Self {
-        matrix.as_ref().into()
-    }
-}
-
-impl<T: Scalar> TryFrom<SparseColMatRef<'_, usize, T>> for Matrix<T> {
-    type Error = Error;
-
-    fn try_from(matrix: SparseColMatRef<'_, usize, T>) -> Result<Self, Error> {
-        let entries = matrix.triplet_iter().map(|entry| (entry.row, entry.col, *entry.val));
-        Self::from_triplets(matrix.nrows(), matrix.ncols(), entries)
     }
 }

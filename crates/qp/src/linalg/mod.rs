@@ -6,6 +6,7 @@ mod double_word;
 pub(crate) mod ldlt;
 pub(crate) mod matrix;
 mod products;
+mod row;
 pub(crate) mod sparse;
 #[cfg(test)]
 mod tests;

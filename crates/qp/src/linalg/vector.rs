@@ -1,7 +1,6 @@
 //! Vector kernels. They are written for the compiler to vectorise, and belong inside
 //! [`simd!`](super::simd). A "panel" is a run of vectors that start `stride` entries apart.
 
-use crate::linalg::matrix::Row;
 use crate::scalar::Scalar;
 
 /// One AVX-512 register of `f64`. A fixed width makes sums the same on every instruction set.
@@ -169,78 +168,4 @@ pub(crate) fn add_product_exactly<T: Scalar>(a: T, b: T, high: &mut T, low: &mut
     let sum_error = (*high - (sum - absorbed)) + (product - absorbed);
     *low += sum_error + a.mul_add(b, -product);
     *high = sum;
-}
-
-impl<T: Scalar> Row<'_, T> {
-    /// Σ `term(aⱼ, xⱼ)` over the row's entries aⱼ, where `term` adds onto its third argument.
-    #[inline(always)]
-    pub(crate) fn sum_with(self, x: &[T], term: impl Fn(T, T, T) -> T) -> T {
-        match self {
-            Row::Dense(values) => sum_pairs(values, x, term),
-            Row::Sparse(columns, values) => {
-                let ((quads, columns), (entries, values)) =
-                    (columns.as_chunks::<4>(), values.as_chunks::<4>());
-                let mut sum = T::zero();
-                for (j, a) in quads.iter().zip(entries) {
-                    let pair = |k: usize| {
-                        term(
-                            a[k],
-                            x[j[k] as usize],
-                            term(a[k + 1], x[j[k + 1] as usize], -T::zero()),
-                        )
-                    };
-                    sum += pair(0) + pair(2);
-                }
-                for (&j, &a) in columns.iter().zip(values) {
-                    // Adding last keeps the chain of dependent operations short.
-                    sum += term(a, x[j as usize], -T::zero());
-                }
-                sum
-            }
-        }
-    }
-
-    /// outⱼ ← `update(aⱼ, outⱼ)` over the row's entries aⱼ.
-    #[inline(always)]
-    pub(crate) fn update(self, out: &mut [T], update: impl Fn(T, T) -> T) {
-        match self {
-            Row::Dense(values) => update_pairs(values, out, update),
-            Row::Sparse(columns, values) => {
-                for (&j, &a) in columns.iter().zip(values) {
-                    out[j as usize] = update(a, out[j as usize]);
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn dot_with(self, x: &[T]) -> T {
-        self.sum_with(x, T::mul_add)
-    }
-
-    /// The same in double precision, whatever the row's own.
-    pub(crate) fn dot_in_double(self, x: &[f64]) -> f64 {
-        match self {
-            Row::Dense(values) => values.iter().zip(x).map(|(a, x)| a.as_f64() * x).sum(),
-            Row::Sparse(columns, values) => {
-                values.iter().zip(columns).map(|(a, &j)| a.as_f64() * x[j as usize]).sum()
-            }
-        }
-    }
-
-    /// out = row.
-    #[inline(always)]
-    pub(crate) fn write_to(self, out: &mut [T]) {
-        if let Row::Dense(values) = self {
-            return out.copy_from_slice(values);
-        }
-        out.fill(T::zero());
-        self.update(out, |a, _| a);
-    }
-
-    /// out += weight · row.
-    #[inline(always)]
-    pub(crate) fn add_to(self, weight: T, out: &mut [T]) {
-        self.update(out, |a, out| weight.mul_add(a, out));
-    }
 }
