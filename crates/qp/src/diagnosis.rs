@@ -71,11 +71,7 @@ impl<T: Scalar> Problem<T> {
         // From here on, only the rows of that first certificate matter.
         let rows: Vec<usize> =
             (0..self.num_rows()).filter(|&i| conflict.y[i] != T::zero()).collect();
-        let entries = rows
-            .iter()
-            .enumerate()
-            .flat_map(|(place, &i)| self.a.row(i).entries().map(move |(j, a)| (place, j, a)));
-        let a = Matrix::from_triplets(rows.len(), n, entries)?;
+        let a = Matrix::of_rows(n, rows.iter().map(|&i| self.a.row(i).entries())).in_best_storage();
         let part = Self::builder(Hessian::zero(n), &feasibility.q)
             .equalities(a, &vec![T::zero(); rows.len()]);
         let mut solver = Solver::new(part.build()?, settings.clone())?;

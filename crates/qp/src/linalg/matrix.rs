@@ -201,14 +201,19 @@ impl<T: Scalar> Matrix<T> {
         Self { nrows, ncols, values, pattern: None, short_row: None }
     }
 
-    pub(crate) fn compressed(
-        ncols: usize,
-        starts: Vec<usize>,
-        columns: Vec<u32>,
-        values: Vec<T>,
-    ) -> Self {
+    fn compressed(ncols: usize, starts: Vec<usize>, columns: Vec<u32>, values: Vec<T>) -> Self {
         let nrows = starts.len() - 1;
         Self { nrows, ncols, values, pattern: Some(Pattern { starts, columns }), short_row: None }
+    }
+
+    /// The compressed matrix with these rows, each in the order of its columns.
+    pub(crate) fn of_rows(
+        ncols: usize,
+        rows: impl Iterator<Item = impl Iterator<Item = (usize, T)>>,
+    ) -> Self {
+        let mut matrix = Self::zeros(0, 0);
+        matrix.assign_rows(ncols, rows);
+        matrix
     }
 
     /// From a third full, dense storage takes at most twice the memory and is much faster.
@@ -228,10 +233,7 @@ impl<T: Scalar> Matrix<T> {
         if self.values.is_empty() || nonzeros.nth(self.values.len() / 10).is_some() {
             return None;
         }
-        let (mut copy, row) =
-            (Self::zeros(0, 0), |i| self.row(i).entries().map(|(j, a)| (j as u32, a)));
-        copy.assign_rows(self.ncols, (0..self.nrows).map(row));
-        Some(copy)
+        Some(Self::of_rows(self.ncols, (0..self.nrows).map(|i| self.row(i).entries())))
     }
 
     /// The given matrices, each of `ncols` columns, one above the other.
@@ -239,15 +241,8 @@ impl<T: Scalar> Matrix<T> {
         if parts.len() == 1 {
             return parts.remove(0);
         }
-        let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
-        for row in parts.iter().flat_map(|part| (0..part.nrows).map(|i| part.row(i))) {
-            for (j, value) in row.pattern() {
-                columns.push(j as u32);
-                values.push(value);
-            }
-            starts.push(values.len());
-        }
-        Self::compressed(ncols, starts, columns, values).in_best_storage()
+        let rows = parts.iter().flat_map(|part| (0..part.nrows).map(|i| part.row(i).pattern()));
+        Self::of_rows(ncols, rows).in_best_storage()
     }
 
     /// Each row's [pattern](Row::pattern), as `(row, column, value)`.
@@ -275,7 +270,7 @@ impl<T: Scalar> Matrix<T> {
     pub(crate) fn assign_rows(
         &mut self,
         ncols: usize,
-        rows: impl Iterator<Item = impl Iterator<Item = (u32, T)>>,
+        rows: impl Iterator<Item = impl Iterator<Item = (usize, T)>>,
     ) {
         let Pattern { starts, columns } = self.pattern.get_or_insert_default();
         starts.clear();
@@ -284,7 +279,7 @@ impl<T: Scalar> Matrix<T> {
         self.values.clear();
         for row in rows {
             row.for_each(|(j, value)| {
-                columns.push(j);
+                columns.push(j as u32);
                 self.values.push(value);
             });
             starts.push(columns.len());

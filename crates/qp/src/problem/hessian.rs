@@ -68,9 +68,8 @@ impl<T: Scalar> Hessian<T> {
 
     /// A diagonal P.
     pub fn diagonal(diagonal: &[T]) -> Self {
-        let n = diagonal.len();
-        let (starts, columns) = ((0..=n).collect(), (0..n as u32).collect());
-        Self::new(Matrix::compressed(n, starts, columns, diagonal.to_vec()).in_best_storage())
+        let rows = diagonal.iter().copied().enumerate().map(std::iter::once);
+        Self::new(Matrix::of_rows(diagonal.len(), rows).in_best_storage())
     }
 
     /// P given by its lower triangle, diagonal included.

@@ -99,17 +99,14 @@ fn subproblem(
     hessian: Hessian<f64>,
     set: &[usize],
 ) -> Result<Problem<f64>, Error> {
-    let (form, size) = (point.form, set.len());
+    let form = point.form;
     let each = |value: &dyn Fn(usize) -> f64| set.iter().map(|&i| value(i)).collect::<Vec<_>>();
     let cost = each(&|i| point.gradient[i] - extremes[form.group[i] as usize].middle());
-    let groups = set.chunk_by(|&i, &j| form.group[i] == form.group[j]);
-    let rows: Vec<usize> =
-        groups.enumerate().flat_map(|(row, members)| members.iter().map(move |_| row)).collect();
-    let count = rows.last().map_or(0, |last| last + 1);
-    let sums =
-        Matrix::from_triplets(count, size, rows.iter().enumerate().map(|(k, &row)| (row, k, 1.0)))?;
+    let rows = form.group_spans(set).map(|span| span.map(|k| (k, 1.0)));
+    let sums = Matrix::of_rows(set.len(), rows).in_best_storage();
+    let totals = vec![0.0; sums.nrows()];
     Problem::builder(hessian, &cost)
-        .equalities(sums, &vec![0.0; count])
+        .equalities(sums, &totals)
         .bounds(&each(&|i| form.lower[i] - point.u[i]), &each(&|i| form.upper[i] - point.u[i]))
         .build()
 }

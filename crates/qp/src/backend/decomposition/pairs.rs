@@ -49,16 +49,11 @@ pub(super) fn descend<S: Scalar>(
     let form = point.form;
     let relative =
         |i: usize| (point.gradient[i] - extremes[form.group[i] as usize].middle()) / violation;
-    let mut start = 0;
-    let groups = set.chunk_by(|&i, &j| form.group[i] == form.group[j]).map(|members| {
-        start += members.len();
-        start - members.len()..start
-    });
     let search = Search {
         point,
         set,
         block,
-        groups: groups.collect(),
+        groups: form.group_spans(set).collect(),
         finish,
         free: set.iter().filter(|&&i| point.is_free(i)).count(),
         calm: 0,

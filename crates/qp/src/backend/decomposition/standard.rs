@@ -5,7 +5,7 @@
 //! cost, no curvature and no bounds. A step that trades with the phantom moves one variable alone,
 //! so such variables need no code of their own.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use crate::api::Backend;
 use crate::backend::{Context, Stop};
@@ -103,6 +103,15 @@ impl StandardForm {
 
     pub fn is_in_equality(&self, i: usize) -> bool {
         (self.group[i] as usize) < self.divisors.len()
+    }
+
+    /// Where each group lies in `set`, which is ordered by group.
+    pub fn group_spans(&self, set: &[usize]) -> impl Iterator<Item = Range<usize>> {
+        let mut end = 0;
+        set.chunk_by(|&i, &j| self.group[i] == self.group[j]).map(move |members| {
+            end += members.len();
+            end - members.len()..end
+        })
     }
 
     /// The number of variables, the phantom included.

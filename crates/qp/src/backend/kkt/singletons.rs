@@ -81,8 +81,9 @@ impl<T: Scalar> Split<T> {
             return false;
         };
         let (places, width, zero) = (&self.places, self.kept.len(), T::zero());
-        let in_core =
-            |(j, value): (usize, T)| (places[j] != SINGLETON).then_some((places[j], value));
+        let in_core = |(j, value): (usize, T)| {
+            (places[j] != SINGLETON).then_some((places[j] as usize, value))
+        };
         core_p.assign_rows(
             width,
             self.kept.iter().map(|&j| p.row(j as usize).pattern().filter_map(in_core)),

@@ -273,16 +273,14 @@ impl<T: Scalar> Reducer<'_, T> {
 
         let kept: Vec<usize> = (0..n + m).filter(|&k| alive[k]).collect();
         let (variables, rows) = kept.split_at(kept.partition_point(|&k| k < n));
-        let mut places = vec![u32::MAX; n];
-        variables.iter().enumerate().for_each(|(place, &j)| places[j] = place as u32);
+        let mut places = vec![0; n];
+        variables.iter().enumerate().for_each(|(place, &j)| places[j] = place);
         let restrict = |matrix: &Matrix<T>, rows: &[usize], first: usize| {
-            let (mut part, places) = (Matrix::zeros(0, 0), &places);
-            let row = |&k: &usize| matrix.row(k - first).entries().map(|(j, a)| (places[j], a));
-            part.assign_rows(
-                variables.len(),
-                rows.iter().map(|k| row(k).filter(|entry| entry.0 != u32::MAX)),
-            );
-            part.in_best_storage()
+            let row = |&k: &usize| {
+                let entries = matrix.row(k - first).entries();
+                entries.filter(|&(j, _)| alive[j]).map(|(j, a)| (places[j], a))
+            };
+            Matrix::of_rows(variables.len(), rows.iter().map(row)).in_best_storage()
         };
         let pick = |all: &[T], indices: &[usize]| indices.iter().map(|&k| all[k]).collect();
         let problem = Problem {
