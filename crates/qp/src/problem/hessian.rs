@@ -121,11 +121,7 @@ impl<T: Scalar> Hessian<T> {
 
     /// The number of variables.
     pub(crate) fn dim(&self) -> usize {
-        match &self.0 {
-            Structure::Explicit(matrix) => matrix.nrows(),
-            Structure::LowRank(low_rank) => low_rank.diagonal.len(),
-            Structure::Operator(operator) => operator.dim(),
-        }
+        self.0.dim()
     }
 
     /// The number of columns of V, or zero in the other forms.

@@ -1,7 +1,7 @@
 //! A Hessian that computes its entries on demand.
 
 use crate::linalg::{simd, vector};
-use crate::problem::hessian::{Hessian, LowRank, Structure};
+use crate::problem::hessian::{LowRank, Structure};
 use crate::scalar::Scalar;
 
 /// A symmetric positive semidefinite matrix P that is too large to store.
@@ -120,16 +120,18 @@ impl<'a, T> Factor<'a, T> {
     }
 }
 
-/// A Hessian in any form, seen as an operator.
-pub(crate) struct AnyForm<'a, T>(pub &'a Hessian<T>, pub usize);
-
-impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
+/// A Hessian in any form can serve as an operator.
+impl<T: Scalar> Operator<T> for Structure<T> {
     fn dim(&self) -> usize {
-        self.1
+        match self {
+            Structure::Operator(operator) => operator.dim(),
+            Structure::Explicit(matrix) => matrix.nrows(),
+            Structure::LowRank(low_rank) => low_rank.diagonal.len(),
+        }
     }
 
     fn block(&self, rows: &[usize], columns: &[usize], block: &mut [T]) {
-        match &self.0.0 {
+        match self {
             Structure::Operator(operator) => operator.block(rows, columns, block),
             Structure::Explicit(matrix) => {
                 for (&i, line) in rows.iter().zip(block.chunks_mut(columns.len().max(1))) {
@@ -143,7 +145,7 @@ impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
     }
 
     fn diagonal(&self, diagonal: &mut [T]) {
-        match &self.0.0 {
+        match self {
             Structure::Operator(operator) => operator.diagonal(diagonal),
             Structure::Explicit(matrix) => {
                 diagonal.iter_mut().enumerate().for_each(|(i, p)| *p = matrix.row(i).get(i));
@@ -156,7 +158,7 @@ impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
     }
 
     fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
-        let (matrix, low_rank) = match &self.0.0 {
+        let (matrix, low_rank) = match self {
             Structure::Operator(operator) => return operator.multiply(rows, columns, x, product),
             Structure::Explicit(matrix) => (matrix, None),
             Structure::LowRank(low_rank) => (&low_rank.factor, Some(low_rank)),
@@ -177,14 +179,14 @@ impl<T: Scalar> Operator<T> for AnyForm<'_, T> {
     }
 
     fn approximation(&self) -> Option<&dyn Operator<f32>> {
-        match &self.0.0 {
+        match self {
             Structure::Operator(operator) => operator.approximation(),
             _ => None,
         }
     }
 
     fn approximation_error(&self, row: usize) -> f64 {
-        match &self.0.0 {
+        match self {
             Structure::Operator(operator) => operator.approximation_error(row),
             _ => f64::INFINITY,
         }

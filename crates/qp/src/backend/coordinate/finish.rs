@@ -8,7 +8,7 @@ use crate::backend::decomposition::iterate::{Extremes, Iterate};
 use crate::backend::{Context, Stop};
 use crate::linalg::matrix::Matrix;
 use crate::problem::hessian::{Hessian, average_triangles};
-use crate::problem::operator::{AnyForm, Operator};
+use crate::problem::operator::Operator;
 use crate::scalar::Scalar;
 
 /// The variables at a bound that are taken beside the free ones: half as many, and this many more.
@@ -72,7 +72,7 @@ pub(super) fn solve<T: Scalar>(
     let ([low_rank, dense], size) = (costs(rows, &set), set.len());
     if dense < low_rank {
         let (all, mut block) = (Vec::from_iter(0..size), vec![0.0; size * size]);
-        AnyForm(&hessian, size).block(&all, &all, &mut block);
+        hessian.0.block(&all, &all, &mut block);
         average_triangles(&mut block, size);
         hessian = Hessian::new(Matrix::dense(size, size, block));
     }
