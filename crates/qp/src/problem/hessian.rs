@@ -119,6 +119,12 @@ impl<T: Scalar> Hessian<T> {
         }
     }
 
+    /// The mean of a dense `n × n` matrix and its transpose, however much they differ.
+    pub(crate) fn symmetric_part(n: usize, mut values: Vec<T>) -> Self {
+        average_triangles(&mut values, n);
+        Self::new(Matrix::dense(n, n, values))
+    }
+
     /// The number of variables.
     pub(crate) fn dim(&self) -> usize {
         self.0.dim()
@@ -210,7 +216,7 @@ fn check_dense_symmetry<T: Scalar>(p: &[T], n: usize) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) fn average_triangles<T: Scalar>(p: &mut [T], n: usize) {
+fn average_triangles<T: Scalar>(p: &mut [T], n: usize) {
     for i in 0..n {
         for j in 0..i {
             let (below, above) = (p[i * n + j], p[j * n + i]);

@@ -1,13 +1,13 @@
 //! Minimises over the unsettled variables at once, with an exact back end.
 
-use std::ops::ControlFlow::{self, Continue};
+use std::ops::ControlFlow;
 
 use super::rows::{Rows, Vector};
 use crate::backend::decomposition::exact::{self, Outcome};
 use crate::backend::decomposition::iterate::{Extremes, Iterate};
 use crate::backend::{Context, Stop};
 use crate::linalg::matrix::Matrix;
-use crate::problem::hessian::{Hessian, average_triangles};
+use crate::problem::hessian::Hessian;
 use crate::problem::operator::Operator;
 use crate::scalar::Scalar;
 
@@ -18,7 +18,7 @@ const ITERATIONS: f64 = 20.0;
 /// Beyond this order a dense block needs gigabytes.
 const MAX_DENSE: f64 = 8000.0;
 
-/// The free variables, and those at a bound that are the likeliest to leave it. Ordered by group.
+/// The free variables, and those at a bound that are the likeliest to leave it.
 pub(super) fn choose(point: &Iterate, extremes: &[Extremes]) -> Vec<usize> {
     let (form, multipliers) = (point.form, point.multipliers(extremes));
     let (mut set, mut at_bounds) = (Vec::new(), Vec::new());
@@ -68,19 +68,18 @@ pub(super) fn solve<T: Scalar>(
     context: &mut Context<T>,
 ) -> ControlFlow<Stop, Outcome> {
     set.sort_unstable_by_key(|&i| (point.form.group[i], i));
-    let Some(mut hessian) = part(rows, &set) else { return Continue(Outcome::Nothing) };
+    let mut hessian = part(rows, &set);
     let ([low_rank, dense], size) = (costs(rows, &set), set.len());
     if dense < low_rank {
         let (all, mut block) = (Vec::from_iter(0..size), vec![0.0; size * size]);
         hessian.0.block(&all, &all, &mut block);
-        average_triangles(&mut block, size);
-        hessian = Hessian::new(Matrix::dense(size, size, block));
+        hessian = Hessian::symmetric_part(size, block);
     }
     exact::solve(point, extremes, set, hessian, context)
 }
 
 /// The Hessian of `set`, without the columns of V that it does not use.
-fn part<T: Scalar>(rows: &Rows<T>, set: &[usize]) -> Option<Hessian<f64>> {
+fn part<T: Scalar>(rows: &Rows<T>, set: &[usize]) -> Hessian<f64> {
     let (mut places, mut width) = (vec![usize::MAX; rows.factor.width], 0);
     let (mut entries, mut diagonal) = (Vec::new(), vec![0.0; set.len()]);
     for (k, &i) in set.iter().enumerate().filter(|entry| *entry.1 < rows.form.variables) {
@@ -94,5 +93,5 @@ fn part<T: Scalar>(rows: &Rows<T>, set: &[usize]) -> Option<Hessian<f64>> {
             entries.push((k, places[column], rows.scale(i) * value.as_f64()));
         }
     }
-    Some(Hessian::low_rank(&diagonal, Matrix::from_triplets(set.len(), width, entries).ok()?))
+    Hessian::low_rank(&diagonal, Matrix::from_entries(set.len(), width, entries))
 }

@@ -9,14 +9,13 @@ use std::ops::ControlFlow;
 use super::iterate::{Extremes, Iterate};
 use super::standard::Curvature;
 use super::working_set;
-use crate::api::{Backend, Settings};
-use crate::api::{Solution, Status};
+use crate::api::{Settings, Solution, Status};
 use crate::backend::monitor::Monitor;
 use crate::backend::{Context, Stop};
 use crate::error::Error;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, average_triangles};
+use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 
 /// A factorisation of this order takes a few tenths of a second, so a stop is still prompt.
@@ -35,29 +34,28 @@ pub(in crate::backend) enum Outcome {
 }
 
 /// How many variables to take, when `free` of them are free.
-pub(in crate::backend) fn size(free: usize, variables: usize, settings: &Settings) -> usize {
+pub(super) fn size(free: usize, variables: usize, settings: &Settings) -> usize {
     let affordable = (settings.memory_limit / (COPIES * size_of::<f64>() as u64)).isqrt();
     let most = affordable.clamp(MIN_SET as u64, MAX_SET as u64) as usize;
     (free + free / 4 + MIN_SET / 2).min(most).min(variables)
 }
 
 /// The time of a step on `size` variables, in units of the time to compute a cheap entry of P.
-pub(in crate::backend) fn cost(size: usize) -> f64 {
+pub(super) fn cost(size: usize) -> f64 {
     let size = size as f64;
     size * size * (200.0 + 0.25 * size)
 }
 
 /// Every variable must be active, with a gradient in full precision.
-pub(in crate::backend) fn step<T: Scalar>(
+pub(super) fn step<T: Scalar>(
     point: &Iterate,
     extremes: &[Extremes],
     p: Curvature<T>,
     context: &mut Context<T>,
 ) -> ControlFlow<Stop, Outcome> {
     let set = choose(point, extremes, context.settings);
-    let mut block: Vec<f64> = p.block(&set, &mut Vec::new()).iter().map(|p| p.as_f64()).collect();
-    average_triangles(&mut block, set.len());
-    let hessian = Hessian::new(Matrix::dense(set.len(), set.len(), block));
+    let block = p.block(&set, &mut Vec::new()).iter().map(|p| p.as_f64()).collect();
+    let hessian = Hessian::symmetric_part(set.len(), block);
     solve(point, extremes, set, hessian, context)
 }
 
@@ -72,7 +70,7 @@ pub(in crate::backend) fn solve<T: Scalar>(
     let Ok(problem) = subproblem(point, extremes, hessian, &set) else {
         return ControlFlow::Continue(Outcome::Nothing);
     };
-    let settings = Settings::default().backend(Backend::Auto).threads(1);
+    let settings = Settings::default().threads(1);
     let solve = context.part_solver();
     let poll = &mut |_: &_| context.monitor.poll().map_break(drop);
     let solved = solve(&problem, &settings, &mut Monitor::start(&settings, Some(poll)));

@@ -200,19 +200,17 @@ impl<'a> Iterate<'a> {
 
 /// Zero where a variable can move, and infinity where it cannot. It takes no branch.
 #[inline(always)]
-pub(in crate::backend) fn barrier(open: bool) -> f64 {
+pub(super) fn barrier(open: bool) -> f64 {
     std::hint::select_unpredictable(open, 0.0, f64::INFINITY)
 }
 
 /// The variables and the steps that are not zero.
-pub(in crate::backend) fn changes(
-    steps: impl Iterator<Item = (usize, f64)>,
-) -> (Vec<usize>, Vec<f64>) {
+pub(super) fn changes(steps: impl Iterator<Item = (usize, f64)>) -> (Vec<usize>, Vec<f64>) {
     steps.filter(|step| step.1 != 0.0).unzip()
 }
 
 /// Adds P[rows, columns]·steps to those rows of `gradient`.
-pub(in crate::backend) fn add_product<S: Scalar>(
+pub(super) fn add_product<S: Scalar>(
     p: Curvature<S>,
     rows: &[usize],
     columns: &[usize],

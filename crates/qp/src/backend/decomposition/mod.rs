@@ -103,12 +103,13 @@ impl<T: Scalar> Method<T> for Decomposition {
         let Break(stop) = run.iterate(&u);
         if stop != Stop::Finished {
             // After the last iteration allowed, there is time to state the multipliers exactly.
-            let audited = stop == Stop::IterationLimit
-                && run.auditor.recompute(&mut run.point, &mut || Continue(())).is_continue();
-            if !audited {
+            let haste = stop != Stop::IterationLimit;
+            if haste {
                 run.auditor.distrust();
+            } else {
+                let _ = run.auditor.recompute(&mut run.point, &mut || Continue(()));
             }
-            let _ = run.offer(!audited);
+            let _ = run.offer(haste);
         }
         Ok(stop)
     }
