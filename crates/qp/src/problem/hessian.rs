@@ -130,9 +130,14 @@ impl<T: Scalar> Hessian<T> {
         self.0.dim()
     }
 
+    /// V, if P = D + VVᵀ.
+    pub(crate) fn factor(&self) -> Option<&Matrix<T>> {
+        self.as_low_rank().map(|(_, factor)| factor)
+    }
+
     /// The number of columns of V, or zero in the other forms.
     pub(crate) fn rank(&self) -> usize {
-        self.as_low_rank().map_or(0, |(_, factor)| factor.ncols())
+        self.factor().map_or(0, Matrix::ncols)
     }
 
     /// The diagonal of P.

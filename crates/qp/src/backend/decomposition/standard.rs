@@ -177,7 +177,7 @@ impl StandardForm {
 
 /// qᵢ, less the share of a least-squares target: ½‖Vᵀx − d‖² has the linear term −Vd.
 fn linear_cost<T: Scalar>(problem: &Problem<T>, i: usize) -> f64 {
-    let pull = problem.hessian.as_low_rank().map_or(0.0, |(_, factor)| {
+    let pull = problem.hessian.factor().map_or(0.0, |factor| {
         factor.row(i).entries().map(|(k, v)| v.as_f64() * problem.target()[k].as_f64()).sum()
     });
     problem.q[i].as_f64() - pull

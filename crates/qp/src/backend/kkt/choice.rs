@@ -20,7 +20,7 @@ const ANALYSIS_COST: f64 = 700.0;
 const SOLVES_COST: f64 = 100.0;
 
 /// One operation in double-word arithmetic takes as long as this many dense ones.
-pub(super) const DOUBLE_WORD_FLOP: f64 = 50.0;
+const DOUBLE_WORD_FLOP: f64 = 50.0;
 
 /// Singletons are worth a copy of the rest from this share of the variables.
 const SINGLETONS: f64 = 0.2;

@@ -91,7 +91,9 @@ impl<T: Scalar> Dense<T> {
                 }
                 row => {
                     column[j..].fill(T::zero());
-                    row.inspect(|row| row.update(column, |p, _| p));
+                    if let Some(row) = row {
+                        row.update(column, |p, _| p);
+                    }
                 }
             }
             column[j] += if j < n { diagonal[j] } else { -diagonal[n + self.border[j - n]] };
@@ -227,7 +229,7 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
         let (n, m) = problem.shape();
         let (x, rest) = vector.split_at_mut(n);
         let (y, w) = rest.split_at_mut(m);
-        let low_rank = problem.hessian.as_low_rank().map(|(_, v)| v);
+        let low_rank = problem.hessian.factor();
         let work = &mut self.work[..n + self.border.len()];
 
         (0..m).for_each(|i| self.scaled[i] = self.weights[i] * y[i]);

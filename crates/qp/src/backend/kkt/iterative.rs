@@ -14,10 +14,13 @@
 //! the equalities and the rows of two entries are kept whole if their factor is sparse: a constraint
 //! preconditioner (Keller, Gould and Wathen 2000).
 
-use super::{Factorisation, Weights, is_diagonal, multiply_hessian, write_curvature};
+use super::{
+    Factorisation, Weights, count_stored, dimension, is_diagonal, multiply_hessian, product_cost,
+    write_curvature,
+};
 use crate::linalg::matrix::Matrix;
 use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
-use crate::linalg::{Budget, dot, largest, simd};
+use crate::linalg::{Budget, axpy, dot, largest, simd, vector};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 
@@ -50,7 +53,7 @@ pub(super) struct Iterative<T> {
 
 impl<T: Scalar> Iterative<T> {
     pub fn new(problem: &Problem<T>, most_iterations: usize) -> Self {
-        let (n, dim) = (problem.num_variables(), problem.lower.len() + problem.hessian.rank());
+        let (n, dim) = (problem.num_variables(), dimension(problem));
         let mut curvature = Vec::new();
         write_curvature(problem, &mut curvature);
         // A variable with neither curvature nor a bound would put 1/ρ into the dual matrix.
@@ -122,7 +125,7 @@ impl<T: Scalar> Iterative<T> {
         allowed: Option<&[T]>,
         mut budget: Budget,
     ) -> bool {
-        let cost = super::product_cost(problem);
+        let cost = product_cost(problem);
         self.precondition(r, d);
         let mut size = dot(r, d);
         // Past half the digits the recurrence drifts from the true residual, which the caller has.
@@ -143,12 +146,12 @@ impl<T: Scalar> Iterative<T> {
             if !(step > T::zero() && budget.allows(cost)) {
                 return true;
             }
-            crate::linalg::axpy(step, d, x);
-            crate::linalg::axpy(-step, image, r);
+            axpy(step, d, x);
+            axpy(-step, image, r);
             self.precondition(r, image);
             let previous = std::mem::replace(&mut size, dot(r, image));
             let keep = size / previous;
-            simd!(crate::linalg::vector::update_pairs(image, d, |z, d| keep.mul_add(d, z)));
+            simd!(vector::update_pairs(image, d, |z, d| keep.mul_add(d, z)));
         }
         false
     }
@@ -163,17 +166,17 @@ impl<T: Scalar> Factorisation<T> for Iterative<T> {
                 (weights.diagonal[k] + self.curvature.get(k).copied().unwrap_or_default()).recip();
         }
         let (inverse, sums) = (&self.inverse, &mut self.jacobi);
-        let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+        let v = problem.hessian.factor();
         if self.columns.is_some() {
             sums.copy_from_slice(&self.diagonal[n..]);
             (0..m).for_each(|i| {
                 sums[i] += problem.a.row(i).sum_with(inverse, |a, h, sum| sum + a * h * a)
             });
-            v.inspect(|v| {
-                (0..n).for_each(|j| {
-                    v.row(j).update(&mut sums[m..], |v, sum| sum + v * inverse[j] * v)
-                })
-            });
+            if let Some(v) = v {
+                for (j, &h) in inverse[..n].iter().enumerate() {
+                    v.row(j).update(&mut sums[m..], |v, sum| sum + v * h * v);
+                }
+            }
             sums.iter_mut().for_each(|sum| *sum = sum.recip());
             return true;
         }
@@ -228,9 +231,9 @@ impl<T: Scalar> Factorisation<T> for Iterative<T> {
             solved =
                 self.iterate(problem, &mut vectors, allowed.map(|allowed| &allowed[n..]), budget);
             bottom.copy_from_slice(&vectors[0]);
-            self.columns
-                .as_ref()
-                .inspect(|columns| times_transposed(problem, columns, bottom, &mut self.work[..n]));
+            if let Some(columns) = &self.columns {
+                times_transposed(problem, columns, bottom, &mut self.work[..n]);
+            }
             (0..n).for_each(|j| top[j] = (top[j] - self.work[j]) * self.inverse[j]);
         } else {
             // A pinned variable is solved by its Θ alone.
@@ -265,12 +268,13 @@ impl<T: Scalar> Factorisation<T> for Iterative<T> {
     }
 }
 
-/// The equalities and the rows of two entries, or failing that the former, if their factor is sparse.
+/// The most rows whose factor is sparse: all, or the equalities and the rows of two entries, or the
+/// equalities alone.
 fn factor_preconditioner<T: Scalar>(problem: &Problem<T>) -> Option<(Vec<usize>, SparseLdlt<T>)> {
     let (n, m) = problem.shape();
     [usize::MAX, 2, 0].into_iter().find_map(|longest| {
         // All rows are worth a try only if they are so few that even a dense corner is small.
-        (longest != usize::MAX || (m * m) as f64 <= super::count_stored(problem)).then_some(())?;
+        (longest != usize::MAX || (m * m) as f64 <= count_stored(problem)).then_some(())?;
         let is_kept =
             |&i: &usize| problem.is_equality(n + i) || problem.a.row(i).values().len() <= longest;
         let rows: Vec<usize> = (0..m).filter(is_kept).collect();
@@ -278,8 +282,7 @@ fn factor_preconditioner<T: Scalar>(problem: &Problem<T>) -> Option<(Vec<usize>,
         let mut triangle = Triangle::with_capacity(n + rows.len(), n);
         (0..n).for_each(|_| triangle.push_column(std::iter::empty()));
         rows.iter().for_each(|&i| triangle.push_column(problem.a.row(i).entries()));
-        let sparse =
-            |analysis: &Analysis| analysis.fill <= MOST_FILL * super::count_stored(problem);
+        let sparse = |analysis: &Analysis| analysis.fill <= MOST_FILL * count_stored(problem);
         let analysis = Analysis::of(&triangle, 0, &[]).filter(sparse)?;
         Some((rows, SparseLdlt::new(triangle, analysis)?))
     })
@@ -290,13 +293,15 @@ fn times<T: Scalar>(problem: &Problem<T>, x: &[T], out: &mut [T]) {
     let (rows, lifted) = out.split_at_mut(problem.num_rows());
     problem.a.times(x, rows);
     lifted.fill(T::zero());
-    problem.hessian.as_low_rank().inspect(|(_, v)| v.add_transposed_times(x, lifted));
+    if let Some(v) = problem.hessian.factor() {
+        v.add_transposed_times(x, lifted);
+    }
 }
 
 /// out = Bᵀy, given Aᵀ.
 fn times_transposed<T: Scalar>(problem: &Problem<T>, columns: &Matrix<T>, y: &[T], out: &mut [T]) {
     columns.times(y, out);
-    if let Some((_, v)) = problem.hessian.as_low_rank() {
+    if let Some(v) = problem.hessian.factor() {
         let w = &y[problem.num_rows()..];
         simd!(out.iter_mut().enumerate().for_each(|(j, out)| *out += v.row(j).dot_with(w)));
     }
@@ -311,8 +316,8 @@ fn add_transposed_times<T: Scalar>(
 ) {
     let (y, w) = y.split_at(problem.num_rows());
     problem.a.add_transposed_times(y, out);
-    if let Some((_, v)) = problem.hessian.as_low_rank() {
+    if let Some(v) = problem.hessian.factor() {
         v.times(w, scratch);
-        crate::linalg::axpy(T::one(), scratch, out);
+        axpy(T::one(), scratch, out);
     }
 }

@@ -39,7 +39,7 @@ pub(crate) struct Weights<T> {
 
 impl<T: Scalar> Weights<T> {
     fn ones(problem: &Problem<T>) -> Self {
-        let ones = vec![T::one(); problem.lower.len() + problem.hessian.rank()];
+        let ones = vec![T::one(); dimension(problem)];
         Self { diagonal: ones.clone(), scale: ones }
     }
 
@@ -136,13 +136,14 @@ impl<T: Scalar> Kkt<T> {
 
     /// Goes back to working precision.
     pub fn restore_precision(&mut self) {
-        self.set_aside.take().into_iter().for_each(|form| self.form = form);
+        if let Some(form) = self.set_aside.take() {
+            self.form = form;
+        }
         self.asked_for_digits = false;
     }
 
     pub fn reload(&mut self, problem: &Problem<T>) -> bool {
-        self.residual.len() == problem.lower.len() + problem.hessian.rank()
-            && self.form.reload(problem)
+        self.residual.len() == dimension(problem) && self.form.reload(problem)
     }
 
     pub fn is_direct(&self) -> bool {
@@ -202,6 +203,11 @@ pub(crate) fn multiply<T: Scalar>(
     }
     problem.a.add_transposed_times(y, top);
     problem.a.times(x, rows);
+}
+
+/// The order of the matrix.
+fn dimension<T: Scalar>(problem: &Problem<T>) -> usize {
+    problem.lower.len() + problem.hessian.rank()
 }
 
 /// out = Px, or Dx.

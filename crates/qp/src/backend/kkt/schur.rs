@@ -55,7 +55,7 @@ struct Share<T> {
 fn forming_flops<T: Scalar>(problem: &Problem<T>) -> (f64, f64) {
     let (n, m) = problem.shape();
     let blocked = n as f64 * ((m + problem.hessian.rank()) as f64).powi(2);
-    let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+    let v = problem.hessian.factor();
     if problem.a.as_dense().is_some() && v.is_none_or(|v| v.as_dense().is_some()) {
         return (blocked, f64::INFINITY);
     }
@@ -159,7 +159,7 @@ impl<T: Scalar> Factorisation<T> for Schur<T> {
         let diagonal = &weights.diagonal;
         let ((n, m), order, stride, len) =
             (problem.shape(), self.order, stride_for(self.order), self.share_len());
-        let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+        let v = problem.hessian.factor();
         let (columns, curvature, scattered) = (&self.columns, &self.curvature, self.scattered);
         let par = budget.par;
         let inner_par = if self.shares.len() == 1 { par } else { Par::Seq };
@@ -207,7 +207,7 @@ impl<T: Scalar> Factorisation<T> for Schur<T> {
         budget: Budget,
     ) -> bool {
         let ((n, m), len) = (problem.shape(), self.share_len());
-        let v = problem.hessian.as_low_rank().map(|(_, v)| v);
+        let v = problem.hessian.factor();
         let (columns, inverse) = (&self.columns, &self.inverse);
         let (x, dual) = vector.split_at_mut(n);
         let par = budget.par;

@@ -158,7 +158,9 @@ impl<T: Scalar> Factorisation<T> for Singletons<T> {
         for &Singleton { variable, row, coefficient, inverse, .. } in &split.singletons {
             vector[width + row as usize] -= coefficient * inverse * x[variable as usize];
         }
-        allowed.inspect(|allowed| split.restrict(allowed, &mut self.allowed));
+        if let Some(allowed) = allowed {
+            split.restrict(allowed, &mut self.allowed);
+        }
         let solved = inner.solve(&split.core, vector, allowed.map(|_| &self.allowed[..]), budget);
         for &Singleton { variable, row, coefficient, inverse, .. } in &split.singletons {
             let r = &mut x[variable as usize];

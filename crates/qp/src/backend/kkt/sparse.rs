@@ -1,7 +1,7 @@
 //! The whole KKT matrix, factored in a fill-reducing order. Dense rows go last, where they cost one
 //! dense row of the factor each.
 
-use super::{Factorisation, Weights, write_curvature};
+use super::{Factorisation, Weights, dimension, write_curvature};
 use crate::linalg::Budget;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
@@ -50,8 +50,7 @@ pub(super) fn leading<T: Scalar>(problem: &Problem<T>) -> Vec<bool> {
 
 /// The upper triangle, whose columns are the rows of P, A and Vᵀ.
 pub(super) fn assemble<T: Scalar>(problem: &Problem<T>) -> Triangle<T> {
-    let dim = problem.lower.len() + problem.hessian.rank();
-    let mut triangle = Triangle::with_capacity(dim, count_entries(problem));
+    let mut triangle = Triangle::with_capacity(dimension(problem), count_entries(problem));
     write_columns(problem, &mut triangle);
     triangle
 }
@@ -67,7 +66,9 @@ fn write_columns<T: Scalar>(problem: &Problem<T>, triangle: &mut Triangle<T>) {
         (0..matrix.nrows()).for_each(|i| triangle.push_column(matrix.row(i).pattern()));
     };
     push_rows(&problem.a);
-    problem.hessian.as_low_rank().inspect(|(_, factor)| push_rows(&factor.transposed()));
+    if let Some(v) = problem.hessian.factor() {
+        push_rows(&v.transposed());
+    }
 }
 
 impl<T: Scalar> Sparse<T> {
