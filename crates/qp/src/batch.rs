@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::derivative::{Derivatives, Vectors, adjoint_solver, differentiate};
+use crate::derivative::{Derivatives, Vectors, adjoint_solver, differentiate, vectors_of};
 use crate::error::check_size;
 use crate::{
     Error, Hessian, Matrix, Problem, Progress, Scalar, Settings, Solution, Solver, Status,
@@ -41,11 +41,6 @@ pub struct Batch<'a, T = f64> {
     rows: Option<&'a [Matrix<T>]>,
     /// q, d, lb, ub, l and u, in the order of [`vectors_of`].
     vectors: [Option<&'a [T]>; 6],
-}
-
-fn vectors_of<T: Scalar>(problem: &Problem<T>) -> [&[T]; 6] {
-    let ((lb, ub), (l, u)) = (problem.bounds(), problem.row_limits());
-    [problem.linear_cost(), problem.target(), lb, ub, l, u]
 }
 
 impl<'a, T: Scalar> Batch<'a, T> {
@@ -166,7 +161,7 @@ impl<'a, T: Scalar> Batch<'a, T> {
         let differs = |which: Range<usize>| self.vectors[which].iter().any(Option::is_some);
         let new_solver = |settings: &Settings| Solver::new(self.shared.clone(), settings.clone());
         self.for_each(settings, new_solver, |k, solver| {
-            let Vectors { q, d, bounds: (lb, ub), row_limits: (l, u) } = self.vectors_at(k);
+            let [q, d, lb, ub, l, u] = self.vectors_at(k);
             differs(0..1).then(|| solver.set_linear_cost(q)).transpose()?;
             differs(1..2).then(|| solver.set_target(d)).transpose()?;
             differs(2..4).then(|| solver.set_bounds(lb, ub)).transpose()?;
@@ -197,11 +192,10 @@ impl<'a, T: Scalar> Batch<'a, T> {
 
     fn vectors_at(&self, k: usize) -> Vectors<'a, T> {
         let shared = vectors_of(self.shared);
-        let [q, d, lb, ub, l, u] = std::array::from_fn(|which| {
+        std::array::from_fn(|which| {
             let each = shared[which].len();
             self.vectors[which].map_or(shared[which], |all| &all[k * each..][..each])
-        });
-        Vectors { q, d, bounds: (lb, ub), row_limits: (l, u) }
+        })
     }
 }
 

@@ -144,24 +144,16 @@ impl<T: Scalar> Problem<T> {
         gradient: &[T],
         settings: &Settings,
     ) -> Result<Derivatives<T>, Error> {
-        differentiate(&mut adjoint_solver(self, settings)?, Vectors::of(self), solution, gradient)
+        differentiate(&mut adjoint_solver(self, settings)?, vectors_of(self), solution, gradient)
     }
 }
 
-/// The vectors of a problem whose matrices are kept elsewhere.
-#[derive(Clone, Copy)]
-pub(crate) struct Vectors<'a, T> {
-    pub q: &'a [T],
-    pub d: &'a [T],
-    pub bounds: (&'a [T], &'a [T]),
-    pub row_limits: (&'a [T], &'a [T]),
-}
+/// q, d, lb, ub, l and u of a problem whose matrices are kept elsewhere.
+pub(crate) type Vectors<'a, T> = [&'a [T]; 6];
 
-impl<'a, T: Scalar> Vectors<'a, T> {
-    pub fn of(problem: &'a Problem<T>) -> Self {
-        let (bounds, row_limits) = (problem.bounds(), problem.row_limits());
-        Self { q: problem.linear_cost(), d: problem.target(), bounds, row_limits }
-    }
+pub(crate) fn vectors_of<T: Scalar>(problem: &Problem<T>) -> Vectors<'_, T> {
+    let ((lb, ub), (l, u)) = (problem.bounds(), problem.row_limits());
+    [problem.linear_cost(), problem.target(), lb, ub, l, u]
 }
 
 pub(crate) fn adjoint_solver<T: Scalar>(
@@ -192,13 +184,13 @@ pub(crate) fn differentiate<T: Scalar>(
         ("the length of x", n, x),
         ("the length of y", m, y),
         ("the length of z", n, z),
-        ("the length of w", vectors.d.len(), w),
+        ("the length of w", vectors[1].len(), w),
     ] {
         check_size(what, expected, vector.len())?;
     }
 
-    let (lb, ub) = held_at(active_bounds, |_| T::zero());
-    let (l, u) = held_at(active_rows, |_| T::zero());
+    let (lb, ub) = fixed_at(active_bounds, |_| T::zero());
+    let (l, u) = fixed_at(active_rows, |_| T::zero());
     solver.set_linear_cost(gradient)?;
     solver.set_bounds(&lb, &ub)?;
     solver.set_row_limits(&l, &u)?;
@@ -236,8 +228,8 @@ pub(crate) fn differentiate<T: Scalar>(
     })
 }
 
-/// Limits that hold each active constraint at its `value`, and leave the others free.
-fn held_at<T: Scalar>(activities: &[Activity], value: impl Fn(usize) -> T) -> (Vec<T>, Vec<T>) {
+/// Limits that fix each active constraint at its `value`, and leave the others free.
+fn fixed_at<T: Scalar>(activities: &[Activity], value: impl Fn(usize) -> T) -> (Vec<T>, Vec<T>) {
     let limits = activities.iter().enumerate().map(|(k, activity)| match activity {
         Activity::Inactive => (T::neg_infinity(), T::infinity()),
         _ => (value(k), value(k)),
@@ -269,7 +261,7 @@ fn has_dependent_limits<T: Scalar>(
         return Ok(false);
     }
     let a = solver.problem().rows();
-    let (l, u) = held_at(rows, |i| {
+    let (l, u) = fixed_at(rows, |i| {
         let size = crate::linalg::largest(a.row(i).values().iter().copied());
         // Sines of whole numbers have no rational relation that rows could share.
         T::of((i as f64 + 1.0).sin()) * if size > T::zero() { size } else { T::one() }
@@ -284,7 +276,7 @@ fn has_dependent_limits<T: Scalar>(
 /// against the terms of its own equation, so units do not matter.
 fn has_weakly_active_limit<T: Scalar>(
     matrices: &Problem<T>,
-    vectors: Vectors<T>,
+    [q, d, lb, ub, l, u]: Vectors<T>,
     solution: &Solution<T>,
 ) -> bool {
     let Solution { x, y, z, w, active_rows, active_bounds, .. } = solution;
@@ -292,13 +284,12 @@ fn has_weakly_active_limit<T: Scalar>(
     let (mut values, mut value_terms) = (zeros(y.len()), zeros(y.len()));
     a.add_times_with_size(x, &mut values, &mut value_terms);
     // The terms of each entry of Px + q + Aᵀy.
-    let (mut unused, mut terms) =
-        (zeros(x.len()), vectors.q.iter().map(|q| q.abs()).collect::<Vec<_>>());
+    let (mut unused, mut terms) = (zeros(x.len()), q.iter().map(|q| q.abs()).collect::<Vec<_>>());
     a.add_transposed_times_with_size(y, &mut unused, &mut terms);
     if let Some(p) = matrices.hessian().as_matrix() {
         p.add_times_with_size(x, &mut unused, &mut terms);
     } else if let Some((diagonal, factor)) = matrices.hessian().as_low_rank() {
-        let lifted: Vec<_> = w.iter().zip(vectors.d).map(|(&w, &d)| w.abs() + d.abs()).collect();
+        let lifted: Vec<_> = w.iter().zip(d).map(|(&w, &d)| w.abs() + d.abs()).collect();
         factor.add_times_with_size(&lifted, &mut unused, &mut terms);
         (0..x.len()).for_each(|j| terms[j] += (diagonal[j] * x[j]).abs());
     }
@@ -306,7 +297,6 @@ fn has_weakly_active_limit<T: Scalar>(
     matrices.hessian().write_diagonal(&mut curvature);
 
     let negligible = |value: T, terms: T| value.abs() <= tolerance::optimality::<T>() * terms;
-    let ((lb, ub), (l, u)) = (vectors.bounds, vectors.row_limits);
     let weak_bound = |j: usize| match active_bounds[j] {
         _ if lb[j] == ub[j] => false,
         Activity::Inactive => [lb[j], ub[j]].into_iter().any(|limit| {
