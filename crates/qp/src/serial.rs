@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::api::{Activity, Criterion, Residuals, Solution, Status};
-use crate::api::{Backend, Settings};
+use crate::api::{Activity, Backend, Criterion, Residuals, Settings, Solution, Status};
 use crate::error::{Error, check_size};
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;

@@ -2,8 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::api::Settings;
-use crate::api::{Activity, Progress, Solution};
+use crate::api::{Activity, Progress, Settings, Solution};
 use crate::backend::convexity::Convexity;
 use crate::backend::monitor::Callback;
 use crate::driver::Driver;
@@ -12,6 +11,8 @@ use crate::linalg::matrix::Matrix;
 use crate::problem::hessian::{Hessian, Structure};
 use crate::problem::{Problem, check_limits, widened};
 use crate::scalar::Scalar;
+
+const NOT_EXPLICIT: Error = Error::InvalidSetting { name: "P", requirement: "an explicit matrix" };
 
 impl<T: Scalar> Problem<T> {
     /// Solves the problem once. For a sequence of related problems, use a
@@ -48,8 +49,7 @@ impl<T: Scalar> Problem<T> {
     /// # Errors
     /// If P is not explicit, or its factor would pass the memory limit.
     pub fn least_eigenvalue(&self, settings: &Settings) -> Result<T, Error> {
-        let explicit = Error::InvalidSetting { name: "P", requirement: "an explicit matrix" };
-        Convexity::least_eigenvalue(self.hessian.as_matrix().ok_or(explicit)?, settings)
+        Convexity::least_eigenvalue(self.hessian.as_matrix().ok_or(NOT_EXPLICIT)?, settings)
     }
 
     fn solve_once(&self, settings: &Settings, callback: Callback) -> Result<Solution<T>, Error> {
@@ -253,8 +253,7 @@ impl<T: Scalar> Solver<T> {
     /// If P is not explicit, and otherwise as for [`set_hessian`](Self::set_hessian).
     pub fn set_hessian_values(&mut self, values: &[T]) -> Result<(), Error> {
         let (current, n) = (&mut self.problem.hessian, self.problem.q.len());
-        let explicit = Error::InvalidSetting { name: "P", requirement: "an explicit matrix" };
-        let old = current.as_matrix().ok_or(explicit)?.values();
+        let old = current.as_matrix().ok_or(NOT_EXPLICIT)?.values();
         check_size("the number of values of P", old.len(), values.len())?;
         if old == values {
             return Ok(());

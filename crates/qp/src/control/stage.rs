@@ -212,15 +212,14 @@ impl<T: Scalar> Stage<T> {
         rows: impl IntoIterator<Item = usize>,
         penalty: Penalty<T>,
     ) -> Result<&mut Self, Error> {
-        let invalid = |name, requirement| Error::InvalidSetting { name, requirement };
-        if ![penalty.linear, penalty.quadratic].iter().all(|p| p.is_finite() && *p >= T::zero()) {
-            return Err(invalid("a penalty", "finite and not negative"));
-        }
+        penalty.check()?;
         let mut penalties = self.penalties.clone();
         for i in rows {
-            let row =
-                penalties.get_mut(i).ok_or(invalid("a soft row", "one of the stage's rows"))?;
-            *row = Some(penalty);
+            let missing = Error::InvalidSetting {
+                name: "a soft row",
+                requirement: "one of the stage's rows",
+            };
+            *penalties.get_mut(i).ok_or(missing)? = Some(penalty);
         }
         self.penalties = penalties;
         Ok(self)

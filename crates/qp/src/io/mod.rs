@@ -40,6 +40,13 @@ impl From<crate::Error> for Error {
     }
 }
 
+/// Appends to a list that grows with the file, and fails instead of aborting if memory runs out.
+fn push<T>(list: &mut Vec<T>, item: T) -> Result<(), Error> {
+    list.try_reserve(1)?;
+    list.push(item);
+    Ok(())
+}
+
 /// A format for problems.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

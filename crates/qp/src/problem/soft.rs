@@ -20,6 +20,13 @@ impl<T: Scalar> Penalty<T> {
     pub fn new(linear: T, quadratic: T) -> Self {
         Self { linear, quadratic }
     }
+
+    pub(crate) fn check(self) -> Result<(), Error> {
+        if [self.linear, self.quadratic].iter().all(|p| p.is_finite() && *p >= T::zero()) {
+            return Ok(());
+        }
+        Err(Error::InvalidSetting { name: "a penalty", requirement: "finite and not negative" })
+    }
 }
 
 impl<T: Scalar> Hessian<T> {
@@ -71,14 +78,12 @@ impl<T: Scalar> Problem<T> {
         rows: impl IntoIterator<Item = usize>,
         penalty: Penalty<T>,
     ) -> Result<Self, Error> {
-        let invalid = |name, requirement| Err(Error::InvalidSetting { name, requirement });
-        if ![penalty.linear, penalty.quadratic].iter().all(|p| p.is_finite() && *p >= T::zero()) {
-            return invalid("a penalty", "finite and not negative");
-        }
+        penalty.check()?;
         let mut slacks = Vec::new();
         for i in rows {
             if i >= self.num_rows() {
-                return invalid("a soft row", "one of the problem's rows");
+                let requirement = "one of the problem's rows";
+                return Err(Error::InvalidSetting { name: "a soft row", requirement });
             }
             slacks.extend([(i, T::one(), penalty.linear), (i, -T::one(), penalty.linear)]);
         }

@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 use text::Quoted;
 
 use super::scanner::{Relation, Scanner, Section};
-use crate::io::{Error, ProblemFile, Sense, names};
+use crate::io::{Error, ProblemFile, Sense, names, push};
 use crate::{Hessian, Matrix, Problem};
 
 const INFINITY: f64 = f64::INFINITY;
@@ -139,9 +139,7 @@ impl<'a> Reader<'a> {
         for (relation, limit) in self.both_limits(left)? {
             limits.impose((relation, limit - constant));
         }
-        self.draft.rows.try_reserve(1)?;
-        self.draft.rows.push((label, limits));
-        Ok(())
+        push(&mut self.draft.rows, (label, limits))
     }
 
     fn bound(&mut self) -> Result<(), Error> {
@@ -277,12 +275,6 @@ impl<'a> Reader<'a> {
             variables.len() - 1
         }))
     }
-}
-
-fn push<T>(list: &mut Vec<T>, item: T) -> Result<(), Error> {
-    list.try_reserve(1)?;
-    list.push(item);
-    Ok(())
 }
 
 impl Draft<'_> {

@@ -6,7 +6,7 @@ use text::Quoted;
 
 use super::draft::{Column, Draft, Entry, Row, RowKind};
 use super::line::{self, Layout, Section, coefficient, limit};
-use crate::io::{Error, ProblemFile, Sense};
+use crate::io::{Error, ProblemFile, Sense, push};
 
 pub(in crate::io) fn read(text: &str) -> Result<ProblemFile, Error> {
     // Only names with blanks need the fixed layout. If both fail, the one that read further was meant.
@@ -191,8 +191,7 @@ impl<'a> Reader<'a> {
                 value: coefficient(pair[1])?,
                 line: self.line,
             };
-            self.draft.linear.try_reserve(1)?;
-            self.draft.linear.push(entry);
+            push(&mut self.draft.linear, entry)?;
         }
         Ok(())
     }
@@ -275,8 +274,7 @@ impl<'a> Reader<'a> {
             } else {
                 &mut self.draft.triangle
             };
-            entries.try_reserve(1)?;
-            entries.push(entry);
+            push(entries, entry)?;
         }
         Ok(())
     }
