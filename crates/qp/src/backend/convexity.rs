@@ -234,16 +234,16 @@ impl<T: Scalar> Convexity<T> {
         check.diagonal.extend((0..n).map(|j| p.row(j).get(j)));
         check.prepare(p, settings)?;
         let monitor = &mut Monitor::start(settings, None);
-        let mut mends =
+        let mut factors =
             |shift: T| check.factor_shifted(p, |_, entry| entry + shift, settings, monitor).is_ok();
         let norm = largest((0..n).map(|j| p.row(j).values().iter().map(|p| p.abs()).sum::<T>()));
         let (mut low, mut high): (T, T) = (T::epsilon().powi(2) * norm, T::of(2.0) * norm);
-        if norm == T::zero() || mends(low) {
+        if norm == T::zero() || factors(low) {
             return Ok(T::zero());
         }
         for _ in 0..BISECTIONS {
             let middle = low.sqrt() * high.sqrt();
-            *(if mends(middle) { &mut high } else { &mut low }) = middle;
+            *(if factors(middle) { &mut high } else { &mut low }) = middle;
         }
         Ok(-(low.sqrt() * high.sqrt()))
     }

@@ -18,10 +18,11 @@ const NARROW: usize = 16;
 /// A product is cut into pieces of this many columns and terms, between which a caller may stop it.
 const PIECE: usize = 768;
 
-/// A pivot, or one that does no harm if cancellation has left it with no correct digit. `terms` is
-/// the magnitude of what was subtracted from it, with the sign that the pivot must have.
+/// Dynamic regularisation: a pivot, or one that does no harm if cancellation has left it with no
+/// correct digit. `terms` is the magnitude of what was subtracted from it, with the sign that the
+/// pivot must have.
 #[inline(always)]
-pub(super) fn mended<T: Scalar>(pivot: T, terms: T) -> T {
+pub(super) fn regularised<T: Scalar>(pivot: T, terms: T) -> T {
     let rounding = T::epsilon() * terms.abs();
     if pivot * terms.signum() < rounding {
         pivot.abs().max(rounding).copysign(terms)
@@ -38,9 +39,9 @@ pub(super) fn flushed<T: Scalar>(entry: T) -> T {
 }
 
 /// Overwrites the first `width` columns of a symmetric matrix of order `height` with D and the unit
-/// triangle L. It reads their lower part, and uses the upper as scratch. Pivots are [`mended`] if
-/// `terms` has an entry for each column. Returns false on a pivot that is zero or not finite, or if
-/// the budget says to stop.
+/// triangle L. It reads their lower part, and uses the upper as scratch. Pivots are [`regularised`]
+/// if `terms` has an entry for each column. Returns false on a pivot that is zero or not finite, or
+/// if the budget says to stop.
 pub(crate) fn factor<T: Scalar>(
     panel: &mut [T],
     [height, width, stride]: [usize; 3],
@@ -127,7 +128,7 @@ fn factor_narrow<T: Scalar>(
         }
         vector::panel_combine(&done[j..], stride, &weights[..j], column);
         if let Some(&terms) = terms.get(j) {
-            column[0] = mended(column[0], terms + sum.copysign(terms));
+            column[0] = regularised(column[0], terms + sum.copysign(terms));
         }
         let inverse = column[0].recip();
         if !inverse.is_normal() {

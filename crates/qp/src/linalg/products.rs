@@ -97,7 +97,7 @@ impl<T: Scalar> Matrix<T> {
         simd!(self.values().iter().filter(|&&a| a != T::zero()).count())
     }
 
-    /// Writes the entries of row `i` in the given increasing or unordered `columns` to `out`.
+    /// Writes the entries of row `i` in `columns`, which may be in any order, to `out`.
     /// `spread` holds a zero for each column of the matrix, before and after.
     #[inline(always)]
     pub(crate) fn gather(&self, i: usize, columns: &[usize], spread: &mut [T], out: &mut [T]) {

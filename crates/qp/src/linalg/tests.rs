@@ -193,7 +193,7 @@ fn sparse_ldlt_solves_in_every_numeric_phase() {
         for changed in [0, n / 2] {
             matrix[(changed, changed)] *= 2.0;
             let diagonal = (0..n).map(|j| matrix[(j, j)]);
-            assert!(factor.factor(diagonal, Pivots::Mended, Budget::sequential()));
+            assert!(factor.factor(diagonal, Pivots::Regularised, Budget::sequential()));
             let mut x = b.col_as_slice(0).to_vec();
             factor.solve(&mut x);
             assert_near((&matrix * column(&x)).as_ref(), b.as_ref());

@@ -1,9 +1,8 @@
 //! The current point and its gradient, kept up to date on the variables that still matter.
 //!
-//! A variable that rests on a bound with a gradient pressing it there is *shrunk* away (Joachims 1999):
-//! its entry
-//! of the gradient is no longer updated. *Reconstructing* it takes one product with the net change since
-//! then, which never costs more than the updates that were skipped.
+//! A variable that rests on a bound with a gradient pressing it there is *shrunk* away (Joachims
+//! 1999): its entry of the gradient is no longer updated. *Reconstructing* it takes one product with
+//! the net change since then, which never costs more than the updates that were skipped.
 
 use std::ops::ControlFlow;
 

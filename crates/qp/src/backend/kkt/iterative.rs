@@ -194,7 +194,7 @@ impl<T: Scalar> Factorisation<T> for Iterative<T> {
             let variables =
                 sums.iter().zip(&weights.scale).map(|(&sum, &scale)| sum.max(floor * scale));
             let diagonal = variables.chain(rows.iter().map(|&i| -self.diagonal[n + i]));
-            ldlt.factor(diagonal, Pivots::Mended, budget)
+            ldlt.factor(diagonal, Pivots::Regularised, budget)
         });
         for (j, sum) in sums.iter_mut().enumerate() {
             *sum = if weights.pins(j) { T::zero() } else { sum.recip() };

@@ -33,7 +33,7 @@ use crate::tolerance::AFFORDABLE_FLOPS;
 pub(crate) struct Weights<T> {
     /// Θ, Δ and I, end to end.
     pub diagonal: Vec<T>,
-    /// The size that each of those entries has when the problem is in balance.
+    /// The typical size of each of those entries, from the equilibration: see [`Kkt::set_scale`].
     pub scale: Vec<T>,
 }
 

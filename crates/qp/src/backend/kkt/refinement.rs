@@ -2,7 +2,7 @@
 //!
 //! Each correction is one more solve. Plain refinement would add it as it is. Here its image is made
 //! orthogonal to the earlier ones, and it is added by the amount that minimises the residual. A
-//! factor that is wrong in a few pivots is then mended in as many steps.
+//! factor that is wrong in a few pivots is then corrected in as many steps.
 
 use super::{Caller, Kkt, multiply};
 use crate::linalg::{axpy, dot, largest, simd};

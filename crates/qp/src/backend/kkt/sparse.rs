@@ -83,7 +83,11 @@ impl<T: Scalar> Factorisation<T> for Sparse<T> {
     fn factor(&mut self, _: &Problem<T>, weights: &Weights<T>, budget: Budget) -> bool {
         let (primal, dual) = weights.diagonal.split_at(self.curvature.len());
         let primal = primal.iter().zip(&self.curvature).map(|(&theta, &p)| p + theta);
-        self.ldlt.factor(primal.chain(dual.iter().map(|&delta| -delta)), Pivots::Mended, budget)
+        self.ldlt.factor(
+            primal.chain(dual.iter().map(|&delta| -delta)),
+            Pivots::Regularised,
+            budget,
+        )
     }
 
     fn solve(&mut self, _: &Problem<T>, x: &mut [T], _: Option<&[T]>, _: Budget) -> bool {

@@ -18,7 +18,7 @@
 use std::array::from_fn;
 
 use super::{Pivots, Triangle};
-use crate::linalg::ldlt::{flushed, mended};
+use crate::linalg::ldlt::{flushed, regularised};
 use crate::linalg::{Budget, simd};
 use crate::scalar::Scalar;
 
@@ -171,8 +171,11 @@ impl<T: Scalar> Envelope<T> {
                 if j >= top {
                     let signed = terms[lane].copysign(diagonal[j + c]);
                     let pivot = u[lane] + diagonal[j + c];
-                    let pivot =
-                        if pivots == Pivots::Mended { mended(pivot, signed) } else { pivot };
+                    let pivot = if pivots == Pivots::Regularised {
+                        regularised(pivot, signed)
+                    } else {
+                        pivot
+                    };
                     inverse_pivots[j + c] = pivot.recip();
                     if !inverse_pivots[j + c].is_normal() {
                         return false;

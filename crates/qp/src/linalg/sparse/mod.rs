@@ -49,7 +49,7 @@ pub(crate) enum Pivots {
     /// Keep it, because its sign is the answer.
     AsFound,
     /// Replace it by one that does no harm, and leave the error to refinement.
-    Mended,
+    Regularised,
 }
 
 /// An order of elimination, and what it is predicted to cost. It takes memory in proportion to the

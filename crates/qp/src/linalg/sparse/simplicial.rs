@@ -10,7 +10,7 @@ use faer::sparse::linalg::cholesky::simplicial::SymbolicSimplicialCholesky;
 
 use super::{Pivots, SCATTERED_ENTRY, Triangle};
 use crate::linalg::double_word::Number;
-use crate::linalg::ldlt::{flushed, mended};
+use crate::linalg::ldlt::{flushed, regularised};
 use crate::linalg::{Budget, simd};
 use crate::scalar::Scalar;
 
@@ -90,8 +90,8 @@ impl<N: Copy + Default> Simplicial<N> {
                     (factor[place], pivot) = (l, pivot.minus_product(known, l));
                     terms += (known.narrow() * l.narrow()).abs();
                 }
-                let sound = mended(pivot.narrow(), (spare * terms).copysign(own.narrow()));
-                if pivots == Pivots::Mended && sound != pivot.narrow() {
+                let sound = regularised(pivot.narrow(), (spare * terms).copysign(own.narrow()));
+                if pivots == Pivots::Regularised && sound != pivot.narrow() {
                     pivot = N::widen(sound);
                 }
                 inverse[k] = pivot.inverse();

@@ -109,7 +109,7 @@ impl<T: Scalar> Supernodal<T> {
             }
             let block = &mut self.factor[values..][..width * height];
             let terms =
-                &mut self.terms[first..][..if pivots == Pivots::Mended { width } else { 0 }];
+                &mut self.terms[first..][..if pivots == Pivots::Regularised { width } else { 0 }];
             let factored = ldlt::factor(block, [height, width, height], terms, budget);
             (0..width).for_each(|j| self.inverse_pivots[first + j] = block[j * height + j].recip());
             if !factored {
