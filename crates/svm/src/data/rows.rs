@@ -11,11 +11,13 @@ pub(crate) struct Rows {
     values: Vec<f64>,
 }
 
-impl Rows {
-    pub fn new() -> Self {
+impl Default for Rows {
+    fn default() -> Self {
         Self { starts: vec![0], indices: Vec::new(), values: Vec::new() }
     }
+}
 
+impl Rows {
     pub fn len(&self) -> usize {
         self.starts.len() - 1
     }

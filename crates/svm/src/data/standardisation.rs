@@ -72,7 +72,7 @@ impl Standardisation {
     /// If a value overflows, or the result does not fit in memory.
     pub fn transform(&self, features: &Features) -> Result<Features, Error> {
         let centred: Vec<_> = self.0.iter().filter(|map| map.centre != 0.0).collect();
-        let (mut rows, mut entries) = (Rows::new(), Vec::new());
+        let (mut rows, mut entries) = (Rows::default(), Vec::new());
         for row in features.iter() {
             let touched = merged(row, centred.iter().map(|&map| (map.feature as usize, map)));
             entries.clear();

@@ -76,6 +76,7 @@ pub(in crate::io) fn read(
 }
 
 /// A file's rows, with the indices that it gave.
+#[derive(Default)]
 struct Lines {
     rows: Rows,
     labels: Vec<f64>,
@@ -89,16 +90,7 @@ struct Lines {
 
 impl Lines {
     fn read(input: Input, precomputed: bool) -> Result<Self, Error> {
-        let (labels, lines, serials) = Default::default();
-        let mut read = Self {
-            rows: Rows::new(),
-            labels,
-            lines,
-            serials,
-            largest_index: None,
-            first_zero: None,
-        };
-        let mut entries = Vec::new();
+        let (mut read, mut entries) = (Self::default(), Vec::new());
         input.comments(|line| line.contains('#')).for_each_line(|line, text| {
             let mut words = words::split(text);
             let Some(label) = words.next() else { return Ok(()) };
@@ -108,11 +100,11 @@ impl Lines {
                     return Ok(());
                 }
                 refuse_arff(text)?;
-            }
-            if read.labels.is_empty() && is_table_row(text) {
-                return Err(Error::invalid(
-                    "expected index:value pairs; a table must be named *.csv or *.tsv, or read with --format table",
-                ));
+                if is_table_row(text) {
+                    return Err(Error::invalid(
+                        "expected index:value pairs; a table must be named *.csv or *.tsv, or read with --format table",
+                    ));
+                }
             }
             if label.contains(':') {
                 return Err(Error::invalid(

@@ -27,7 +27,7 @@ impl Table<'_> {
         let has = |role| layout.columns().any(|(_, column)| column.role == role);
         let (labelled, weighted) = (has(Role::Label), has(Role::Weight));
 
-        let (mut rows, mut entries, mut faults) = (Rows::new(), Vec::new(), Faults::default());
+        let (mut rows, mut entries, mut faults) = (Rows::default(), Vec::new(), Faults::default());
         let (mut labels, mut weights, mut unlabelled, mut filled) = (vec![], vec![], vec![], 0);
         for row in 0..self.sheet.rows() {
             entries.clear();

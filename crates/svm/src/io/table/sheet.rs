@@ -19,6 +19,7 @@ const BLANK: u8 = b' ';
 /// How many rows show the separator and the width.
 const SAMPLE: usize = 100;
 
+#[derive(Default)]
 pub(super) struct Sheet {
     pub separator: u8,
     /// The last line of text above the table that is not a comment.
@@ -107,9 +108,7 @@ impl Sheet {
     }
 
     fn split(text: &str, separator: u8, most_rows: usize) -> Result<Self, Error> {
-        let (last_title, skipped, places, rows, cells) = Default::default();
-        let mut sheet =
-            Self { separator, last_title, skipped, places, text: cells, ends: vec![0], rows };
+        let mut sheet = Self { separator, ends: vec![0], ..Self::default() };
         let mut comments = 0;
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(separator)

@@ -19,6 +19,7 @@ const AHEAD: usize = 2;
 const ABSENT: u32 = u32::MAX;
 
 /// The most recently used columns, over the rows that are currently asked for.
+#[derive(Default)]
 pub(super) struct Cache<F> {
     budget: usize,
     /// For each point: where it is among the rows, and which slot holds its column.
@@ -42,17 +43,7 @@ struct Stripe<F> {
 impl<F: Real> Cache<F> {
     /// A cache of at most `budget` bytes, or of one column if that is more.
     pub fn new(budget: usize) -> Self {
-        let (positions, slots, owners, stripes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        Self {
-            budget,
-            positions,
-            slots,
-            owners,
-            clock: 0,
-            capacity: 0,
-            stripes,
-            last: Default::default(),
-        }
+        Self { budget, ..Self::default() }
     }
 
     /// Adds the block in `rows` and `columns`, times `x`, to `product`. `all` are the points that

@@ -178,7 +178,7 @@ impl Body {
             calibration: calibrations.next(),
             ..Machine::new(Vec::new(), Vec::new(), -rho)
         }));
-        let (kernel, vectors, entries) = (header.kernel()?, Rows::new(), Vec::new());
+        let (kernel, vectors, entries) = (header.kernel()?, Rows::default(), Vec::new());
         Ok(Self {
             kind,
             kernel,
