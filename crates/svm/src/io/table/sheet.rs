@@ -53,7 +53,7 @@ impl Sheet {
         sheet.last_title = sheet.rows.drain(..titles).next_back().map(|row| row.0);
         sheet.rows.drain(..sheet.comments(width));
         sheet.name_row_names();
-        sheet.find_columns(width)?;
+        sheet.find_columns()?;
         let (first, last) = (sheet.line(0), sheet.line(sheet.rows() - 1));
         sheet.skipped.retain(|line| (first..last).contains(line));
         Ok(sheet)
@@ -241,11 +241,11 @@ impl Sheet {
                 || header_follows && (is_short || 2 * filled <= usually_filled))
     }
 
-    fn find_columns(&mut self, usual_width: usize) -> Result<(), Error> {
+    fn find_columns(&mut self) -> Result<(), Error> {
         let Some((first_line, first)) = self.rows.first() else {
             return Err(Error::invalid("the file has no rows"));
         };
-        let mut used = vec![false; first.len().max(usual_width)];
+        let mut used = vec![false; first.len()];
         let last_name = first.clone().rposition(|at| !self.text_of(at).is_empty()).unwrap_or(0);
         for (line, cells) in &self.rows {
             let extent = cells.clone().rposition(|at| !self.text_of(at).is_empty()).unwrap_or(0);
