@@ -146,6 +146,10 @@ impl ReadOptions {
         self.clone().format(self.format.unwrap_or(DataFormat::of(path)))
     }
 
+    pub(super) fn label_column(&self) -> Option<&String> {
+        if let Label::Column(column) = &self.label { Some(column) } else { None }
+    }
+
     pub(super) fn names_columns(&self) -> bool {
         self.label != Label::Last
             || self.weight.is_some()

@@ -53,8 +53,7 @@ impl Faults {
             .extend((faults.len() > LISTED).then(|| format!("and {} more", faults.len() - LISTED)));
 
         let doubtful = self.cells.keys().filter(|key| !key.1).take(LISTED);
-        let doubtful: Vec<_> =
-            doubtful.map(|key| (table.sheet.places[key.0] + 1).to_string()).collect();
+        let doubtful: Vec<_> = doubtful.map(|key| table.sheet.number(key.0).to_string()).collect();
         if !doubtful.is_empty() {
             let columns = doubtful.join(",");
             lines.push(format!(

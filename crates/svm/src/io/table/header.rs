@@ -1,4 +1,4 @@
-//! Whether a table's first row names its columns, and which column a name or a number means.
+//! Whether a table's first row names its columns, and which column a name means.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,6 @@ use text::Quoted;
 use super::folded;
 use super::number::{self, Shape};
 use super::sheet::Sheet;
-use crate::io::options::Label;
 use crate::io::{Error, ReadOptions, Role, Schema};
 
 /// The names of a sheet's columns, which are all absent if it has no header.
@@ -20,7 +19,7 @@ impl Names {
         options: &ReadOptions,
         schema: Option<&Schema>,
     ) -> Result<Self, Error> {
-        let label = if let Label::Column(column) = &options.label { Some(column) } else { None };
+        let label = options.label_column();
         let known =
             schema.iter().flat_map(|schema| &schema.columns).flat_map(|column| &column.name);
         let named =
@@ -65,17 +64,6 @@ impl Names {
         Ok(None)
     }
 
-    /// The column that an option means by a name, or by a number counted from 1.
-    pub fn resolve(&self, sheet: &Sheet, column: &str) -> Result<usize, Error> {
-        let numbered = || {
-            column
-                .parse()
-                .ok()
-                .and_then(|number: usize| sheet.places.iter().position(|place| place + 1 == number))
-        };
-        self.find(column.trim())?.or_else(numbered).ok_or_else(|| self.absent(column))
-    }
-
     pub fn absent(&self, column: &str) -> Error {
         let known: Vec<_> =
             self.0.iter().flatten().take(30).map(|name| Quoted(name).to_string()).collect();
@@ -91,14 +79,6 @@ impl Names {
                 Quoted(column),
                 self.0.len()
             ),
-        })
-    }
-
-    /// A column as a message calls it.
-    pub fn describe(&self, sheet: &Sheet, column: usize) -> String {
-        let number = sheet.places[column] + 1;
-        self.0[column].as_ref().map_or(format!("column {number}"), |name| {
-            format!("column {number} ({})", Quoted(name))
         })
     }
 }
@@ -154,14 +134,17 @@ fn looks_like_header(sheet: &Sheet) -> Result<bool, Error> {
     }
     let whole: Option<Vec<u32>> = numbers.iter().map(|number| number.parse().ok()).collect();
     let whole = whole.filter(|whole| !recurs && whole.is_sorted_by(|a, b| a < b));
-    let place = |column: usize| sheet.places[column] + 1;
     let doubt = match (word_over_numbers, lone_word, whole.as_deref()) {
         _ if numbers.is_empty() => return Ok(word_over_numbers.is_some() || !recurs),
         (Some((column, cell)), ..) => {
-            format!("column {} holds numbers, but {} is not one", place(column), Quoted(cell))
+            format!(
+                "column {} holds numbers, but {} is not one",
+                sheet.number(column),
+                Quoted(cell)
+            )
         }
         (_, Some((column, cell)), Some(_)) => {
-            format!("no other row of column {} holds {}", place(column), Quoted(cell))
+            format!("no other row of column {} holds {}", sheet.number(column), Quoted(cell))
         }
         (.., Some(all @ [0, _, .., last])) if *last as usize + 1 == all.len() => {
             "the row counts 0, 1, 2 as a header of column numbers would".into()

@@ -14,11 +14,13 @@ mod number;
 mod roles;
 mod sheet;
 
+use text::Quoted;
+
 pub(super) use self::categories::folded;
 use self::header::Names;
 use self::sheet::Sheet;
 use super::data_file::{Target, refuse_arff};
-use super::{DataFile, Error, Input, KeptColumn, ReadOptions, Schema};
+use super::{Column, DataFile, Error, Input, KeptColumn, ReadOptions, Schema};
 
 struct Table<'a> {
     sheet: Sheet,
@@ -31,6 +33,16 @@ struct Table<'a> {
 struct Layout {
     schema: Schema,
     sources: Vec<Option<usize>>,
+}
+
+impl Layout {
+    /// The columns that the table has, each with its position there.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+        self.sources
+            .iter()
+            .zip(&self.schema.columns)
+            .filter_map(|(&at, column)| Some((at?, column)))
+    }
 }
 
 pub(super) fn read(input: Input, options: &ReadOptions, target: Target) -> Result<DataFile, Error> {
@@ -64,13 +76,16 @@ impl Table<'_> {
         cells.sort_by_key(|cell| cell.0);
         let name = self.names.0[column].clone().filter(|name| !name.is_empty());
         Ok(KeptColumn {
-            name: name.unwrap_or_else(|| format!("column {}", sheet.places[column] + 1)),
+            name: name.unwrap_or_else(|| format!("column {}", sheet.number(column))),
             cells: cells.into_iter().map(|cell| cell.1.to_owned()).collect(),
         })
     }
 
+    /// The column that an option means by a name, or by a number counted from 1.
     fn resolve(&self, column: &str) -> Result<usize, Error> {
-        self.names.resolve(&self.sheet, column)
+        let numbered =
+            (0..self.sheet.columns()).find(|&at| column.parse() == Ok(self.sheet.number(at)));
+        self.names.find(column.trim())?.or(numbered).ok_or_else(|| self.names.absent(column))
     }
 
     fn resolve_all(&self, columns: &[String]) -> Result<Vec<usize>, Error> {
@@ -79,7 +94,8 @@ impl Table<'_> {
 
     /// A column as a message calls it.
     fn describe(&self, column: usize) -> String {
-        self.names.describe(&self.sheet, column)
+        let name = self.names.0[column].as_ref().map(|name| format!(" ({})", Quoted(name)));
+        format!("column {}{}", self.sheet.number(column), name.unwrap_or_default())
     }
 }
 

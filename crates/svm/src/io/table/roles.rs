@@ -10,16 +10,6 @@ use crate::io::options::Label;
 use crate::io::{Column, DecimalMark, Error, Missing, Role, Schema};
 use crate::model::Kind;
 
-impl Layout {
-    /// The columns that the table has, each with its position there.
-    pub fn columns(&self) -> impl Iterator<Item = (usize, &Column)> {
-        self.sources
-            .iter()
-            .zip(&self.schema.columns)
-            .filter_map(|(&at, column)| Some((at?, column)))
-    }
-}
-
 impl Table<'_> {
     pub(super) fn infer(&mut self) -> Result<Layout, Error> {
         let mut roles = self.roles_from_options()?;
@@ -88,7 +78,7 @@ impl Table<'_> {
     pub(super) fn roles_from_options(&mut self) -> Result<Vec<Role>, Error> {
         let options = self.options;
         let mut roles = vec![Role::Number; self.sheet.columns()];
-        let label = if let Label::Column(column) = &options.label { Some(column) } else { None };
+        let label = options.label_column();
         let ignored = options.ignored.iter().map(|column| (column, Role::Ignored));
         for (column, role) in ignored
             .chain(options.weight.iter().map(|column| (column, Role::Weight)))
@@ -108,7 +98,7 @@ impl Table<'_> {
                 if column > 0 {
                     return Err(Error::invalid(format!(
                         "column {} has no name; name it, or leave it out with --ignore",
-                        self.sheet.places[column] + 1
+                        self.sheet.number(column)
                     )));
                 }
                 self.warnings.push(

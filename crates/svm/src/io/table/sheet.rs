@@ -27,7 +27,7 @@ pub(super) struct Sheet {
     /// The lines of the rows within the table that are empty, or were dropped, in ascending order.
     pub skipped: Vec<usize>,
     /// Where each column that holds anything stands in the file, counted from 0.
-    pub places: Vec<usize>,
+    places: Vec<usize>,
     /// All cells end to end, which takes far less memory than a string for each.
     text: String,
     ends: Vec<u32>,
@@ -69,6 +69,11 @@ impl Sheet {
 
     pub fn line(&self, row: usize) -> usize {
         self.rows[row].0
+    }
+
+    /// A column's number in the file, counted from 1.
+    pub fn number(&self, column: usize) -> usize {
+        self.places[column] + 1
     }
 
     pub fn cell(&self, row: usize, column: usize) -> &str {
