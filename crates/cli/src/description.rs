@@ -5,8 +5,9 @@ use std::fmt;
 use serde::Serialize;
 use svm::io::{Missing, ModelFile, Role, Schema};
 use svm::{Backend, Kernel, Loss, Machine, Multiclass};
+use text::count;
 
-use crate::layout::{Grid, LISTED, count, list, number};
+use crate::layout::{Grid, LISTED, list, number};
 
 /// A label, serialised as the number or the text that the data had.
 #[derive(Clone, Serialize)]

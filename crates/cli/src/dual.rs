@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 use qp::io::ProblemFile;
 use serde::Serialize;
 use svm::Duals;
+use text::count;
 
 use crate::console::{Console, Report};
-use crate::layout::{count, list};
+use crate::layout::list;
 
 /// The pairs of 45 classes.
 const MOST_FILES: usize = 1000;

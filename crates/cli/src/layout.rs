@@ -39,12 +39,6 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-/// "1 row" or "2 rows".
-pub fn count(count: usize, noun: &str) -> String {
-    let ending = if noun.ends_with('s') { "es" } else { "s" };
-    format!("{count} {noun}{}", if count == 1 { "" } else { ending })
-}
-
 /// The first few items with commas between them, and how many more there are.
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     let mut items = items.into_iter();

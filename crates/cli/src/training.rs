@@ -11,13 +11,13 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
 use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, ReadOptions, Role};
 use svm::{Backend, ClassOrder, ClassWeights, Dataset, Kernel, Kind, Model, Status, Trainer};
-use text::Quoted;
+use text::{Quoted, count};
 
 use crate::console::{self, Console, Exit, Report};
 use crate::description::{Description, Label};
 use crate::dual;
 use crate::interrupt::Interrupt;
-use crate::layout::{count, duration, list};
+use crate::layout::{duration, list};
 use crate::options::{Learning, Reading, With};
 use crate::progress::Bar;
 

@@ -25,6 +25,11 @@ pub fn extension(path: &Path) -> String {
     name.rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
 }
 
+/// "1 row" or "2 rows".
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Displays a number in the fewest digits that read back to the same bits.
 ///
 /// ```

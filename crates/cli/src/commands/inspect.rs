@@ -7,11 +7,12 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use svm::io::{DataFile, ModelFile};
 use svm::{Kernel, Kind};
+use text::count;
 
 use super::predict;
 use crate::console::{Console, Report};
 use crate::description::{Description, Label};
-use crate::layout::{Grid, LISTED, count, list, number, significant};
+use crate::layout::{Grid, LISTED, list, number, significant};
 use crate::options::Reading;
 
 #[derive(clap::Args)]

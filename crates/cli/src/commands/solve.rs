@@ -6,12 +6,12 @@ use anyhow::Result;
 use qp::io::{ProblemFile, Sense};
 use qp::{Backend, Criterion, Progress, Settings, Solution, Status};
 use serde::Serialize;
-use text::{Exact, Quoted};
+use text::{Exact, Quoted, count};
 
 use crate::conflict::{Limit, Move, conflict, moves};
 use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
-use crate::layout::{Grid, count, duration, significant};
+use crate::layout::{Grid, duration, significant};
 use crate::options::{self, Solving};
 use crate::progress::Bar;
 use crate::sheet;

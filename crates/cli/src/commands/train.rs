@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use svm::{Kernel, Kind, score};
+use text::count;
 
 use crate::console::{Console, Report};
-use crate::layout::{count, number};
+use crate::layout::number;
 use crate::options::{self, Gamma, Learning, Reading};
 use crate::scoring::Measures;
 use crate::training::{Files, Job, conclude};

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use svm::io::{DataFile, ModelFile};
 use svm::{Features, Kernel, Kind, Model, Row};
+use text::count;
 
 use super::chart::{self, Axis, COLOURS, Chart, DASHED, HEIGHT, MOST_POINTS, SOLID, WIDTH};
 use super::contour::{self, Node};
 use crate::description::kernel_text;
-use crate::layout::{count, significant};
+use crate::layout::significant;
 
 /// The pixels between the points at which the model is evaluated.
 const STEP: f64 = 2.5;

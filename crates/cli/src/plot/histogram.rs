@@ -3,10 +3,10 @@
 use anyhow::{Result, ensure};
 use svm::io::DataFile;
 use svm::{Kind, Margins, Model, Trainer};
+use text::count;
 
 use super::chart::{self, Axis, COLOURS, Chart, DASHED, HEIGHT, SOLID, WIDTH};
 use crate::description::kernel_text;
-use crate::layout::count;
 
 const MOST_BINS: f64 = 60.0;
 /// More classes than this are drawn as one.

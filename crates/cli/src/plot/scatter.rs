@@ -3,10 +3,10 @@
 use anyhow::Result;
 use svm::io::{DataFile, ModelFile, Role};
 use svm::{Machine, Scores};
+use text::count;
 
 use super::chart::{self, Axis, COLOURS, Chart, DASHED, MOST_POINTS, SOLID};
 use crate::description::kernel_text;
-use crate::layout::count;
 use crate::scoring::Measures;
 
 pub fn draw(ModelFile { model, schema, .. }: &ModelFile, file: &DataFile) -> Result<String> {

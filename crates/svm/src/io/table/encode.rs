@@ -1,12 +1,12 @@
 //! Turns cells into features, labels and weights.
 
-use text::Quoted;
+use text::{Quoted, count};
 
 use super::categories::Positions;
 use super::faults::Faults;
 use super::missing::is_missing_label;
 use super::number::{self, Shape};
-use super::{Layout, Table, count, name_lines};
+use super::{Layout, Table, name_lines};
 use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::io::{DataFile, DecimalMark, Error, Missing, Role};

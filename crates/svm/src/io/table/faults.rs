@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use text::Quoted;
+use text::{Quoted, count};
 
+use super::Table;
 use super::number::Shape;
-use super::{Table, count};
 use crate::io::{DecimalMark, Error};
 
 /// More columns than this are only counted.

@@ -1,7 +1,9 @@
 //! Missing cells: rows to drop, and means to fill in.
 
+use text::count;
+
 use super::number::{self, Shape};
-use super::{Layout, Table, count, name_lines};
+use super::{Layout, Table, name_lines};
 use crate::io::{Error, Role};
 
 /// Unlike the other ways to say "missing", a dash and "none" are usual names for a class.

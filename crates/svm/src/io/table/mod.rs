@@ -99,11 +99,6 @@ impl Table<'_> {
     }
 }
 
-/// "1 row" or "2 rows".
-fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// "line 3", or "lines 3, 5, 8, …".
 fn name_lines(lines: &[usize]) -> String {
     const SHOWN: usize = 10;
