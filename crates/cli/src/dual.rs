@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use qp::io::ProblemFile;
 use serde::Serialize;
 use svm::Duals;
+use svm::io::DataFile;
 use text::count;
 
 use crate::console::{Console, Report};
@@ -19,13 +20,13 @@ const MOST_FILES: usize = 1000;
 pub struct Written {
     status: &'static str,
     files: Vec<String>,
-    pub warnings: Vec<String>,
+    warnings: Vec<String>,
 }
 
-/// Variables are named after the `lines` of their rows in the file `data`.
+/// Variables are named after the lines of their rows in the file `data`.
 pub fn write(
     duals: &Duals,
-    lines: &[usize],
+    DataFile { lines, warnings, .. }: &DataFile,
     path: &Path,
     data: &Path,
     console: &mut Console,
@@ -47,7 +48,7 @@ pub fn write(
         file.save(path)?;
     }
     let files = paths.iter().map(|path| path.display().to_string()).collect();
-    Ok(Written { status: "written", files, warnings: Vec::new() })
+    Ok(Written { status: "written", files, warnings: warnings.clone() })
 }
 
 /// `dual.qps.gz` becomes `dual-2.qps.gz`. Standard output keeps its name, and so is refused a second file.

@@ -51,7 +51,7 @@ impl<'a> Job<'a> {
             !(learning.scale && learning.is_precomputed()),
             "a precomputed kernel cannot be scaled"
         );
-        let kind = learning.formulation(1.0).kind();
+        let kind = learning.kind();
         // LIBSVM's format holds labels only as numbers, so for it 007 stays 7.
         let as_numbers = kind.is_classification()
             && files.model.as_deref().map(ModelFormat::of) == Some(ModelFormat::Libsvm);
@@ -138,28 +138,21 @@ impl<'a> Job<'a> {
     ) -> Result<dual::Written> {
         let trainer = self.learning.trainer(c, kernel).class_weights(self.class_weights());
         let duals = trainer.duals(&self.file.data).map_err(|error| self.restate(error))?;
-        let mut written = dual::write(&duals, &self.file.lines, path, self.data_path, console)?;
-        written.warnings = self.file.warnings.clone();
-        Ok(written)
+        dual::write(&duals, &self.file, path, self.data_path, console)
     }
 
     pub fn seconds(&self) -> f64 {
         self.started.elapsed().as_secs_f64()
     }
 
-    pub fn save(self, model: Model) -> Result<Trained> {
+    pub fn save(mut self, model: Model) -> Result<Trained> {
         let seconds = self.seconds();
-        let file = ModelFile::new(model, self.file.schema);
+        let file = ModelFile::new(model, std::mem::take(&mut self.file.schema));
         file.save(&self.model_path)?;
         let description = Description::new(&file, false);
         let runs = || description.machines.iter().filter_map(|machine| machine.training.as_ref());
-        let mut warnings = self.file.warnings;
-        let mut warn = |warning: &str| {
-            console::warn(warning);
-            warnings.push(warning.into());
-        };
         if runs().any(|run| !run.convex) {
-            warn(
+            self.warn(
                 "this kernel need not be convex, so the model is a stationary point and may not be the optimum",
             );
         }
@@ -167,7 +160,7 @@ impl<'a> Job<'a> {
         if ModelFormat::of(&self.model_path) == ModelFormat::Libsvm
             && !file.schema.columns.iter().rev().skip(1).all(is_plain)
         {
-            warn(
+            self.warn(
                 "LIBSVM's format holds no columns, so predict will need the same --label, --weight and --ignore",
             );
         }
@@ -180,13 +173,13 @@ impl<'a> Job<'a> {
             model: self.model_path.display().to_string(),
             rows: self.file.data.rows(),
             description,
-            warnings,
+            warnings: self.file.warnings,
         })
     }
 
-    pub fn warn(&mut self, warning: String) {
+    pub fn warn(&mut self, warning: impl fmt::Display) {
         console::warn(&warning);
-        self.file.warnings.push(warning);
+        self.file.warnings.push(warning.to_string());
     }
 
     fn check_scales(&mut self) {
@@ -216,8 +209,8 @@ impl<'a> Job<'a> {
                 )),
             }
         }
-        if !given.is_empty() && self.learning.formulation(1.0).kind() == Kind::NuSvc {
-            self.warn("LIBSVM ignores -w on a nu-SVC, but here it weights the class's rows".into());
+        if !given.is_empty() && self.learning.kind() == Kind::NuSvc {
+            self.warn("LIBSVM ignores -w on a nu-SVC, but here it weights the class's rows");
         }
         match self.learning.balanced {
             true => ClassWeights::Balanced,

@@ -44,7 +44,7 @@ pub struct Args {
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let c = if args.hard_margin { f64::INFINITY } else { args.cost };
-    let kind = args.learning.formulation(c).kind();
+    let kind = args.learning.kind();
     ensure!(kind == Kind::CSvc || !args.hard_margin, "--hard-margin is for C-SVC (-s 0)");
     let is_gaussian = matches!(args.learning.kernel(1.0), Kernel::Gaussian { .. });
     ensure!(is_gaussian || args.sigma.is_none(), "--sigma is for the Gaussian kernel (-t 2)");

@@ -45,7 +45,7 @@ fn metric() -> impl TypedValueParser<Value = Metric> {
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let mut job = Job::open(&args.files, &args.learning, &args.reading, Some(console))?;
-    let kind = args.learning.formulation(1.0).kind();
+    let kind = args.learning.kind();
     ensure!(
         kind != Kind::OneClass || job.file.data.labels().contains(&-1.0),
         "to score a one-class SVM, tune needs outliers labelled -1 and other rows labelled 1"

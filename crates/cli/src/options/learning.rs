@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
 use svm::io::DataFile;
-use svm::{Backend, Formulation, Kernel, Loss, Multiclass, Trainer};
+use svm::{Backend, Formulation, Kernel, Kind, Loss, Multiclass, Trainer};
 
 use super::{With, backend, seconds, switch};
 
@@ -126,7 +126,11 @@ impl Learning {
         flag.or(self.weights_only.then_some("--weights-only"))
     }
 
-    pub fn formulation(&self, c: f64) -> Formulation {
+    pub fn kind(&self) -> Kind {
+        self.formulation(1.0).kind()
+    }
+
+    fn formulation(&self, c: f64) -> Formulation {
         let (nu, epsilon) =
             (*self.nu.first().unwrap_or(&0.5), *self.epsilon.first().unwrap_or(&0.1));
         match self.svm_type {
