@@ -3,6 +3,7 @@
 mod commands;
 mod conflict;
 mod console;
+mod data;
 mod description;
 mod dual;
 mod interrupt;

@@ -1,16 +1,16 @@
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
-use svm::io::{DataFile, ModelFile};
-use svm::{Kernel, Kind};
+use svm::Kernel;
+use svm::io::ModelFile;
 use text::count;
 
-use super::predict;
 use crate::console::{Console, Report};
+use crate::data::{self, load_labelled};
 use crate::description::{Description, Label};
 use crate::layout::{Grid, LISTED, list, number, significant};
 use crate::options::Reading;
@@ -83,9 +83,10 @@ struct RowMargin {
 
 pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let file = ModelFile::load(&args.model)?;
-    let data = args.data.as_deref().map(|path| {
-        predict::load_labelled(&file, path, &args.reading.options()).map(|data| (data, path))
-    });
+    let data = args
+        .data
+        .as_deref()
+        .map(|path| load_labelled(&file, path, &args.reading.options()).map(|data| (data, path)));
     let data = data.transpose()?;
     let start = Instant::now();
     let mut margins = Vec::new();
@@ -97,7 +98,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
         let has_w = |machine: &svm::Machine| machine.weights().is_some_and(|w| w.dot(w) > 0.0);
         let weights_only =
             file.model.support_vectors().rows() == 0 && file.model.machines().iter().any(has_w);
-        let measured = measure(&file, data, path)?;
+        let measured = data::margins(&file, data, path)?;
         margins.extend(measured.iter().map(|machine| Margins {
             kkt: (!weights_only).then_some(Conditions(machine.kkt)),
             rows: machine.rows.iter().map(row).collect(),
@@ -111,15 +112,6 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
         support,
         margins,
     })
-}
-
-pub fn measure(file: &ModelFile, data: &DataFile, path: &Path) -> Result<Vec<svm::Margins>> {
-    ensure!(
-        data.labelled || file.model.kind() == Kind::OneClass,
-        "{}: margins need labels, and it has none",
-        path.display()
-    );
-    Ok(file.model.margins(&data.data).map_err(|error| predict::locate(error, data, path))?)
 }
 
 fn support(ModelFile { model, schema, .. }: &ModelFile) -> Vec<SupportVector> {

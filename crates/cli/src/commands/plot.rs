@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use svm::io::ModelFile;
 
-use super::{inspect, predict};
 use crate::console::{Console, Report};
+use crate::data::{load_labelled, margins};
 use crate::options::Reading;
 use crate::plot::{boundary, histogram, scatter};
 
@@ -44,7 +44,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     );
     console.reserve(&output, &[&args.model, &args.data])?;
     let file = ModelFile::load(&args.model)?;
-    let data = predict::load_labelled(&file, &args.data, &args.reading.options())?;
+    let data = load_labelled(&file, &args.data, &args.reading.options())?;
 
     let start = Instant::now();
     let (picture, svg) = if !args.margins && boundary::suits(&file.model, &data) {
@@ -52,10 +52,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     } else if !args.margins && file.model.kind().is_regression() && data.labelled {
         ("predictions", scatter::draw(&file, &data)?)
     } else {
-        (
-            "margins",
-            histogram::draw(&file.model, &data, &inspect::measure(&file, &data, &args.data)?)?,
-        )
+        ("margins", histogram::draw(&file.model, &data, &margins(&file, &data, &args.data)?)?)
     };
     let seconds = start.elapsed().as_secs_f64();
     text::save(&output, |out| Ok(out.write_all(svg.as_bytes())?))?;

@@ -10,7 +10,8 @@ use serde::Serialize;
 use svm::io::{DataFile, KeptColumn, ModelFile, ReadOptions};
 use svm::{Calibration, Confusion, Dataset, Scores, score};
 
-use crate::console::{self, Console, Report};
+use crate::console::{Console, Report};
+use crate::data::{load_data, locate};
 use crate::description::Label;
 use crate::layout::{Grid, number};
 use crate::options::{self, Reading};
@@ -123,30 +124,6 @@ fn kept_cells(data: &DataFile) -> BTreeMap<String, Vec<String>> {
         (column.name.clone(), cells.map(|(_, cell)| cell.clone()).collect())
     };
     data.kept.iter().map(column).collect()
-}
-
-/// Reads data for a model and passes on its warnings.
-fn load_data(file: &ModelFile, path: &Path, options: &ReadOptions) -> Result<DataFile> {
-    let data = file.load_data(path, options)?;
-    console::warn_about(path, &data.warnings);
-    Ok(data)
-}
-
-/// As [`load_data`], without the rows whose label is missing.
-pub fn load_labelled(file: &ModelFile, path: &Path, options: &ReadOptions) -> Result<DataFile> {
-    let mut data = load_data(file, path, options)?;
-    data.skip_unlabelled();
-    ensure!(data.data.rows() > 0, "{}: no row has a label", path.display());
-    Ok(data)
-}
-
-/// Names a row at fault by its line.
-pub fn locate(error: svm::Error, data: &DataFile, path: &Path) -> svm::io::Error {
-    match error {
-        svm::Error::Value { row, cause } => svm::io::Error::invalid(cause).at_line(data.lines[row]),
-        error => error.into(),
-    }
-    .in_file(path)
 }
 
 #[derive(Serialize)]
