@@ -16,6 +16,7 @@ mod scoring;
 mod sheet;
 mod solving;
 mod training;
+mod unsolved;
 
 use std::ffi::OsString;
 use std::path::Path;

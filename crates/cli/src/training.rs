@@ -1,8 +1,7 @@
-//! What `train` and `tune` share: their files, the run with its progress bar, and how it can end.
+//! What `train` and `tune` share: their files, the run with its progress bar, and the saved model.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
@@ -10,16 +9,17 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
 use svm::io::{DataFile, DataFormat, ModelFile, ModelFormat, ReadOptions, Role};
-use svm::{Backend, ClassOrder, ClassWeights, Dataset, Kernel, Kind, Model, Status, Trainer};
+use svm::{Backend, ClassOrder, ClassWeights, Dataset, Kernel, Kind, Model, Trainer};
 use text::{Quoted, count};
 
-use crate::console::{self, Console, Exit, Report};
-use crate::description::{Description, Label};
+use crate::console::{self, Console, Report};
+use crate::description::Description;
 use crate::dual;
 use crate::interrupt::Interrupt;
-use crate::layout::{duration, list};
+use crate::layout::duration;
 use crate::options::{Learning, Reading, With};
 use crate::progress::Bar;
+use crate::unsolved::Unsolved;
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -125,7 +125,9 @@ impl<'a> Job<'a> {
                 interrupt.flow()
             });
         work(&trainer, &self.file.data).map(Ok).or_else(|error| {
-            self.unsolved(error, counts.each_ref().map(|count| count.load(Relaxed))).map(Err)
+            let counts = counts.each_ref().map(|count| count.load(Relaxed));
+            let unsolved = Unsolved::new(error, &self.file, counts, self.seconds());
+            unsolved.map(Err).map_err(|error| self.restate(error))
         })
     }
 
@@ -219,25 +221,6 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Why there is no model, unless the input was bad.
-    fn unsolved(&self, error: svm::Error, [solved, total]: [usize; 2]) -> Result<Unsolved> {
-        let DataFile { schema, lines, .. } = &self.file;
-        let cause = match error {
-            svm::Error::NotSeparable(overlap) => Cause::NotSeparable {
-                status: "not-separable",
-                classes: overlap.labels.map(|label| Label::new(label, schema)),
-                lines: overlap.rows.iter().map(|&row| lines[row]).collect(),
-                rows: overlap.rows,
-                hull_weights: overlap.weights,
-            },
-            svm::Error::Stopped { status, violation } => {
-                Cause::Stopped { status, violation, solved, total }
-            }
-            error => return Err(self.restate(error)),
-        };
-        Ok(Unsolved { cause, seconds: self.seconds() })
-    }
-
     /// Restates an error in the file's own lines and labels.
     fn restate(&self, error: svm::Error) -> anyhow::Error {
         let DataFile { schema, lines, .. } = &self.file;
@@ -318,79 +301,5 @@ impl fmt::Display for Trained {
         let run = format!("{} in {}{backend}", count(self.rows, "row"), duration(self.seconds));
         self.description.overview().pair("trained", run).pair("saved", &self.model).fmt(f)?;
         self.description.write_machines(f)
-    }
-}
-
-#[derive(Serialize)]
-pub struct Unsolved {
-    #[serde(flatten)]
-    cause: Cause,
-    seconds: f64,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Cause {
-    NotSeparable {
-        status: &'static str,
-        classes: [Label; 2],
-        rows: Vec<usize>,
-        lines: Vec<usize>,
-        hull_weights: Vec<f64>,
-    },
-    Stopped {
-        status: Status,
-        violation: f64,
-        /// How many of the run's `total` QPs were done.
-        solved: usize,
-        total: usize,
-    },
-}
-
-/// Reports a run's result, or why there is none. Even `-q` shows the latter.
-pub fn conclude<T>(
-    outcome: Result<T, Unsolved>,
-    console: &Console,
-    report: impl FnOnce(T) -> Result<ExitCode>,
-) -> Result<ExitCode> {
-    outcome.map_or_else(|unsolved| console.report(&unsolved), report)
-}
-
-impl Report for Unsolved {
-    fn exit(&self) -> Exit {
-        Exit::NoSolution
-    }
-}
-
-impl fmt::Display for Unsolved {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.cause {
-            Cause::NotSeparable { classes: [first, second], lines, .. } => {
-                writeln!(f, "Not separable: no hard margin parts {first} from {second}.")?;
-                writeln!(
-                    f,
-                    "To within rounding their convex hulls meet, through the rows on lines {}.",
-                    list(lines)
-                )?;
-                writeln!(
-                    f,
-                    "Use a soft margin (-c 1), another kernel (-t) or a larger gamma (-g)."
-                )?;
-            }
-            Cause::Stopped { status, violation, solved, total } => {
-                write!(f, "Stopped ({status}) after {}", duration(self.seconds))?;
-                if *total > 1 {
-                    write!(f, " and {solved} of {total} QPs")?;
-                }
-                match violation.is_finite() {
-                    true => writeln!(f, ", with a KKT violation of {violation:.1e} left.")?,
-                    false => writeln!(f, ", before the first measure of the KKT violation.")?,
-                }
-                if *status == Status::Inaccurate {
-                    writeln!(f, "Rounding is in the way; try --scale, or a larger -e.")?;
-                }
-            }
-        }
-        writeln!(f, "No model was written.")
     }
 }

@@ -11,7 +11,8 @@ use crate::console::{Console, Report};
 use crate::layout::number;
 use crate::options::{self, Gamma, Learning, Reading};
 use crate::scoring::Measures;
-use crate::training::{Files, Job, conclude};
+use crate::training::{Files, Job};
+use crate::unsolved::conclude;
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, allow_negative_numbers = true)]

@@ -10,7 +10,8 @@ use crate::console::{Console, Report};
 use crate::layout::{Grid, LISTED, number};
 use crate::options::{Gamma, Learning, Reading, With};
 use crate::scoring::{self, Measures};
-use crate::training::{Files, Job, Trained, conclude};
+use crate::training::{Files, Job, Trained};
+use crate::unsolved::conclude;
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, allow_negative_numbers = true)]
