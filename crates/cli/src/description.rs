@@ -7,7 +7,7 @@ use svm::io::{Missing, ModelFile, Role, Schema};
 use svm::{Backend, Kernel, Loss, Machine, Multiclass};
 use text::count;
 
-use crate::layout::{Grid, LISTED, list, number};
+use crate::layout::{LISTED, Table, list, number};
 
 /// A label, serialised as the number or the text that the data had.
 #[derive(Clone, Serialize)]
@@ -158,8 +158,8 @@ impl Description {
     }
 
     /// The facts about the whole model, to which a command adds its own.
-    pub fn overview(&self) -> Grid {
-        let mut facts = Grid::default();
+    pub fn overview(&self) -> Table {
+        let mut facts = Table::default();
         let probabilities = if self.probabilities { ", with probabilities" } else { "" };
         let loss = if self.squared_hinge { ", squared hinge" } else { "" };
         facts.pair("machine", format!("{}, {}{loss}{probabilities}", self.kind, self.kernel));
@@ -207,7 +207,7 @@ impl Description {
         write!(
             f,
             "\n{}",
-            Grid::default().row(header).some_rows(self.machines.iter().map(MachineFacts::cells))
+            Table::default().row(header).some_rows(self.machines.iter().map(MachineFacts::cells))
         )?;
 
         for machine in self.machines.iter().take(LISTED) {
@@ -219,7 +219,7 @@ impl Description {
             let title =
                 if self.machines.len() > 1 { format!("w, {}", machine.name()) } else { "w".into() };
             let weights = w.iter().map(|weight| [weight.feature.clone(), number(weight.weight)]);
-            write!(f, "\n{}", Grid::default().pair("feature", title).some_rows(weights))?;
+            write!(f, "\n{}", Table::default().pair("feature", title).some_rows(weights))?;
         }
         Ok(())
     }

@@ -52,12 +52,12 @@ pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
 
 /// Rows of cells, displayed in aligned columns.
 #[derive(Default)]
-pub struct Grid {
+pub struct Table {
     rows: Vec<Vec<String>>,
     omitted: usize,
 }
 
-impl Grid {
+impl Table {
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl ToString>) -> &mut Self {
         self.rows.push(
             cells.into_iter().map(|cell| cell.to_string().replace(char::is_control, " ")).collect(),
@@ -83,7 +83,7 @@ impl Grid {
     }
 }
 
-impl fmt::Display for Grid {
+impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
         // A row's last cell may run on, so that a long remark does not widen its column.

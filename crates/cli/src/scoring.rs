@@ -7,7 +7,7 @@ use svm::io::Schema;
 use svm::{Metric, Scores};
 
 use crate::description::Label;
-use crate::layout::{Grid, number};
+use crate::layout::{Table, number};
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -76,7 +76,7 @@ impl fmt::Display for Measures {
                     [class.class.to_string(), number(class.rows)].into_iter().chain(shares)
                 };
                 let header = ["class", "rows", "precision", "recall", "F1"];
-                Grid::default().row(header).some_rows(per_class.iter().map(cells)).fmt(f)
+                Table::default().row(header).some_rows(per_class.iter().map(cells)).fmt(f)
             }
         }
     }

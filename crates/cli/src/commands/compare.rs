@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
-use crate::layout::{Grid, duration, significant};
+use crate::layout::{Table, duration, significant};
 use crate::options::{self, Solving};
 use crate::solving::{self, Residuals, Summary};
 
@@ -193,7 +193,7 @@ impl Report for Comparison {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut runs = Grid::default();
+        let mut runs = Table::default();
         runs.row([
             "",
             "back end",
@@ -216,7 +216,7 @@ impl fmt::Display for Comparison {
         }
         runs.fmt(f)?;
         if self.problems.len() > 1 {
-            let mut totals = Grid::default();
+            let mut totals = Table::default();
             totals.row(["back end", "solved", "time over the fastest (geometric mean)"]);
             for Total { backend, solved, time_ratio } in &self.totals {
                 let ratio = time_ratio.map_or("-".into(), |ratio| format!("{ratio:.2}×"));

@@ -12,7 +12,7 @@ use text::count;
 use crate::console::{Console, Report};
 use crate::data::{self, load_labelled};
 use crate::description::{Description, Label};
-use crate::layout::{Grid, LISTED, list, number, significant};
+use crate::layout::{LISTED, Table, list, number, significant};
 use crate::options::Reading;
 
 #[derive(clap::Args)]
@@ -149,7 +149,7 @@ impl fmt::Display for Inspected {
             return write!(
                 f,
                 "\n{}",
-                Grid::default()
+                Table::default()
                     .row(header)
                     .some_rows(self.support.iter().map(SupportVector::cells))
             );
@@ -192,7 +192,7 @@ impl fmt::Display for Margins {
         writeln!(
             f,
             "{}",
-            Grid::default()
+            Table::default()
                 .row(["line", "label", "functional", "geometric", "alpha"])
                 .some_rows(rows.into_iter().map(cells))
         )?;
@@ -205,7 +205,7 @@ impl fmt::Display for Margins {
                 count(kkt.unmatched, "support vector")
             );
         }
-        Grid::default()
+        Table::default()
             .pair(
                 "KKT violation",
                 format!(

@@ -13,7 +13,7 @@ use svm::{Calibration, Confusion, Dataset, Scores, score};
 use crate::console::{Console, Report};
 use crate::data::{load_data, locate};
 use crate::description::Label;
-use crate::layout::{Grid, number};
+use crate::layout::{Table, number};
 use crate::options::{self, Reading};
 use crate::predictions::Predictions;
 use crate::scoring::Measures;
@@ -219,7 +219,7 @@ impl fmt::Display for Predicted {
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = Grid::default();
+        let mut table = Table::default();
         table.row(
             ["true \\ predicted".into()]
                 .into_iter()

@@ -11,7 +11,7 @@ use text::{Exact, Quoted, count};
 use crate::conflict::{Limit, Move, conflict, moves};
 use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
-use crate::layout::{Grid, duration, significant};
+use crate::layout::{Table, duration, significant};
 use crate::options::{self, Solving};
 use crate::progress::Bar;
 use crate::sheet;
@@ -206,7 +206,7 @@ impl fmt::Display for Solved {
             count(self.variables.len(), "variable"),
             count(self.rows.len(), "row")
         );
-        let mut facts = Grid::default();
+        let mut facts = Table::default();
         facts.pair(
             "problem",
             if self.name.is_empty() { size } else { format!("{}: {size}", self.name) },
@@ -230,7 +230,7 @@ impl fmt::Display for Solved {
         writeln!(f, "{facts}")?;
 
         let values = self.variables.iter().zip(self.x.iter().zip(&self.z));
-        let mut details = Grid::default();
+        let mut details = Table::default();
         match status {
             Status::Infeasible => {
                 writeln!(f, "These limits cannot all hold:")?;
@@ -254,7 +254,7 @@ impl fmt::Display for Solved {
         .fmt(f)?;
         if !self.relaxation.is_empty() {
             writeln!(f, "\nThe least change that makes it feasible:")?;
-            Grid::default()
+            Table::default()
                 .row(["kind", "name", "from", "to"])
                 .some_rows(self.relaxation.iter().map(Move::cells))
                 .fmt(f)?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use svm::{Kind, Metric};
 
 use crate::console::{Console, Report};
-use crate::layout::{Grid, LISTED, number};
+use crate::layout::{LISTED, Table, number};
 use crate::options::{Gamma, Learning, Reading, With};
 use crate::scoring::{self, Measures};
 use crate::training::{Files, Job, Trained};
@@ -190,7 +190,7 @@ impl fmt::Display for Tuned {
             setting.map_or(String::new(), |(name, value)| format!("{name} {}", number(value)))
         };
         let [tables, rows, columns] = [0, 1, 2].map(|place| self.settings(place));
-        let mut grid = Grid::default();
+        let mut grid = Table::default();
         let names = |table: Setting, row: Setting| {
             [table, row].into_iter().flatten().map(move |setting| name(&Some(setting)))
         };
