@@ -1,32 +1,18 @@
 """Races the Python package against its peers, by the time that a caller waits."""
 
 import argparse
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 import control_race
 import daqp
 import numpy as np
 import sweep
+from harness import least_times
 from numpy.testing import assert_allclose
 
 import karush
-
-
-def least_times(
-    jobs: Mapping[str, Callable[[], Any]], rounds: int, calls: int = 1
-) -> dict[str, float]:
-    """The least time of a call to each job. They take turns, so that a slow spell hits them all."""
-    times = dict.fromkeys(jobs, np.inf)
-    for _ in range(rounds):
-        for name, job in jobs.items():
-            start = perf_counter()
-            for _ in range(calls):
-                job()
-            times[name] = min(times[name], (perf_counter() - start) / calls)
-    return times
 
 
 def report(title: str, times: dict[str, float]) -> None:

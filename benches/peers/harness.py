@@ -1,12 +1,13 @@
-"""What every race needs: the data, the command, a time limit and a place for results."""
+"""What every race needs: the data, the command, timers and a place for results."""
 
 import json
 import multiprocessing
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,6 +47,25 @@ def within(seconds: float, job: Callable[[], Result]) -> Result | None:
     finally:
         process.kill()
         process.join()
+
+
+def least_times(
+    jobs: Mapping[str, Callable[[], Any]], rounds: int, calls: int = 1, budget: float = np.inf
+) -> dict[str, float]:
+    """The least time of a call to each job. They take turns, so that a slow spell hits them all.
+
+    A job that has run for `budget` seconds gets no more turns.
+    """
+    times, spent = dict.fromkeys(jobs, np.inf), dict.fromkeys(jobs, 0.0)
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            if spent[name] < budget:
+                start = perf_counter()
+                for _ in range(calls):
+                    job()
+                seconds = perf_counter() - start
+                times[name], spent[name] = min(times[name], seconds / calls), spent[name] + seconds
+    return times
 
 
 def geometric_mean(ratios: list[float]) -> float:

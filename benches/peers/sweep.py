@@ -5,12 +5,11 @@ A cliff shows as `auto` falling behind the best named back end, or as a jump in 
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from control_race import Plant
-from harness import WORK
+from harness import WORK, least_times
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from scipy import sparse
@@ -101,14 +100,12 @@ SWEEPS: dict[str, tuple[tuple[str, ...], list[int], Callable[[int], Job]]] = {
 
 def measure(job: Job, backends: list[str]) -> tuple[dict[str, float], str | None]:
     """The least time of each back end with a verdict, in turns, and the route of `auto`."""
-    times, spent = dict.fromkeys(backends, np.inf), dict.fromkeys(backends, 0.0)
-    routes = {}
-    for _ in range(10):
-        for backend in (name for name in backends if spent[name] < SLOW):
-            start = perf_counter()
-            routes[backend] = job(backend)
-            seconds = perf_counter() - start
-            times[backend], spent[backend] = min(times[backend], seconds), spent[backend] + seconds
+    routes: dict[str, str | None] = {}
+
+    def run(backend: str) -> None:
+        routes[backend] = job(backend)
+
+    times = least_times({name: partial(run, name) for name in backends}, rounds=10, budget=SLOW)
     return {name: seconds for name, seconds in times.items() if routes[name]}, routes["auto"]
 
 
