@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 use svm::io::{DataFormat, DecimalMark, Input, ModelFile, ModelFormat, ReadOptions, Role};
-use svm::{Calibration, Dataset, Features, Kernel, KktReport, Loss, Machine, Multiclass, Summary};
+use svm::{Calibration, Features, Kernel, KktReport, Loss, Machine, Multiclass, Summary};
 
 use crate::arrays::{self, Data, Matrix, counted_from, positions};
 use crate::error::Result;
@@ -89,11 +89,8 @@ impl Model {
     fn kkt(&self, py: Python, data: Data, threads: Option<usize>) -> Result<Vec<Kkt>> {
         let data = data.to_dataset()?;
         let margins = pooled(py, threads::count(threads), || {
-            let scaled = Dataset::new(self.standardised(data.features())?, data.labels().to_vec())?;
-            Ok(self.0.model.margins(&match data.weights() {
-                Some(weights) => scaled.with_weights(weights.to_vec())?,
-                None => scaled,
-            })?)
+            let scaled = self.0.schema.standardisation.as_ref().map(|by| data.standardised(by));
+            Ok(self.0.model.margins(scaled.transpose()?.as_ref().unwrap_or(&data))?)
         })?;
         Ok(margins.into_iter().map(|margins| margins.kkt.into()).collect())
     }

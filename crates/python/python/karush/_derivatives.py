@@ -83,7 +83,7 @@ class Derivatives:
     @cached_property
     def A(self) -> MatrixLike:
         """The derivatives by A."""
-        n, m, _ = self._problem.sizes()
+        n, m = self._problem.sizes()
         return self._matrix("A", (m, n), self._forms["A"])
 
     def _vector(self, name: str) -> Floats:

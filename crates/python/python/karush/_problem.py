@@ -107,7 +107,7 @@ class Problem:
         return self._problem.constant()
 
     def __repr__(self) -> str:
-        variables, rows, _ = self._problem.sizes()
+        variables, rows = self._problem.sizes()
         return f"<karush.Problem with {variables} variables and {rows} rows>"
 
     def soften(self, rows: Iterable[int], linear: float, quadratic: float = 0.0) -> Self:

@@ -186,9 +186,9 @@ impl Problem {
         Ok(self.inner.verify(&solution)?)
     }
 
-    /// The numbers of variables, of rows and of slacks.
-    fn sizes(&self) -> (usize, usize, usize) {
-        (self.inner.num_variables(), self.inner.num_rows(), self.inner.num_slacks())
+    /// The numbers of variables and of rows.
+    fn sizes(&self) -> (usize, usize) {
+        (self.inner.num_variables(), self.inner.num_rows())
     }
 
     fn constant(&self) -> f64 {
