@@ -279,11 +279,6 @@ impl Model {
         self.0.model.machines().iter()
     }
 
-    fn standardised(&self, features: &Features) -> Result<Features> {
-        let scaling = self.0.schema.standardisation.as_ref();
-        Ok(scaling.map_or_else(|| Ok(features.clone()), |scaling| scaling.apply(features))?)
-    }
-
     /// The results for each row, one row after another.
     fn by_blocks<'py>(
         &self,
@@ -298,7 +293,11 @@ impl Model {
             let block = x.to_features(first..rows.min(first + BLOCK))?;
             let threads = threads::count(threads).min(block.rows() / ROWS_PER_THREAD);
             let work = || {
-                let values = evaluate(&self.0.model, &self.standardised(&block)?);
+                let ModelFile { model, schema, .. } = &self.0;
+                let values = match &schema.standardisation {
+                    Some(scaling) => scaling.transform(&block).and_then(|x| evaluate(model, &x)),
+                    None => evaluate(model, &block),
+                };
                 Ok(values.map_err(|error| counted_from(first, error))?)
             };
             // The library predicts one row on the calling thread, in less time than a pool takes to start.

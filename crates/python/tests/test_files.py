@@ -125,3 +125,12 @@ def test_the_command_scores_a_model_whose_labels_had_no_name(root, command, tmp_
     model.save(tmp_path / "m.json")
     report = command("predict", "--label", "species", root / "data/iris.csv", tmp_path / "m.json")
     assert report["accuracy"] == pytest.approx(model.score(X, y))
+
+
+def test_a_row_that_overflows_when_standardised_is_named(command, tmp_path):
+    (tmp_path / "data").write_text("1 1:0.001\n-1 1:0.002\n")
+    command("train", "--scale", tmp_path / "data", tmp_path / "model.json")
+    X = np.zeros((5001, 1))
+    X[5000] = 1e308
+    with pytest.raises(ValueError, match="row 5000: "):
+        karush.load(tmp_path / "model.json").predict(X)
