@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ._arrays import Floats
 
 Backend: TypeAlias = Literal[
-    "auto", "interior-point", "active-set", "decomposition", "conjugate-gradient"
+    "auto", "interior-point", "active-set", "decomposition", "conjugate-gradient", "coordinate"
 ]
 Status: TypeAlias = Literal[
     "optimal", "infeasible", "unbounded", "inaccurate", "iteration-limit", "time-limit"
