@@ -105,12 +105,35 @@ fn one_refusal_lists_every_doubtful_column() {
         "(\"day\")",
         "(\"cost\")",
         "line 3: column 3 (\"kids\")",
-        "--text 1,2,3",
+        "--text 1,3 ",
         "2 cells in 2 rows",
     ] {
         folder.refuses("train d.csv", part);
     }
     assert_eq!(folder.report("train --text 1,2,3 --missing mean d.csv", 0)["features"], 10);
+}
+
+#[test]
+fn a_refusal_offers_only_the_ways_out_that_suit_the_column() {
+    let folder = Folder::with(&[
+        ("prices.csv", "x,price\n1,\"$1,200\"\n2,$950\n"),
+        ("numbers.csv", "x,y\n1,1\n2,1\n3,0\n4,0\n"),
+        ("truths.csv", "x,y\n1,True\n2,True\n3,False\n4,False\n"),
+        ("word.csv", "x,y\n1,1\nmany,0\n"),
+    ]);
+    folder.report("train numbers.csv m.json", 0);
+    for (args, advice) in [
+        ("train --label x prices.csv", "remove the \"$\" and any thousands separators"),
+        ("train -s 3 prices.csv", "--label chooses another column"),
+        ("predict truths.csv m.json", "write True and False as numbers"),
+        ("predict truths.csv m.json", "--ignore 2"),
+        ("predict word.csv m.json", "the model needs numbers"),
+    ] {
+        let error = folder.report(args, 2)["error"].as_str().unwrap().to_owned();
+        assert_contains(&error, advice);
+        assert!(!error.contains("--text"), "{error}");
+    }
+    folder.report("predict --ignore 2 truths.csv m.json", 0);
 }
 
 #[test]

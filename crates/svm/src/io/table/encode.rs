@@ -91,7 +91,7 @@ impl Table<'_> {
             labels.push(known.map_or(1.0, |known| known.0));
             weights.push(known.map_or(0.0, |known| known.1));
         }
-        faults.check(&self, mark)?;
+        faults.check(&self, &layout, mark)?;
 
         let lines: Vec<_> = (0..self.sheet.rows()).map(|row| self.sheet.line(row)).collect();
         if filled > 0 {

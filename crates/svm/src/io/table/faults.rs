@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use text::{Quoted, count};
 
-use super::Table;
-use super::number::Shape;
-use crate::io::{DecimalMark, Error};
+use super::number::{Shape, sign_of_amount};
+use super::{Layout, Table};
+use crate::io::{DecimalMark, Error, Role};
+use crate::model::Kind;
 
 /// More columns than this are only counted.
 const LISTED: usize = 100;
@@ -28,12 +29,13 @@ impl Faults {
         }
     }
 
-    pub fn check(self, table: &Table, mark: DecimalMark) -> Result<(), Error> {
+    pub fn check(self, table: &Table, layout: &Layout, mark: DecimalMark) -> Result<(), Error> {
         let mut faults: Vec<_> = self.cells.iter().map(|(&key, &first)| (key, first)).collect();
         faults.sort_by_key(|&(_, (row, _))| row);
         let Some(&(_, (first_row, _))) = faults.first() else { return Ok(()) };
 
-        let mut lines = Vec::new();
+        // The columns for which the advice can only be general.
+        let (mut lines, mut unexplained) = (Vec::new(), Vec::new());
         for &((column, missing), (row, cells)) in faults.iter().take(LISTED) {
             let style = if mark == DecimalMark::Comma { " with a decimal comma" } else { "" };
             let fault = match table.sheet.cell(row, column) {
@@ -47,19 +49,25 @@ impl Faults {
                 format!("line {}: ", table.sheet.line(row))
             };
             let more = if cells > 1 { format!(" ({cells} such cells)") } else { String::new() };
-            lines.push(format!("{line}{} {fault}{more}", table.describe(column)));
+            let remedy = remedy(table.sheet.cell(row, column));
+            unexplained.extend((!missing && remedy.is_empty()).then_some(column));
+            lines.push(format!("{line}{} {fault}{more}{remedy}", table.describe(column)));
         }
         lines
             .extend((faults.len() > LISTED).then(|| format!("and {} more", faults.len() - LISTED)));
 
-        let doubtful = self.cells.keys().filter(|key| !key.1).take(LISTED);
-        let doubtful: Vec<_> = doubtful.map(|key| table.sheet.number(key.0).to_string()).collect();
-        if !doubtful.is_empty() {
-            let columns = doubtful.join(",");
-            lines.push(format!(
+        let has = |role: Role| layout.columns().filter(move |column| column.1.role == role);
+        let features = has(Role::Number).filter(|column| unexplained.contains(&column.0));
+        let features: Vec<_> = features.map(|(at, _)| table.sheet.number(at).to_string()).collect();
+        match features.join(",") {
+            _ if features.is_empty() => {}
+            _ if table.is_for_model => lines.push("Mend the cells: the model needs numbers there.".into()),
+            columns => lines.push(format!(
                 "Mend the cells, or train with --text {columns} to read categories, or with --ignore {columns}."
-            ));
+            )),
         }
+        let label = has(Role::Label).find(|label| self.cells.contains_key(&(label.0, false)));
+        lines.extend(label.map(|(column, _)| advice_on_labels(table, column)));
         let missing: usize = faults.iter().filter(|fault| fault.0.1).map(|fault| fault.1.1).sum();
         if missing > 0 {
             lines.push(format!(
@@ -69,5 +77,30 @@ impl Faults {
             ));
         }
         Err(Error::invalid(lines.join("\n  ")).at_line(table.sheet.line(first_row)))
+    }
+}
+
+/// How to make a number of a cell that plainly stands for one, or else nothing.
+fn remedy(cell: &str) -> String {
+    match sign_of_amount(cell) {
+        Some(sign) => format!("; remove the \"{sign}\" and any thousands separators"),
+        None if cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false") => {
+            "; write True and False as numbers, such as 1 and 0".into()
+        }
+        None => String::new(),
+    }
+}
+
+/// The ways out where labels that should be numbers are not.
+fn advice_on_labels(table: &Table, column: usize) -> String {
+    let number = table.sheet.number(column);
+    if table.is_for_model {
+        format!(
+            "The model's labels are numbers. With --ignore {number}, it predicts without a score."
+        )
+    } else if table.options.kind.is_some_and(Kind::is_regression) {
+        "A regression's labels must be numbers. --label chooses another column.".into()
+    } else {
+        format!("--text {number} reads the labels as classes, and --label chooses another column.")
     }
 }

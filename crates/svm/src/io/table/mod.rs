@@ -26,6 +26,8 @@ struct Table<'a> {
     sheet: Sheet,
     names: Names,
     options: &'a ReadOptions,
+    /// Whether a trained model has settled what each column holds.
+    is_for_model: bool,
     warnings: Vec<String>,
 }
 
@@ -53,7 +55,8 @@ pub(super) fn read(input: Input, options: &ReadOptions, target: Target) -> Resul
     let mut sheet = Sheet::parse(&text)?;
     drop(text);
     let names = Names::take(&mut sheet, options, target.map(|(_, schema)| schema))?;
-    let mut table = Table { sheet, names, options, warnings: Vec::new() };
+    let mut table =
+        Table { sheet, names, options, is_for_model: target.is_some(), warnings: Vec::new() };
     if let Some(line) = table.sheet.last_title {
         table
             .warnings

@@ -5,6 +5,9 @@ use text::Quoted;
 use super::sheet::Sheet;
 use crate::io::{DecimalMark, Error};
 
+/// The signs that make a number an amount.
+const SIGNS: &str = "$€£¥₹₩%‰°";
+
 /// What a cell looks like, before the decimal mark is known.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shape {
@@ -75,8 +78,14 @@ pub(super) fn is_date_or_amount(text: &str) -> bool {
         Some((amount, word)) if unit(word) => amount,
         _ => text,
     };
-    let amount = amount.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹₩%‰°()-−".contains(c));
+    let amount =
+        amount.trim_matches(|c: char| c.is_whitespace() || SIGNS.contains(c) || "()-−".contains(c));
     text.contains(char::is_numeric) && (is_date || is_digits(amount.trim_start_matches('+')))
+}
+
+/// The `$` of `$1,200`, or the `%` of `12 %`.
+pub(super) fn sign_of_amount(cell: &str) -> Option<char> {
+    cell.chars().find(|&c| SIGNS.contains(c)).filter(|_| is_date_or_amount(cell))
 }
 
 /// Whether a whole number would not be written back as it stands: `007`, or one too long for a float.
