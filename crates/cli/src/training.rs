@@ -273,7 +273,8 @@ fn fit_labels_to(kind: Kind, file: &mut DataFile) -> Result<()> {
     ensure!(file.labelled, "only a one-class SVM (-s 2) trains without labels");
     ensure!(
         kind.is_classification() || file.schema.class_names.is_empty(),
-        "regression needs labels that are numbers, but these are text; --label chooses the column"
+        "regression needs labels that are numbers, but these are text, such as {}; -s 0 classifies them, and --label chooses another column",
+        Quoted(&file.schema.class_names[0])
     );
     Ok(())
 }

@@ -137,6 +137,18 @@ fn a_refusal_offers_only_the_ways_out_that_suit_the_column() {
 }
 
 #[test]
+fn true_and_false_are_classes_and_not_numbers() {
+    let folder = Folder::with(&[
+        ("truths.csv", "x,y\n1,True\n2,True\n3,False\n4,False\n"),
+        ("numbers.csv", "x,y\n1,1\n2,1\n3,0\n4,0\n"),
+    ]);
+    folder.refuses("train -s 3 truths.csv", "such as \"False\"; -s 0 classifies them");
+    folder.report("train truths.csv m.json", 0);
+    assert_eq!(folder.report("predict truths.csv m.json", 0)["warnings"], json!([]));
+    assert_contains(folder.run("predict numbers.csv m.json").err, "no label is one of the model's");
+}
+
+#[test]
 fn tables_from_r_numpy_and_instruments_are_the_clean_one() {
     let folder = samples();
     let clean = folder.read("ok.csv");

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use text::Quoted;
+
 use super::missing::is_missing_label;
 use super::{Layout, Table, categories, name_lines, number};
 use crate::io::options::Label;
@@ -35,10 +37,15 @@ impl Table<'_> {
             let is_new = |cell: &&str| {
                 known.get(cell).is_none() && !(missing.is_some() && is_missing_label(cell))
             };
-            layout
-                .schema
-                .class_names
-                .extend(categories::distinct(self.sheet.column(column).filter(is_new)).0);
+            let new = categories::distinct(self.sheet.column(column).filter(is_new)).0;
+            if !new.is_empty() && self.sheet.column(column).all(|cell| known.get(cell).is_none()) {
+                self.warnings.push(format!(
+                    "no label is one of the model's classes: the table has {} where training had the likes of {}",
+                    Quoted(&new[0]),
+                    Quoted(&layout.schema.class_names[0])
+                ));
+            }
+            layout.schema.class_names.extend(new);
         }
         Ok(layout)
     }
