@@ -62,10 +62,10 @@ impl<T: Scalar> Problem<T> {
 /// Solves a sequence of problems of one shape, such as the steps of a controller.
 ///
 /// Each solve starts from the last one and keeps every factorisation that the updates left valid.
-/// A poor start costs time, never correctness, and a rejected update changes nothing. No solve
-/// after the first allocates memory, nor does an update of vectors or of stored values, unless it
-/// needs a second back end or an auxiliary problem: always to prove unboundedness, and seldom
-/// otherwise.
+/// A poor start costs time, never correctness, and a rejected update changes nothing. With the
+/// active set or the interior point, no solve after the first allocates memory, nor does an update
+/// of vectors or of stored values, unless it needs a second back end or an auxiliary problem: always
+/// to prove unboundedness, and seldom otherwise.
 ///
 /// ```
 /// use qp::{Problem, Settings, Solver};
