@@ -10,8 +10,8 @@
 //! iterations on one problem, and saves it as QPS or JSON with any low-rank P multiplied out.
 //!
 //! Each seed is a shape, a twist and units from `tests/common`. With `--plain` first, it is instead
-//! an unstructured problem with no twist, as in the suite's `properties`. `--auto` before the count
-//! leaves out every trial but the default one.
+//! an unstructured problem with no twist, as in the suite's `properties`. `--only auto,f32` before
+//! the rest leaves out the other trials.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -29,7 +29,7 @@ use qp::Progress;
 use qp::io::ProblemFile;
 
 const USAGE: &str =
-    "usage: stress [--plain] [--auto] COUNT [FIRST_SEED], or stress [--plain] --seed SEED [FILE]";
+    "usage: stress [--plain] [--only TRIALS] (COUNT [FIRST_SEED] | --seed SEED [FILE])";
 
 const HEADINGS: [&str; 7] = ["right", "imprecise", "inaccurate", "false", "error", "panic", "hang"];
 
@@ -43,13 +43,16 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         all => (Scenario::of_seed, all),
     };
     let (trials, arguments): (Vec<Trial>, _) = match arguments {
-        ["--auto", rest @ ..] => (vec![Trial::Once(qp::Backend::Auto)], rest),
+        ["--only", names, rest @ ..] => {
+            let named = |name| Trial::all().find(|trial| trial.name() == name).ok_or(USAGE);
+            (names.split(',').map(named).collect::<Result<_, _>>()?, rest)
+        }
         all => (Trial::all().collect(), all),
     };
     let number = |text: &str| text.parse::<u64>().map_err(|_| USAGE);
     let passed = match *arguments {
-        ["--seed", seed] => show(&generate(number(seed)?), None)?,
-        ["--seed", seed, file] => show(&generate(number(seed)?), Some(file))?,
+        ["--seed", seed] => show(&generate(number(seed)?), &trials, None)?,
+        ["--seed", seed, file] => show(&generate(number(seed)?), &trials, Some(file))?,
         [count] => survey(generate, &trials, 0..number(count)?),
         [count, first] => {
             survey(generate, &trials, number(first)?..number(first)?.saturating_add(number(count)?))
@@ -90,7 +93,7 @@ fn survey(generate: Generator, trials: &[Trial], seeds: Range<u64>) -> bool {
     })
 }
 
-fn show(scenario: &Scenario, file: Option<&str>) -> Result<bool, Box<dyn Error>> {
+fn show(scenario: &Scenario, trials: &[Trial], file: Option<&str>) -> Result<bool, Box<dyn Error>> {
     println!(
         "{scenario}, objective {:e}",
         scenario.data.objective(&scenario.x) * scenario.units.cost
@@ -107,7 +110,7 @@ fn show(scenario: &Scenario, file: Option<&str>) -> Result<bool, Box<dyn Error>>
         ControlFlow::Continue(())
     };
     let mut passed = true;
-    for trial in Trial::all() {
+    for &trial in trials {
         let Some((outcome, detail)) = trial.run(scenario) else { continue };
         if outcome != Outcome::Right && matches!(trial, Trial::Once(_) | Trial::WithoutPresolve) {
             // The trial has already reported any error.
