@@ -53,6 +53,9 @@ pub(crate) fn most_violated<T: Scalar>() -> T {
     by_precision(1e-8, 1e-3)
 }
 
+/// A row whose value is small, but no rounding error, keeps at least this share of that allowance.
+pub(crate) const LEAST_SHARE_OF_CAP: f64 = 1e-2;
+
 /// The largest share of a certificate's gain that its error may account for.
 pub(crate) fn share_of_gain<T: Scalar>() -> T {
     by_precision(1e-4, 1e-2)

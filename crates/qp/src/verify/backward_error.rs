@@ -9,98 +9,51 @@
 //! τ·|a|ᵀ|x| + noise·‖a‖·(1 or ‖x‖),
 //! ```
 //!
-//! and likewise for each entry of Px + q + Aᵀy + z and for the duality gap.
-//!
-//! A point that has run far off has terms that would excuse anything. Each allowance is therefore
-//! capped at a small share of what the data alone make of that residual.
+//! and likewise for each entry of Px + q + Aᵀy + z and for the duality gap. [`sizes`](super::sizes)
+//! has the norms, and a cap on each allowance.
 
-use super::norms::Lengths;
 use super::{Point, Verifier, ratio};
 use crate::api::Residuals;
 use crate::linalg::{larger, largest, worse};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{most_excused, most_violated, noise, rounding};
+use crate::tolerance::{LEAST_SHARE_OF_CAP, least_gain, most_excused, noise, rounding};
 
-/// The norms that the allowances are made of.
-pub(super) struct Sizes<T> {
-    /// ‖x‖, and no less than the unit of length. A variable on its bound is exact, and its cost falls
-    /// on that bound alone, so it counts neither here nor in the gradient.
-    x: T,
-    /// The largest term of Px + q. The multipliers have no say, since any that are not unique can
-    /// grow without limit.
-    gradient: T,
-    /// The same with every variable's cost, and the terms of the objective.
-    slope: T,
-    objective: T,
-    /// The unit of length, and the length of x that the data account for.
-    unit: T,
-    reach: T,
-    /// The caps on a row's violation over its norm, the dual residual where P is zero, and the gap.
-    primal_cap: T,
-    dual_cap: T,
-    gap_cap: T,
-    /// Whether q is not zero. If it is, no error can hide a ray.
-    has_cost: bool,
+/// How small the backward error must be.
+#[derive(Clone, Copy)]
+pub(super) struct Accuracy<T> {
+    /// τ for the rows, and for the other residuals.
+    rows: T,
+    others: T,
+    /// Whether roundings of a norm are allowed in a sum whose terms do not vanish.
+    normwise: bool,
+}
+
+impl<T: Scalar> Accuracy<T> {
+    /// No row may be violated by as much as a Farkas certificate could prove.
+    pub fn of_verdict(tolerance: T) -> Self {
+        Self { rows: tolerance.min(least_gain()), others: tolerance, normwise: true }
+    }
+
+    /// For the methods whose many small steps each leave a rounding error in the rows.
+    pub fn of_rows(tolerance: T) -> Self {
+        Self { rows: tolerance, ..Self::of_verdict(tolerance) }
+    }
+
+    pub fn working() -> Self {
+        Self { rows: rounding(), others: rounding(), normwise: false }
+    }
 }
 
 impl<T: Scalar> Verifier<T> {
-    pub(super) fn sizes(&mut self, problem: &Problem<T>, point: &Point<T>) -> Sizes<T> {
-        self.norms.update(problem);
-        let (last, most) = (&self.last, |values: &[T]| largest(values.iter().copied()));
-        let Lengths { unit, distance } = self.norms.lengths(problem);
-        let reach = unit.max(distance);
-        let (mut length, mut gradient, mut slope) = (unit, T::zero(), T::zero());
-        let mut objective = last.quadratic.abs();
-        for (j, (&x, &q)) in point.x.iter().zip(&problem.q).enumerate() {
-            // A cost that its own bound takes up is a constant, and excuses nothing elsewhere.
-            let cost = q.abs().min((q + point.z[j]).abs());
-            let room = (x - problem.lower[j]).min(problem.upper[j] - x);
-            let passed_on = if room > T::zero() { cost } else { T::zero() };
-            length = larger(length, x.abs().min(room));
-            gradient = larger(gradient, last.px[j].abs() + passed_on);
-            slope = larger(slope, cost);
-            objective += x.abs() * cost;
-        }
-        // Far along a flat direction the objective's terms grow and its value does not. So beside the
-        // value, they count only as they would be with x scaled back to the data's reach.
-        let value = last.quadratic.abs() + (last.objective - problem.constant).abs();
-        let near = value + objective * reach / length.max(reach);
-        // Where the whole gradient cancels, as in a portfolio with no risk, its terms set the scale.
-        let (curved, costs) = (most(&last.hessian_terms), most(&problem.q));
-        gradient = if gradient <= rounding::<T>() * curved { curved } else { gradient };
-        // A cost of 1e-17 is the rounding error of a zero even if bounds take up all the others.
-        gradient = gradient.max(T::epsilon() * costs).max(costs.min(T::one()));
-        let mut dual_cap = most_excused::<T>() * costs.max(most(&last.px));
-        let has_cost = costs > T::zero();
-        if !has_cost && most(&self.norms.hessian) == T::zero() {
-            // With no objective every feasible point is optimal, whatever the multipliers.
-            (gradient, dual_cap) = (gradient.max(T::one()), T::infinity());
-        }
-        let cap = |needed: bool, cap: T| if needed { cap } else { T::infinity() };
-        Sizes {
-            x: length,
-            gradient,
-            slope: slope.max(gradient),
-            objective,
-            unit,
-            reach,
-            // If the origin is feasible, no error can hide a conflict.
-            primal_cap: cap(distance > T::zero(), most_violated::<T>() * reach),
-            dual_cap,
-            // Far along a ray the gap is the whole linear cost.
-            gap_cap: cap(has_cost, most_excused::<T>() * objective.min(near)),
-            has_cost,
-        }
-    }
-
     /// Whether the check's own rounding errors could reach a cap, and so decide the verdict.
-    pub(super) fn needs_compensation(&self, sizes: &Sizes<T>) -> bool {
-        let (last, norms, rounding) = (&self.last, &self.norms, rounding::<T>());
-        let mut rows = last.row_terms.iter().zip(&norms.rows);
+    pub(super) fn needs_compensation(&self) -> bool {
+        let (last, sizes, rounding) = (&self.last, &self.sizes, rounding::<T>());
+        let least_cap = T::of(LEAST_SHARE_OF_CAP) * sizes.primal_cap;
+        let mut rows = last.row_terms.iter().zip(&self.norms.rows);
         let terms = |j: usize| last.dual_terms[j] + last.hessian_terms[j];
-        rows.any(|(&terms, &norm)| rounding * terms > sizes.primal_cap * norm)
-            || (0..last.dual.len()).any(|j| rounding * terms(j) > self.dual_cap(j, sizes))
+        rows.any(|(&terms, &norm)| rounding * terms > least_cap * norm)
+            || (0..last.dual.len()).any(|j| rounding * terms(j) > self.dual_cap(j))
             || rounding * last.gap_terms > sizes.gap_cap
     }
 
@@ -116,13 +69,12 @@ impl<T: Scalar> Verifier<T> {
         &self,
         problem: &Problem<T>,
         point: &Point<T>,
-        sizes: &Sizes<T>,
-        tolerance: T,
+        accuracy: Accuracy<T>,
     ) -> Residuals<T> {
         Residuals {
-            primal: self.primal_error(problem, point, sizes, tolerance),
-            dual: self.dual_error(point, sizes, tolerance),
-            gap: self.gap_error(sizes, tolerance),
+            primal: self.primal_error(problem, point, accuracy),
+            dual: self.dual_error(point, accuracy),
+            gap: self.gap_error(accuracy),
         }
     }
 
@@ -131,75 +83,99 @@ impl<T: Scalar> Verifier<T> {
         &self,
         (problem, point): (&Problem<T>, &Point<T>),
         (i, error): (usize, T),
-        sizes: &Sizes<T>,
-        tolerance: T,
+        accuracy: Accuracy<T>,
     ) -> T {
-        let (terms, norm) = (self.last.row_terms[i], self.norms.rows[i]);
-        let mut allowed = tolerance * terms + noise::<T>() * norm * sizes.unit;
-        if error.abs() > allowed && terms <= rounding::<T>() * norm * sizes.x {
-            // A big coefficient on a variable that sits on its bound excuses nothing.
-            let carried = problem.a.row(i).entries().map(|(j, a)| match point.x[j] {
-                x if a.abs() <= noise::<T>() * norm => (a * x).abs(),
-                x if problem.lower[j] < x && x < problem.upper[j] => {
-                    noise::<T>() * a.abs() * sizes.x
-                }
-                _ => T::zero(),
-            });
-            allowed += carried.sum::<T>().min(noise::<T>() * norm * sizes.x);
+        let (terms, norm, sizes) = (self.last.row_terms[i], self.norms.rows[i], &self.sizes);
+        let vanish = terms <= rounding::<T>() * norm * sizes.x;
+        let mut allowed = accuracy.rows * terms;
+        if vanish {
+            // The limit may itself be what a cancelled sum has left of a zero.
+            allowed += noise::<T>() * larger(norm * sizes.unit, norm.min(T::one()) * sizes.x);
         }
-        ratio(error, allowed.min(sizes.primal_cap * norm))
+        if error.abs() > allowed && (vanish || accuracy.normwise) {
+            // A big coefficient excuses nothing if its variable sits on a bound, and little if the
+            // bounds are narrow.
+            let length = if vanish { sizes.x } else { sizes.unit };
+            let carried = problem.a.row(i).entries().map(|(j, a)| {
+                match (problem.lower[j], point.x[j], problem.upper[j]) {
+                    (_, x, _) if a.abs() <= noise::<T>() * norm => (a * x).abs(),
+                    (lower, x, upper) if lower < x && x < upper => {
+                        noise::<T>() * a.abs() * length.min(upper - lower)
+                    }
+                    _ => T::zero(),
+                }
+            });
+            allowed += carried.sum::<T>().min(noise::<T>() * norm * length);
+        }
+        ratio(error, allowed.min(self.row_cap(i)))
+    }
+
+    /// Where units are mixed, norms overstate what the data make of a row, and its value does not.
+    fn row_cap(&self, i: usize) -> T {
+        let (norm, value) = (self.norms.rows[i], self.last.beyond(i, T::zero()).abs());
+        let cap = self.sizes.primal_cap * norm;
+        let by_value = larger(most_excused::<T>() * value, T::of(LEAST_SHARE_OF_CAP) * cap);
+        if value > cap { cap.min(by_value) } else { cap }
     }
 
     pub(super) fn primal_error(
         &self,
         problem: &Problem<T>,
         point: &Point<T>,
-        sizes: &Sizes<T>,
-        tolerance: T,
+        accuracy: Accuracy<T>,
     ) -> T {
         let last = &self.last;
-        let rows = (0..problem.num_rows()).map(|i| {
-            self.row_error((problem, point), (i, last.violation(problem, i)), sizes, tolerance)
-        });
+        let violations = (0..problem.num_rows()).map(|i| (i, last.violation(problem, i)));
+        let violated = violations.filter(|&(_, violation)| violation != T::zero());
+        let rows = violated.map(|violation| self.row_error((problem, point), violation, accuracy));
         let floor = noise::<T>() * largest(last.lift_terms.iter().copied());
         let lifted = last.lift_error.iter().zip(&last.lift_terms);
-        largest(rows.chain(lifted.map(|(&error, &terms)| ratio(error, tolerance * terms + floor))))
+        let lifted = lifted.map(|(&error, &terms)| ratio(error, accuracy.others * terms + floor));
+        largest(rows.chain(lifted))
     }
 
-    fn dual_cap(&self, j: usize, sizes: &Sizes<T>) -> T {
-        let share = if sizes.has_cost { rounding::<T>() } else { most_excused() };
-        larger(sizes.dual_cap, share * self.norms.hessian[j] * sizes.reach)
+    fn dual_cap(&self, j: usize) -> T {
+        let share = if self.sizes.has_cost { rounding::<T>() } else { most_excused() };
+        larger(self.sizes.dual_cap, share * self.norms.hessian[j] * self.sizes.reach)
     }
 
-    fn dual_error(&self, point: &Point<T>, sizes: &Sizes<T>, tolerance: T) -> T {
-        let last = &self.last;
+    fn dual_error(&self, point: &Point<T>, accuracy: Accuracy<T>) -> T {
+        let (last, sizes) = (&self.last, &self.sizes);
         // A factored P acts through w, and so keeps at least half the digits that P itself loses.
         let share = if point.w.is_empty() { T::one() } else { T::epsilon().sqrt() };
         let entries = (0..point.x.len()).map(|j| {
             // P may change by rounding alone: more would lend curvature to a flat direction.
-            let terms = tolerance * last.dual_terms[j] + rounding::<T>() * last.hessian_terms[j];
-            let norm = share * self.norms.hessian[j];
-            let norms = norm * sizes.x + sizes.gradient;
+            let terms =
+                accuracy.others * last.dual_terms[j] + rounding::<T>() * last.hessian_terms[j];
+            // A small column of A shows a variable in small units, whose cost is small and real.
+            let (curvature, column) = (share * self.norms.hessian[j], self.norms.columns[j]);
+            let balanced = column * sizes.multiplier;
+            let gradient =
+                if column > T::zero() { balanced.min(sizes.gradient) } else { sizes.gradient };
+            let norms = curvature * sizes.x + gradient;
             let vanish = last.dual_terms[j] + last.hessian_terms[j] <= rounding::<T>() * norms;
-            let floor = noise::<T>() * if vanish { norms } else { norm * sizes.unit };
+            let mut floor = noise::<T>() * if vanish { norms } else { curvature * sizes.unit };
+            if accuracy.normwise {
+                floor += rounding::<T>() * balanced.min(sizes.unit_cost);
+            }
             // A product that underflows may hide this much.
             let hidden = if last.dual_terms[j] > T::zero() {
                 T::min_positive_value() * T::epsilon()
             } else {
                 T::zero()
             };
-            ratio(last.dual[j].abs() + hidden, (terms + floor).min(self.dual_cap(j, sizes)))
+            ratio(last.dual[j].abs() + hidden, (terms + floor).min(self.dual_cap(j)))
         });
         worse(largest(entries), ratio(last.stray_multiplier, T::zero()))
     }
 
-    fn gap_error(&self, sizes: &Sizes<T>, tolerance: T) -> T {
-        let (last, terms) = (&self.last, sizes.objective);
+    fn gap_error(&self, accuracy: Accuracy<T>) -> T {
+        let (last, sizes, terms) = (&self.last, &self.sizes, self.sizes.objective);
         let curvature = largest(self.norms.hessian.iter().copied());
         let norms = sizes.reach * sizes.slope + curvature * sizes.unit * sizes.unit;
         let floor =
             if terms <= rounding::<T>() * norms { rounding::<T>() * norms } else { T::zero() };
-        let allowed = (tolerance * terms + rounding::<T>() * last.gap_terms).min(sizes.gap_cap);
-        ratio(last.complementarity, allowed + floor)
+        let allowed = accuracy.others * terms + rounding::<T>() * last.gap_terms;
+        ratio(last.complementarity, allowed.min(sizes.gap_cap) + floor)
     }
 }

@@ -239,6 +239,8 @@ impl<T: Scalar> Evaluation<T> {
         }
         for c in 0..w.len() {
             add(w[c], -self.lift_error[c], self.lift_terms[c]);
+            // The objective at x has ½(w + error)² in place of ½w².
+            add(T::of(0.5) * self.lift_error[c], -self.lift_error[c], zero);
         }
         let quadratic = match problem.hessian.as_low_rank() {
             Some((diagonal, _)) => dot(w, w) + sum_pairs(x, diagonal, |x, d, sum| sum + d * x * x),

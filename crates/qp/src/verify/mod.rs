@@ -17,11 +17,14 @@ mod certificate;
 mod evaluation;
 mod norms;
 mod point;
+mod sizes;
 
+use backward_error::Accuracy;
 pub(crate) use certificate::Feasible;
 pub(crate) use evaluation::{Evaluation, Precision};
 use norms::Norms;
 pub(crate) use point::Point;
+use sizes::Sizes;
 
 use crate::api::{Activity, Criterion, Residuals, Settings, Solution, Status};
 use crate::error::{Error, check_size};
@@ -92,8 +95,9 @@ impl Criterion {
 #[derive(Default)]
 pub(crate) struct Verifier<T> {
     norms: Norms<T>,
-    /// The residuals of the last point that was checked.
+    /// The residuals and the norms of the last point that was checked.
     pub last: Evaluation<T>,
+    sizes: Sizes<T>,
 }
 
 /// error / allowance, where no error is within any allowance.
@@ -139,11 +143,11 @@ impl<T: Scalar> Verifier<T> {
                 self.literal_excess(problem, point, [eps_abs, eps_rel].map(T::of), precision)
             }
             Criterion::ScaleFree { tolerance } => {
-                let sizes = self.sizes(problem, point);
-                if precision == Precision::Working && self.needs_compensation(&sizes) {
+                self.measure(problem, point);
+                if precision == Precision::Working && self.needs_compensation() {
                     self.last.compute(problem, point, Precision::Compensated);
                 }
-                self.backward_error(problem, point, &sizes, T::of(tolerance))
+                self.backward_error(problem, point, Accuracy::of_verdict(T::of(tolerance)))
             }
             Criterion::Violation { .. } | Criterion::DualityGap { .. } => {
                 self.violation_excess(problem, point, |_| T::zero(), criterion)
@@ -152,7 +156,8 @@ impl<T: Scalar> Verifier<T> {
         self.conclude(problem, point, excess)
     }
 
-    /// Judges a point by LIBSVM's test or one that builds on it, given Px + q and a bound on each entry's error.
+    /// Judges a point by LIBSVM's test or one that builds on it, given Px + q and an estimate of each
+    /// entry's error.
     pub fn check_audited(
         &mut self,
         problem: &Problem<T>,
@@ -165,10 +170,15 @@ impl<T: Scalar> Verifier<T> {
         self.conclude(problem, point, excess)
     }
 
-    /// The backward error of the point that was last checked, over what rounding alone leaves.
-    pub fn distance_from_working_accuracy(&mut self, problem: &Problem<T>, point: &Point<T>) -> T {
-        let sizes = self.sizes(problem, point);
-        largest(self.backward_error(problem, point, &sizes, tolerance::rounding()).as_array())
+    /// The backward error of the point that has just met the default criterion, over what rounding
+    /// alone leaves.
+    pub fn distance_from_working_accuracy(&self, problem: &Problem<T>, point: &Point<T>) -> T {
+        largest(self.backward_error(problem, point, Accuracy::working()).as_array())
+    }
+
+    fn measure(&mut self, problem: &Problem<T>, point: &Point<T>) {
+        self.norms.update(problem);
+        self.sizes = Sizes::of(problem, point, &self.norms, &self.last);
     }
 
     fn conclude(
@@ -208,7 +218,7 @@ impl<T: Scalar> Verifier<T> {
         Residuals { primal, dual, gap }
     }
 
-    /// The rows hold as by default. Px + q + Aᵀy, even if wrong by `error`, is within the tolerance
+    /// The rows hold to the default tolerance. Px + q + Aᵀy, even if wrong by `error`, is within the tolerance
     /// of zero, or else presses its variable against the bound that it sits on.
     fn violation_excess(
         &mut self,
@@ -222,7 +232,8 @@ impl<T: Scalar> Verifier<T> {
             Criterion::DualityGap { violation, gap } => (T::of(violation), Some(T::of(gap))),
             _ => (T::nan(), None),
         };
-        let (sizes, n) = (self.sizes(problem, point), point.x.len());
+        self.measure(problem, point);
+        let (accuracy, n) = (Accuracy::of_rows(tolerance::optimality()), point.x.len());
         let dual = largest((0..n).map(|j| {
             let slope = self.last.dual[j] - point.z[j];
             let falling = if point.x[j] > problem.lower[j] { slope + error(j) } else { T::zero() };
@@ -232,7 +243,7 @@ impl<T: Scalar> Verifier<T> {
         let active = point.y.iter().enumerate().filter(|(_, y)| **y != T::zero());
         let gap = largest(active.map(|(i, &y)| {
             let slack = self.last.beyond(i, problem.limit(n + i, Activity::of_multiplier(y)));
-            self.row_error((problem, point), (i, slack), &sizes, tolerance::optimality())
+            self.row_error((problem, point), (i, slack), accuracy)
         }));
         // By convexity, no point of the box is lower by more than the sum of these (Frank and Wolfe).
         let descent = |j: usize| {
@@ -248,11 +259,7 @@ impl<T: Scalar> Verifier<T> {
         let gap = gap_share.map_or(gap, |share| {
             largest([gap, ratio((0..n).map(descent).sum(), share * objective)])
         });
-        Residuals {
-            primal: self.primal_error(problem, point, &sizes, tolerance::optimality()),
-            dual,
-            gap,
-        }
+        Residuals { primal: self.primal_error(problem, point, accuracy), dual, gap }
     }
 }
 

@@ -48,6 +48,14 @@ fn maros_meszaros_and_netlib_problems_reach_their_published_objectives() {
 
 #[test]
 #[ignore = "needs KARUSH_DATA"]
+fn multipliers_that_are_rounding_errors_do_not_bar_a_verdict() {
+    let problem = ProblemFile::load(folder("mps").join("ganges.mps.gz")).unwrap().problem;
+    let objective = optimum(&problem, &on(Backend::InteriorPoint)).objective;
+    assert_eq!(within("the objective's error", objective + 109_585.736_13, 1e-4), Ok(()));
+}
+
+#[test]
+#[ignore = "needs KARUSH_DATA"]
 fn infeasible_netlib_problems_get_certificates() {
     for name in ["galenet", "itest2", "woodinfe", "klein1", "chemcom"] {
         let path = folder("mps").join(format!("infeasible-{name}.mps.gz"));

@@ -28,7 +28,7 @@ fn no_trial_gives_a_false_verdict_and_auto_always_gives_one() {
 
 #[test]
 fn rare_scenarios_get_their_right_verdicts() {
-    let kinds: [(&str, &[u64]); 7] = [
+    let kinds: [(&str, &[u64]); 12] = [
         ("multipliers that grow without limit", &[2468, 7329, 38541, 68923, 96147]),
         ("a drift along a flat direction", &[10046, 55897, 80245, 84370]),
         ("a conflict beside a far optimum", &[5765, 101249]),
@@ -36,6 +36,11 @@ fn rare_scenarios_get_their_right_verdicts() {
         ("a big coefficient on a variable at its bound", &[252774]),
         ("slight curvature along a ray", &[102366]),
         ("a covariance that is indefinite by rounding", &[2196, 2611, 14571]),
+        ("a conflict beside a far optimum, in mixed units", &[107576]),
+        ("a ray whose variable is in small units", &[817030]),
+        ("a big coefficient on a variable with narrow bounds", &[521300]),
+        ("a far point beside equations with small terms", &[870402]),
+        ("a far point with a low-rank P", &[992232]),
     ];
     let mut faults = Vec::new();
     for (kind, seeds) in kinds {
@@ -47,6 +52,12 @@ fn rare_scenarios_get_their_right_verdicts() {
         }
     }
     assert_none(faults);
+}
+
+#[test]
+fn a_huge_penalty_on_a_slack_near_zero_excuses_no_other_entry() {
+    let found = Trial::Once(Backend::InteriorPoint).run(&Scenario::of_seed(2_014_562)).unwrap();
+    assert_eq!(found.0, Outcome::Right, "{}", found.1);
 }
 
 #[test]

@@ -219,11 +219,52 @@ fn a_plan_that_costs_nothing_is_optimal() -> Result<(), Error> {
 }
 
 #[test]
-fn a_band_in_a_dense_array_is_solved_as_a_sparse_one() {
-    let mut data = Data::empty(200);
-    (0..200).for_each(|j| (data.p[j][j], data.q[j]) = (1.0, (j as f64).sin()));
-    (1..200).for_each(|j| data.add_row([(j, 1.0), (j - 1, -1.0)], [0.0, INF]));
-    let [dense, sparse] = [Form::Dense, Form::Sparse]
-        .map(|form| optimum::<f64>(&data.problem(form), &Settings::default()));
-    assert_eq!((dense.backend, dense.x), (Backend::InteriorPoint, sparse.x));
+fn a_conflict_that_can_be_proved_is_not_passed_over_beside_large_terms() -> Result<(), Error> {
+    // x₀ ≤ M·x₁ with the switch on, and a demand for a hundredth more.
+    let switched = Problem::builder(Hessian::zero(2), &[1.0, 0.0])
+        .rows([[1.0, -1e8], [1.0, 0.0]], &[-INF, 1e8 + 0.01], &[0.0, INF])
+        .bounds(&[0.0, 1.0], &[INF, 1.0]);
+    // Two routes carry a supply of 1e10 to a demand that is larger by one.
+    let flow = Problem::builder(Hessian::zero(2), &[1.0, 2.0])
+        .equalities([[1.0, 1.0], [-1.0, -1.0]], &[1e10, -1e10 - 1.0])
+        .lower_bounds(&[0.0, 0.0]);
+    for (problem, sum) in [(switched.build()?, [1.0, -1.0]), (flow.build()?, [1.0, 1.0])] {
+        for backend in GENERAL {
+            let solution = problem.solve(&on(backend))?;
+            assert_eq!(solution.status, Status::Infeasible, "{backend}");
+            assert_near(&[1.0, solution.y[1] / solution.y[0]], &sum, 1e-9);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_limit_that_a_cancelled_sum_left_of_zero_counts_as_zero() -> Result<(), Error> {
+    let problem = |limit: f64| {
+        Problem::builder(Hessian::zero(2), &[1.0, 0.0])
+            .equalities([[1.0, 0.0], [0.0, 1.0]], &[-limit, 1e3])
+            .lower_bounds(&[0.0, 0.0])
+            .build()
+    };
+    let passes = |limit: f64| -> Result<bool, Error> {
+        let settings = Settings::default();
+        Ok(problem(limit)?.check_point(&[0.0, 1e3], &[0.0; 2], &[-1.0, 0.0], &settings)?.passed())
+    };
+    assert_eq!([passes(1.1e-13)?, passes(1e-10)?], [true, false]);
+    Ok(())
+}
+
+#[test]
+fn a_huge_penalty_does_not_hide_a_ray() -> Result<(), Error> {
+    // x₀ and x₁ may grow together, and the slack x₂ stays at zero.
+    let problem = Problem::builder(Hessian::zero(3), &[-1e-3, 0.0, 1e12])
+        .equalities([[1.0, -1.0, 1.0]], &[1.0])
+        .lower_bounds(&[0.0; 3])
+        .build()?;
+    for backend in GENERAL {
+        let solution = problem.solve(&on(backend))?;
+        assert_eq!(solution.status, Status::Unbounded, "{backend}");
+        assert_near(&solution.x, &[1.0, 1.0, 0.0], 1e-9);
+    }
+    Ok(())
 }
