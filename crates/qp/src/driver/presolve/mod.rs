@@ -80,6 +80,12 @@ struct Column<T> {
     locked: [bool; 2],
 }
 
+/// `limit − shift`, where `shift` is a sum with these `terms`. What cancellation leaves is zero: the
+/// smaller problem has lost the terms that would show it to be a rounding error.
+fn shifted<T: Scalar>(limit: T, shift: T, terms: T) -> T {
+    if (limit - shift).abs() < rounding::<T>() * terms { T::zero() } else { limit - shift }
+}
+
 /// `None` if there is too little to remove.
 pub(super) fn presolve<T: Scalar>(original: &Problem<T>) -> Option<Presolved<T>> {
     let (p, n, count) =
@@ -159,7 +165,8 @@ impl<T: Scalar> Reducer<'_, T> {
                 ([least[0] + low, least[1] + low.abs()], [most[0] + high, most[1] + high.abs()]);
             (count, last) = (count + 1, (j, a));
         }
-        let (lower, upper) = (self.lower[k] - constant, self.upper[k] - constant);
+        let [lower, upper] =
+            [self.lower[k], self.upper[k]].map(|limit| shifted(limit, constant, terms));
         let touches = |[end, size]: [T; 2], limit: T| {
             size.is_finite() && (end - limit).abs() <= rounding::<T>() * (size + terms)
         };
@@ -241,8 +248,8 @@ impl<T: Scalar> Reducer<'_, T> {
         let (price, total) = (self.q[variable] / coefficient, self.lower[k]);
         entries.add_to(-price, &mut self.q);
         self.constant += price * total;
-        let [a, b] =
-            [self.lower[variable], self.upper[variable]].map(|bound| total - coefficient * bound);
+        let [a, b] = [self.lower[variable], self.upper[variable]]
+            .map(|bound| shifted(total, coefficient * bound, total.abs()));
         (self.lower[k], self.upper[k]) = (a.min(b), a.max(b));
         self.steps.push(Step::Singleton { row, variable, coefficient, price });
         self.remove(variable);
@@ -262,14 +269,14 @@ impl<T: Scalar> Reducer<'_, T> {
             ..
         } = self;
         let (n, m) = original.shape();
-        let mut product = vec![T::zero(); n + m];
+        let (mut product, mut terms) = (vec![T::zero(); n + m], vec![T::zero(); m]);
         p.times(&fixed, &mut product[..n]);
-        original.a.times(&fixed, &mut product[n..]);
+        original.a.add_times_with_size(&fixed, &mut product[n..], &mut terms);
         let constant = constant + dot(&fixed, &q) + T::of(0.5) * dot(&fixed, &product);
         axpy(T::one(), &product[..n], &mut q);
-        [&mut lower, &mut upper]
-            .into_iter()
-            .for_each(|limits| axpy(-T::one(), &product[n..], &mut limits[n..]));
+        for (k, &terms) in (n..).zip(&terms) {
+            [lower[k], upper[k]] = [lower[k], upper[k]].map(|l| shifted(l, product[k], terms));
+        }
 
         let kept: Vec<usize> = (0..n + m).filter(|&k| alive[k]).collect();
         let (variables, rows) = kept.split_at(kept.partition_point(|&k| k < n));
