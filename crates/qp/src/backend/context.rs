@@ -51,6 +51,8 @@ pub(crate) struct Context<'a, 'c, T> {
     pub monitor: &'a mut Monitor<'c>,
     pub scaling: &'a mut Scaling<T>,
     pub point: &'a mut Point<T>,
+    /// The [cost](super::Method::cost_in_products) of a method that takes over if this one gives up.
+    pub rival: Option<f64>,
     pub(super) verifier: &'a mut Verifier<T>,
     pub(super) subsolvers: Subsolvers<T>,
     /// Whether the auxiliary problems for infeasibility and for a ray have been tried.
@@ -114,6 +116,7 @@ impl<T: Scalar> Workspace<T> {
             monitor,
             scaling,
             point,
+            rival: None,
             verifier,
             subsolvers,
             sought: [false; 2],
@@ -163,10 +166,6 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         &self.verifier.last
     }
 
-    pub fn part_solver(&self) -> Subsolver<f64> {
-        self.subsolvers.part
-    }
-
     /// Judges `point` as an optimum. By default the caller is owed working accuracy, so a point that
     /// only meets the tolerance is kept with its verdict, and the method may go on.
     pub fn offer(&mut self, precision: Precision) -> ControlFlow<Stop, Check<T>> {
@@ -195,7 +194,8 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         self.record(judged, error)
     }
 
-    /// Judges `point` by LIBSVM's test or one that builds on it, given Px + q and a bound on each entry's error.
+    /// Judges `point` by LIBSVM's test or one that builds on it, given Px + q and an estimate of each
+    /// entry's error.
     pub fn offer_audited(
         &mut self,
         criterion: Criterion,

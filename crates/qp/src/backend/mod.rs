@@ -39,9 +39,4 @@ pub(crate) trait Method<T>: Send + Sync {
         let _ = problem;
         0.0
     }
-
-    /// The same figure for a method that would take over if this one gave up.
-    fn set_rival(&mut self, cost_in_products: Option<f64>) {
-        let _ = cost_in_products;
-    }
 }

@@ -202,45 +202,38 @@ impl<T: Scalar> Driver<T> {
             if workspace.has_verdict() || monitor.poll().is_break() {
                 break;
             }
-            if from == StartFrom::GivenIfFirst && matches!(outcome, Some(Ok(_))) {
+            if from.is_needless(matches!(outcome, Some(Ok(_)))) {
                 continue;
             }
             let best = workspace.best().filter(|_| from == StartFrom::Best).map(Start::from_point);
-            let start = if matches!(from, StartFrom::Best | StartFrom::Cold) {
-                best.as_ref().unwrap_or(&cold)
-            } else {
-                &*given
+            let start = match from {
+                StartFrom::Best | StartFrom::Cold => best.as_ref().unwrap_or(&cold),
+                _ => &*given,
             };
-            let place =
-                methods.iter().position(|(name, _)| *name == backend).unwrap_or_else(|| {
-                    methods.push((backend, policy::method(backend)));
-                    if *role == Role::ManySolves {
-                        methods
-                            .last_mut()
-                            .into_iter()
-                            .for_each(|new| new.1.reserve(problem, settings));
-                    }
-                    methods.len() - 1
-                });
+            let place = methods.iter().position(|(name, _)| *name == backend);
+            let place = place.unwrap_or_else(|| {
+                let mut method = policy::method(backend);
+                if *role == Role::ManySolves {
+                    method.reserve(problem, settings);
+                }
+                methods.push((backend, method));
+                methods.len() - 1
+            });
             let method = &mut *methods[place].1;
             let is_cold = start.origin == Origin::Cold;
-            if from == StartFrom::GivenIfCheap {
-                rival = Some(method.cost_in_products(problem));
-                if rival > Some(policy::PRODUCTS_PER_ITERATION) {
-                    continue;
-                }
-            }
-            if is_cold && ran_cold.contains(&backend) {
+            if from.is_too_costly(|| *rival.insert(method.cost_in_products(problem)))
+                || (is_cold && ran_cold.contains(&backend))
+            {
                 continue;
             }
-            method.set_rival(rival);
             ran_cold[attempt] = if is_cold { backend } else { Backend::Auto };
             if last.replace(backend).is_some_and(|last| last != backend) {
                 method.note_new_matrices();
             }
             let before = std::mem::replace(&mut monitor.backend, backend);
-            let found =
-                method.solve(&mut workspace.context(inputs, convexity, start, monitor, subsolvers));
+            let mut context = workspace.context(inputs, convexity, start, monitor, subsolvers);
+            context.rival = rival;
+            let found = method.solve(&mut context);
             match (found, &outcome) {
                 (Err(_), Some(_)) => monitor.backend = before,
                 (found, _) => outcome = Some(found),

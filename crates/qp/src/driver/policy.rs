@@ -22,7 +22,7 @@ const MEDIUM: usize = 1000;
 /// Up to this many variables, the active set takes seconds, which is better than no verdict.
 const LAST_RESORT: usize = 3000;
 /// What an iteration by conjugate gradients is likely to cost, in products with P and A.
-pub(super) const PRODUCTS_PER_ITERATION: f64 = 1000.0;
+const PRODUCTS_PER_ITERATION: f64 = 1000.0;
 /// Rows count as short if they have fewer entries than this, on average.
 const SHORT_ROW: usize = 20;
 
@@ -42,17 +42,32 @@ pub(super) enum StartFrom {
     Cold,
 }
 
+impl StartFrom {
+    pub fn is_needless(self, another_ran: bool) -> bool {
+        self == Self::GivenIfFirst && another_ran
+    }
+
+    /// `cost` gives that of an iteration, in products.
+    pub fn is_too_costly(self, cost: impl FnOnce() -> f64) -> bool {
+        self == Self::GivenIfCheap && cost() > PRODUCTS_PER_ITERATION
+    }
+}
+
 pub(super) type Plan = &'static [(Backend, StartFrom)];
-pub(super) const MAX_ATTEMPTS: usize = 3;
+pub(super) const MAX_ATTEMPTS: usize = 4;
 
 /// A warm start can leave the active set on a nearly dependent working set, hence the cold retry.
 const ACTIVE_SET: Plan =
     &[(Backend::ActiveSet, StartFrom::Given), (Backend::ActiveSet, StartFrom::Cold)];
 
+/// Conjugate gradients need the least memory, so they run if the other back ends are denied theirs.
+const LEAST_MEMORY: (Backend, StartFrom) = (Backend::ConjugateGradient, StartFrom::GivenIfFirst);
+
 const ACTIVE_SET_FIRST: Plan = &[
     (Backend::ActiveSet, StartFrom::Given),
     (Backend::ActiveSet, StartFrom::Cold),
     (Backend::InteriorPoint, StartFrom::Best),
+    LEAST_MEMORY,
 ];
 
 /// An interior point drifts far along directions in which the optimum is not unique, and its best
@@ -61,6 +76,7 @@ const INTERIOR_POINT_FIRST: Plan = &[
     (Backend::InteriorPoint, StartFrom::Given),
     (Backend::ActiveSet, StartFrom::Best),
     (Backend::ActiveSet, StartFrom::Cold),
+    LEAST_MEMORY,
 ];
 
 /// Conjugate gradients soon give up on an ill-conditioned system, and a costly factor is then the

@@ -19,6 +19,7 @@ mod limits;
 mod properties;
 #[cfg(feature = "io")]
 mod public_data;
+mod routes;
 mod scenarios;
 #[cfg(feature = "serde")]
 mod serialisation;

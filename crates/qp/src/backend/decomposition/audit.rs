@@ -25,7 +25,7 @@ const MAX_SCREENINGS: usize = 4;
 pub(super) struct Auditor<'a, T> {
     p: Curvature<'a, T>,
     checkpoint: Checkpoint,
-    /// A bound on the error in each entry of the gradient, as of the last audit.
+    /// An estimate of the error in each entry of the gradient, as of the last audit.
     errors: Vec<f64>,
     screenings: usize,
 }

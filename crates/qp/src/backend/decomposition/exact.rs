@@ -71,7 +71,7 @@ pub(in crate::backend) fn solve<T: Scalar>(
         return ControlFlow::Continue(Outcome::Nothing);
     };
     let settings = Settings::default().threads(1);
-    let solve = context.part_solver();
+    let solve = context.subsolvers.part;
     let poll = &mut |_: &_| context.monitor.poll().map_break(drop);
     let solved = solve(&problem, &settings, &mut Monitor::start(&settings, Some(poll)));
     context.monitor.poll()?;

@@ -49,9 +49,11 @@ use crate::verify::Precision;
 
 /// Several times what the hardest problems take. A stall ends a solve long before this.
 const MAX_ITERATIONS: usize = 400;
-/// The conjugate gradients allowed on one system: when a factorisation can still take over, and when
-/// none can.
-const MOST_GRADIENTS: [usize; 2] = [3_000, 100_000];
+/// The conjugate gradients allowed on one system while a factorisation can still take over.
+const GRADIENTS_BEFORE_RIVAL: usize = 3_000;
+/// Those allowed when none can, in all and for each unknown. In exact arithmetic one each would do.
+const MOST_GRADIENTS: usize = 100_000;
+const GRADIENTS_PER_UNKNOWN: usize = 50;
 /// The systems in one iteration: the predictor, the corrector and a refinement.
 const SYSTEMS: f64 = 3.0;
 
@@ -60,8 +62,6 @@ const SYSTEMS: f64 = 3.0;
 pub(crate) struct InteriorPoint<T> {
     /// Whether Newton's equations are solved by conjugate gradients.
     iterative: bool,
-    /// What an iteration would cost with a factorisation, in products.
-    rival: Option<f64>,
     choice: Option<Choice<T>>,
     kkt: Option<Kkt<T>>,
     stale: bool,
@@ -90,9 +90,10 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
         let kkt = match &mut self.kkt {
             Some(kkt) => kkt,
             none => {
-                let most = self.rival.map_or(MOST_GRADIENTS[1], |products| {
-                    MOST_GRADIENTS[0].min((products / SYSTEMS) as usize)
-                });
+                let most = match context.rival {
+                    Some(products) => GRADIENTS_BEFORE_RIVAL.min((products / SYSTEMS) as usize),
+                    None => MOST_GRADIENTS.min(GRADIENTS_PER_UNKNOWN * problem.lower.len()),
+                };
                 let choice = match self.choice.take() {
                     None if self.iterative => Choice::iterative(problem, most),
                     choice => choice.unwrap_or_else(|| Choice::direct(problem)),
@@ -127,10 +128,6 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
             None => self.choice.get_or_insert_with(|| Choice::direct(problem)).cost,
         };
         cost / kkt::product_cost(problem)
-    }
-
-    fn set_rival(&mut self, cost_in_products: Option<f64>) {
-        self.rival = cost_in_products;
     }
 }
 
