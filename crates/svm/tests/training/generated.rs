@@ -13,7 +13,8 @@ use svm::{Machine, Model};
 #[test]
 fn no_generated_machine_is_false_and_few_are_refused() {
     let mut refused = Vec::new();
-    for seed in 0..400 {
+    // The last is a ν-SVR that fits exactly, with coefficients of 1e-16 times C.
+    for seed in (0..400).chain([8562]) {
         let case = cases::generate(seed);
         let outcome = case.train();
         match judge(&case, &outcome) {

@@ -91,10 +91,17 @@ impl<'a> Fitter<'a> {
 
     fn attempt(&self, attempt: &Attempt, job: &Job) -> Result<Fit, Error> {
         let cache_bytes = job.worker.share_of(self.matrix.cache_bytes);
-        let (hessian, frame) = self.matrix.hessian(attempt, &job.dual, cache_bytes)?;
-        let solution = self
-            .solve(attempt, job, hessian, &frame)
-            .map_err(|error| kernel_fault(error, &job.dual.rows))?;
+        let solve = |job: &Job| -> Result<_, Error> {
+            let (hessian, frame) = self.matrix.hessian(attempt, &job.dual, cache_bytes)?;
+            let solution = self.solve(attempt, job, hessian, &frame);
+            Ok((solution.map_err(|error| kernel_fault(error, &job.dual.rows))?, frame))
+        };
+        let first = solve(job)?;
+        let optimum = (first.0.status == Status::Optimal).then_some(&first.0.x);
+        let rescaled = optimum.and_then(|beta| job.dual.without_cancellation(beta));
+        let rescaled = rescaled.map(|dual| Job { dual, start: None, ..*job });
+        let (solution, frame) = rescaled.as_ref().map_or(Ok(first), solve)?;
+        let job = rescaled.as_ref().unwrap_or(job);
         let stopped = |status| Error::Stopped { status, violation: solution.residuals.dual };
         match solution.status {
             Status::Optimal => self.checked(attempt, job, solution, &frame),

@@ -30,6 +30,11 @@ use crate::train::Formulation;
 /// A multiplier this close to a bound, relatively, is there but for rounding.
 pub(super) const SNAPPING_DISTANCE: f64 = 1e-12;
 
+/// A coefficient α − α* has lost half its digits if it is this share of α + α*. A smaller C then
+/// brings it up to the second share, which leaves it far from any bound.
+const CANCELLED: f64 = 1e-8;
+const RESTORED: f64 = 1e-4;
+
 /// Rows of the data, each with a positive weight and a target: ±1 for a classifier.
 #[derive(Clone, Default)]
 pub(crate) struct Sample {
@@ -75,6 +80,7 @@ impl Sample {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Dual {
     pub formulation: Formulation,
     /// The row of the data that each variable stands for.
@@ -144,6 +150,20 @@ impl Dual {
             diagonal: pick(&self.diagonal),
             totals: self.totals.clone(),
         }
+    }
+
+    /// In a regression that fits exactly, α and α* grow with C while their difference does not, and
+    /// is lost in their rounding. If that befell `beta`, this is the dual for a C that gives the same
+    /// machine with all its digits.
+    pub fn without_cancellation(&self, beta: &[f64]) -> Option<Self> {
+        self.formulation.kind().is_regression().then_some(())?;
+        let differences: f64 = beta.chunks(2).map(|pair| pair.iter().sum::<f64>().abs()).sum();
+        let share = differences / beta.iter().map(|beta| beta.abs()).sum::<f64>();
+        (0.0 < share && share < CANCELLED).then(|| {
+            let factor = share.max(f64::EPSILON) / RESTORED;
+            let scaled = |values: &[f64]| values.iter().map(|value| factor * value).collect();
+            Self { bounds: scaled(&self.bounds), totals: scaled(&self.totals), ..self.clone() }
+        })
     }
 
     /// The sum that a variable is part of.
