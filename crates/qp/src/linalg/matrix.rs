@@ -242,7 +242,13 @@ impl<T: Scalar> Matrix<T> {
             return parts.remove(0);
         }
         let rows = parts.iter().flat_map(|part| (0..part.nrows).map(|i| part.row(i).pattern()));
-        Self::of_rows(ncols, rows).in_best_storage()
+        let mut stacked = Self::of_rows(ncols, rows).in_best_storage();
+        let mut first = 0;
+        for part in &parts {
+            stacked.short_row = stacked.short_row.or(part.short_row.map(|row| first + row));
+            first += part.nrows;
+        }
+        stacked
     }
 
     /// Each row's [pattern](Row::pattern), as `(row, column, value)`.

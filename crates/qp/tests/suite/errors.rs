@@ -174,3 +174,9 @@ fn data_at_the_ends_of_the_range_gives_the_answer_or_no_verdict() -> Result<(), 
     }
     Ok(())
 }
+
+#[test]
+fn a_short_row_is_named_in_any_block_of_rows() {
+    let problem = projection().at_least(vec![vec![1.0, 1.0], vec![1.0]], &[0.0, 0.0]);
+    assert_names(problem.build(), "row 2 of A is shorter");
+}
