@@ -160,8 +160,7 @@ pub(crate) fn adjoint_solver<T: Scalar>(
     problem: &Problem<T>,
     settings: &Settings,
 ) -> Result<Solver<T>, Error> {
-    let settings = Settings { eps_abs: None, eps_rel: None, ..settings.clone() };
-    let mut solver = Solver::new(problem.clone(), settings)?;
+    let mut solver = Solver::new(problem.clone(), settings.with_default_criterion())?;
     solver.set_target(&vec![T::zero(); problem.target().len()])?;
     Ok(solver)
 }

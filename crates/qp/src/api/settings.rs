@@ -25,6 +25,8 @@ impl FromStr for Backend {
 
 /// The choices for a solve. The defaults give the right answer whatever the problem's units.
 ///
+/// A binary serde format has fixed fields, and leaves out `presolve` and `gap_tolerance`.
+///
 /// ```
 /// use qp::{Backend, Settings};
 /// use std::time::Duration;
@@ -138,6 +140,12 @@ impl Settings {
     /// needless rows, as it does by default. A [`Solver`](crate::Solver) never does.
     pub fn presolve(self, presolve: bool) -> Self {
         Self { presolve, ..self }
+    }
+
+    /// These settings without the caller's tolerances, for a problem that the caller did not pose.
+    pub(crate) fn with_default_criterion(&self) -> Self {
+        let [eps_abs, eps_rel, violation_tolerance, gap_tolerance] = [None; 4];
+        Self { eps_abs, eps_rel, violation_tolerance, gap_tolerance, ..self.clone() }
     }
 
     /// The value of [`backend`](Self::backend).

@@ -15,7 +15,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::convexity::Shape;
 use super::{Context, Stop};
-use crate::api::{Activity, Backend, Settings, Solution};
+use crate::api::{Activity, Backend, Solution};
 use crate::linalg::largest;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
@@ -183,13 +183,7 @@ impl<T: Scalar> Context<'_, '_, T> {
             Backend::Decomposition | Backend::Coordinate => Backend::Auto,
             backend => backend,
         };
-        let settings = Settings {
-            backend,
-            eps_abs: None,
-            eps_rel: None,
-            violation_tolerance: None,
-            ..self.settings.clone()
-        };
+        let settings = self.settings.with_default_criterion().backend(backend);
         let solve = self.subsolvers.auxiliary;
         let asking = self.monitor.backend;
         let found = solve.and_then(|solve| solve(problem, &settings, self.monitor).ok());

@@ -229,11 +229,14 @@ impl<T: Scalar> Subproblem<T> {
     ) {
         let n = self.gradient.len();
         let (main, lifted) = rhs.split_at_mut(self.value.len());
-        let v = problem.hessian.as_low_rank().map(|(_, v)| v);
-        v.inspect(|v| (0..n).for_each(|j| main[j] += v.row(j).dot_with(lifted)));
+        if let Some(v) = problem.hessian.factor() {
+            (0..n).for_each(|j| main[j] += v.row(j).dot_with(lifted));
+        }
         solve_in_order(factor, main, n, &mut self.packed);
         lifted.iter_mut().for_each(|r| *r = -*r);
-        v.inspect(|v| v.add_transposed_times(&main[..n], lifted));
+        if let Some(v) = problem.hessian.factor() {
+            v.add_transposed_times(&main[..n], lifted);
+        }
     }
 
     /// The objective at x, without the proximal term.
