@@ -13,10 +13,16 @@ use crate::kernel::Kernel;
 use crate::kernel::bulk::{Gram, Stored};
 use crate::model::Machine;
 
-/// The most rows whose kernel matrix is formed for a back end that the caller named: 2 GB of it.
+/// The most rows whose kernel matrix is formed: 2 GB of it.
 const MAX_DENSE: usize = 16_000;
 /// The relative error that six printed digits leave in a precomputed kernel.
 const PRINTED_ERROR: f64 = 1e-5;
+
+/// Refuses a kernel matrix of `n` rows if it is too large to form.
+pub(super) fn check_formable(n: usize, backend: qp::Backend) -> Result<(), qp::Error> {
+    let [needed, limit] = [n, MAX_DENSE].map(|n| (n as u64).saturating_pow(2).saturating_mul(8));
+    if n > MAX_DENSE { Err(qp::Error::TooLarge { backend, needed, limit }) } else { Ok(()) }
+}
 
 /// What all the machines of one kernel on one data set share.
 pub(super) struct KernelMatrix<'a> {
@@ -115,12 +121,10 @@ impl<'a> KernelMatrix<'a> {
             Representation::Cached | Representation::Rows => {
                 Hessian::operator(gram.operator(rows, cache_bytes))
             }
-            _ if rows.len() > MAX_DENSE => {
-                let bytes = |n: usize| (n as u64).saturating_pow(2).saturating_mul(8);
-                let (needed, limit) = (bytes(rows.len()), bytes(MAX_DENSE));
-                return Err(qp::Error::TooLarge { backend: attempt.backend, needed, limit }.into());
+            _ => {
+                check_formable(rows.len(), attempt.backend)?;
+                self.dense(gram, rows)?
             }
-            _ => self.dense(gram, rows)?,
         };
         Ok((hessian, Frame { scale: gram.scale(rows), ..Frame::default() }))
     }

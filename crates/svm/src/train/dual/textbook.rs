@@ -15,8 +15,6 @@ use crate::kernel::bulk::Gram;
 use crate::model::{Kind, Machine, Model};
 use crate::train::{Plan, Trainer};
 
-/// The most variables whose Hessian is formed: 2 GB of it.
-const MAX_VARIABLES: usize = 16_000;
 /// A solver may leave α this far from a bound or an equality that it means to meet, relatively.
 const NEAR: f64 = 1e-3;
 /// A share of a sum's terms that covers its rounding.
@@ -92,11 +90,7 @@ impl Duals<'_> {
     pub fn problem(&self, machine: usize) -> Result<Problem, Error> {
         let dual = self.dual(machine)?;
         let (n, y) = (dual.rows.len(), signs(&dual));
-        if n > MAX_VARIABLES {
-            let bytes = |n: usize| (n as u64).saturating_pow(2).saturating_mul(8);
-            let (needed, limit) = (bytes(n), bytes(MAX_VARIABLES));
-            return Err(qp::Error::TooLarge { backend: Backend::Auto, needed, limit }.into());
-        }
+        super::kernel_matrix::check_formable(n, Backend::Auto)?;
         let mut hessian = self.gram.block(&dual.rows);
         for i in 0..n {
             hessian[i * n + i] += dual.diagonal[i];
