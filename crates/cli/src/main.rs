@@ -47,7 +47,7 @@ const EXIT_STATUS: &str = "Exit status: 0 with a solution, 1 without one, 2 for 
 enum Command {
     /// Solve a QP from a QPS, MPS, LP or JSON file
     Solve(commands::solve::Args),
-    /// Solve QPs with each back end, side by side
+    /// Solve QPs with several back ends, side by side
     Compare(commands::compare::Args),
     /// Write a QP in another format
     Convert(commands::convert::Args),

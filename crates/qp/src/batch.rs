@@ -12,7 +12,7 @@ use crate::{
 /// Problems that differ from a shared one in some of their data.
 ///
 /// Each vector is given for all the problems, one after another. The threads of rayon's current
-/// pool take equal shares of the problems, and each factors what they have in common once. Every
+/// pool take equal shares of the problems, and each reuses its work on the shared matrices. Every
 /// problem starts cold, so its solution does not depend on its neighbours.
 ///
 /// ```

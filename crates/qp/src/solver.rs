@@ -64,8 +64,9 @@ impl<T: Scalar> Problem<T> {
 /// Each solve starts from the last one and keeps every factorisation that the updates left valid.
 /// A poor start costs time, never correctness, and a rejected update changes nothing. With the
 /// active set or the interior point, no solve after the first allocates memory, nor does an update
-/// of vectors or of stored values, unless it needs a second back end or an auxiliary problem: always
-/// to prove unboundedness, and seldom otherwise.
+/// of vectors or of stored values. The exceptions are a second back end, a factor in double-word
+/// arithmetic, an auxiliary problem (always to prove unboundedness, and seldom otherwise), and new
+/// matrices in a sparse factor with a low-rank P.
 ///
 /// ```
 /// use qp::{Problem, Settings, Solver};
@@ -247,7 +248,7 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// Replaces the [stored values](Matrix::values) of an explicit P, both triangles, and keeps its
-    /// pattern. This does not allocate memory.
+    /// pattern. Only the first call after a `set_hessian` allocates memory.
     ///
     /// # Errors
     /// If P is not explicit, and otherwise as for [`set_hessian`](Self::set_hessian).

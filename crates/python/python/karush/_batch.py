@@ -60,7 +60,7 @@ def solve_qp_batch(
     """Solves many problems as `solve_qp` would, on all cores and without the GIL.
 
     An argument with an extra first axis, or a list of sparse matrices, has an entry for each
-    problem. Any other is shared, and shared matrices are factored once on each thread.
+    problem. Any other is shared, and each thread reuses its work on shared matrices.
     """
     matrices = {"P": P, "G": G, "A": A}
     vectors: dict[str, Any] = {"q": q, "h": h, "b": b, "lb": lb, "ub": ub}

@@ -80,7 +80,7 @@ impl ModelFile {
         }
     }
 
-    /// Replaces a file atomically, in the format that its name gives.
+    /// Replaces a file, in the format that its name gives. A failure leaves the old one whole.
     ///
     /// # Errors
     /// As for [`write`](Self::write). An existing file is then left as it was.

@@ -158,7 +158,7 @@ impl Trainer {
         Self { tolerance, ..self }
     }
 
-    /// The most memory to spend on stored kernel values, over all threads.
+    /// The most memory for SMO's cache of kernel values, over all threads.
     pub fn cache_bytes(self, cache_bytes: usize) -> Self {
         Self { cache_bytes, ..self }
     }

@@ -114,7 +114,7 @@ impl Ranges {
         }
     }
 
-    /// Replaces a range file atomically.
+    /// Replaces a range file. A failure leaves the old one whole.
     ///
     /// # Errors
     /// If writing fails. An existing file is then left as it was.
