@@ -58,3 +58,12 @@ fn conjugate_gradients_take_a_small_problem_whose_factor_is_denied_its_memory() 
     assert_eq!(solution.backend, Backend::ConjugateGradient);
     assert_near(&solution.x, &[1.0; 200], 1e-9);
 }
+
+#[test]
+fn an_active_set_that_cannot_meet_its_rows_soon_hands_over() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/degenerate-in-mixed-units.json");
+    let problem = qp::io::ProblemFile::load(path).unwrap().problem;
+    let solution = optimum(&problem, &Settings::default());
+    assert_near(&[solution.objective], &[-8.544_275_514], 1e-8);
+    assert!(solution.iterations < 1000, "{}", solution.iterations);
+}

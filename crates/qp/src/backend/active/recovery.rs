@@ -35,13 +35,15 @@ impl<T: Scalar> History<T> {
     }
 
     /// Down a slope too gentle to show in the objective, each round reaches one more limit. So a
-    /// round that `changed` the working set is not idle, up to [`LEVEL_ROUNDS`].
+    /// round that `changed` the working set is not idle, up to [`LEVEL_ROUNDS`], if the point is
+    /// feasible and such a slope is left.
     pub fn record(&mut self, check: &Check<T>, changed: bool, variables: usize) {
         let (error, lowest) = self.best.unwrap_or((T::infinity(), T::infinity()));
         let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
+        let sloping = check.excess.primal <= T::one() && !check.passed();
         if check.worst() < T::of(0.5) * error || descended {
             self.idle = 0;
-        } else if changed && !check.passed() && self.level_changes < LEVEL_ROUNDS * variables {
+        } else if changed && sloping && self.level_changes < LEVEL_ROUNDS * variables {
             (self.idle, self.level_changes) = (0, self.level_changes + 1);
         } else {
             self.idle += 1;
