@@ -5,7 +5,7 @@ use std::path::Path;
 use svm::io::{DataFile, ReadOptions};
 use svm::{Backend, ClassWeights, Dataset, Error, Features, Formulation, Kernel, Trainer};
 
-use crate::{GAUSSIAN, SOFT, assert_optimal, cubes, select, uniform};
+use crate::{GAUSSIAN, SOFT, assert_close, assert_optimal, cubes, select, uniform};
 
 fn load(name: &str) -> Dataset {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/faults").join(name);
@@ -117,5 +117,20 @@ fn a_precomputed_kernel_that_is_not_valid_trains_and_says_so_at_any_size() {
         // The third is trained on its symmetric part, and predicts with its own rows.
         let allowed = if fault == 2 { 0.5 } else { 1e-3 };
         assert!(model.margins(&data).unwrap()[0].kkt.violation <= allowed, "{rows}, {fault}");
+    }
+}
+
+#[test]
+fn a_regression_that_fits_exactly_finds_its_plane_whatever_c_is() {
+    let (mut noise, w) = (uniform(1), [-0.7, 1.3, 0.6]);
+    let values: Vec<f64> = (0..150 * w.len()).map(|_| noise()).collect();
+    let plane = |row: &[f64]| 2.0 + row.iter().zip(w).map(|(x, w)| x * w).sum::<f64>();
+    let labels = values.chunks(w.len()).map(plane).collect();
+    let data = Dataset::new(Features::dense(150, w.len(), values).unwrap(), labels).unwrap();
+    for c in [1e6, 1e10] {
+        let trainer = Trainer::new(Formulation::NuSvr { c, nu: 0.5 }, Kernel::Linear);
+        let model = trainer.train(&data).unwrap();
+        let found = model.machines()[0].weights().unwrap().to_dense(w.len());
+        assert_close(&found, &w, 1e-6);
     }
 }

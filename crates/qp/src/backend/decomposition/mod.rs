@@ -18,8 +18,8 @@
 //! with the columns that moved ([`iterate`]). Rounds use the operator's approximation if it has one.
 //!
 //! The running gradient only steers. Before a point is offered, an [`audit`] checks the gradient
-//! against the operator itself. Under LIBSVM's test the verifier takes that gradient with a bound on
-//! its error; under any other it computes its own.
+//! against the operator itself. Under LIBSVM's test the verifier takes that gradient with an estimate
+//! of its error; under any other it computes its own.
 //!
 //! When the rounds since the last [`exact`] step have cost as much as another would, another is
 //! taken. That at most doubles the time of an easy problem, and rescues an ill-conditioned one.
