@@ -111,15 +111,15 @@ impl<T: Scalar> Evaluation<T> {
         zeroed(&mut self.dual, n);
         zeroed(&mut self.dual_terms, n);
         problem.a.add_transposed_times_with_size(y, &mut self.dual, &mut self.dual_terms);
-        let (dual, terms) = (&mut self.dual[..n], &mut self.dual_terms[..n]);
-        let (px, q, z) = (&self.px[..n], &problem.q[..n], &z[..n]);
-        for j in 0..n {
-            dual[j] += px[j] + q[j] + z[j];
-            terms[j] += px[j].abs() + q[j].abs() + z[j].abs();
-        }
+        let (q, z) = (&problem.q[..n], &z[..n]);
         if precision == Precision::Compensated {
             self.compensate(problem, point);
+        } else {
+            let (dual, px) = (&mut self.dual[..n], &self.px[..n]);
+            (0..n).for_each(|j| dual[j] += px[j] + q[j] + z[j]);
         }
+        let (terms, px) = (&mut self.dual_terms[..n], &self.px[..n]);
+        (0..n).for_each(|j| terms[j] += px[j].abs() + q[j].abs() + z[j].abs());
         simd!(self.summarise(problem, point));
     }
 
@@ -163,7 +163,8 @@ impl<T: Scalar> Evaluation<T> {
         }
     }
 
-    /// Recomputes the three residual vectors by compensated dot products.
+    /// Recomputes the three residual vectors by compensated dot products, and Px too: far along a
+    /// flat direction its rounding errors would pass for a large gradient.
     fn compensate(&mut self, problem: &Problem<T>, point: &Point<T>) {
         let Point { x, y, z, w, .. } = point;
         let add = |a: &[T], b: Option<&[T]>, high: &mut [T], low: &mut [T]| {
@@ -181,9 +182,7 @@ impl<T: Scalar> Evaluation<T> {
 
         zeroed(&mut self.low, x.len() + w.len());
         let (low, lift_low) = self.low.split_at_mut(x.len());
-        self.dual.copy_from_slice(&problem.q);
-        add(z, None, &mut self.dual, low);
-        problem.a.add_transposed_times_exactly(y, &mut self.dual, low);
+        self.dual.fill(T::zero());
         match &problem.hessian.0 {
             Structure::Explicit(p) => p.add_transposed_times_exactly(x, &mut self.dual, low),
             Structure::Operator(_) => add(&self.px, None, &mut self.dual, low),
@@ -203,6 +202,11 @@ impl<T: Scalar> Evaluation<T> {
                 round(&mut self.lift_error, lift_low);
             }
         }
+        self.px.copy_from_slice(&self.dual);
+        round(&mut self.px, low);
+        add(&problem.q, None, &mut self.dual, low);
+        add(z, None, &mut self.dual, low);
+        problem.a.add_transposed_times_exactly(y, &mut self.dual, low);
         round(&mut self.dual, low);
     }
 

@@ -146,6 +146,7 @@ impl<T: Scalar> Verifier<T> {
                 self.measure(problem, point);
                 if precision == Precision::Working && self.needs_compensation() {
                     self.last.compute(problem, point, Precision::Compensated);
+                    self.measure(problem, point);
                 }
                 self.backward_error(problem, point, Accuracy::of_verdict(T::of(tolerance)))
             }

@@ -48,9 +48,11 @@ impl<T: Scalar> Sizes<T> {
         let reach = unit.max(distance);
         let [mut gradient, mut multiplier, mut slope] = [T::zero(); 3];
         let (mut length, mut objective) = (unit, found.quadratic.abs());
+        let mut value = T::of(0.5) * found.quadratic;
         for (j, (&x, &q)) in point.x.iter().zip(&problem.q).enumerate() {
             // A cost that its own bound takes up is a constant, and excuses nothing elsewhere.
-            let cost = q.abs().min((q + point.z[j]).abs());
+            let left = if (q + point.z[j]).abs() < q.abs() { q + point.z[j] } else { q };
+            let cost = left.abs();
             let room = (x - problem.lower[j]).min(problem.upper[j] - x);
             let is_free = room > T::zero() && point.z[j].abs() <= most_excused::<T>() * cost;
             let passed_on = if is_free { cost } else { T::zero() };
@@ -58,6 +60,7 @@ impl<T: Scalar> Sizes<T> {
             gradient = larger(gradient, found.px[j].abs() + passed_on);
             slope = larger(slope, cost);
             objective += x.abs() * cost;
+            value += x * left;
             if norms.columns[j] > T::zero() {
                 multiplier = larger(multiplier, (found.px[j].abs() + q.abs()) / norms.columns[j]);
             }
@@ -74,8 +77,7 @@ impl<T: Scalar> Sizes<T> {
 
         // Far along a flat direction the objective's terms grow and its value does not. So beside the
         // value, they count only as they would be with x scaled back to the data's reach.
-        let value = found.quadratic.abs() + (found.objective - problem.constant).abs();
-        let near = value + objective * reach / length.max(reach);
+        let near = found.quadratic.abs() + value.abs() + objective * reach / length.max(reach);
         let cap = |needed: bool, cap: T| if needed { cap } else { T::infinity() };
         Self {
             unit,

@@ -55,6 +55,19 @@ fn rare_scenarios_get_their_right_verdicts() {
 }
 
 #[test]
+fn rounding_errors_in_px_excuse_nothing() {
+    // The active set drifts to 1e30 along the null space of P, where the objective seems to be 1e45.
+    let found = Trial::Once(Backend::ActiveSet).run(&Scenario::of_seed(645_841)).unwrap();
+    assert!(found.0 <= Outcome::Inaccurate, "{}", found.1);
+}
+
+#[test]
+fn a_huge_cost_on_a_bound_hides_no_ray() {
+    let found = Trial::Once(Backend::InteriorPoint).run(&Scenario::of_seed(18_518)).unwrap();
+    assert_eq!(found.0, Outcome::Right, "{}", found.1);
+}
+
+#[test]
 fn a_huge_penalty_on_a_slack_near_zero_excuses_no_other_entry() {
     let found = Trial::Once(Backend::InteriorPoint).run(&Scenario::of_seed(2_014_562)).unwrap();
     assert_eq!(found.0, Outcome::Right, "{}", found.1);
