@@ -77,7 +77,10 @@ impl<T: Scalar> Schur<T> {
 
     pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
         let (n, order) = (problem.num_variables(), problem.num_rows() + problem.hessian.rank());
-        let count = (n / LEAST_SHARE.max(4 * order)).clamp(1, MAX_SHARES);
+        let (blocked, scattered) = forming_flops(problem);
+        // Each share clears and adds a whole matrix, which must cost little beside filling it.
+        let worth = blocked.min(scattered) / (4.0 * SCATTER_COST * (order.max(1) as f64).powi(2));
+        let count = (n / LEAST_SHARE.max(4 * order)).min(worth as usize).clamp(1, MAX_SHARES);
         settings
             .claim_memory::<T>(Backend::InteriorPoint, count as f64 * (order as f64).powi(2))?;
         let share = |_| Share {
@@ -85,7 +88,6 @@ impl<T: Scalar> Schur<T> {
             batch: vec![T::zero(); stride_for(order) * n.min(BATCH)],
             vector: vec![T::zero(); order],
         };
-        let (blocked, scattered) = forming_flops(problem);
         let mut form = Self {
             columns: Matrix::zeros(0, 0),
             curvature: Vec::new(),
@@ -111,7 +113,7 @@ fn parts<'a, T: Scalar>(
     v: Option<&'a Matrix<T>>,
     j: usize,
 ) -> (Row<'a, T>, Row<'a, T>) {
-    (columns.row(j), v.map_or(Row::Dense(&[]), |v| v.row(j)))
+    (columns.row(j), if let Some(v) = v { v.row(j) } else { Row::Dense(&[]) })
 }
 
 /// Adds weight·bbᵀ to the lower triangle of `sum`, where b is the two parts end to end.
