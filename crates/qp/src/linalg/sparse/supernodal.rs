@@ -46,6 +46,8 @@ pub(super) struct Supernodal<T> {
     used: Vec<usize>,
     /// Each row's place in the current supernode.
     places: Vec<u32>,
+    /// The same for the rows of one update.
+    relative: Vec<u32>,
     /// What has been subtracted from each pivot, in magnitude and with the pivot's sign.
     terms: Vec<T>,
     /// DLᵀ on an update's columns, and the update.
@@ -86,6 +88,7 @@ impl<T: Scalar> Supernodal<T> {
             links: vec![NONE; count],
             used: vec![0; count],
             places: vec![0; n],
+            relative: vec![0; n],
             terms: zeros(n),
             scaled: zeros(scaled),
             update: zeros(update),
@@ -169,32 +172,34 @@ impl<T: Scalar> Supernodal<T> {
                 let terms = &mut self.terms[row as usize];
                 *terms += sum.copysign(*terms);
             }
+            let relative = &mut self.relative[..height];
+            relative.iter_mut().zip(rows).for_each(|(to, &row)| *to = self.places[row as usize]);
             let thin = width.min(depth) < THIN;
             let proceed = if thin {
                 budget.allows((8 * height * width * depth) as f64)
             } else {
                 let factors =
                     [view(l, height, depth, stride), view(&self.scaled, depth, width, depth)];
-                ldlt::subtract_lower(
-                    view_mut(&mut self.update, height, width, height),
-                    factors,
-                    Accum::Replace,
-                    budget,
-                )
+                let update = view_mut(&mut self.update, height, width, height);
+                ldlt::subtract_lower(update, factors, Accum::Replace, budget)
             };
-            let (places, scaled, update) =
-                (&self.places[..], &self.scaled[..], &mut self.update[..]);
-            let sign = if thin { -T::one() } else { T::one() };
+            let (scaled, update) = (&self.scaled[..], &mut self.update[..]);
             simd!(for c in 0..width {
-                let update = &mut update[if thin { 0 } else { c * height + c }..][..height - c];
-                if thin {
+                let column = &mut block[relative[c] as usize * target.height..][..target.height];
+                let (places, weights) = (&relative[c..], &scaled[c * depth..][..depth]);
+                if depth < THIN {
+                    for (r, &place) in (c..).zip(places) {
+                        let add = |sum, k: usize| l[k * stride + r].mul_add(weights[k], sum);
+                        column[place as usize] -= (0..depth).fold(T::zero(), add);
+                    }
+                } else if thin {
+                    let update = &mut update[..height - c];
                     update.fill(T::zero());
-                    vector::panel_combine(&l[c..], stride, &scaled[c * depth..][..depth], update);
-                }
-                let column = &mut block[(rows[c] as usize - target.first) * target.height..]
-                    [..target.height];
-                for (&row, &change) in rows[c..].iter().zip(&*update) {
-                    column[places[row as usize] as usize] += sign * change;
+                    vector::panel_combine(&l[c..], stride, weights, update);
+                    places.iter().zip(update).for_each(|(&i, sum)| column[i as usize] -= *sum);
+                } else {
+                    let update = &update[c * height + c..];
+                    places.iter().zip(update).for_each(|(&i, &sum)| column[i as usize] += sum);
                 }
             });
             self.used[earlier] += width;
