@@ -22,8 +22,8 @@ use crate::scalar::Scalar;
 const MAX_SET: usize = 3000;
 /// Problems of this order are solved whatever the memory limit: they need a few megabytes.
 const MIN_SET: usize = 400;
-/// A step may take this many iterations, and one more for each variable. Any descent will do, and
-/// the last digits of a singular block could cost a hundred times what [`cost`] allows.
+/// A step within a box may take this many iterations, and one more for each variable. Any descent will
+/// do, and the last digits of a singular block could cost a hundred times what [`cost`] allows.
 const LEAST_ITERATIONS: usize = 100;
 /// The dense back ends hold about this many copies of the block.
 const COPIES: u64 = 4;
@@ -73,7 +73,11 @@ pub(in crate::backend) fn solve<T: Scalar>(
     let Ok(problem) = subproblem(point, extremes, hessian, &set) else {
         return ControlFlow::Continue(Outcome::Nothing);
     };
-    let settings = Settings::default().threads(1).max_iterations(LEAST_ITERATIONS + set.len());
+    let (mut settings, (lower, upper)) = (Settings::default().threads(1), problem.bounds());
+    // A ray is of no use until it is exact, so a step that may find one runs to its end.
+    if lower.iter().chain(upper).all(|bound| bound.is_finite()) {
+        settings = settings.max_iterations(LEAST_ITERATIONS + set.len());
+    }
     let solve = context.subsolvers.part;
     let poll = &mut |_: &_| context.monitor.poll().map_break(drop);
     let solved = solve(&problem, &settings, &mut Monitor::start(&settings, Some(poll)));
