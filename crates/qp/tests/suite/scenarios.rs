@@ -62,6 +62,12 @@ fn rounding_errors_in_px_excuse_nothing() {
 }
 
 #[test]
+fn the_active_set_leaves_a_cycle_whose_steps_have_some_length() {
+    let found = Trial::Once(Backend::ActiveSet).run(&Scenario::of_seed(18_584)).unwrap();
+    assert_eq!(found.0, Outcome::Right, "{}", found.1);
+}
+
+#[test]
 fn a_huge_cost_on_a_bound_hides_no_ray() {
     let found = Trial::Once(Backend::InteriorPoint).run(&Scenario::of_seed(18_518)).unwrap();
     assert_eq!(found.0, Outcome::Right, "{}", found.1);

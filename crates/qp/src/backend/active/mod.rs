@@ -175,6 +175,7 @@ impl<T: Scalar> ActiveSet<T> {
                 current: path,
                 excused,
                 cap: *cap,
+                hash: 0,
             }
             .follow()?;
             let check = self.offer(context, &history)?;

@@ -8,8 +8,10 @@
 //! until none would turn negative.
 //!
 //! The path never turns back, so no working set comes twice unless two slacks vanish together. The
-//! first slacks are perturbed against such ties, and again if the path stalls.
+//! first slacks are perturbed against such ties. If the path stalls, or rounding brings a working set
+//! back, they are perturbed again and a larger violation counts as rounding.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::pricing::{Pricing, index_of, side_of, unlimited};
@@ -23,6 +25,8 @@ use crate::tolerance::by_precision;
 
 /// Steps of no length in a row that count as sticking.
 const STUCK: usize = 20;
+/// The working set is remembered this often, which finds any cycle that is no longer (Brent 1980).
+const LONGEST_CYCLE: usize = 64;
 /// A kind of slack with no violation is padded by this share of its largest, against ties at zero.
 const LEAST_PADDING: f64 = 1e-3;
 /// Padding is between these multiples of the worst violation.
@@ -44,13 +48,15 @@ pub(super) struct Parametric<'r, 'a, 'c, T> {
     /// Sides whose violation is rounding error that no change can remove.
     pub excused: &'r mut Vec<usize>,
     pub cap: usize,
+    /// A hash of the sides that have been added or dropped an odd number of times (Zobrist 1970).
+    pub hash: u64,
 }
 
 impl<T: Scalar> Parametric<'_, '_, '_, T> {
     /// Starts from a working set that is at its minimiser, and returns the number of changes made.
     pub fn follow(&mut self) -> ControlFlow<Stop, usize> {
         let problem = self.context.problem;
-        let (mut changes, mut stuck, mut last) = (0, 0, usize::MAX);
+        let (mut changes, mut stuck, mut remembered) = (0, 0, (0, 0));
         self.excused.clear();
         loop {
             self.pricing.price(problem, self.subproblem);
@@ -71,8 +77,8 @@ impl<T: Scalar> Parametric<'_, '_, '_, T> {
 
             let (index, step) = self.advance();
             let (k, side) = side_of(index);
-            stuck = if step > T::zero() && index != last { 0 } else { stuck + 1 };
-            (changes, last) = (changes + 1, index);
+            stuck = if step > T::zero() { 0 } else { stuck + 1 };
+            changes += 1;
             if self.subproblem.activity[k] != Activity::Inactive {
                 self.remove(k);
             } else if self.factor.project(problem, k) {
@@ -81,6 +87,12 @@ impl<T: Scalar> Parametric<'_, '_, '_, T> {
                 self.exchange(k, side)?;
             }
             self.subproblem.minimise(problem, self.factor);
+            let state = (self.hash, self.excused.len());
+            if state == remembered {
+                stuck = STUCK;
+            } else if changes.is_multiple_of(LONGEST_CYCLE) {
+                remembered = state;
+            }
         }
     }
 
@@ -127,13 +139,19 @@ impl<T: Scalar> Parametric<'_, '_, '_, T> {
         (first, step)
     }
 
+    fn toggle(&mut self, k: usize, side: Activity) {
+        self.hash ^= BuildHasherDefault::<DefaultHasher>::new().hash_one(index_of(k, side));
+    }
+
     fn remove(&mut self, k: usize) {
+        self.toggle(k, self.subproblem.activity[k]);
         self.subproblem.remove(self.context.problem, k);
         self.factor.remove(self.context.problem, &self.subproblem.weight, k);
     }
 
     fn add(&mut self, k: usize, side: Activity) {
         let problem = self.context.problem;
+        self.toggle(k, side);
         self.subproblem.add(problem, k, side, self.factor.rows());
         self.factor.add(problem.num_variables(), k);
         if problem.is_equality(k) {
