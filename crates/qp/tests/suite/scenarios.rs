@@ -10,6 +10,12 @@ use crate::common::trial::{Outcome, Trial};
 use crate::common::twists::{Twist, enclose};
 use crate::support::{assert_none, on, optimum};
 
+#[track_caller]
+fn assert_right(backend: Backend, seed: u64) {
+    let (outcome, detail) = Trial::Once(backend).run(&Scenario::of_seed(seed)).unwrap();
+    assert_eq!(outcome, Outcome::Right, "{detail}");
+}
+
 #[test]
 fn no_trial_gives_a_false_verdict_and_auto_always_gives_one() {
     let mut faults = Vec::new();
@@ -63,20 +69,17 @@ fn rounding_errors_in_px_excuse_nothing() {
 
 #[test]
 fn the_active_set_leaves_a_cycle_whose_steps_have_some_length() {
-    let found = Trial::Once(Backend::ActiveSet).run(&Scenario::of_seed(18_584)).unwrap();
-    assert_eq!(found.0, Outcome::Right, "{}", found.1);
+    assert_right(Backend::ActiveSet, 18_584);
 }
 
 #[test]
 fn a_huge_cost_on_a_bound_hides_no_ray() {
-    let found = Trial::Once(Backend::InteriorPoint).run(&Scenario::of_seed(18_518)).unwrap();
-    assert_eq!(found.0, Outcome::Right, "{}", found.1);
+    assert_right(Backend::InteriorPoint, 18_518);
 }
 
 #[test]
 fn a_huge_penalty_on_a_slack_near_zero_excuses_no_other_entry() {
-    let found = Trial::Once(Backend::InteriorPoint).run(&Scenario::of_seed(2_014_562)).unwrap();
-    assert_eq!(found.0, Outcome::Right, "{}", found.1);
+    assert_right(Backend::InteriorPoint, 2_014_562);
 }
 
 #[test]
