@@ -25,7 +25,7 @@ use crate::tolerance::by_precision;
 
 /// Steps of no length in a row that count as sticking.
 const STUCK: usize = 20;
-/// The working set is remembered this often, which finds any cycle that is no longer (Brent 1980).
+/// The working set is remembered this often, which finds any cycle that is no longer than that.
 const LONGEST_CYCLE: usize = 64;
 /// A kind of slack with no violation is padded by this share of its largest, against ties at zero.
 const LEAST_PADDING: f64 = 1e-3;

@@ -113,6 +113,7 @@ fn parts<'a, T: Scalar>(
     v: Option<&'a Matrix<T>>,
     j: usize,
 ) -> (Row<'a, T>, Row<'a, T>) {
+    // `map_or` is not inlined here, and costs a call for each variable.
     (columns.row(j), if let Some(v) = v { v.row(j) } else { Row::Dense(&[]) })
 }
 
