@@ -299,9 +299,10 @@ struct ResidualsRecord {
     gap: Number,
 }
 
+/// A binary format has fixed fields, so there `A` is `()`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Solution")]
-struct SolutionRecord {
+struct SolutionRecord<A: Default> {
     status: Status,
     x: Vec<Number>,
     y: Vec<Number>,
@@ -316,10 +317,33 @@ struct SolutionRecord {
     backend: Backend,
     iterations: usize,
     seconds: Number,
+    #[serde(default)]
+    accuracy: A,
 }
 
-impl SolutionRecord {
-    fn build<T: Scalar>(self) -> Result<Solution<T>, Error> {
+impl<A: Default> SolutionRecord<A> {
+    fn of<T: Scalar>(solution: &Solution<T>, accuracy: A) -> Self {
+        let [primal, dual, gap] = solution.residuals.as_array().map(|r| Number(r.as_f64()));
+        Self {
+            status: solution.status,
+            x: numbers(&solution.x),
+            y: numbers(&solution.y),
+            z: numbers(&solution.z),
+            w: numbers(&solution.w),
+            objective: Number(solution.objective.as_f64()),
+            residuals: ResidualsRecord { primal, dual, gap },
+            active_rows: solution.active_rows.clone(),
+            active_bounds: solution.active_bounds.clone(),
+            criterion: solution.criterion,
+            convexity_checked: solution.convexity_checked,
+            backend: solution.backend,
+            iterations: solution.iterations,
+            seconds: Number(solution.time.as_secs_f64()),
+            accuracy,
+        }
+    }
+
+    fn build<T: Scalar>(self, accuracy: fn(A) -> Option<Number>) -> Result<Solution<T>, Error> {
         check_size("the length of z", self.x.len(), self.z.len())?;
         check_size("the number of bound activities", self.x.len(), self.active_bounds.len())?;
         check_size("the number of row activities", self.y.len(), self.active_rows.len())?;
@@ -334,6 +358,8 @@ impl SolutionRecord {
             w: scalars(&self.w),
             objective,
             residuals: Residuals { primal, dual, gap },
+            // No scale is under one, so the largest residual bounds an accuracy that was not stored.
+            accuracy: accuracy(self.accuracy).map_or(primal.max(dual).max(gap), |n| T::of(n.0)),
             active_rows: self.active_rows,
             active_bounds: self.active_bounds,
             criterion: self.criterion,
@@ -348,30 +374,22 @@ impl SolutionRecord {
 /// The fields keep their names, except that `time` becomes `seconds`.
 impl<T: Scalar> Serialize for Solution<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let [primal, dual, gap] = self.residuals.as_array().map(|r| Number(r.as_f64()));
-        let record = SolutionRecord {
-            status: self.status,
-            x: numbers(&self.x),
-            y: numbers(&self.y),
-            z: numbers(&self.z),
-            w: numbers(&self.w),
-            objective: Number(self.objective.as_f64()),
-            residuals: ResidualsRecord { primal, dual, gap },
-            active_rows: self.active_rows.clone(),
-            active_bounds: self.active_bounds.clone(),
-            criterion: self.criterion,
-            convexity_checked: self.convexity_checked,
-            backend: self.backend,
-            iterations: self.iterations,
-            seconds: Number(self.time.as_secs_f64()),
-        };
-        record.serialize(serializer)
+        if serializer.is_human_readable() {
+            SolutionRecord::of(self, Some(Number(self.accuracy.as_f64()))).serialize(serializer)
+        } else {
+            SolutionRecord::of(self, ()).serialize(serializer)
+        }
     }
 }
 
 /// Checks that the lengths agree. [`Problem::verify`] checks the verdict.
 impl<'de, T: Scalar> Deserialize<'de> for Solution<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        SolutionRecord::deserialize(deserializer)?.build().map_err(de::Error::custom)
+        let built = if deserializer.is_human_readable() {
+            SolutionRecord::deserialize(deserializer)?.build(|accuracy| accuracy)
+        } else {
+            SolutionRecord::deserialize(deserializer)?.build(|()| None)
+        };
+        built.map_err(de::Error::custom)
     }
 }

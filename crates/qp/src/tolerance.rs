@@ -26,9 +26,15 @@ pub(crate) fn asymmetry<T: Scalar>() -> T {
     by_precision(1e-11, 1e-4)
 }
 
-/// The default relative error of an optimal point.
+/// τ, the default relative error in each equation of an optimal point.
 pub(crate) fn optimality<T: Scalar>() -> T {
     by_precision(1e-9, 1e-4)
+}
+
+/// κ, the most error beyond rounding that the default test allows, whatever the size of the terms.
+/// It is the absolute tolerance that is usual in the field.
+pub(crate) fn absolute<T: Scalar>() -> T {
+    by_precision(1e-6, 1e-3)
 }
 
 /// The relative error that rounding leaves in a sum of many products.
@@ -36,29 +42,21 @@ pub(crate) fn rounding<T: Scalar>() -> T {
     by_precision::<T>(32.0, 8.0) * T::epsilon()
 }
 
-/// Beside a norm, this share is a few roundings: what `cos(π/2)` or a cancelled sum leaves of a zero.
+/// The relative error of an exact sum of rounded numbers: half of ε from the unknowns, and the rest
+/// for data that took a few operations to compute.
 pub(crate) fn noise<T: Scalar>() -> T {
-    T::of(4.0) * T::epsilon()
+    by_precision::<T>(4.0, 2.0) * T::epsilon()
 }
 
-/// No residual may exceed this share of what the data alone make of it, however large its terms.
-/// Terms may thus outgrow the data by about this over ε before rounding bars a verdict.
-pub(crate) fn most_excused<T: Scalar>() -> T {
-    by_precision(1e-6, 1e-3)
-}
+/// The data account for an unknown whose term is at most this many times the others in its equation.
+/// That covers the gain of one stage of a plant, and a point that runs away grows by far more.
+pub(crate) const GROWTH: f64 = 128.0;
 
-/// The same for a row's violation. A row's limit is often many times its slack, so a real conflict
-/// can be a millionth of the data.
-pub(crate) fn most_violated<T: Scalar>() -> T {
-    by_precision(1e-8, 1e-3)
-}
-
-/// A row whose value is small, but no rounding error, keeps at least this share of that allowance.
-pub(crate) const LEAST_SHARE_OF_CAP: f64 = 1e-2;
-
-/// The largest share of a certificate's gain that its error may account for.
-pub(crate) fn share_of_gain<T: Scalar>() -> T {
-    by_precision(1e-4, 1e-2)
+/// The data account for a variable whose own term in xᵀPx is at most this many times the whole.
+/// The terms of a smoothing penalty cancel about this much, and along a flat direction they cancel
+/// to rounding.
+pub(crate) fn cancellation<T: Scalar>() -> T {
+    by_precision(1e6, 1e3)
 }
 
 /// The relative error allowed in each equation of a certificate. It is tighter than `optimality`,
@@ -67,10 +65,10 @@ pub(crate) fn certificate<T: Scalar>() -> T {
     by_precision(1e-11, 4e-6)
 }
 
-/// The least relative margin by which a certificate must win. Decimal data that is consistent as
-/// written can be inconsistent by less than this once rounded to binary.
-pub(crate) fn least_gain<T: Scalar>() -> T {
-    by_precision(1e-11, 2e-5)
+/// A certificate's relative gain must be this many times its relative error, which could otherwise
+/// be the cause of that gain.
+pub(crate) fn certificate_margin<T: Scalar>() -> T {
+    by_precision(32.0, 4.0)
 }
 
 /// Negative curvature, relative to the diagonal of P, that counts as rounding. Forming a singular

@@ -58,8 +58,8 @@ impl fmt::Display for Status {
 #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Criterion {
-    /// The default. Each entry of each residual, and the gap, is at most `tolerance` times the
-    /// terms that it is the sum of, plus rounding: a componentwise backward error.
+    /// The default. Each equation of the KKT conditions holds to `tolerance` times the magnitude of
+    /// its own terms, and to 1e-6 (1e-3 in `f32`), but for the rounding of those terms.
     ScaleFree {
         /// 1e-9 in `f64` and 1e-4 in `f32`.
         tolerance: f64,
@@ -71,8 +71,8 @@ pub enum Criterion {
         /// The relative tolerance.
         eps_rel: f64,
     },
-    /// LIBSVM's test: the rows hold as by default, and no variable violates its KKT condition by
-    /// more than this.
+    /// LIBSVM's test: no variable violates its KKT condition by more than this, and the rows hold
+    /// to the default share of their terms.
     Violation {
         /// The tolerance, as LIBSVM's `-e`.
         tolerance: f64,
@@ -85,6 +85,15 @@ pub enum Criterion {
         violation: f64,
         /// The largest gap, as a share of the objective without its constant.
         gap: f64,
+    },
+    /// One of the last two tests, where P is an [`Operator`](crate::Operator). A product with it
+    /// can cost as much as the solve, so the verifier takes the gradient from the back end's audit,
+    /// with a bound on each entry's error.
+    Audited {
+        /// The largest violation.
+        violation: f64,
+        /// The largest gap, if one was asked for.
+        gap: Option<f64>,
     },
 }
 
@@ -137,6 +146,10 @@ pub struct Solution<T = f64> {
     /// The residuals of the point. For a certificate, `dual` is the error of an infeasibility
     /// proof and `primal` the error of a ray.
     pub residuals: Residuals<T>,
+    /// The largest residual over one plus its scale, which is ‖Ax‖ for `primal`, the larger of ‖Px‖
+    /// and ‖q‖ for `dual`, and the objective's terms for `gap`. It says how good a point without a
+    /// verdict is, and is zero for a certificate.
+    pub accuracy: T,
     /// The limit that holds each row.
     pub active_rows: Vec<Activity>,
     /// The bound that holds each variable.
@@ -165,6 +178,7 @@ impl<T: Scalar> Default for Solution<T> {
             w: Vec::new(),
             objective: T::nan(),
             residuals: Residuals::default(),
+            accuracy: T::infinity(),
             active_rows: Vec::new(),
             active_bounds: Vec::new(),
             criterion: Criterion::ScaleFree { tolerance: optimality::<T>().as_f64() },

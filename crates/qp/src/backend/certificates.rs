@@ -71,7 +71,9 @@ impl<T: Scalar> Context<'_, '_, T> {
                 *z = if matters && has_limit(j, -sums[j]) { -sums[j] } else { T::zero() };
                 hopeless |= (sums[j] + *z).abs() > certificate::<T>() * terms[j];
             }
-            if !hopeless && self.verifier.check_farkas(problem, self.point).is_some() {
+            if !hopeless
+                && self.verifier.judge_farkas(problem, self.point, self.criterion()).is_some()
+            {
                 return self.accept_farkas();
             }
         }
@@ -80,15 +82,15 @@ impl<T: Scalar> Context<'_, '_, T> {
 
     /// Ends with the certificate in `point`, less the bounds that only cancel its error.
     fn accept_farkas(&mut self) -> ControlFlow<Stop> {
-        let (problem, point) = (self.problem, &mut *self.point);
+        let (criterion, problem, point) = (self.criterion(), self.problem, &mut *self.point);
         self.scratch.clone_from(&point.z);
         let (_, terms) = self.verifier.combine_rows(problem, &point.y);
         for (z, &terms) in point.z.iter_mut().zip(terms) {
             *z = if z.abs() > certificate::<T>() * terms { *z } else { T::zero() };
         }
-        let verdict = self.verifier.check_farkas(problem, point).or_else(|| {
+        let verdict = self.verifier.judge_farkas(problem, point, criterion).or_else(|| {
             point.z.copy_from_slice(self.scratch);
-            self.verifier.check_farkas(problem, point)
+            self.verifier.judge_farkas(problem, point, criterion)
         });
         point.x.fill(T::zero());
         point.w.fill(T::zero());
@@ -116,7 +118,8 @@ impl<T: Scalar> Context<'_, '_, T> {
             let longest = largest(self.point.x.iter().copied());
             self.point.x.iter_mut().for_each(|d| *d /= longest);
             if replace(&mut support, left) != left
-                && let Some(unbounded) = self.verifier.check_ray(problem, self.point)
+                && let Some(unbounded) =
+                    self.verifier.judge_ray(problem, self.point, self.criterion())
             {
                 let feasible = self.require_feasible()?;
                 return self.accept(unbounded(feasible));
@@ -162,12 +165,12 @@ impl<T: Scalar> Context<'_, '_, T> {
         let nearest = problem.with_objective(Hessian::diagonal(&weights), vec![T::zero(); n]);
         let (mut point, mut verifier) = (Point::default(), Verifier::default());
         point.reset(&nearest);
-        if let Some(feasible) = verifier.check_feasible(&nearest, &point) {
+        if let Some(feasible) = verifier.judge_feasible(&nearest, &point, self.criterion()) {
             return Continue(feasible);
         }
         if let Some(mut found) = self.solve_auxiliary(&nearest)? {
             point.exchange(&mut found);
-            if let Some(feasible) = verifier.check_feasible(&nearest, &point) {
+            if let Some(feasible) = verifier.judge_feasible(&nearest, &point, self.criterion()) {
                 return Continue(feasible);
             }
             self.point.y.copy_from_slice(&point.y);
@@ -177,7 +180,10 @@ impl<T: Scalar> Context<'_, '_, T> {
         Break(Stop::Finished)
     }
 
-    fn solve_auxiliary(&mut self, problem: &Problem<T>) -> ControlFlow<Stop, Option<Solution<T>>> {
+    pub fn solve_auxiliary(
+        &mut self,
+        problem: &Problem<T>,
+    ) -> ControlFlow<Stop, Option<Solution<T>>> {
         let backend = match self.monitor.backend {
             // Neither takes general rows.
             Backend::Decomposition | Backend::Coordinate => Backend::Auto,
@@ -231,31 +237,14 @@ fn least_violation<T: Scalar>(problem: &Problem<T>, size: &[T]) -> Problem<T> {
 fn steepest_ray<T: Scalar>(problem: &Problem<T>, size: &[T]) -> Option<Problem<T>> {
     let n = problem.num_variables();
     let mut recession = problem.with_objective(Hessian::zero(n), problem.q.clone());
-    let Problem { q, lower, upper, .. } = &mut recession;
+    let Problem { lower, upper, .. } = &mut recession;
     for k in 0..lower.len() {
         let reach = if k < n { size[k] } else { T::infinity() };
         lower[k] = if lower[k].is_finite() { T::zero() } else { -reach };
         upper[k] = if upper[k].is_finite() { T::zero() } else { reach };
     }
-    let mut pin = |j: usize| (lower[j], upper[j]) = (T::zero(), T::zero());
-    let flat = match &problem.hessian.0 {
-        Structure::Explicit(p) => {
-            // A variable that P couples to no other cannot move at all, which is better said so.
-            let coupled = |j: usize| p.row(j).entries().any(|(i, _)| i != j);
-            (0..n).filter(|&j| !coupled(j) && p.row(j).get(j) != T::zero()).for_each(&mut pin);
-            let rows: Vec<usize> = (0..n).filter(|&j| coupled(j)).collect();
-            let entries = rows
-                .iter()
-                .enumerate()
-                .flat_map(|(i, &j)| p.row(j).entries().map(move |(j, p)| (i, j, p)));
-            Matrix::from_triplets(rows.len(), n, entries).ok()?
-        }
-        Structure::LowRank(low_rank) => {
-            (0..n).filter(|&j| low_rank.diagonal[j] != T::zero()).for_each(&mut pin);
-            low_rank.factor.transposed()
-        }
-        Structure::Operator(_) => return None,
-    };
+    let mut recession = recession.without_curvature(&problem.hessian)?;
+    let Problem { q, lower, upper, .. } = &mut recession;
     let cost = |j: usize, d: T| problem.q[j] * d;
     let fall: T = (0..n).map(|j| -cost(j, lower[j]).min(cost(j, upper[j]))).sum();
     if !(fall > T::zero()) {
@@ -268,8 +257,35 @@ fn steepest_ray<T: Scalar>(problem: &Problem<T>, size: &[T]) -> Option<Problem<T
             (lower[j], upper[j], q[j]) = (T::zero(), T::zero(), T::zero());
         }
     }
-    lower.resize(lower.len() + flat.nrows(), T::zero());
-    upper.resize(lower.len(), T::zero());
-    recession.a = Matrix::stacked(n, vec![recession.a, flat]);
     Some(recession)
+}
+
+impl<T: Scalar> Problem<T> {
+    /// Adds the constraint Px = 0 for the P of `hessian`, unless that is an operator.
+    pub(crate) fn without_curvature(mut self, hessian: &Hessian<T>) -> Option<Self> {
+        let n = self.num_variables();
+        let mut pin = |j: usize| (self.lower[j], self.upper[j]) = (T::zero(), T::zero());
+        let flat = match &hessian.0 {
+            Structure::Explicit(p) => {
+                // A variable that P couples to no other cannot move at all, which is better said so.
+                let coupled = |j: usize| p.row(j).entries().any(|(i, _)| i != j);
+                (0..n).filter(|&j| !coupled(j) && p.row(j).get(j) != T::zero()).for_each(&mut pin);
+                let rows: Vec<usize> = (0..n).filter(|&j| coupled(j)).collect();
+                let entries = rows
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(i, &j)| p.row(j).entries().map(move |(j, p)| (i, j, p)));
+                Matrix::from_triplets(rows.len(), n, entries).ok()?
+            }
+            Structure::LowRank(low_rank) => {
+                (0..n).filter(|&j| low_rank.diagonal[j] != T::zero()).for_each(&mut pin);
+                low_rank.factor.transposed()
+            }
+            Structure::Operator(_) => return None,
+        };
+        self.lower.resize(self.lower.len() + flat.nrows(), T::zero());
+        self.upper.resize(self.lower.len(), T::zero());
+        self.a = Matrix::stacked(n, vec![self.a, flat]);
+        Some(self)
+    }
 }

@@ -11,8 +11,8 @@ use crate::api::{Activity, Criterion, Settings, Solution};
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::most_excused;
-use crate::verify::{Check, Evaluation, Point, Precision, Verdict, Verifier};
+use crate::tolerance::GROWTH;
+use crate::verify::{Check, Evaluation, Judgement, Point, Precision, Verdict, Verifier};
 
 /// Solves another problem under the same monitor. The driver supplies it, so that no back end needs
 /// to know the driver.
@@ -34,9 +34,11 @@ pub(crate) struct Workspace<T> {
     candidate: Point<T>,
     scaling: Scaling<T>,
     verifier: Verifier<T>,
-    /// The best candidate so far, its check, and its error by which it is ranked.
+    /// The back ends' own residuals, for refinement.
+    evaluation: Evaluation<T>,
+    /// The best candidate so far, and what the verifier said of it.
     best: Point<T>,
-    best_check: Option<(Check<T>, T)>,
+    best_judged: Option<Judgement<T>>,
     verdict: Option<Verdict<T>>,
     scratch: Vec<T>,
     reserved: bool,
@@ -46,20 +48,23 @@ pub(crate) struct Workspace<T> {
 pub(crate) struct Context<'a, 'c, T> {
     pub problem: &'a Problem<T>,
     pub settings: &'a Settings,
+    criterion: Criterion,
     pub convexity: &'a Convexity<T>,
     pub start: &'a Start<T>,
     pub monitor: &'a mut Monitor<'c>,
     pub scaling: &'a mut Scaling<T>,
     pub point: &'a mut Point<T>,
     /// The [cost](super::Method::cost_in_products) of a method that takes over if this one gives up.
-    pub rival: Option<f64>,
-    pub(super) verifier: &'a mut Verifier<T>,
-    pub(super) subsolvers: Subsolvers<T>,
+    pub fallback_cost: Option<f64>,
+    /// The residuals of the point that was last refined.
+    pub evaluation: &'a mut Evaluation<T>,
+    pub verifier: &'a mut Verifier<T>,
+    pub subsolvers: Subsolvers<T>,
     /// Whether the auxiliary problems for infeasibility and for a ray have been tried.
     pub(super) sought: [bool; 2],
     pub(super) scratch: &'a mut Vec<T>,
     best: &'a mut Point<T>,
-    best_check: &'a mut Option<(Check<T>, T)>,
+    best_judged: &'a mut Option<Judgement<T>>,
     verdict: &'a mut Option<Verdict<T>>,
 }
 
@@ -74,13 +79,14 @@ impl<T: Scalar> Workspace<T> {
         self.candidate.reset(problem);
         self.best.reset(problem);
         self.scaling.of(problem);
-        self.verifier.reserve(problem);
+        self.verifier.reserve(problem, &self.candidate);
+        self.evaluation.reserve(problem);
         self.scratch.reserve(problem.lower.len());
     }
 
     /// Begins a solve.
     pub fn clear(&mut self) {
-        (self.best_check, self.verdict) = (None, None);
+        (self.best_judged, self.verdict) = (None, None);
     }
 
     pub fn has_verdict(&self) -> bool {
@@ -88,51 +94,62 @@ impl<T: Scalar> Workspace<T> {
     }
 
     pub fn has_candidate(&self) -> bool {
-        self.best_check.is_some()
+        self.best_judged.is_some()
     }
 
     /// The best candidate so far, unless it is of no use.
     pub fn best(&self) -> Option<&Point<T>> {
-        self.best_check.is_some_and(|(_, error)| error.is_finite()).then_some(&self.best)
+        self.best_judged.is_some_and(|best| best.accuracy().is_finite()).then_some(&self.best)
     }
 
     pub fn context<'a, 'c>(
         &'a mut self,
-        (problem, settings): (&'a Problem<T>, &'a Settings),
+        (problem, settings, criterion): (&'a Problem<T>, &'a Settings, Criterion),
         convexity: &'a Convexity<T>,
         start: &'a Start<T>,
         monitor: &'a mut Monitor<'c>,
         subsolvers: Subsolvers<T>,
     ) -> Context<'a, 'c, T> {
         let Self {
-            candidate: point, scaling, verifier, best, best_check, verdict, scratch, ..
+            candidate: point,
+            scaling,
+            verifier,
+            evaluation,
+            best,
+            best_judged,
+            verdict,
+            scratch,
+            ..
         } = self;
         point.reset(problem);
         Context {
             problem,
             settings,
+            criterion,
             convexity,
             start,
             monitor,
             scaling,
             point,
-            rival: None,
+            fallback_cost: None,
+            evaluation,
             verifier,
             subsolvers,
             sought: [false; 2],
             scratch,
             best,
-            best_check,
+            best_judged,
             verdict,
         }
     }
 
     /// Ends a solve, with the verdict if there is one and otherwise with the best candidate.
     pub fn write(&mut self, stop: Stop, solution: &mut Solution<T>) {
-        let unproved =
-            self.best_check.map(|(check, _)| (stop.status(), check.objective, check.residuals));
-        if let Some(outcome) = self.verdict.map(Verdict::into_parts).or(unproved) {
-            (solution.status, solution.objective, solution.residuals) = outcome;
+        if let Some(verdict) = self.verdict {
+            verdict.write(solution);
+        } else if let Some(best @ Judgement { check, .. }) = self.best_judged {
+            (solution.status, solution.accuracy) = (stop.status(), best.accuracy());
+            (solution.objective, solution.residuals) = (check.objective, check.residuals);
         }
         // The solution's own vectors take the place of these, and must have as much room.
         self.best.exchange(solution);
@@ -148,94 +165,75 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
     }
 
     pub fn criterion(&self) -> Criterion {
-        Criterion::of::<T>(self.settings)
+        self.criterion
     }
 
     /// Whether the caller's own tolerances apply, and ask for no more than they say.
-    pub fn is_literal(&self) -> bool {
+    pub fn has_user_tolerance(&self) -> bool {
         matches!(self.criterion(), Criterion::Residuals { .. })
     }
 
     /// Whether some candidate has passed, though a better one may be worth a little more work.
-    pub fn has_optimum(&self) -> bool {
+    pub fn has_verdict(&self) -> bool {
         self.verdict.is_some()
-    }
-
-    /// The residuals of the point that was last offered or refined.
-    pub fn evaluation(&self) -> &Evaluation<T> {
-        &self.verifier.last
     }
 
     /// Judges `point` as an optimum. By default the caller is owed working accuracy, so a point that
     /// only meets the tolerance is kept with its verdict, and the method may go on.
     pub fn offer(&mut self, precision: Precision) -> ControlFlow<Stop, Check<T>> {
         self.point.enforce_signs_and_bounds(self.problem);
-        let mut judged = self.verifier.check(self.problem, self.criterion(), self.point, precision);
-        let excess = judged.0.excess;
-        if excess.gap > T::one() && excess.primal.max(excess.dual) <= T::one() && self.is_literal()
-        {
-            judged = self.round_to_close_gap(judged);
-        }
-        // Multipliers that should all be zero only shrink, and never have a small relative error.
-        if judged.1.is_none()
-            && excess.primal <= T::one()
-            && !self.is_literal()
-            && self.verifier.gradient_vanishes(self.problem, self.point)
-        {
-            self.point.y.fill(T::zero());
-            self.point.z.fill(T::zero());
-            judged = self.verifier.check(self.problem, self.criterion(), self.point, precision);
-        }
-        let error = match judged.1 {
-            Some(_) if self.is_literal() => T::zero(),
-            Some(_) => self.verifier.distance_from_working_accuracy(self.problem, self.point),
-            None => judged.0.worst(),
-        };
-        self.record(judged, error)
+        let judged = self.verifier.judge(self.problem, self.point, self.criterion, precision);
+        self.record(judged)
     }
 
-    /// Judges `point` by LIBSVM's test or one that builds on it, given Px + q and an estimate of each
-    /// entry's error.
-    pub fn offer_audited(
-        &mut self,
-        criterion: Criterion,
-        audit: [&[T]; 2],
-    ) -> ControlFlow<Stop, Check<T>> {
-        let judged = self.verifier.check_audited(self.problem, criterion, self.point, audit);
-        self.record(judged, judged.0.worst())
+    /// Offers `point` with the back end's own Px + q, and a bound on each entry's error.
+    pub fn offer_audited(&mut self, audit: [&[T]; 2]) -> ControlFlow<Stop, Check<T>> {
+        let judged = self.verifier.judge_audited(self.problem, self.point, self.criterion, audit);
+        self.record(judged)
     }
 
-    fn record(
-        &mut self,
-        (check, verdict): (Check<T>, Option<Verdict<T>>),
-        error: T,
-    ) -> ControlFlow<Stop, Check<T>> {
-        let better = self.best_check.is_none_or(|(best, least)| match (verdict, *self.verdict) {
+    fn record(&mut self, new: Judgement<T>) -> ControlFlow<Stop, Check<T>> {
+        let better = self.best_judged.is_none_or(|best| match (new.verdict, best.verdict) {
+            (Some(_), Some(_)) => new.over_rounding < best.over_rounding,
             (Some(_), None) => true,
             (None, Some(_)) => false,
             // A caller who cuts a solve short will act on the point, so feasibility comes first.
             (None, None) if self.monitor.stopped().is_some() => {
-                check.residuals.primal < best.residuals.primal || best.residuals.primal.is_nan()
+                let [new, best] = [new, best].map(|judged| judged.check.residuals.primal);
+                new < best || best.is_nan()
             }
-            _ => error < least,
+            (None, None) => new.is_more_accurate_than(&best),
         });
         if better {
             self.best.copy_from(self.point);
-            (*self.best_check, *self.verdict) = (Some((check, error)), verdict);
+            (*self.best_judged, *self.verdict) = (Some(new), new.verdict);
         }
-        if verdict.is_some() && error <= T::one() { Break(Stop::Finished) } else { Continue(check) }
+        let is_final = new.verdict.is_some() && new.over_rounding <= T::one();
+        if is_final { Break(Stop::Finished) } else { Continue(new.check) }
+    }
+
+    /// Writes the best candidate so far to `point`, and returns its check.
+    pub fn write_best(&mut self) -> Option<Check<T>> {
+        let best = self.best_judged.filter(|best| best.accuracy().is_finite())?;
+        self.point.copy_from(self.best);
+        Some(best.check)
+    }
+
+    /// Discards the best candidate, and any verdict on it.
+    pub fn forget_best(&mut self) {
+        (*self.best_judged, *self.verdict) = (None, None);
     }
 
     /// Ends the solve with the certificate in `point`.
     pub(super) fn accept(&mut self, verdict: Verdict<T>) -> ControlFlow<Stop> {
         self.best.copy_from(self.point);
-        *self.verdict = Some(verdict);
+        (*self.best_judged, *self.verdict) = (None, Some(verdict));
         Break(Stop::Finished)
     }
 
     /// Ends the solve if some lower limit exceeds its upper one.
     pub fn offer_crossed_limits(&mut self) -> ControlFlow<Stop> {
-        let Some((verdict, k)) = Verdict::of_crossed_limits(self.problem) else {
+        let Some((verdict, k)) = Verdict::of_crossed_limits(self.problem, self.criterion) else {
             return Continue(());
         };
         *self.point.activity(k) = Activity::Both;
@@ -249,7 +247,7 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         let given = self.start.write_point(self.problem, self.point);
         if self.start.origin == Origin::Point && self.convexity.shape != Shape::Definite {
             let scaling = self.scaling.of(self.problem);
-            let far = scaling.magnitudes(self.problem).primal / most_excused::<T>();
+            let far = scaling.magnitudes(self.problem).primal * T::of(GROWTH * GROWTH);
             for (x, &size) in self.point.x.iter_mut().zip(&scaling.size) {
                 *x = if x.abs() > far * size { T::zero() } else { *x };
             }

@@ -1,17 +1,20 @@
 //! Runs a solve from start to finish, and keeps what the next one can reuse.
 
+mod correction;
+mod drift;
 mod policy;
 mod presolve;
 
 use std::any::Any;
+use std::ops::ControlFlow;
 
 use policy::{Plan, StartFrom};
 
-use crate::api::{Backend, Criterion, Settings, Solution, Status};
+use crate::api::{Backend, Settings, Solution, Status};
 use crate::backend::convexity::{Convexity, Shape};
 use crate::backend::monitor::{Callback, Monitor};
 use crate::backend::start::{Origin, Start};
-use crate::backend::{Method, Stop, Subsolvers, Workspace};
+use crate::backend::{Context, Method, Stop, Subsolvers, Workspace};
 use crate::error::Error;
 use crate::linalg;
 use crate::linalg::matrix::Matrix;
@@ -136,10 +139,8 @@ impl<T: Scalar> Driver<T> {
             Some(stop) => stop,
             None => self.follow(plan, problem, settings, monitor)?,
         };
+        solution.criterion = policy::criterion(problem, settings, plan);
         self.workspace.write(stop, solution);
-        let by_violation = matches!(monitor.backend, Backend::Decomposition | Backend::Coordinate);
-        let chosen = Criterion::of_violation(settings).filter(|_| by_violation);
-        solution.criterion = chosen.unwrap_or(Criterion::of::<T>(settings));
         solution.convexity_checked =
             !settings.assume_convex && self.convexity.shape != Shape::Unknown;
         (solution.backend, solution.iterations) = (monitor.backend, monitor.iterations);
@@ -167,7 +168,8 @@ impl<T: Scalar> Driver<T> {
         driver.solve(&presolved.problem, settings, monitor, &mut found).ok()?;
         drop(driver);
 
-        let (inputs, subsolvers) = ((problem, settings), self.role.subsolvers());
+        let inputs = (problem, settings, policy::criterion(problem, settings, plan));
+        let subsolvers = self.role.subsolvers();
         let mut context =
             self.workspace.context(inputs, &self.convexity, &self.start, monitor, subsolvers);
         presolved.restore(problem, &found, context.point);
@@ -192,12 +194,13 @@ impl<T: Scalar> Driver<T> {
     ) -> Result<Stop, Error> {
         let Self { start: given, role, convexity, workspace, methods, last, .. } = self;
         let subsolvers = role.subsolvers();
-        let (inputs, cold) = ((problem, settings), Start::default());
+        let inputs = (problem, settings, policy::criterion(problem, settings, plan));
+        let cold = Start::default();
         let _ =
             workspace.context(inputs, convexity, given, monitor, subsolvers).offer_crossed_limits();
 
         let (mut outcome, mut ran_cold) = (None, [Backend::Auto; policy::MAX_ATTEMPTS]);
-        let mut rival = None;
+        let mut fallback_cost = None;
         for (attempt, &(backend, from)) in plan.iter().enumerate() {
             if workspace.has_verdict() || monitor.poll().is_break() {
                 break;
@@ -221,7 +224,7 @@ impl<T: Scalar> Driver<T> {
             });
             let method = &mut *methods[place].1;
             let is_cold = start.origin == Origin::Cold;
-            if from.is_too_costly(|| *rival.insert(method.cost_in_products(problem)))
+            if from.is_too_costly(|| *fallback_cost.insert(method.cost_in_products(problem)))
                 || (is_cold && ran_cold.contains(&backend))
             {
                 continue;
@@ -232,8 +235,11 @@ impl<T: Scalar> Driver<T> {
             }
             let before = std::mem::replace(&mut monitor.backend, backend);
             let mut context = workspace.context(inputs, convexity, start, monitor, subsolvers);
-            context.rival = rival;
+            context.fallback_cost = fallback_cost;
             let found = method.solve(&mut context);
+            if matches!(found, Ok(Stop::Finished)) && policy::corrects(backend, fallback_cost) {
+                let _ = recover(method, &mut context);
+            }
             match (found, &outcome) {
                 (Err(_), Some(_)) => monitor.backend = before,
                 (found, _) => outcome = Some(found),
@@ -248,6 +254,25 @@ impl<T: Scalar> Driver<T> {
         }
         Ok(monitor.stopped().unwrap_or(stop))
     }
+}
+
+/// Follows a method that has stopped with no verdict. If that is for lack of digits, a correction
+/// supplies them. If it is for lack of an optimum, an auxiliary problem proves so.
+fn recover<T: Scalar>(method: &mut dyn Method<T>, context: &mut Context<T>) -> ControlFlow<Stop> {
+    let is_interior = context.monitor.backend != Backend::ActiveSet;
+    let drifted = if is_interior { drift::undo(context)? } else { None };
+    if !context.has_verdict() {
+        let _ = correction::correct(method, context);
+    }
+    if let Some(point) = drifted.filter(|_| !context.has_verdict()) {
+        context.point.copy_from(&point);
+        context.offer(Precision::Compensated)?;
+    }
+    if !context.has_verdict() {
+        context.seek_farkas()?;
+        context.seek_ray()?;
+    }
+    ControlFlow::Continue(())
 }
 
 #[inline(never)]

@@ -3,7 +3,7 @@
 //! A plan is a list of attempts. They run in order until one earns a verdict or the caller's limit
 //! is reached, and one that cannot take the problem is passed over.
 
-use crate::api::{Backend, Settings};
+use crate::api::{Backend, Criterion, Settings};
 use crate::backend::Method;
 use crate::backend::active::ActiveSet;
 use crate::backend::convexity::Shape;
@@ -128,6 +128,32 @@ pub(super) fn plan<T: Scalar>(
         Backend::Auto if problem.num_variables() <= LAST_RESORT => INTERIOR_POINT_FIRST,
         Backend::Auto => LARGE,
     }
+}
+
+/// The test that the answer must meet. Only the methods that work by violations take LIBSVM's.
+pub(super) fn criterion<T: Scalar>(
+    problem: &Problem<T>,
+    settings: &Settings,
+    plan: Plan,
+) -> Criterion {
+    if !is_first_order(plan[0].0) {
+        return Criterion::of::<T>(settings);
+    }
+    let criterion = Criterion::with_violations::<T>(settings);
+    match (criterion.violation_and_gap(), &problem.hessian.0) {
+        (Some((violation, gap)), Structure::Operator(_)) => Criterion::Audited { violation, gap },
+        _ => criterion,
+    }
+}
+
+/// Whether a point that `backend` leaves without a verdict is worth a correction. Conjugate gradients
+/// that gave way to a factorisation would only give way again.
+pub(super) fn corrects(backend: Backend, fallback_cost: Option<f64>) -> bool {
+    !is_first_order(backend) && (backend != Backend::ConjugateGradient || fallback_cost.is_none())
+}
+
+fn is_first_order(backend: Backend) -> bool {
+    matches!(backend, Backend::Decomposition | Backend::Coordinate)
 }
 
 /// The same problem, if dense arrays hide that it is sparse. A `Solver` must keep their storage, since

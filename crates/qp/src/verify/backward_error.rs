@@ -1,181 +1,143 @@
-//! The default criterion: the componentwise backward error of Oettli and Prager (1964), with the
-//! allowance for vanishing terms of Arioli, Demmel and Duff (1989).
-//!
-//! A residual that is within τ of the magnitudes of its terms is removed by changing each of those
-//! terms by the share τ. A few roundings of the row's norm are allowed too, times the unit of length
-//! or, where the terms all but vanish, times the norm of x. So for a row a of A, the violation may be
-//!
-//! ```text
-//! τ·|a|ᵀ|x| + noise·‖a‖·(1 or ‖x‖),
-//! ```
-//!
-//! and likewise for each entry of Px + q + Aᵀy + z and for the duality gap. [`sizes`](super::sizes)
-//! has the norms, and a cap on each allowance.
+//! The default criterion, as the [module above](super) states it.
 
-use super::{Point, Verifier, ratio};
-use crate::api::Residuals;
-use crate::linalg::{larger, largest, worse};
+use super::{Evaluation, Point, Precision, Verifier, ratio};
+use crate::api::{Activity, Residuals};
+use crate::linalg::{larger, largest, simd, worse};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{LEAST_SHARE_OF_CAP, least_gain, most_excused, noise, rounding};
+use crate::tolerance::{GROWTH, absolute, noise, rounding};
 
-/// How small the backward error must be.
+/// The error that one equation may have.
 #[derive(Clone, Copy)]
-pub(super) struct Accuracy<T> {
-    /// τ for the rows, and for the other residuals.
-    rows: T,
-    others: T,
-    /// Whether roundings of a norm are allowed in a sum whose terms do not vanish.
-    normwise: bool,
+pub(crate) struct Allowance<T> {
+    /// The part that is rounding: 4ε·t + min(4ε·u, κ).
+    pub rounding: T,
+    /// All of it.
+    pub total: T,
 }
 
-impl<T: Scalar> Accuracy<T> {
-    /// No row may be violated by as much as a Farkas certificate could prove.
-    pub fn of_verdict(tolerance: T) -> Self {
-        Self { rows: tolerance.min(least_gain()), others: tolerance, normwise: true }
+impl<T: Scalar> Allowance<T> {
+    #[inline(always)]
+    pub fn of(tolerance: T, terms: T, unit: T) -> Self {
+        let floor = smaller(rounding::<T>() * unit, absolute());
+        let rounding = if terms <= floor { floor } else { noise::<T>() * terms };
+        Self { rounding, total: rounding + smaller(tolerance * terms, absolute()) }
     }
+}
 
-    /// For the methods whose many small steps each leave a rounding error in the rows.
-    pub fn of_rows(tolerance: T) -> Self {
-        Self { rows: tolerance, ..Self::of_verdict(tolerance) }
-    }
+/// The smaller of two numbers, in one instruction. A NaN in `b` is dropped.
+#[inline(always)]
+fn smaller<T: Scalar>(a: T, b: T) -> T {
+    if b < a { b } else { a }
+}
 
-    pub fn working() -> Self {
-        Self { rows: rounding(), others: rounding(), normwise: false }
-    }
+fn passes<T: Scalar>(excess: Residuals<T>) -> bool {
+    excess.as_array().iter().all(|&excess| excess <= T::one())
 }
 
 impl<T: Scalar> Verifier<T> {
-    /// Whether the check's own rounding errors could reach a cap, and so decide the verdict.
-    pub(super) fn needs_compensation(&self) -> bool {
-        let (last, sizes, rounding) = (&self.last, &self.sizes, rounding::<T>());
-        let least_cap = T::of(LEAST_SHARE_OF_CAP) * sizes.primal_cap;
-        let mut rows = last.row_terms.iter().zip(&self.norms.rows);
-        let terms = |j: usize| last.dual_terms[j] + last.hessian_terms[j];
-        rows.any(|(&terms, &norm)| rounding * terms > least_cap * norm)
-            || (0..last.dual.len()).any(|j| rounding * terms(j) > self.dual_cap(j))
-            || rounding * last.gap_terms > sizes.gap_cap
-    }
-
-    /// Whether Px + q, at the point that was last checked, is zero but for the rounding of x.
-    pub fn gradient_vanishes(&self, problem: &Problem<T>, point: &Point<T>) -> bool {
-        let length = noise::<T>() * largest(point.x.iter().copied());
-        let mut entries = self.last.px.iter().zip(&problem.q).zip(&self.norms.hessian);
-        entries.all(|((&px, &q), &norm)| (px + q).abs() <= norm * length)
-    }
-
-    /// Each residual over its allowance.
-    pub(super) fn backward_error(
-        &self,
+    /// Each kind of residual over its allowance, at the point that was last evaluated.
+    pub(super) fn default_excess(
+        &mut self,
         problem: &Problem<T>,
         point: &Point<T>,
-        accuracy: Accuracy<T>,
+        tolerance: T,
     ) -> Residuals<T> {
-        Residuals {
-            primal: self.primal_error(problem, point, accuracy),
-            dual: self.dual_error(point, accuracy),
-            gap: self.gap_error(accuracy),
+        // A larger reach only raises allowances, so the search is needless unless these two differ.
+        self.norms.update(problem, largest(point.x.iter().copied()));
+        self.reach.of_data(problem, point, &self.norms);
+        let excess = self.backward_error(problem, point, tolerance, T::of(GROWTH));
+        if passes(excess) {
+            return excess;
         }
+        let uncapped = self.backward_error(problem, point, tolerance, T::infinity());
+        if !passes(uncapped) {
+            return uncapped;
+        }
+        self.reach.extend(problem, point, &self.norms, &self.found);
+        self.backward_error(problem, point, tolerance, T::of(GROWTH))
     }
 
-    /// An `error` in row `i` over its allowance.
-    pub(super) fn row_error(
-        &self,
-        (problem, point): (&Problem<T>, &Point<T>),
-        (i, error): (usize, T),
-        accuracy: Accuracy<T>,
-    ) -> T {
-        let (terms, norm, sizes) = (self.last.row_terms[i], self.norms.rows[i], &self.sizes);
-        let vanish = terms <= rounding::<T>() * norm * sizes.x;
-        let mut allowed = accuracy.rows * terms;
-        if vanish {
-            // The limit may itself be what a cancelled sum has left of a zero.
-            allowed += noise::<T>() * larger(norm * sizes.unit, norm.min(T::one()) * sizes.x);
-        }
-        if error.abs() > allowed && (vanish || accuracy.normwise) {
-            // A big coefficient excuses nothing if its variable sits on a bound, and little if the
-            // bounds are narrow.
-            let length = if vanish { sizes.x } else { sizes.unit };
-            let carried = problem.a.row(i).entries().map(|(j, a)| {
-                match (problem.lower[j], point.x[j], problem.upper[j]) {
-                    (_, x, _) if a.abs() <= noise::<T>() * norm => (a * x).abs(),
-                    (lower, x, upper) if lower < x && x < upper => {
-                        noise::<T>() * a.abs() * length.min(upper - lower)
-                    }
-                    _ => T::zero(),
-                }
-            });
-            allowed += carried.sum::<T>().min(noise::<T>() * norm * length);
-        }
-        ratio(error, allowed.min(self.row_cap(i)))
-    }
-
-    /// Where units are mixed, norms overstate what the data make of a row, and its value does not.
-    fn row_cap(&self, i: usize) -> T {
-        let (norm, value) = (self.norms.rows[i], self.last.beyond(i, T::zero()).abs());
-        let cap = self.sizes.primal_cap * norm;
-        let by_value = larger(most_excused::<T>() * value, T::of(LEAST_SHARE_OF_CAP) * cap);
-        if value > cap { cap.min(by_value) } else { cap }
-    }
-
-    pub(super) fn primal_error(
-        &self,
+    /// The residuals, and the magnitude of each x and y that the data account for, or else zero.
+    pub fn accounted(
+        &mut self,
         problem: &Problem<T>,
         point: &Point<T>,
-        accuracy: Accuracy<T>,
-    ) -> T {
-        let last = &self.last;
-        let violations = (0..problem.num_rows()).map(|i| (i, last.violation(problem, i)));
-        let violated = violations.filter(|&(_, violation)| violation != T::zero());
-        let rows = violated.map(|violation| self.row_error((problem, point), violation, accuracy));
-        let floor = noise::<T>() * largest(last.lift_terms.iter().copied());
-        let lifted = last.lift_error.iter().zip(&last.lift_terms);
-        let lifted = lifted.map(|(&error, &terms)| ratio(error, accuracy.others * terms + floor));
-        largest(rows.chain(lifted))
+    ) -> (&Evaluation<T>, [&[T]; 2]) {
+        self.found.compute(problem, point, Precision::Compensated);
+        self.norms.update(problem, largest(point.x.iter().copied()));
+        self.reach.of_data(problem, point, &self.norms);
+        self.reach.extend(problem, point, &self.norms, &self.found);
+        (&self.found, [&self.reach.x, &self.reach.y])
     }
 
-    fn dual_cap(&self, j: usize) -> T {
-        let share = if self.sizes.has_cost { rounding::<T>() } else { most_excused() };
-        larger(self.sizes.dual_cap, share * self.norms.hessian[j] * self.sizes.reach)
-    }
+    /// The same for a tolerance τ, with terms counted up to `growth` times their reach.
+    pub(super) fn backward_error(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        tolerance: T,
+        growth: T,
+    ) -> Residuals<T> {
+        let Self { norms, reach, found, dual, .. } = self;
+        let (n, zero) = (point.x.len(), T::zero());
+        let allow = |terms: T, reach: T, unit: T| {
+            Allowance::of(tolerance, smaller(terms, growth * reach), unit)
+        };
+        let (mut primal, mut products) = (zero, zero);
+        dual.clone_from(&found.dual);
 
-    fn dual_error(&self, point: &Point<T>, accuracy: Accuracy<T>) -> T {
-        let (last, sizes) = (&self.last, &self.sizes);
-        // A factored P acts through w, and so keeps at least half the digits that P itself loses.
-        let share = if point.w.is_empty() { T::one() } else { T::epsilon().sqrt() };
-        let entries = (0..point.x.len()).map(|j| {
-            // P may change by rounding alone: more would lend curvature to a flat direction.
-            let terms =
-                accuracy.others * last.dual_terms[j] + rounding::<T>() * last.hessian_terms[j];
-            // A small column of A shows a variable in small units, whose cost is small and real.
-            let (curvature, column) = (share * self.norms.hessian[j], self.norms.columns[j]);
-            let balanced = column * sizes.multiplier;
-            let gradient =
-                if column > T::zero() { balanced.min(sizes.gradient) } else { sizes.gradient };
-            let norms = curvature * sizes.x + gradient;
-            let vanish = last.dual_terms[j] + last.hessian_terms[j] <= rounding::<T>() * norms;
-            let mut floor = noise::<T>() * if vanish { norms } else { curvature * sizes.unit };
-            if accuracy.normwise {
-                floor += rounding::<T>() * balanced.min(sizes.unit_cost);
+        for (k, &multiplier) in point.z.iter().chain(&point.y).enumerate() {
+            let row = k.checked_sub(n);
+            let violation = row.map_or(zero, |i| found.violation(problem, i));
+            if multiplier == zero && violation == zero {
+                continue;
             }
-            // A product that underflows may hide this much.
-            let hidden = if last.dual_terms[j] > T::zero() {
-                T::min_positive_value() * T::epsilon()
-            } else {
-                T::zero()
-            };
-            ratio(last.dual[j].abs() + hidden, (terms + floor).min(self.dual_cap(j)))
+            let terms = row.map_or_else(|| point.x[k].abs(), |i| found.row_terms[i]);
+            let allowed = allow(terms, reach.primal[k], norms.primal(k, norms.sizes));
+            primal = worse(primal, ratio(violation, allowed.total));
+            if multiplier != zero {
+                let limit = problem.limit(k, Activity::of_multiplier(multiplier));
+                let slack = found.distance(&point.x, k, limit).abs();
+                products += multiplier.abs() * larger(zero, slack - allowed.rounding);
+                match row {
+                    _ if slack <= allowed.total => {}
+                    Some(i) => problem.a.row(i).add_to(-multiplier, dual),
+                    None => dual[k] -= multiplier,
+                }
+            }
+        }
+        for (c, &error) in found.lift_error.iter().enumerate() {
+            let allowed = allow(found.lift_terms[c], reach.lifted[c], norms.sizes.lifted);
+            primal = worse(primal, ratio(error, allowed.total));
+            products += point.w[c].abs() * larger(zero, error.abs() - allowed.rounding);
+        }
+
+        let (mut stationarity, mut along_x, mut allowed_along_x) = (zero, zero, zero);
+        simd!(for j in 0..n {
+            let allowed = allow(
+                found.dual_terms[j],
+                reach.dual[j],
+                norms.dual_unless_costly(j, problem.q[j]),
+            )
+            .total;
+            let of_px = noise::<T>() * smaller(found.hessian_terms[j], growth * reach.dual[j]);
+            stationarity = worse(stationarity, ratio(dual[j], allowed + of_px));
+            along_x += point.x[j] * dual[j];
+            allowed_along_x += point.x[j].abs() * allowed;
         });
-        worse(largest(entries), ratio(last.stray_multiplier, T::zero()))
+        // Rounding x by δ adds Pδ to the residual r, but only (Px)ᵀδ to xᵀr. So the rounding of Px
+        // cannot hide the slope of a ray that x has followed. With a factor, w is rounded instead.
+        let rounded_w = point.w.iter().zip(&found.lift_terms).map(|(w, &terms)| w.abs() * terms);
+        allowed_along_x += noise::<T>() * (rounded_w.sum::<T>() + self.rounded_energy(point));
+        let gap = worse(products / absolute::<T>(), ratio(along_x, allowed_along_x));
+        Residuals { primal, dual: stationarity, gap }
     }
 
-    fn gap_error(&self, accuracy: Accuracy<T>) -> T {
-        let (last, sizes, terms) = (&self.last, &self.sizes, self.sizes.objective);
-        let curvature = largest(self.norms.hessian.iter().copied());
-        let norms = sizes.reach * sizes.slope + curvature * sizes.unit * sizes.unit;
-        let floor =
-            if terms <= rounding::<T>() * norms { rounding::<T>() * norms } else { T::zero() };
-        let allowed = accuracy.others * terms + rounding::<T>() * last.gap_terms;
-        ratio(last.complementarity, allowed.min(sizes.gap_cap) + floor)
+    /// δᵀPδ over 4ε, at most, which is all of xᵀr where Px is zero but for the rounding of x.
+    fn rounded_energy(&self, point: &Point<T>) -> T {
+        let terms =
+            point.x.iter().zip(&self.found.hessian_terms).map(|(x, &terms)| x.abs() * terms);
+        noise::<T>() * terms.sum::<T>()
     }
 }

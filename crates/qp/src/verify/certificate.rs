@@ -4,23 +4,61 @@
 //! would give 0 = xᵀ(Aᵀy + z) ≤ Σ multiplier·limit, so there is none. A **ray** is d with Pd = 0 and
 //! qᵀd < 0, along which no constraint moves towards a finite limit.
 //!
+//! The *gain*, which is −Σ multiplier·limit or −qᵀd, must be more than the allowances of the
+//! equations that the certificate combines. So a problem is infeasible only if its conflict is
+//! beyond the criterion.
+//!
 //! Each sum that should vanish is set against its own terms, never against a norm. A chain of rows
-//! that is feasible only at 1e12 has a "certificate" that is tiny in norm, and fails here. Entries
-//! of A that are rounding errors beside both their row and their column count as zeros.
+//! that is feasible only at 1e12 has a "certificate" that is tiny in norm, and fails here.
 
-use super::{Point, Verdict, Verifier, ratio};
-use crate::api::{Activity, Residuals, Status};
-use crate::linalg::{dot, largest, worse, zeroed};
+use super::{Allowance, Point, Precision, Verdict, Verifier, ratio};
+use crate::api::{Activity, Criterion, Residuals, Status};
+use crate::linalg::vector::add_product_exactly;
+use crate::linalg::{dot, larger, largest, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{certificate, least_gain, noise, rounding, share_of_gain};
+use crate::tolerance::{absolute, certificate, certificate_margin, noise, optimality, rounding};
 
-/// Whether a certificate with this relative `error` and relative `gain` proves anything. A gain
-/// near the error could be its effect.
-fn convincing<T: Scalar>(error: T, gain: T) -> bool {
-    gain > least_gain::<T>()
-        && error <= certificate::<T>()
-        && error <= rounding::<T>().max(share_of_gain::<T>() * gain)
+/// The allowances of the equations that a certificate combines, each times its weight.
+struct Combined<T> {
+    rounding: T,
+    beyond: T,
+    least_weight: T,
+}
+
+impl<T: Scalar> Combined<T> {
+    fn of(equations: impl Iterator<Item = (T, Allowance<T>)>) -> Self {
+        let mut sum = Self { rounding: T::zero(), beyond: T::zero(), least_weight: T::infinity() };
+        for (weight, allowed) in equations {
+            sum.rounding += weight.abs() * allowed.rounding;
+            sum.beyond += weight.abs() * (allowed.total - allowed.rounding);
+            sum.least_weight = sum.least_weight.min(weight.abs());
+        }
+        sum
+    }
+
+    /// The gain that is within the criterion. By default that is at most κ in the units of each
+    /// equation, or a switch's row would pass its tolerance on to a big-M row, times M.
+    fn total(self, criterion: Criterion) -> T {
+        self.rounding
+            + match criterion {
+                Criterion::Residuals { .. } => self.beyond,
+                _ => self.beyond.min(absolute::<T>() * self.least_weight),
+            }
+    }
+}
+
+/// Whether a certificate with this relative `error` wins by more than is `allowed`. The gain is a sum
+/// with these `terms`.
+fn convincing<T: Scalar>(error: T, gain: T, terms: T, allowed: T) -> bool {
+    error <= certificate::<T>() && gain > allowed + certificate_margin::<T>() * error * terms
+}
+
+/// Σ ab, compensated.
+fn exact_sum<T: Scalar>(pairs: impl Iterator<Item = (T, T)>) -> T {
+    let (mut high, mut low) = (T::zero(), T::zero());
+    pairs.for_each(|(a, b)| add_product_exactly(a, b, &mut high, &mut low));
+    high + low
 }
 
 /// Evidence that some point meets the constraints.
@@ -28,66 +66,116 @@ pub(crate) struct Feasible(());
 
 impl<T: Scalar> Verdict<T> {
     /// The verdict on a problem in which some lower limit exceeds its upper one, and that constraint.
-    pub fn of_crossed_limits(problem: &Problem<T>) -> Option<(Self, usize)> {
+    pub fn of_crossed_limits(problem: &Problem<T>, criterion: Criterion) -> Option<(Self, usize)> {
         let k =
             problem.lower.iter().zip(&problem.upper).position(|(lower, upper)| lower > upper)?;
-        Some((Self::infeasible(T::zero()), k))
+        Some((Self::certified(Status::Infeasible, criterion, T::zero()), k))
     }
 
-    fn infeasible(dual: T) -> Self {
-        let residuals = Residuals { dual, ..Residuals::default() };
-        Self { status: Status::Infeasible, objective: T::infinity(), residuals }
+    fn certified(status: Status, criterion: Criterion, error: T) -> Self {
+        let (objective, residuals) = match status {
+            Status::Infeasible => {
+                (T::infinity(), Residuals { dual: error, ..Residuals::default() })
+            }
+            _ => (T::neg_infinity(), Residuals { primal: error, ..Residuals::default() }),
+        };
+        Self { status, criterion, objective, residuals, accuracy: T::zero() }
     }
 }
 
 impl<T: Scalar> Verifier<T> {
-    /// Aᵀy, and the magnitudes of its terms.
+    /// Aᵀy by compensated sums, and the magnitudes of its terms.
     pub fn combine_rows(&mut self, problem: &Problem<T>, y: &[T]) -> (&[T], &[T]) {
-        self.norms.update(problem);
-        let (sums, terms) = (&mut self.last.dual, &mut self.last.dual_terms);
-        zeroed(sums, problem.num_variables());
-        zeroed(terms, problem.num_variables());
-        for (i, &y) in y.iter().enumerate().filter(|(_, y)| **y != T::zero()) {
-            for (j, a) in self.norms.significant(problem, i) {
-                (sums[j], terms[j]) = (sums[j] + a * y, terms[j] + (a * y).abs());
-            }
-        }
+        let (sums, terms, low) = (&mut self.found.dual, &mut self.found.dual_terms, &mut self.dual);
+        [&mut *sums, terms, low].into_iter().for_each(|v| zeroed(v, problem.num_variables()));
+        problem.a.add_transposed_times_with_size(y, sums, terms);
+        sums.fill(T::zero());
+        problem.a.add_transposed_times_exactly(y, sums, low);
+        sums.iter_mut().zip(low).for_each(|(sum, low)| *sum += *low);
         (sums, terms)
     }
 
-    /// Judges y and z as a Farkas certificate.
-    pub fn check_farkas(&mut self, problem: &Problem<T>, point: &Point<T>) -> Option<Verdict<T>> {
-        self.combine_rows(problem, &point.y);
-        let (sums, sum_terms) = (&self.last.dual, &self.last.dual_terms);
-        let (mut support, mut terms, mut weight) = (T::zero(), T::zero(), T::zero());
-        for (k, &multiplier) in point.z.iter().chain(&point.y).enumerate() {
-            if multiplier != T::zero() {
-                let limit = problem.limit(k, Activity::of_multiplier(multiplier));
-                // Each z carries the rounding error of the sum that it cancels.
-                let size = multiplier.abs() + sum_terms.get(k).copied().unwrap_or_default();
-                (support, terms) = (support + multiplier * limit, terms + size * limit.abs());
-                weight += multiplier.abs() * self.norms.of_constraint(k);
+    /// What `criterion` allows of row `i`, if its terms have this magnitude.
+    pub fn row_allowance(
+        &mut self,
+        problem: &Problem<T>,
+        criterion: Criterion,
+    ) -> impl Fn(usize, T) -> Allowance<T> + use<'_, T> {
+        let distances = problem
+            .lower
+            .iter()
+            .zip(&problem.upper)
+            .map(|(&l, &u)| larger(larger(T::zero(), l), -u));
+        self.norms.update(problem, largest(distances.take(problem.num_variables())));
+        let (norms, n) = (&self.norms, problem.num_variables());
+        move |i, terms| match criterion {
+            Criterion::Residuals { eps_abs, eps_rel } => {
+                let rounding = noise::<T>() * terms;
+                Allowance {
+                    rounding,
+                    total: larger(rounding, T::of(eps_abs) + T::of(eps_rel) * terms),
+                }
             }
+            _ => Allowance::of(optimality(), terms, norms.primal(n + i, norms.sizes)),
         }
-        // A limit such as 1e-17 among limits of order one is the rounding error of a zero.
-        let gain = -support - noise::<T>() * weight * self.norms.lengths(problem).unit;
-        let errors = || sums.iter().zip(&point.z).map(|(&sum, &z)| sum + z);
-        let error = largest(errors().zip(sum_terms).map(|(error, &terms)| ratio(error, terms)));
-        convincing(error, gain / terms).then(|| Verdict::infeasible(largest(errors())))
     }
 
-    /// Judges x alone, by the default criterion.
-    pub fn check_feasible(&mut self, problem: &Problem<T>, point: &Point<T>) -> Option<Feasible> {
-        let criterion = crate::api::Criterion::of::<T>(&Default::default());
-        let (check, _) = self.check(problem, criterion, point, super::Precision::Compensated);
-        (check.excess.primal <= T::one()).then_some(Feasible(()))
-    }
-
-    /// Judges the direction `d` as a ray. With evidence of feasibility, the result gives the verdict.
-    pub fn check_ray(
+    /// Judges y and z as a Farkas certificate.
+    pub fn judge_farkas(
         &mut self,
         problem: &Problem<T>,
         point: &Point<T>,
+        criterion: Criterion,
+    ) -> Option<Verdict<T>> {
+        let (sums, sum_terms) = self.combine_rows(problem, &point.y);
+        let errors = || sums.iter().zip(&point.z).map(|(&sum, &z)| sum + z);
+        let error = largest(errors().zip(sum_terms).map(|(error, &terms)| ratio(error, terms)));
+        let verdict = Verdict::certified(Status::Infeasible, criterion, largest(errors()));
+        let total_error: T = errors().map(T::abs).sum();
+
+        let limit = |k: usize, multiplier: T| match Activity::of_multiplier(multiplier) {
+            Activity::Inactive => T::zero(),
+            side => problem.limit(k, side),
+        };
+        let multipliers = point.z.iter().chain(&point.y).enumerate();
+        let gain =
+            -exact_sum(multipliers.map(|(k, &multiplier)| (multiplier, limit(k, multiplier))));
+        let allowance = self.row_allowance(problem, criterion);
+        let (mut terms, mut length) = (T::zero(), T::zero());
+        let rows = point.y.iter().enumerate().filter(|(_, y)| **y != T::zero()).map(|(i, &y)| {
+            // The row's terms at a point that nearly meets the limits of the certificate.
+            let bounded = problem.a.row(i).entries().map(|(j, a)| (a * limit(j, point.z[j])).abs());
+            let least = larger(bounded.sum(), limit(point.z.len() + i, y).abs());
+            let norm = largest(problem.a.row(i).values().iter().copied());
+            length = if norm > T::zero() { larger(length, least / norm) } else { length };
+            terms += y.abs() * least;
+            (y, allowance(i, least))
+        });
+        let mut allowed = Combined::of(rows).total(criterion);
+        // The error counts times x. A row with a tiny multiplier could be the source of both the
+        // error and the gain, so each row's length counts in full.
+        allowed += certificate_margin::<T>() * total_error * length;
+
+        convincing(error, gain, terms, allowed).then_some(verdict)
+    }
+
+    /// Judges x alone.
+    pub fn judge_feasible(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        criterion: Criterion,
+    ) -> Option<Feasible> {
+        let judged = self.judge(problem, point, criterion, Precision::Compensated);
+        (judged.check.excess.primal <= T::one()).then_some(Feasible(()))
+    }
+
+    /// Judges the direction `d` as a ray. With evidence of feasibility, the result gives the verdict.
+    pub fn judge_ray(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        criterion: Criterion,
     ) -> Option<impl FnOnce(Feasible) -> Verdict<T> + use<T>> {
         let (d, n) = (&point.x, point.x.len());
         let forbidden = |k: usize, change: T| {
@@ -95,57 +183,61 @@ impl<T: Scalar> Verifier<T> {
             if is_limited { change } else { T::zero() }
         };
         let slopes = || problem.q.iter().zip(d).map(|(&q, &d)| q * d);
-        let fall = -slopes().sum::<T>();
-        if !(fall > T::zero()) || (0..n).any(|j| forbidden(j, d[j]) != T::zero()) {
+        if !(slopes().sum::<T>() < T::zero()) || (0..n).any(|j| forbidden(j, d[j]) != T::zero()) {
             return None;
         }
-        self.norms.update(problem);
-        self.last.compute_curvature(problem, d, &point.w);
+        self.norms.update(problem, T::one());
+        self.found.compute(problem, point, Precision::Compensated);
+        let Self { norms, found, dual: shares, .. } = self;
+
         // Each entry's largest share of the terms of any sum that must vanish, or −1 if it is in none.
-        let (mut shares, norms) = (std::mem::take(&mut self.last.dual), &self.norms);
-        let curved = largest((0..n).map(|j| norms.hessian[j] * d[j]));
+        let curved = largest((0..n).map(|j| norms.roots[j] * d[j]));
         shares.clear();
-        shares.extend((0..n).map(|j| {
-            if norms.hessian[j] > T::zero() {
-                (norms.hessian[j] * d[j]).abs() / curved
-            } else {
-                -T::one()
-            }
+        shares.extend(norms.roots.iter().zip(d).map(|(&root, &d)| {
+            if root > T::zero() { (root * d).abs() / curved } else { -T::one() }
         }));
-        let last = &self.last;
-        let rows = (0..point.y.len()).map(|i| {
-            let products = || norms.significant(problem, i).map(|(j, a)| (j, a * d[j]));
-            let (sum, terms) = products()
-                .fold((T::zero(), T::zero()), |(sum, terms), (_, t)| (sum + t, terms + t.abs()));
+        let rows = found.row_terms.iter().enumerate().map(|(i, &terms)| {
+            let sum = found.beyond(i, T::zero());
             if sum.abs() <= certificate::<T>() * terms && terms > T::zero() {
-                products().for_each(|(j, term)| shares[j] = shares[j].max(term.abs() / terms));
+                for (j, a) in problem.a.row(i).entries() {
+                    shares[j] = shares[j].max((a * d[j]).abs() / terms);
+                }
             }
             (forbidden(n + i, sum), terms)
         });
-        let curvature = last.px.iter().copied().zip(last.hessian_terms.iter().copied());
+        let curvature = found.px.iter().copied().zip(found.hessian_terms.iter().copied());
         // The evaluation subtracts a least-squares target, which is no part of a direction.
         let lifted = problem.target().iter().enumerate().map(|(c, &target)| {
-            (last.lift_error[c] + target, (last.lift_terms[c] - target.abs()).max(T::zero()))
+            (found.lift_error[c] + target, (found.lift_terms[c] - target.abs()).max(T::zero()))
         });
-        let (mut error, mut primal) = (T::zero(), T::zero());
+        let (mut error, mut largest_error) = (T::zero(), T::zero());
         for (sum, terms) in rows.chain(curvature).chain(lifted) {
-            (error, primal) = (worse(error, ratio(sum, terms)), worse(primal, sum.abs()));
+            (error, largest_error) =
+                (worse(error, ratio(sum, terms)), worse(largest_error, sum.abs()));
         }
-        // An entry of d that hides in those sums' errors may be an error itself, and so may its slope.
-        let hidden = rounding::<T>() + error / share_of_gain::<T>().sqrt();
+
+        // An entry of d that is within those sums' errors may be an error itself, and so may its slope.
+        let hidden = rounding::<T>() + certificate_margin::<T>() * error;
         let doubtful =
-            slopes().zip(&shares).filter(|&(_, &share)| (T::zero()..hidden).contains(&share));
-        let fall = fall - doubtful.map(|(slope, _)| slope.abs()).sum::<T>();
-        self.last.dual = shares;
+            slopes().zip(&*shares).filter(|&(_, share)| (T::zero()..hidden).contains(share));
+        let columns = (0..n).filter(|&j| d[j] != T::zero()).map(|j| {
+            (
+                d[j],
+                Allowance::of(
+                    optimality(),
+                    problem.q[j].abs(),
+                    norms.dual_unless_costly(j, problem.q[j]),
+                ),
+            )
+        });
+        let default = Criterion::of::<T>(&Default::default());
+        let allowed = Combined::of(columns).total(default)
+            + doubtful.map(|(slope, _)| slope.abs()).sum::<T>();
+        let gain = -exact_sum(problem.q.iter().copied().zip(d.iter().copied()));
         // An error in d enters dᵀPd squared, so there P may change by rounding alone.
-        let terms: T = d.iter().zip(&self.last.hessian_terms).map(|(d, &t)| d.abs() * t).sum();
-        let proved = dot(d, &self.last.px) <= rounding::<T>() * terms
-            && convincing(error, fall / slopes().map(T::abs).sum::<T>());
-        let residuals = Residuals { primal, ..Residuals::default() };
-        proved.then_some(move |_| Verdict {
-            status: Status::Unbounded,
-            objective: T::neg_infinity(),
-            residuals,
-        })
+        let terms: T = d.iter().zip(&found.hessian_terms).map(|(d, &terms)| d.abs() * terms).sum();
+        let proved = dot(d, &found.px) <= noise::<T>() * terms
+            && convincing(error, gain, slopes().map(T::abs).sum(), allowed);
+        proved.then_some(move |_| Verdict::certified(Status::Unbounded, criterion, largest_error))
     }
 }

@@ -6,7 +6,7 @@ use crate::linalg::{larger, largest, simd, worse, zeroed};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
-use crate::tolerance::noise;
+use crate::tolerance::{absolute, noise, optimality, rounding};
 use crate::verify::Point;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,17 +35,12 @@ pub(crate) struct Evaluation<T> {
     /// |Px| + |q| + |A|ᵀ|y| + |z|.
     pub dual_terms: Vec<T>,
     low: Vec<T>,
-    /// The largest multiplier of a limit that is infinite.
-    pub stray_multiplier: T,
-    pub signed_gap: T,
-    /// The gap's summands in magnitude, and the magnitude of all the products in them. A variable
-    /// that sits on its bound has no part in either.
-    pub complementarity: T,
-    pub gap_terms: T,
+    /// Σ |multiplier| × the terms of its row, which is the size of the products in the gap.
+    gap_terms: T,
     /// xᵀPx.
     pub(super) quadratic: T,
     pub objective: T,
-    pub objective_terms: T,
+    objective_terms: T,
     pub residuals: Residuals<T>,
 }
 
@@ -56,7 +51,7 @@ fn outside<T: Scalar>(high: T, low: T, lower: T, upper: T) -> T {
 }
 
 impl<T: Scalar> Evaluation<T> {
-    pub(super) fn reserve(&mut self, problem: &Problem<T>) {
+    pub fn reserve(&mut self, problem: &Problem<T>) {
         let Self {
             row_value,
             row_low,
@@ -85,6 +80,39 @@ impl<T: Scalar> Evaluation<T> {
     pub fn compute(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {
         self.compute_curvature(problem, &point.x, &point.w);
         self.complete(problem, point, precision);
+    }
+
+    /// The same, with compensation also where the errors of plain sums could reach what the default
+    /// criterion allows. Returns the precision that it took.
+    pub fn compute_reliably(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        precision: Precision,
+    ) -> Precision {
+        self.compute(problem, point, precision);
+        if precision == Precision::Compensated || simd!(self.is_reliable()) {
+            return precision;
+        }
+        self.add_compensation(problem, point);
+        Precision::Compensated
+    }
+
+    #[inline(always)]
+    fn is_reliable(&self) -> bool {
+        let most = |terms: &[T]| largest(terms.iter().copied());
+        let columns = || self.dual_terms.iter().zip(&self.hessian_terms);
+        let terms = [&self.row_terms, &self.lift_terms, &self.dual_terms, &self.hessian_terms];
+        rounding::<T>() * terms.map(|terms| most(terms)).into_iter().fold(self.gap_terms, larger)
+            <= absolute()
+            && columns()
+                .all(|(&terms, &curved)| rounding::<T>() * curved <= optimality::<T>() * terms)
+    }
+
+    /// Repeats the sums of the last point with compensation.
+    pub(super) fn add_compensation(&mut self, problem: &Problem<T>, point: &Point<T>) {
+        self.compensate(problem, point);
+        simd!(self.summarise(problem, point));
     }
 
     /// The same, for a caller that has the gradient Px + q.
@@ -152,13 +180,16 @@ impl<T: Scalar> Evaluation<T> {
             }
             Structure::Operator(operator) => {
                 let (all, mut row): (Vec<usize>, _) = ((0..n).collect(), vec![T::zero(); n]);
+                // The entries cost far more than their sum, so it is always compensated.
+                zeroed(&mut self.low, n);
                 for i in (0..n).filter(|&i| x[i] != T::zero()) {
                     operator.block(&[i], &all, &mut row);
-                    for j in 0..n {
-                        self.px[j] += row[j] * x[i];
-                        self.hessian_terms[j] += (row[j] * x[i]).abs();
-                    }
+                    simd!(for (j, &entry) in row.iter().enumerate() {
+                        add_product_exactly(entry, x[i], &mut self.px[j], &mut self.low[j]);
+                        self.hessian_terms[j] += (entry * x[i]).abs();
+                    });
                 }
+                self.px.iter_mut().zip(&self.low).for_each(|(px, &low)| *px += low);
             }
         }
     }
@@ -178,6 +209,7 @@ impl<T: Scalar> Evaluation<T> {
             |high: &mut [T], low: &[T]| high.iter_mut().zip(low).for_each(|(h, &l)| *h += l);
 
         self.row_value.fill(T::zero());
+        self.row_low.fill(T::zero());
         problem.a.add_times_exactly(x, &mut self.row_value, &mut self.row_low);
 
         zeroed(&mut self.low, x.len() + w.len());
@@ -214,13 +246,7 @@ impl<T: Scalar> Evaluation<T> {
     fn summarise(&mut self, problem: &Problem<T>, point: &Point<T>) {
         let Point { x, y, z, w, .. } = point;
         let (n, zero) = (x.len(), T::zero());
-        let (mut signed, mut unsigned, mut terms, mut stray) = (zero, zero, zero, zero);
-        let mut on_bounds = zero;
-        let mut add = |weight: T, error: T, size: T| {
-            signed += weight * error;
-            unsigned += (weight * error).abs();
-            terms += weight.abs() * size;
-        };
+        let (mut gap, mut terms, mut stray) = (dot(x, &self.dual), zero, zero);
         let mut limit_of = |k: usize, multiplier: T| {
             let limit = if multiplier > zero { problem.upper[k] } else { problem.lower[k] };
             if limit.is_finite() {
@@ -229,22 +255,17 @@ impl<T: Scalar> Evaluation<T> {
             stray = worse(stray, multiplier.abs());
             zero
         };
-        for j in 0..n {
-            let slack = if z[j] == zero { zero } else { limit_of(j, z[j]) - x[j] };
-            if z[j] != zero && slack == zero {
-                on_bounds += x[j] * self.dual[j];
-            } else {
-                add(x[j], self.dual[j], self.dual_terms[j] + self.hessian_terms[j]);
-                add(z[j], slack, zero);
-            }
+        for (j, &z) in z.iter().enumerate().filter(|(_, z)| **z != zero) {
+            gap += z * (limit_of(j, z) - x[j]);
         }
         for (i, &y) in y.iter().enumerate().filter(|(_, y)| **y != zero) {
-            add(y, -self.beyond(i, limit_of(n + i, y)), self.row_terms[i]);
+            gap -= y * self.beyond(i, limit_of(n + i, y));
+            terms += y.abs() * self.row_terms[i];
         }
-        for c in 0..w.len() {
-            add(w[c], -self.lift_error[c], self.lift_terms[c]);
+        for (c, &error) in self.lift_error.iter().enumerate() {
             // The objective at x has ½(w + error)² in place of ½w².
-            add(T::of(0.5) * self.lift_error[c], -self.lift_error[c], zero);
+            gap -= (w[c] + T::of(0.5) * error) * error;
+            terms += w[c].abs() * self.lift_terms[c];
         }
         let quadratic = match problem.hessian.as_low_rank() {
             Some((diagonal, _)) => dot(w, w) + sum_pairs(x, diagonal, |x, d, sum| sum + d * x * x),
@@ -256,9 +277,7 @@ impl<T: Scalar> Evaluation<T> {
         let values = self.row_value.iter().zip(&self.row_low);
         let rows = values.zip(l).zip(u).map(|(((&high, &low), &l), &u)| outside(high, low, l, u));
 
-        (self.signed_gap, self.complementarity, self.gap_terms) =
-            (signed + on_bounds, unsigned, terms);
-        (self.stray_multiplier, self.quadratic) = (stray, quadratic);
+        (self.gap_terms, self.quadratic) = (terms, quadratic);
         self.objective = T::of(0.5) * quadratic + dot(x, &problem.q) + problem.constant;
         self.objective_terms = sum_pairs(x, &problem.q, magnitude) + quadratic.abs();
         self.residuals = Residuals {
@@ -268,7 +287,7 @@ impl<T: Scalar> Evaluation<T> {
                 largest(self.lift_error.iter().copied()),
             ]),
             dual: worse(stray, largest(self.dual.iter().copied())),
-            gap: self.signed_gap.abs(),
+            gap: gap.abs(),
         };
     }
 
@@ -285,6 +304,12 @@ impl<T: Scalar> Evaluation<T> {
         outside(self.row_value[i], self.row_low[i], problem.lower[k], problem.upper[k])
     }
 
+    /// The value of constraint `k` minus `limit`.
+    #[inline(always)]
+    pub fn distance(&self, x: &[T], k: usize, limit: T) -> T {
+        k.checked_sub(x.len()).map_or_else(|| x[k] - limit, |i| self.beyond(i, limit))
+    }
+
     /// Zeroes the residuals, laid out as (dual, rows, lifted rows), that are no more than rounding.
     /// Returns whether any is left.
     pub fn drop_rounding(&self, residuals: &mut [T]) -> bool {
@@ -292,7 +317,7 @@ impl<T: Scalar> Evaluation<T> {
         let terms = dual.chain(self.row_terms.iter().chain(&self.lift_terms).copied());
         let mut left = false;
         for (r, terms) in residuals.iter_mut().zip(terms) {
-            let is_rounding = r.abs() <= noise::<T>() * terms;
+            let is_rounding = r.abs() <= T::of(0.5) * noise::<T>() * terms;
             (*r, left) = (if is_rounding { T::zero() } else { *r }, left || !is_rounding);
         }
         left
@@ -307,14 +332,23 @@ impl<T: Scalar> Evaluation<T> {
         [primal, dual, self.objective_terms]
     }
 
+    /// The scales of [`Solution::accuracy`](crate::Solution::accuracy). None grows along a flat direction.
+    pub(super) fn net_scales(&self, problem: &Problem<T>) -> [T; 3] {
+        let most = |values: &[T]| largest(values.iter().copied());
+        let linear = self.objective - problem.constant - T::of(0.5) * self.quadratic;
+        [
+            larger(most(&self.row_value), most(problem.target())),
+            larger(most(&self.px), most(&problem.q)),
+            self.quadratic.abs() + linear.abs(),
+        ]
+    }
+
     /// The magnitudes of the terms of the three residuals, and the share of those that bounds their
     /// errors in working precision.
     #[inline(always)]
-    pub fn rounding_bound(&self, problem: &Problem<T>, point: &Point<T>) -> ([T; 3], T) {
+    pub(super) fn rounding_bound(&self, problem: &Problem<T>, point: &Point<T>) -> ([T; 3], T) {
         let (n, m) = problem.shape();
-        let on_bounds = (0..n).filter(|&j| point.z[j] != T::zero());
-        let gap =
-            on_bounds.map(|j| point.x[j].abs() * (self.dual_terms[j] + self.hessian_terms[j]));
+        let gap = (0..n).map(|j| point.x[j].abs() * (self.dual_terms[j] + self.hessian_terms[j]));
         let unit = T::of((n + m + point.w.len() + 4) as f64 / 2.0) * T::epsilon();
         let primal = worse(
             largest(self.row_terms.iter().copied()),

@@ -1,14 +1,23 @@
-//! The one judge of every back end's answers. It reads the problem, the candidate and the tolerance,
-//! and nothing else. Only this module can construct a [`Verdict`].
+//! The one judge of every back end's answers. It reads the problem, the candidate and the criterion,
+//! and computes its own products. Only this module can construct a [`Verdict`].
 //!
-//! With r = Px + q + Aᵀy + z, and v the value of each constraint, the duality gap is
+//! By default, a point is optimal if x is inside its bounds and each equation of the KKT conditions
+//! is within its own allowance. The equations are the rows and the entries of Px + q + Aᵀy + z, in
+//! which a multiplier counts only if its limit holds within that allowance. With t the magnitude of
+//! an equation's terms, and u its largest term when each unknown is one unit,
 //!
 //! ```text
-//! xᵀPx + qᵀx + Σ multiplier·limit  =  xᵀr + Σ multiplier·(limit − v),
+//! |residual| ≤ min(τ·t, κ) + 4ε·t + min(4ε·u, κ),    τ = 1e-9,  κ = 1e-6.
 //! ```
 //!
-//! and the right side is used because its terms are all small at an optimum. If P = D + VVᵀ, the
-//! problem is judged in the lifted form whose variables are x and w, with the rows Vᵀx − d = w.
+//! The first part is the componentwise backward error of Oettli and Prager (1964), kept under the
+//! usual absolute tolerance. The other two are rounding. Besides, the sum of each multiplier times
+//! its slack beyond rounding is at most κ. Terms count only up to the size that the data can force,
+//! so neither x nor the multipliers can pass by growing.
+//!
+//! [`backward_error`] is that test, [`norms`] gives u and [`reach`] the cap on t. Px is one term of its
+//! equation, and the terms within it count only for rounding. If P = D + VVᵀ, the problem is judged in
+//! the lifted form whose variables are x and w, with the rows Vᵀx − d = w.
 //!
 //! Every test is written as "error / allowance ≤ 1", which NaN fails.
 
@@ -17,34 +26,69 @@ mod certificate;
 mod evaluation;
 mod norms;
 mod point;
-mod sizes;
+mod reach;
+mod violation;
 
-use backward_error::Accuracy;
+use backward_error::Allowance;
 pub(crate) use certificate::Feasible;
 pub(crate) use evaluation::{Evaluation, Precision};
 use norms::Norms;
 pub(crate) use point::Point;
-use sizes::Sizes;
+use reach::Reach;
 
-use crate::api::{Activity, Criterion, Residuals, Settings, Solution, Status};
+use crate::api::{Criterion, Residuals, Settings, Solution, Status};
 use crate::error::{Error, check_size};
-use crate::linalg::{larger, largest, simd};
+use crate::linalg::{largest, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
-use crate::tolerance;
+use crate::tolerance::{optimality, rounding};
 
-/// Optimal, infeasible or unbounded, and proved.
+/// Optimal, infeasible or unbounded, and proved by its criterion.
 #[derive(Clone, Copy)]
 pub(crate) struct Verdict<T> {
     status: Status,
+    criterion: Criterion,
     objective: T,
     residuals: Residuals<T>,
+    accuracy: T,
 }
 
 impl<T: Scalar> Verdict<T> {
-    pub fn into_parts(self) -> (Status, T, Residuals<T>) {
-        (self.status, self.objective, self.residuals)
+    pub fn write(self, solution: &mut Solution<T>) {
+        (solution.status, solution.criterion) = (self.status, self.criterion);
+        (solution.objective, solution.residuals) = (self.objective, self.residuals);
+        solution.accuracy = self.accuracy;
+    }
+}
+
+/// All that the verifier says of a candidate optimum.
+#[derive(Clone, Copy)]
+pub(crate) struct Judgement<T> {
+    pub check: Check<T>,
+    pub verdict: Option<Verdict<T>>,
+    scales: [T; 3],
+    /// For a point that meets the default criterion, its excess with τ at the level of rounding.
+    /// Otherwise zero.
+    pub over_rounding: T,
+}
+
+impl<T: Scalar> Judgement<T> {
+    /// As in [`Solution::accuracy`].
+    pub fn accuracy(&self) -> T {
+        self.accuracy_at(self.scales)
+    }
+
+    /// Both points are measured by the same scales, or one that has run away would gain from its own.
+    pub fn is_more_accurate_than(&self, other: &Self) -> bool {
+        let scales = [0, 1, 2].map(|i| self.scales[i].max(other.scales[i]).min(T::max_value()));
+        self.accuracy_at(scales) < other.accuracy_at(scales)
+    }
+
+    fn accuracy_at(&self, scales: [T; 3]) -> T {
+        let residuals = self.check.residuals.as_array();
+        let worst = largest([0, 1, 2].map(|i| residuals[i] / (T::one() + scales[i])));
+        if worst.is_nan() { T::infinity() } else { worst }
     }
 }
 
@@ -74,30 +118,46 @@ impl<T: Scalar> Check<T> {
 }
 
 impl Criterion {
-    /// The criterion of the methods that work by violations, if the caller has chosen one.
-    pub(crate) fn of_violation(settings: &Settings) -> Option<Self> {
-        let literal = settings.eps_abs.or(settings.eps_rel).is_some();
-        let violation = settings.violation_tolerance.filter(|_| !literal)?;
-        let with_gap = settings.gap_tolerance.map(|gap| Self::DualityGap { violation, gap });
-        Some(with_gap.unwrap_or(Self::Violation { tolerance: violation }))
-    }
-
+    /// The test of the residuals that `settings` ask for.
     pub(crate) fn of<T: Scalar>(settings: &Settings) -> Self {
         match (settings.eps_abs, settings.eps_rel) {
-            (None, None) => Self::ScaleFree { tolerance: tolerance::optimality::<T>().as_f64() },
+            (None, None) => Self::ScaleFree { tolerance: optimality::<T>().as_f64() },
             (abs, rel) => {
                 Self::Residuals { eps_abs: abs.unwrap_or(0.0), eps_rel: rel.unwrap_or(0.0) }
             }
         }
     }
+
+    /// The same, or else LIBSVM's test if they ask for that alone.
+    pub(crate) fn with_violations<T: Scalar>(settings: &Settings) -> Self {
+        match (Self::of::<T>(settings), settings.violation_tolerance, settings.gap_tolerance) {
+            (Self::ScaleFree { .. }, Some(tolerance), None) => Self::Violation { tolerance },
+            (Self::ScaleFree { .. }, Some(violation), Some(gap)) => {
+                Self::DualityGap { violation, gap }
+            }
+            (criterion, ..) => criterion,
+        }
+    }
+
+    /// The largest violation and gap, if this is LIBSVM's test or builds on it.
+    pub(crate) fn violation_and_gap(self) -> Option<(f64, Option<f64>)> {
+        match self {
+            Self::Violation { tolerance } => Some((tolerance, None)),
+            Self::DualityGap { violation, gap } => Some((violation, Some(gap))),
+            Self::Audited { violation, gap } => Some((violation, gap)),
+            Self::ScaleFree { .. } | Self::Residuals { .. } => None,
+        }
+    }
 }
 
+/// The norms of P and A, and memory. Nothing else lasts from one judgement to the next.
 #[derive(Default)]
 pub(crate) struct Verifier<T> {
     norms: Norms<T>,
-    /// The residuals and the norms of the last point that was checked.
-    pub last: Evaluation<T>,
-    sizes: Sizes<T>,
+    found: Evaluation<T>,
+    reach: Reach<T>,
+    /// The dual residual without the multipliers that do not count.
+    dual: Vec<T>,
 }
 
 /// error / allowance, where no error is within any allowance.
@@ -113,88 +173,87 @@ fn ratio<T: Scalar>(error: T, allowance: T) -> T {
 }
 
 impl<T: Scalar> Verifier<T> {
-    /// Allocates all that any check can need.
-    pub fn reserve(&mut self, problem: &Problem<T>) {
-        self.norms.update(problem);
-        self.last.reserve(problem);
-    }
-
-    /// A bound on variable `j`'s entries in P and A, once the verifier is reserved.
-    pub fn column_norm(&self, j: usize) -> T {
-        self.norms.hessian[j].max(self.norms.columns[j])
+    /// Allocates all that a judgement needs.
+    pub fn reserve(&mut self, problem: &Problem<T>, point: &Point<T>) {
+        self.found.reserve(problem);
+        self.accounted(problem, point);
+        self.dual.clone_from(&point.x);
     }
 
     pub fn note_new_matrices(&mut self) {
         self.norms.forget();
     }
 
-    /// Judges a point. Sums are compensated on request, and whenever rounding in the check itself
-    /// could decide the verdict.
-    pub fn check(
+    /// Judges a point. Sums are compensated on request, and whenever their own rounding could decide
+    /// the verdict.
+    pub fn judge(
         &mut self,
         problem: &Problem<T>,
-        criterion: Criterion,
         point: &Point<T>,
+        criterion: Criterion,
         precision: Precision,
-    ) -> (Check<T>, Option<Verdict<T>>) {
-        self.last.compute(problem, point, precision);
+    ) -> Judgement<T> {
         let excess = match criterion {
+            Criterion::ScaleFree { tolerance } => {
+                self.found.compute_reliably(problem, point, precision);
+                self.default_excess(problem, point, T::of(tolerance))
+            }
             Criterion::Residuals { eps_abs, eps_rel } => {
+                self.found.compute(problem, point, precision);
                 self.literal_excess(problem, point, [eps_abs, eps_rel].map(T::of), precision)
             }
-            Criterion::ScaleFree { tolerance } => {
-                self.measure(problem, point);
-                if precision == Precision::Working && self.needs_compensation() {
-                    self.last.compute(problem, point, Precision::Compensated);
-                    self.measure(problem, point);
-                }
-                self.backward_error(problem, point, Accuracy::of_verdict(T::of(tolerance)))
-            }
-            Criterion::Violation { .. } | Criterion::DualityGap { .. } => {
-                self.violation_excess(problem, point, |_| T::zero(), criterion)
+            _ => {
+                let (violation, gap) = criterion.violation_and_gap().unwrap_or((f64::NAN, None));
+                self.found.compute(problem, point, precision);
+                self.violation_excess((problem, point), |_| T::zero(), violation, gap)
             }
         };
-        self.conclude(problem, point, excess)
+        let mut judged = self.conclude(problem, point, criterion, excess);
+        if judged.verdict.is_some() && matches!(criterion, Criterion::ScaleFree { .. }) {
+            let excess = self.backward_error(problem, point, rounding(), T::infinity());
+            judged.over_rounding = largest(excess.as_array());
+        }
+        judged
     }
 
-    /// Judges a point by LIBSVM's test or one that builds on it, given Px + q and an estimate of each
-    /// entry's error.
-    pub fn check_audited(
+    /// Takes Px + q from a back end, with a bound on each entry's error. Only
+    /// [`Criterion::Audited`] can be met in this way.
+    pub fn judge_audited(
         &mut self,
         problem: &Problem<T>,
-        criterion: Criterion,
         point: &Point<T>,
+        criterion: Criterion,
         [gradient, errors]: [&[T]; 2],
-    ) -> (Check<T>, Option<Verdict<T>>) {
-        self.last.compute_from_gradient(problem, point, gradient);
-        let excess = self.violation_excess(problem, point, |j| errors[j], criterion);
-        self.conclude(problem, point, excess)
-    }
-
-    /// The backward error of the point that has just met the default criterion, over what rounding
-    /// alone leaves.
-    pub fn distance_from_working_accuracy(&self, problem: &Problem<T>, point: &Point<T>) -> T {
-        largest(self.backward_error(problem, point, Accuracy::working()).as_array())
-    }
-
-    fn measure(&mut self, problem: &Problem<T>, point: &Point<T>) {
-        self.norms.update(problem);
-        self.sizes = Sizes::of(problem, point, &self.norms, &self.last);
+    ) -> Judgement<T> {
+        self.found.compute_from_gradient(problem, point, gradient);
+        let excess = match criterion {
+            Criterion::Audited { violation, gap } => {
+                self.violation_excess((problem, point), |j| errors[j], violation, gap)
+            }
+            _ => Residuals { dual: T::infinity(), ..Residuals::default() },
+        };
+        self.conclude(problem, point, criterion, excess)
     }
 
     fn conclude(
         &self,
         problem: &Problem<T>,
         point: &Point<T>,
+        criterion: Criterion,
         mut excess: Residuals<T>,
-    ) -> (Check<T>, Option<Verdict<T>>) {
+    ) -> Judgement<T> {
+        let Evaluation { residuals, objective, .. } = self.found;
         let inside = |j: usize| problem.lower[j] <= point.x[j] && point.x[j] <= problem.upper[j];
-        if !(self.last.objective.is_finite() && (0..point.x.len()).all(inside)) {
+        if !(objective.is_finite() && (0..point.x.len()).all(inside)) {
             excess.primal = T::infinity();
         }
-        let Evaluation { residuals, objective, .. } = self.last;
-        let check = Check { residuals, excess, objective };
-        (check, check.passed().then_some(Verdict { status: Status::Optimal, objective, residuals }))
+        let (check, scales) =
+            (Check { residuals, excess, objective }, self.found.net_scales(problem));
+        let mut judged = Judgement { check, verdict: None, scales, over_rounding: T::zero() };
+        let (status, accuracy) = (Status::Optimal, judged.accuracy());
+        judged.verdict =
+            check.passed().then_some(Verdict { status, criterion, objective, residuals, accuracy });
+        judged
     }
 
     fn literal_excess(
@@ -205,62 +264,18 @@ impl<T: Scalar> Verifier<T> {
         precision: Precision,
     ) -> Residuals<T> {
         let scales =
-            if eps_rel > T::zero() { self.last.scales(problem, point) } else { [T::zero(); 3] };
+            if eps_rel > T::zero() { self.found.scales(problem, point) } else { [T::zero(); 3] };
         let allowed = scales.map(|scale| eps_abs + eps_rel * scale);
-        let (terms, share) = simd!(self.last.rounding_bound(problem, point));
-        let found = self.last.residuals.as_array();
+        let (terms, share) = simd!(self.found.rounding_bound(problem, point));
+        let found = self.found.residuals.as_array();
         let fails = (0..3).any(|i| found[i] - share * terms[i] > allowed[i]);
         let passes = (0..3).all(|i| found[i] + share * terms[i] <= allowed[i]);
         if precision == Precision::Working && !fails && !passes {
-            self.last.compute(problem, point, Precision::Compensated);
+            self.found.add_compensation(problem, point);
         }
-        let found = self.last.residuals.as_array();
+        let found = self.found.residuals.as_array();
         let [primal, dual, gap] = [0, 1, 2].map(|i| ratio(found[i], allowed[i]));
         Residuals { primal, dual, gap }
-    }
-
-    /// The rows hold to the default tolerance. Px + q + Aᵀy, even if wrong by `error`, is within the tolerance
-    /// of zero, or else presses its variable against the bound that it sits on.
-    fn violation_excess(
-        &mut self,
-        problem: &Problem<T>,
-        point: &Point<T>,
-        error: impl Fn(usize) -> T,
-        criterion: Criterion,
-    ) -> Residuals<T> {
-        let (tolerance, gap_share) = match criterion {
-            Criterion::Violation { tolerance } => (T::of(tolerance), None),
-            Criterion::DualityGap { violation, gap } => (T::of(violation), Some(T::of(gap))),
-            _ => (T::nan(), None),
-        };
-        self.measure(problem, point);
-        let (accuracy, n) = (Accuracy::of_rows(tolerance::optimality()), point.x.len());
-        let dual = largest((0..n).map(|j| {
-            let slope = self.last.dual[j] - point.z[j];
-            let falling = if point.x[j] > problem.lower[j] { slope + error(j) } else { T::zero() };
-            let rising = if point.x[j] < problem.upper[j] { error(j) - slope } else { T::zero() };
-            larger(larger(slope * T::zero(), falling), rising) / tolerance
-        }));
-        let active = point.y.iter().enumerate().filter(|(_, y)| **y != T::zero());
-        let gap = largest(active.map(|(i, &y)| {
-            let slack = self.last.beyond(i, problem.limit(n + i, Activity::of_multiplier(y)));
-            self.row_error((problem, point), (i, slack), accuracy)
-        }));
-        // By convexity, no point of the box is lower by more than the sum of these (Frank and Wolfe).
-        let descent = |j: usize| {
-            let slope = self.last.dual[j] - point.z[j];
-            let gain = |slope: T, room: T| if room.is_finite() { slope * room } else { T::zero() };
-            let falling = gain(slope + error(j), point.x[j] - problem.lower[j]);
-            larger(
-                larger(T::zero(), falling),
-                gain(error(j) - slope, problem.upper[j] - point.x[j]),
-            )
-        };
-        let objective = (self.last.objective - problem.constant).abs();
-        let gap = gap_share.map_or(gap, |share| {
-            largest([gap, ratio((0..n).map(descent).sum(), share * objective)])
-        });
-        Residuals { primal: self.primal_error(problem, point, accuracy), dual, gap }
     }
 }
 
@@ -302,29 +317,48 @@ impl<T: Scalar> Problem<T> {
             low_rank.write_w(x, &mut point.w);
         }
         let criterion = Criterion::of::<T>(settings);
-        Ok(Verifier::default().check(self, criterion, &point, Precision::Compensated).0)
+        Ok(Verifier::default().judge(self, &point, criterion, Precision::Compensated).check)
     }
 
-    /// Whether `solution` proves its verdict for this problem: an optimum by its own criterion,
-    /// infeasibility by its certificate, or unboundedness by its ray, given that some point is
-    /// feasible. Any other status proves nothing.
+    /// Whether `solution` proves its verdict for this problem by the default criterion: an optimum
+    /// by its point, infeasibility by its certificate, or unboundedness by its ray, given that some
+    /// point is feasible. Any other status proves nothing.
     ///
     /// # Errors
     /// If the solution's sizes are not this problem's.
     pub fn verify(&self, solution: &Solution<T>) -> Result<bool, Error> {
+        self.verify_with(solution, &Settings::default())
+    }
+
+    /// Like [`verify`](Self::verify), by the tolerances of `settings`.
+    ///
+    /// ```
+    /// let problem = qp::Problem::builder([[2.0]], &[-4.0]).build()?;
+    /// let mut rough = problem.solve(&Default::default())?;
+    /// rough.x[0] += 1e-5;
+    /// assert!(!problem.verify(&rough)?);
+    /// assert!(problem.verify_with(&rough, &qp::Settings::default().eps_abs(1e-3))?);
+    /// # Ok::<(), qp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the solution's sizes are not this problem's, or a setting is out of range.
+    pub fn verify_with(&self, solution: &Solution<T>, settings: &Settings) -> Result<bool, Error> {
+        settings.validate()?;
         let mut point = self.point_from(&solution.x, &solution.y, &solution.z)?;
         check_size("the length of w", point.w.len(), solution.w.len())?;
         point.w.copy_from_slice(&solution.w);
-        let mut verifier = Verifier::default();
+        let (mut verifier, criterion) =
+            (Verifier::default(), Criterion::with_violations::<T>(settings));
         Ok(match solution.status {
             Status::Optimal => {
-                verifier.check(self, solution.criterion, &point, Precision::Working).1.is_some()
+                verifier.judge(self, &point, criterion, Precision::Working).check.passed()
             }
             Status::Infeasible => {
-                Verdict::of_crossed_limits(self).is_some()
-                    || verifier.check_farkas(self, &point).is_some()
+                Verdict::of_crossed_limits(self, criterion).is_some()
+                    || verifier.judge_farkas(self, &point, criterion).is_some()
             }
-            Status::Unbounded => verifier.check_ray(self, &point).is_some(),
+            Status::Unbounded => verifier.judge_ray(self, &point, criterion).is_some(),
             _ => false,
         })
     }

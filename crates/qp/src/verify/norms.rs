@@ -1,27 +1,43 @@
-//! Norms of the caller's data, in the caller's own units. None of them is an estimate.
+//! Norms and units of the caller's data. They give each equation its floor.
 
 use crate::linalg::{larger, largest, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::noise;
+use crate::tolerance::absolute;
+
+/// A size for x and one for the gradient.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sizes<T> {
+    length: T,
+    cost: T,
+    /// Their geometric mean, which is the size of w.
+    pub lifted: T,
+}
+
+impl<T: Scalar> Sizes<T> {
+    fn new(length: T, cost: T) -> Self {
+        Self { length, cost, lifted: length.sqrt() * cost.sqrt() }
+    }
+
+    /// The caller's units, unless the whole problem is smaller than those.
+    pub fn at_most_one(self) -> Self {
+        Self::new(self.length.min(T::one()), self.cost.min(T::one()))
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Norms<T> {
     /// The largest entry of each row of A, or one if it has none.
-    pub rows: Vec<T>,
-    /// The largest entry of each column of A.
-    pub columns: Vec<T>,
-    /// √(Pⱼⱼ·max Pₖₖ), which bounds column j of a semidefinite P.
-    pub hessian: Vec<T>,
+    rows: Vec<T>,
+    /// The largest entry of each column of A, once each row is divided by its norm.
+    columns: Vec<T>,
+    /// The square root of each diagonal entry of P.
+    pub roots: Vec<T>,
     current: bool,
-}
-
-/// Two lengths that the data give to x.
-pub(super) struct Lengths<T> {
-    /// One, unless every limit, and the step that q asks for, is smaller.
-    pub unit: T,
-    /// How far the limits keep x from the origin, at the least.
-    pub distance: T,
+    /// The sizes of x and of the gradient.
+    pub sizes: Sizes<T>,
+    /// The longest length in the data.
+    longest: T,
 }
 
 impl<T: Scalar> Norms<T> {
@@ -29,53 +45,61 @@ impl<T: Scalar> Norms<T> {
         self.current = false;
     }
 
-    /// Computes the norms unless they are current.
-    pub fn update(&mut self, problem: &Problem<T>) {
-        if std::mem::replace(&mut self.current, true) {
-            return;
+    /// Computes the norms unless they are current, and the sizes for a point whose largest entry is
+    /// `extent`. That counts as at least one, but never as more than the longest length in the data.
+    pub fn update(&mut self, problem: &Problem<T>, extent: T) {
+        if !std::mem::replace(&mut self.current, true) {
+            self.measure_matrices(problem);
         }
+        let most = |values: &[T]| largest(values.iter().copied());
+        let or_one = |size: T| if size > T::zero() { size } else { T::one() };
+        let (root, slope, target) = (most(&self.roots), most(&problem.q), most(problem.target()));
+        let finite = |limit: T| if limit.is_finite() { limit.abs() } else { T::zero() };
+        let mut longest = if root > T::zero() { (slope / root + target) / root } else { T::zero() };
+        for (k, (&lower, &upper)) in problem.lower.iter().zip(&problem.upper).enumerate() {
+            let (limit, norm) = (larger(finite(lower), finite(upper)), self.of_constraint(k));
+            longest = if limit > longest * norm { limit / norm } else { longest };
+        }
+        let length = or_one(longest).min(larger(T::one(), extent));
+        self.longest = longest;
+        self.sizes = Sizes::new(length, or_one(larger(slope, root * root * length)));
+    }
+
+    fn measure_matrices(&mut self, problem: &Problem<T>) {
         zeroed(&mut self.rows, problem.num_rows());
         zeroed(&mut self.columns, problem.num_variables());
         simd!(for (i, norm) in self.rows.iter_mut().enumerate() {
             let row = problem.a.row(i);
             let most = largest(row.values().iter().copied());
             *norm = if most > T::zero() { most } else { T::one() };
-            row.update(&mut self.columns, |a, most| larger(most, a.abs()));
+            let inverse = norm.recip().min(T::max_value());
+            row.update(&mut self.columns, |a, most| larger(most, a.abs() * inverse));
         });
-        problem.hessian.write_diagonal(&mut self.hessian);
-        let root = largest(self.hessian.iter().copied()).sqrt();
-        self.hessian.iter_mut().for_each(|p| *p = p.abs().sqrt() * root);
+        problem.hessian.write_diagonal(&mut self.roots);
+        self.roots.iter_mut().for_each(|p| *p = p.abs().sqrt());
     }
 
-    /// The norm of constraint `k`'s normal.
     #[inline(always)]
-    pub fn of_constraint(&self, k: usize) -> T {
+    fn of_constraint(&self, k: usize) -> T {
         k.checked_sub(self.columns.len()).map_or(T::one(), |i| self.rows[i])
     }
 
-    /// The entries of row `i`, less those that are rounding errors beside both their row and their
-    /// column. A whole row or column of small entries is in small units, and stays.
+    /// The largest term of constraint `k` if each variable had this size.
     #[inline(always)]
-    pub fn significant(&self, problem: &Problem<T>, i: usize) -> impl Iterator<Item = (usize, T)> {
-        let entries = problem.a.row(i).entries();
-        entries.filter(move |&(j, a)| a.abs() > noise::<T>() * self.rows[i].min(self.columns[j]))
+    pub fn primal(&self, k: usize, sizes: Sizes<T>) -> T {
+        self.of_constraint(k) * sizes.length
     }
 
-    pub fn lengths(&self, problem: &Problem<T>) -> Lengths<T> {
-        let (mut longest, mut distance) = (T::zero(), T::zero());
-        let finite = |limit: T| if limit.is_finite() { limit.abs() } else { T::zero() };
-        for (k, (&lower, &upper)) in problem.lower.iter().zip(&problem.upper).enumerate() {
-            let inverse = self.of_constraint(k).recip();
-            longest = larger(longest, larger(finite(lower), finite(upper)) * inverse);
-            distance = larger(distance, larger(lower, -upper) * inverse);
-        }
-        let most = |values: &[T]| largest(values.iter().copied());
-        let curvature = most(&self.hessian);
-        if curvature > T::zero() {
-            let step = most(&problem.q) / curvature + most(problem.target()) / curvature.sqrt();
-            longest = larger(longest, step);
-        }
-        let unit = if longest > T::zero() { longest.min(T::one()) } else { T::one() };
-        Lengths { unit, distance }
+    /// The same for entry `j` of Px + q + Aᵀy.
+    #[inline(always)]
+    pub fn dual(&self, j: usize, sizes: Sizes<T>) -> T {
+        larger(self.roots[j] * sizes.lifted, self.columns[j] * sizes.cost)
+    }
+
+    /// The same at the problem's own sizes. A `cost` that is worth more than κ over the longest length
+    /// is no rounding error, however small, and then its entry has no floor.
+    #[inline(always)]
+    pub fn dual_unless_costly(&self, j: usize, cost: T) -> T {
+        if cost.abs() * self.longest > absolute() { T::zero() } else { self.dual(j, self.sizes) }
     }
 }

@@ -81,7 +81,7 @@ impl<T: Scalar> Method<T> for ActiveSet<T> {
             let _ = context.offer(Precision::Working);
         }
         self.same_matrices = true;
-        self.factored &= stop == Stop::Finished && context.has_optimum();
+        self.factored &= stop == Stop::Finished && context.has_verdict();
         Ok(stop)
     }
 

@@ -60,7 +60,7 @@ impl<T: Scalar> ActiveSet<T> {
         context: &mut Context<T>,
         history: &History<T>,
     ) -> ControlFlow<Stop, Check<T>> {
-        if history.reductions > 0 && !context.is_literal() {
+        if history.reductions > 0 && !context.has_user_tolerance() {
             self.offer_refined(context)?;
         }
         self.subproblem.write_point(context.point);
@@ -77,7 +77,7 @@ impl<T: Scalar> ActiveSet<T> {
         context.offer(Precision::Compensated)
     }
 
-    /// After idle rounds: refines, then rebuilds the factor, then looks for a certificate and stops.
+    /// After idle rounds: refines, then rebuilds the factor, then stops.
     pub(super) fn recover(
         &mut self,
         context: &mut Context<T>,
@@ -88,18 +88,16 @@ impl<T: Scalar> ActiveSet<T> {
             return Continue(());
         }
         self.offer_refined(context)?;
-        if context.has_optimum() && history.idle >= MAX_IDLE_ROUNDS_AT_OPTIMUM {
+        if context.has_verdict() && history.idle >= MAX_IDLE_ROUNDS_AT_OPTIMUM {
             return Break(Stop::Finished);
         }
-        if context.has_optimum() || check.excess.primal.max(check.excess.dual) > T::one() {
+        if context.has_verdict() || check.excess.primal.max(check.excess.dual) > T::one() {
             self.pricing.tighten();
         }
         if history.idle == MAX_IDLE_ROUNDS / 2 && !std::mem::replace(&mut history.rebuilt, true) {
             self.build(context)?;
         }
         if history.idle == MAX_IDLE_ROUNDS {
-            context.seek_farkas()?;
-            context.seek_ray()?;
             return Break(Stop::Finished);
         }
         Continue(())

@@ -23,7 +23,7 @@ use self::rows::Rows;
 use self::sweep::Sweeper;
 use super::decomposition::exact::Outcome;
 use super::decomposition::iterate::{Iterate, largest_violation};
-use super::decomposition::report::Goal;
+use super::decomposition::report::{self, Goal};
 use super::decomposition::standard::StandardForm;
 use super::{Context, Method, Stop};
 use crate::api::{Backend, Residuals};
@@ -53,7 +53,7 @@ impl<T: Scalar> Method<T> for Coordinate {
         let Break(stop) = iterate(rows, &mut point, context);
         if stop != Stop::Finished {
             let errors = rows.audit(&mut point).1;
-            let _ = Goal::new(context, &point).offer(context, &point, &errors, true);
+            let _ = report::offer(context, &point, &errors);
         }
         Ok(stop)
     }
@@ -80,7 +80,7 @@ fn iterate<T: Scalar>(
         if violation <= goal.violation || stalled {
             // The running w has gathered rounding errors, so the point is judged with a new one.
             let (w, errors) = rows.audit(point);
-            goal.offer(context, point, &errors, false)?;
+            report::offer(context, point, &errors)?;
             if stalled || violation == 0.0 || goal.is_lost_in(&errors) {
                 return Break(Stop::Finished);
             }

@@ -103,13 +103,12 @@ impl<T: Scalar> Method<T> for Decomposition {
         let Break(stop) = run.iterate(&u);
         if stop != Stop::Finished {
             // After the last iteration allowed, there is time to state the multipliers exactly.
-            let haste = stop != Stop::IterationLimit;
-            if haste {
+            if stop != Stop::IterationLimit {
                 run.auditor.distrust();
             } else {
                 let _ = run.auditor.recompute(&mut run.point, &mut || Continue(()));
             }
-            let _ = run.offer(haste);
+            let _ = run.offer();
         }
         Ok(stop)
     }
@@ -228,7 +227,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
 
     /// Ends the run if a screening shows it to be optimal.
     fn screening_finds_work(&mut self, target: f64) -> ControlFlow<Stop, bool> {
-        if self.rough.is_none() || self.goal.absolute.is_none() {
+        if self.rough.is_none() || !self.goal.is_violation {
             return Continue(false);
         }
         let tolerance = self.goal.violation;
@@ -236,7 +235,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
             .auditor
             .screen(&mut self.point, tolerance, &mut || self.context.monitor.poll())?
         {
-            Some(bound) if bound <= tolerance => self.offer(false).map_continue(|()| false),
+            Some(bound) if bound <= tolerance => self.offer().map_continue(|()| false),
             Some(_) => Continue(largest_violation(&self.point.extremes()) > target),
             None => Continue(false),
         }
@@ -253,10 +252,8 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         if !objective.is_finite() {
             return Break(Stop::Finished);
         }
-        if violation + if self.goal.absolute.is_some() { rounding } else { 0.0 }
-            <= self.goal.violation
-        {
-            self.offer(false)?;
+        if violation + if self.goal.is_violation { rounding } else { 0.0 } <= self.goal.violation {
+            self.offer()?;
             self.goal.violation = report::VIOLATION_SHARE * self.goal.violation.min(violation);
         }
         let noise = rounding * self.point.u.iter().map(|u| u.abs()).sum::<f64>();
@@ -264,7 +261,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         self.best = (self.best.0.min(objective), self.best.1.min(violation));
         self.idle_audits = if progress { 0 } else { self.idle_audits + 1 };
         if !progress && self.rough.take().is_none() && self.idle_audits >= MAX_IDLE_AUDITS {
-            self.offer(false)?;
+            self.offer()?;
             self.context.seek_ray()?;
             return Break(Stop::Finished);
         }
@@ -302,8 +299,8 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         Continue(())
     }
 
-    fn offer(&mut self, haste: bool) -> ControlFlow<Stop> {
-        self.goal.offer(self.context, &self.point, self.auditor.errors(), haste)
+    fn offer(&mut self) -> ControlFlow<Stop> {
+        report::offer(self.context, &self.point, self.auditor.errors())
     }
 
     fn tick(&mut self) -> ControlFlow<Stop> {

@@ -18,8 +18,8 @@ pub(super) const VIOLATION_SHARE: f64 = 1e-2;
 /// When a point is worth offering.
 #[derive(Default)]
 pub(in crate::backend) struct Goal {
-    /// The criterion, if it is LIBSVM's test or builds on it.
-    pub absolute: Option<Criterion>,
+    /// Whether the criterion is LIBSVM's test or builds on it.
+    pub is_violation: bool,
     /// The violation that is likely to satisfy the verifier.
     pub violation: f64,
 }
@@ -27,49 +27,45 @@ pub(in crate::backend) struct Goal {
 impl Goal {
     /// `start` is the first point, with its gradient.
     pub fn new<T: Scalar>(context: &Context<T>, start: &Iterate) -> Self {
-        let absolute = Criterion::of_violation(context.settings);
         let gradient = || largest(start.gradient.iter().chain(&start.form.linear).copied());
-        let violation = match absolute.unwrap_or(context.criterion()) {
+        let violation = match context.criterion() {
             Criterion::Violation { tolerance }
-            | Criterion::DualityGap { violation: tolerance, .. } => tolerance,
+            | Criterion::DualityGap { violation: tolerance, .. }
+            | Criterion::Audited { violation: tolerance, .. } => tolerance,
             Criterion::Residuals { eps_abs, eps_rel } => {
                 VIOLATION_SHARE * eps_abs.max(eps_rel * gradient())
             }
             Criterion::ScaleFree { tolerance } => VIOLATION_SHARE * tolerance * gradient(),
         };
-        Self { absolute, violation }
+        Self { is_violation: context.criterion().violation_and_gap().is_some(), violation }
     }
 
     /// Whether rounding in the gradient rules out the goal.
     pub fn is_lost_in(&self, errors: &[f64]) -> bool {
-        self.absolute.is_some() && largest(errors.iter().copied()) > self.violation
+        self.is_violation && largest(errors.iter().copied()) > self.violation
     }
+}
 
-    /// Offers the point, whose gradient has these `errors`, and ends the run if it passes: the last
-    /// digits would take as long again. In `haste`, the verifier is spared a product with P.
-    pub fn offer<T: Scalar>(
-        &self,
-        context: &mut Context<T>,
-        point: &Iterate,
-        errors: &[f64],
-        haste: bool,
-    ) -> ControlFlow<Stop> {
-        let form = point.form;
-        write_point(context.problem, point, context.point);
-        let hasty = haste.then_some(Criterion::Violation { tolerance: self.violation });
-        if let Some(criterion) = self.absolute.or(hasty) {
-            let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
-                (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
-            };
-            context.offer_audited(
-                criterion,
-                [&in_x(&point.gradient, |a| a), &in_x(errors, f64::abs)],
-            )?;
-        } else {
-            context.offer(Precision::Working)?;
-        }
-        if context.has_optimum() { Break(Stop::Finished) } else { Continue(()) }
+/// Offers the point, whose gradient has these `errors`, and ends the run if it passes: the last digits
+/// would take as long again. Once the caller's time is up, an operator is not multiplied again.
+pub(in crate::backend) fn offer<T: Scalar>(
+    context: &mut Context<T>,
+    point: &Iterate,
+    errors: &[f64],
+) -> ControlFlow<Stop> {
+    let form = point.form;
+    write_point(context.problem, point, context.point);
+    let is_late = matches!(context.monitor.stopped(), Some(Stop::TimeLimit | Stop::Interrupted))
+        && matches!(context.problem.hessian.0, Structure::Operator(_));
+    if is_late || matches!(context.criterion(), Criterion::Audited { .. }) {
+        let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
+            (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
+        };
+        context.offer_audited([&in_x(&point.gradient, |a| a), &in_x(errors, f64::abs)])?;
+    } else {
+        context.offer(Precision::Working)?;
     }
+    if context.has_verdict() { Break(Stop::Finished) } else { Continue(()) }
 }
 
 fn write_point<T: Scalar>(problem: &Problem<T>, point: &Iterate, out: &mut Point<T>) {

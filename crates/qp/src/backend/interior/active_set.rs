@@ -153,7 +153,7 @@ impl<T: Scalar> PrimalDual<T> {
             kkt.solve((problem, settings, monitor), rhs)
         });
         // An offer moves x into its bounds and zeroes wrong multipliers, so the guess comes first.
-        let (n, found) = (problem.num_variables(), context.evaluation());
+        let (n, found) = (problem.num_variables(), &*context.evaluation);
         (0..problem.num_rows()).for_each(|i| self.product[n + i] = found.beyond(i, T::zero()));
         let (wrong, _) = self.update_guess(context, T::zero());
         context.offer(precision)?;

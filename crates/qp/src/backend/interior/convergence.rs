@@ -17,6 +17,8 @@ const MINOR: f64 = 1e-3;
 const IDLE_TO_POLISH: usize = 5;
 const IDLE_TO_STICK: usize = 10;
 const IDLE_TO_STALL: usize = 25;
+/// Those after which it has stalled once its digits are used up. A correction then has more.
+const IDLE_AT_PRECISION: usize = 3;
 /// A polish that failed is tried again once the error has fallen by this factor.
 const POLISH_AGAIN: f64 = 0.03;
 /// This many steps in a row, each shorter than this, are a crawl.
@@ -24,6 +26,8 @@ const CRAWL: (usize, f64) = (4, 0.15);
 /// Below this relative gap, short steps are no fault of the start.
 const CRAWLING_GAP: f64 = 1e-4;
 const MAX_RESTARTS: usize = 2;
+/// The error of a sound iteration never rises by this factor.
+const BREAKDOWN: f64 = 1e4;
 
 /// Under this relative error, an iterate that lingers may well have the right active set.
 fn near<T: Scalar>() -> T {
@@ -43,6 +47,8 @@ pub(super) struct Signs {
     /// Progress is poor enough to justify an auxiliary problem.
     pub stuck: bool,
     pub stalled: bool,
+    /// The iterate is the best so far.
+    pub is_best: bool,
 }
 
 pub(super) struct Convergence<T> {
@@ -52,6 +58,8 @@ pub(super) struct Convergence<T> {
     first_extent: Option<Magnitudes<T>>,
     polish_at: T,
     best: [T; 3],
+    least_error: T,
+    least_merit: T,
     idle: usize,
     far_out: usize,
     short_steps: usize,
@@ -75,6 +83,8 @@ impl<T: Scalar> Convergence<T> {
             first_extent: None,
             polish_at,
             best,
+            least_error: T::infinity(),
+            least_merit: T::infinity(),
             idle: 0,
             far_out: 0,
             short_steps: 0,
@@ -86,9 +96,20 @@ impl<T: Scalar> Convergence<T> {
         let (relative, unscaled) = (now.relative.as_array(), now.unscaled.as_array());
         let error = largest(relative);
         self.count_idle(now, error);
-        let at_rounding = error < T::of(1e3) * T::epsilon();
+        // Measured against the iterate's own size, one that has run away would look best.
+        let first = *self.first_extent.get_or_insert(now.extent);
+        let [primal, dual, gap] = now.scaled.as_array();
+        let merit = largest([primal * first.dual, dual * first.primal, gap]);
+        let is_best = merit < self.least_merit;
+        self.least_merit = self.least_merit.min(merit);
+        self.least_error = self.least_error.min(error);
+        let at_rounding = now.at_precision;
+        // An iterate that was near and is now far has lost its digits, and would not regain them.
+        let broke_down = self.least_error < near()
+            && error > T::of(BREAKDOWN) * self.least_error.max(T::epsilon().sqrt());
         let stalled = !error.is_finite()
-            || self.idle >= if at_rounding { IDLE_TO_POLISH + 3 } else { IDLE_TO_STALL };
+            || broke_down
+            || self.idle >= if at_rounding { IDLE_AT_PRECISION } else { IDLE_TO_STALL };
 
         let lingers = self.idle % (IDLE_TO_POLISH + 1) == IDLE_TO_POLISH && error < near();
         let worth_polishing = error <= self.polish_at || lingers || stalled;
@@ -98,7 +119,6 @@ impl<T: Scalar> Convergence<T> {
 
         // With no solution to converge to, one residual stays while the other side's variables
         // grow by its size over the proximal weight at each step.
-        let first = *self.first_extent.get_or_insert(now.extent);
         let (small, growth) = (optimality::<T>(), divergent_growth::<T>());
         let infeasible = now.scaled.primal > small * self.data.primal.min(now.extent.primal);
         let sloping = now.scaled.dual > small * self.data.dual;
@@ -120,8 +140,11 @@ impl<T: Scalar> Convergence<T> {
             worth_polishing,
             multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
             variables_diverge: far_variables || (sloping && idling) || lost,
-            stuck: idling || self.far_out >= IDLE_TO_POLISH,
+            stuck: !stalled
+                && self.least_error >= near()
+                && (idling || self.far_out >= IDLE_TO_POLISH),
             stalled,
+            is_best,
         }
     }
 

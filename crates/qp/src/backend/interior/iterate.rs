@@ -6,12 +6,11 @@ use crate::backend::scaling::{Magnitudes, Scaling};
 use crate::linalg::{axpy, dot, larger, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
+use crate::tolerance::rounding;
 use crate::verify::Point;
 
 /// Where x or the objective tends to zero, errors are set against this share of the data's size.
 const LEAST_SIZE: f64 = 1e-6;
-/// A constraint's terms count as at least this share of the largest, or δ would outrun double words.
-const LEAST_TERMS: f64 = 1e-2;
 
 /// Limits of one kind, with an entry for each in every list.
 #[derive(Default)]
@@ -41,6 +40,9 @@ pub(super) struct Measures<T> {
     /// The largest x and the largest multiplier, once scaled.
     pub extent: Magnitudes<T>,
     pub objective: T,
+    /// Whether μ is down to the rounding of the largest x times the largest multiplier. Further steps
+    /// are a matter of luck.
+    pub at_precision: bool,
 }
 
 #[derive(Default)]
@@ -194,23 +196,14 @@ impl<T: Scalar> Iterate<T> {
                 gap: gap.abs(),
             },
             extent,
+            at_precision: complementarity
+                .max(primal * extent.dual)
+                .max(scaled_dual * extent.primal)
+                <= rounding::<T>()
+                    * T::of(self.sides.len().max(1) as f64)
+                    * extent.primal
+                    * extent.dual,
             objective: T::of(0.5) * quadratic + linear + problem.constant,
-        }
-    }
-
-    /// Shrinks δ for each constraint whose terms are small. Rounding can leave dependent rows a little
-    /// inconsistent, and δ decides which of them bear that: it should be those that can.
-    pub fn weigh_by_terms(&mut self, problem: &Problem<T>) {
-        let (extent, x) = (self.extent().primal, &self.value[..problem.num_variables()]);
-        for limits in [&mut self.sides, &mut self.equalities] {
-            for (&k, squared_size) in limits.constraint.iter().zip(&mut limits.squared_size) {
-                let (k, size) = (k as usize, self.size[k as usize]);
-                let terms = match k.checked_sub(x.len()) {
-                    None => x[k].abs(),
-                    Some(i) => problem.a.row(i).sum_with(x, |a, x, sum| sum + (a * x).abs()),
-                };
-                *squared_size = (terms / extent).max(T::of(LEAST_TERMS) * size).min(size).powi(2);
-            }
         }
     }
 

@@ -45,12 +45,12 @@ use crate::api::Activity;
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::verify::Precision;
+use crate::verify::{Point, Precision};
 
 /// Several times what the hardest problems take. A stall ends a solve long before this.
 const MAX_ITERATIONS: usize = 400;
 /// The conjugate gradients allowed on one system while a factorisation can still take over.
-const GRADIENTS_BEFORE_RIVAL: usize = 3_000;
+const GRADIENTS_BEFORE_FALLBACK: usize = 3_000;
 /// Those allowed when none can, in all and for each unknown. In exact arithmetic one each would do.
 const MOST_GRADIENTS: usize = 100_000;
 const GRADIENTS_PER_UNKNOWN: usize = 50;
@@ -68,6 +68,7 @@ pub(crate) struct InteriorPoint<T> {
     iterate: Iterate<T>,
     stepper: Stepper<T>,
     primal_dual: PrimalDual<T>,
+    best: Point<T>,
 }
 
 impl<T: Scalar> InteriorPoint<T> {
@@ -90,8 +91,8 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
         let kkt = match &mut self.kkt {
             Some(kkt) => kkt,
             none => {
-                let most = match context.rival {
-                    Some(products) => GRADIENTS_BEFORE_RIVAL.min((products / SYSTEMS) as usize),
+                let most = match context.fallback_cost {
+                    Some(products) => GRADIENTS_BEFORE_FALLBACK.min((products / SYSTEMS) as usize),
                     None => MOST_GRADIENTS.min(GRADIENTS_PER_UNKNOWN * problem.lower.len()),
                 };
                 let choice = match self.choice.take() {
@@ -106,8 +107,14 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
         };
         let regularisation =
             Regularisation::new(context.scaling.of(problem).magnitudes(problem), kkt.is_direct());
-        let Self { iterate, stepper, primal_dual, .. } = self;
-        let Break(stop) = Run { context, kkt, iterate, stepper, primal_dual, regularisation }.run();
+        let Self { iterate, stepper, primal_dual, best, .. } = self;
+        best.reset(problem);
+        let Break(stop) =
+            Run { context, kkt, iterate, stepper, primal_dual, best, regularisation }.run();
+        if !context.has_verdict() && context.monitor.stopped().is_none() {
+            context.point.copy_from(best);
+            let _ = context.offer(Precision::Working);
+        }
         kkt.restore_precision();
         Ok(stop)
     }
@@ -119,6 +126,7 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
     fn reserve(&mut self, problem: &Problem<T>, _: &crate::api::Settings) {
         self.iterate.reset(problem, super::scaling::Scaling::default().of(problem));
         self.stepper.reset(&self.iterate);
+        self.best.reset(problem);
     }
 
     fn cost_in_products(&mut self, problem: &Problem<T>) -> f64 {
@@ -137,6 +145,8 @@ struct Run<'r, 'a, 'c, T> {
     iterate: &'r mut Iterate<T>,
     stepper: &'r mut Stepper<T>,
     primal_dual: &'r mut PrimalDual<T>,
+    /// The iterate with the least error so far.
+    best: &'r mut Point<T>,
     regularisation: Regularisation<T>,
 }
 
@@ -149,6 +159,9 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         loop {
             let now = self.iterate.measure(problem);
             let signs = convergence.read(&now);
+            if signs.is_best {
+                self.iterate.write_point(self.best, self.regularisation.balance);
+            }
             if signs.within_tolerance {
                 self.offer_iterate(Precision::Working)?;
             }
@@ -185,7 +198,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
             });
         }
         if let Break(stop) = self.primal_dual.run(context, self.kkt, cap) {
-            if !context.has_optimum() {
+            if !context.has_verdict() {
                 context.offer(Precision::Working)?;
             }
             return Break(stop);
@@ -203,9 +216,9 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
     /// working accuracy is held back for one more try.
     fn finish(&mut self) -> ControlFlow<Stop> {
         // An error in Vᵀx reaches the gradient multiplied by V, so a factored P needs the last bits too.
-        let last_bits = self.context.is_literal() || !self.context.point.w.is_empty();
+        let last_bits = self.context.has_user_tolerance() || !self.context.point.w.is_empty();
         let precision = if last_bits { Precision::Compensated } else { Precision::Working };
-        let first_try = !self.context.has_optimum();
+        let first_try = !self.context.has_verdict();
         self.iterate.write_point(self.context.point, self.regularisation.balance);
         self.primal_dual.polish(self.context, self.kkt, precision)?;
         self.kkt.exhausted = false;

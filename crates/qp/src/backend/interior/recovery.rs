@@ -7,7 +7,6 @@ use super::convergence::Signs;
 use super::iterate::Measures;
 use crate::backend::Stop;
 use crate::scalar::Scalar;
-use crate::tolerance::rounding;
 use crate::verify::Precision;
 
 impl<T: Scalar> Run<'_, '_, '_, T> {
@@ -32,17 +31,11 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
     }
 
     /// Takes a step, and returns its primal and dual lengths. If it cannot be computed accurately, the
-    /// answer is more regularisation, and more digits if that keeps happening.
+    /// answer is more regularisation, and more digits if that keeps happening, unless the
+    /// iterate has used up its own.
     pub(super) fn step(&mut self, now: &Measures<T>) -> ControlFlow<Stop, [T; 2]> {
         self.regularisation.rebalance(self.iterate);
         for attempt in 0.. {
-            // Only the default test is componentwise, and asks for more than a small norm.
-            if self.kkt.is_extended()
-                && !self.context.is_literal()
-                && now.relative.primal < rounding()
-            {
-                self.iterate.weigh_by_terms(self.context.problem);
-            }
             self.iterate.write_diagonal(self.kkt, &self.regularisation);
             let found = self.stepper.find(self.context, self.kkt, self.iterate, now, attempt);
             let leave = self.context.monitor.poll();
@@ -55,6 +48,9 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 self.regularisation.adapt(self.iterate, self.stepper, now);
                 return Continue(lengths);
             }
+            if now.at_precision {
+                break;
+            }
             let extended = self.regularisation.keeps_failing()
                 && self.kkt.extend_precision(self.context.caller());
             if !(extended || self.regularisation.raise()) {
@@ -62,8 +58,8 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
             }
         }
         self.finish()?;
-        self.seek_farkas(true)?;
-        self.seek_ray(true)?;
+        self.seek_farkas(false)?;
+        self.seek_ray(false)?;
         Break(Stop::Finished)
     }
 
@@ -88,7 +84,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
     /// On an infeasible problem the steps in y tend to a Farkas certificate. If the method is `stuck`
     /// and they have not become one, an auxiliary problem decides.
     fn seek_farkas(&mut self, stuck: bool) -> ControlFlow<Stop> {
-        if self.context.has_optimum() {
+        if self.context.has_verdict() {
             return Continue(());
         }
         let (problem, (n, m)) = (self.context.problem, self.context.problem.shape());
@@ -113,7 +109,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
 
     /// On an unbounded problem the steps in x tend to a ray, likewise.
     fn seek_ray(&mut self, stuck: bool) -> ControlFlow<Stop> {
-        if self.context.has_optimum() {
+        if self.context.has_verdict() {
             return Continue(());
         }
         let n = self.context.problem.num_variables();

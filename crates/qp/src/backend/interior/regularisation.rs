@@ -11,7 +11,7 @@ use crate::backend::scaling::Magnitudes;
 use crate::linalg::vector::sum_pairs;
 use crate::linalg::{largest_product, simd};
 use crate::scalar::Scalar;
-use crate::tolerance::by_precision;
+use crate::tolerance::{by_precision, noise};
 
 /// A weight holds progress back if a step leaves more than this share of its residual.
 const HOLDING: f64 = 0.05;
@@ -98,10 +98,13 @@ impl<T: Scalar> Regularisation<T> {
         let primal_left =
             self.delta / self.balance * largest_product(dy, &iterate.size[dx.len()..]);
         let matters = |part_of_gap: T| part_of_gap > T::of(AHEAD) * now.scaled.gap;
-        let Measures { scaled, extent, .. } = now;
+        let Measures { scaled, relative, extent, .. } = now;
+        // Dependent rows agree only to rounding, and their multipliers grow by that residual over δ.
         self.holding = [
             dual_left > T::of(HOLDING) * scaled.dual && matters(scaled.dual * extent.primal),
-            primal_left > T::of(HOLDING) * scaled.primal && matters(scaled.primal * extent.dual),
+            primal_left > T::of(HOLDING) * scaled.primal
+                && matters(scaled.primal * extent.dual)
+                && relative.primal > noise(),
         ];
         // Rounding errors of size ε/δ land in the equations of the variables, and ε/ρ in the rows'.
         let [of_variables, of_rows] = stepper.accuracy.blocks;

@@ -1,0 +1,224 @@
+//! Iterative refinement of a whole QP (Gleixner, Steffy and Wolter 2016; Weber, Sager and Gleixner
+//! 2019).
+//!
+//! A back end works in one precision, so its errors are a share of the largest x and the largest
+//! multiplier. That is too much where the origin is far, or a penalty is large. With x = x̂ + d, the
+//! correction d to a reference point solves
+//!
+//! ```text
+//! minimise ½dᵀPd + (Px̂ + q + Aᵀŷ + ẑ)ᵀd   subject to  l − Ax̂ ≤ Ad ≤ u − Ax̂,  lb − x̂ ≤ d ≤ ub − x̂,
+//! ```
+//!
+//! where ŷ and ẑ are the multipliers of the constraints that are *held* as equalities. These vectors
+//! are summed with compensation, so they keep every digit of the data and none of its large parts.
+//! The same back end solves that problem, and the verifier judges x̂ + d on the caller's own.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use crate::api::{Activity, Criterion, Solution, Status};
+use crate::backend::start::Start;
+use crate::backend::{Context, Method, Stop, Workspace};
+use crate::linalg::{axpy, dot, largest_product};
+use crate::problem::Problem;
+use crate::problem::hessian::Structure;
+use crate::scalar::Scalar;
+use crate::tolerance::by_precision;
+use crate::verify::{Point, Precision};
+
+/// Each round gains about as many digits as a solve has, or removes one conflict.
+const MAX_ROUNDS: usize = 6;
+
+/// A constraint is held if its multiplier is this many times the error of the dual residual. The
+/// correction is then unlikely to change its sign.
+fn certain<T: Scalar>() -> T {
+    by_precision(1e4, 1e2)
+}
+
+struct Correction<T> {
+    problem: Problem<T>,
+    workspace: Workspace<T>,
+    /// x̂, with the multipliers of the held constraints.
+    reference: Point<T>,
+    /// The share of its allowance by which each row's limit has been moved, with the sign of the move.
+    moves: Vec<T>,
+}
+
+/// Improves the best point of `context`, which `method` has left without a verdict.
+pub(super) fn correct<T: Scalar>(
+    method: &mut dyn Method<T>,
+    context: &mut Context<T>,
+) -> ControlFlow<Stop> {
+    let Some(mut check) = context.write_best() else { return Continue(()) };
+    let mut correction = Correction {
+        problem: context.problem.clone(),
+        workspace: Workspace::default(),
+        reference: Point::default(),
+        moves: vec![T::zero(); context.problem.num_rows()],
+    };
+    let mut point = Point::default();
+    point.copy_from(context.point);
+    let mut holds = check.excess.primal <= T::one();
+    for _ in 0..MAX_ROUNDS {
+        let start = correction.pose(context, &point, holds);
+        let found = correction.solve(method, context, &start)?;
+        match found.status {
+            Status::Infeasible => {
+                context.point.y.copy_from_slice(&found.y);
+                context.offer_farkas()?;
+                if !(std::mem::take(&mut holds) || correction.remove_conflict(context, &found)) {
+                    break;
+                }
+            }
+            Status::Unbounded => {
+                context.point.x.copy_from_slice(&found.x);
+                return context.offer_ray();
+            }
+            _ => {
+                correction.write_corrected(context.problem, &found, context.point);
+                let last = std::mem::replace(&mut check, context.offer(Precision::Compensated)?);
+                let gained =
+                    found.status == Status::Optimal || check.worst() < T::of(0.5) * last.worst();
+                if context.has_verdict() || !gained {
+                    break;
+                }
+                point.copy_from(context.point);
+                holds = check.excess.primal <= T::one();
+            }
+        }
+    }
+    Continue(())
+}
+
+impl<T: Scalar> Correction<T> {
+    /// Writes the problem of the correction to `point`, and returns its start. Inequalities are held
+    /// only if `holds`, since multipliers say little until the rows are met.
+    fn pose(&mut self, context: &mut Context<T>, point: &Point<T>, holds: bool) -> Start<T> {
+        let (original, (n, m)) = (context.problem, context.problem.shape());
+        let (reference, found) = (&mut self.reference, &mut *context.evaluation);
+        reference.copy_from(point);
+        for k in 0..n + m {
+            match *reference.activity(k) {
+                Activity::Inactive => *reference.multiplier(k) = T::zero(),
+                side if k < n => reference.x[k] = original.limit(k, side),
+                _ => {}
+            }
+        }
+        let (_, [_, accounted]) = context.verifier.accounted(original, reference);
+        reference.y.iter_mut().zip(accounted).for_each(|(y, &size)| *y = size.copysign(*y));
+        found.compute(original, reference, Precision::Compensated);
+        // Without the multipliers that had grown, the bounds take what is left.
+        for (j, z) in reference.z.iter_mut().enumerate().filter(|(_, z)| **z != T::zero()) {
+            *z -= found.dual[j];
+        }
+        reference.enforce_signs_and_bounds(original);
+        found.compute(original, reference, Precision::Compensated);
+        let size = &context.scaling.of(original).size;
+        let least = certain::<T>() * largest_product(&found.dual, size);
+
+        let mut start = Point::default();
+        start.copy_from(reference);
+        for k in 0..n + m {
+            let is_held = holds && reference.multiplier(k).abs() * size[k] > least;
+            *(if is_held { &mut start } else { &mut *reference }).multiplier(k) = T::zero();
+            let limits = match *reference.activity(k) {
+                side if is_held => [original.limit(k, side); 2],
+                _ => [original.lower[k], original.upper[k]],
+            };
+            [self.problem.lower[k], self.problem.upper[k]] = limits.map(|limit| {
+                if limit.is_finite() { -found.distance(&reference.x, k, limit) } else { limit }
+            });
+        }
+        for (k, &change) in (n..).zip(&self.moves) {
+            let (is_equality, Problem { lower, upper, .. }) =
+                (self.problem.is_equality(k), &mut self.problem);
+            lower[k] += if is_equality { change } else { change.min(T::zero()) };
+            upper[k] += if is_equality { change } else { change.max(T::zero()) };
+        }
+
+        found.compute(original, reference, Precision::Compensated);
+        self.problem.q.copy_from_slice(&found.dual);
+        self.problem.constant = found.objective;
+        if let Structure::LowRank(low_rank) = &mut self.problem.hessian.0 {
+            low_rank.target.iter_mut().zip(&found.lift_error).for_each(|(d, &error)| *d = -error);
+        }
+        start.x.fill(T::zero());
+        Start::from_point(&start)
+    }
+
+    fn solve(
+        &mut self,
+        method: &mut dyn Method<T>,
+        context: &mut Context<T>,
+        start: &Start<T>,
+    ) -> ControlFlow<Stop, Solution<T>> {
+        let (settings, mut found) =
+            (context.settings.with_default_criterion(), Solution::default());
+        let inputs = (&self.problem, &settings, Criterion::of::<T>(&settings));
+        self.workspace.clear();
+        self.workspace.note_new_matrices();
+        let mut inner = self.workspace.context(
+            inputs,
+            context.convexity,
+            start,
+            context.monitor,
+            context.subsolvers,
+        );
+        inner.fallback_cost = context.fallback_cost;
+        let Ok(stop) = method.solve(&mut inner) else { return Break(Stop::Finished) };
+        if !inner.has_verdict() {
+            let _ = inner.seek_farkas();
+        }
+        // What the method keeps is in the coordinates of the correction.
+        method.note_new_matrices();
+        context.monitor.poll()?;
+        if !(self.workspace.has_verdict() || self.workspace.has_candidate()) {
+            return Break(stop);
+        }
+        self.workspace.write(stop, &mut found);
+        Continue(found)
+    }
+
+    fn write_corrected(
+        &mut self,
+        original: &Problem<T>,
+        found: &Solution<T>,
+        point: &mut Point<T>,
+    ) {
+        point.copy_from(&self.reference);
+        let Point { x, y, z, w, .. } = point;
+        for (sum, change) in [(x, &found.x), (y, &found.y), (z, &found.z), (w, &found.w)] {
+            axpy(T::one(), change, sum);
+        }
+        for (k, &side) in found.active_bounds.iter().chain(&found.active_rows).enumerate() {
+            if side != Activity::Both || original.is_equality(k) {
+                *point.activity(k) = side;
+            }
+            if k < found.x.len() && side != Activity::Inactive {
+                point.x[k] = original.limit(k, point.active_bounds[k]);
+            }
+        }
+    }
+
+    /// The constraints conflict, but by too little to be called infeasible. This moves each row of
+    /// the certificate by the same share of its allowance, and returns whether that is enough.
+    fn remove_conflict(&mut self, context: &mut Context<T>, certificate: &Solution<T>) -> bool {
+        let (problem, criterion) = (&self.problem, context.criterion());
+        let multipliers = certificate.z.iter().chain(&certificate.y).enumerate();
+        let gain = -multipliers
+            .filter(|(_, multiplier)| **multiplier != T::zero())
+            .map(|(k, &multiplier)| {
+                multiplier * problem.limit(k, Activity::of_multiplier(multiplier))
+            })
+            .sum::<T>();
+        let allowance = context.verifier.row_allowance(context.problem, criterion);
+        let terms = context.evaluation.row_terms.iter().zip(&certificate.y).enumerate();
+        let directions: Vec<T> = terms
+            .map(|(i, (&terms, &y))| {
+                Activity::of_multiplier(y).sign::<T>() * allowance(i, terms).total
+            })
+            .collect();
+        let share = gain / dot(&directions, &certificate.y);
+        axpy(share, &directions, &mut self.moves);
+        share <= T::one()
+    }
+}

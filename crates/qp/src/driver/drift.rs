@@ -1,0 +1,70 @@
+//! Brings an interior point back from far along a flat direction.
+//!
+//! Where the optima are unbounded the barrier has no minimum, and the iterates move off among them
+//! until x has no digits left for anything else. If x̂ is one optimum, the others are x̂ + d where Pd = 0
+//! and d keeps each constraint that has a multiplier at its limit (Mangasarian 1988). The one that is
+//! nearest to the origin solves a strictly convex problem, and has the same multipliers.
+
+use std::ops::ControlFlow::{self, Continue};
+
+use crate::api::{Activity, Status};
+use crate::backend::convexity::Shape;
+use crate::backend::{Context, Stop};
+use crate::problem::hessian::Hessian;
+use crate::scalar::Scalar;
+use crate::tolerance::GROWTH;
+use crate::verify::{Point, Precision};
+
+/// Replaces the best point of `context` by the nearest that is as good, if it has drifted.
+/// Returns the point that it replaced.
+pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Option<Point<T>>> {
+    if context.convexity.shape == Shape::Definite
+        || context.write_best().is_none()
+        || !has_drifted(context)
+    {
+        return Continue(None);
+    }
+    let (problem, n, zero) = (context.problem, context.problem.num_variables(), T::zero());
+    let (point, size) = (&mut *context.point, &context.scaling.of(problem).size);
+    let weights: Vec<T> = size[..n].iter().map(|&size| (size * size).recip()).collect();
+    let slopes = weights.iter().zip(&point.x).map(|(&weight, &x)| weight * x).collect();
+    let mut nearest = problem.with_objective(Hessian::diagonal(&weights), slopes);
+    context.evaluation.compute(problem, point, Precision::Compensated);
+    for k in 0..size.len() {
+        let is_held = *point.activity(k) != Activity::Inactive && *point.multiplier(k) != zero;
+        let room = |limit: T| match limit {
+            _ if is_held || problem.is_equality(k) => zero,
+            _ if limit.is_finite() => -context.evaluation.distance(&point.x, k, limit),
+            _ => limit,
+        };
+        (nearest.lower[k], nearest.upper[k]) =
+            (room(problem.lower[k]).min(zero), room(problem.upper[k]).max(zero));
+    }
+    let Some(nearest) = nearest.without_curvature(&problem.hessian) else { return Continue(None) };
+    let found = context.solve_auxiliary(&nearest)?;
+    let Some(found) =
+        found.filter(|found| matches!(found.status, Status::Optimal | Status::Inaccurate))
+    else {
+        return Continue(None);
+    };
+    let mut drifted = Point::default();
+    drifted.copy_from(context.point);
+    context.point.x.iter_mut().zip(&found.x).for_each(|(x, &d)| *x += d);
+    context.forget_best();
+    context.offer(Precision::Compensated).map_continue(|_| Some(drifted))
+}
+
+/// Whether some variable is large, and either the data do not account for it or its terms in Px cancel.
+fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
+    let (problem, point, growth) = (context.problem, &*context.point, T::of(GROWTH));
+    let is_large =
+        |&j: &usize| point.x[j].abs() > growth && point.active_bounds[j] == Activity::Inactive;
+    let mut large = (0..point.x.len()).filter(is_large).peekable();
+    if large.peek().is_none() {
+        return false;
+    }
+    let (found, [accounted, _]) = context.verifier.accounted(problem, point);
+    large.any(|j| {
+        accounted[j] == T::zero() || found.hessian_terms[j] > growth * growth * found.dual_terms[j]
+    })
+}

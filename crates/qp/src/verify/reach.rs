@@ -1,0 +1,136 @@
+//! The size that the data can force on the terms of each equation.
+//!
+//! Rounding is allowed for in proportion to the terms, so a point could pass by running off along a
+//! flat direction, or with multipliers that grow and cancel. Terms therefore count only up to
+//! [`GROWTH`] times the *reach* of their equation: the sum of its datum and the terms of the unknowns
+//! that the data account for. They account for
+//!
+//! - a variable whose curvature shows in xᵀPx, since it does not lie along a flat direction of P;
+//! - any unknown whose term in some equation is within [`GROWTH`] of that equation's reach.
+//!
+//! The second rule is applied until it finds no more, so it follows an unstable plant along its
+//! stages, and a penalty along the paths of a network.
+
+use super::norms::Norms;
+use super::{Evaluation, Point};
+use crate::api::Activity;
+use crate::linalg::matrix::Matrix;
+use crate::linalg::{dot, larger, zeroed};
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+use crate::tolerance::{GROWTH, cancellation};
+
+#[derive(Default)]
+pub(super) struct Reach<T> {
+    /// The reach of each bound and row, of each lifted row, and of each entry of the dual residual.
+    pub primal: Vec<T>,
+    pub lifted: Vec<T>,
+    pub dual: Vec<T>,
+    transposed: Option<Matrix<T>>,
+    /// The magnitude of each x and each y that the data account for, and zero for the others.
+    pub x: Vec<T>,
+    pub y: Vec<T>,
+    search: Search<T>,
+}
+
+#[derive(Default)]
+struct Search<T> {
+    /// The equations to visit, and the reach that each had at its last visit.
+    pending: Vec<usize>,
+    visited: Vec<T>,
+}
+
+impl<T: Scalar> Reach<T> {
+    /// Counts the data alone. A limit counts if it keeps its value from zero, or has a multiplier.
+    pub fn of_data(&mut self, problem: &Problem<T>, point: &Point<T>, norms: &Norms<T>) {
+        let units = norms.sizes.at_most_one();
+        self.primal.clear();
+        self.primal.extend(point.z.iter().chain(&point.y).enumerate().map(|(k, &multiplier)| {
+            let pressed = match Activity::of_multiplier(multiplier) {
+                Activity::Inactive => T::zero(),
+                side => problem.limit(k, side).abs(),
+            };
+            larger(
+                larger(norms.primal(k, units), pressed),
+                larger(problem.lower[k], -problem.upper[k]),
+            )
+        }));
+        self.lifted.clear();
+        let targets = problem.target().iter().zip(&point.w);
+        self.lifted.extend(targets.map(|(d, w)| d.abs() + w.abs() + units.lifted));
+        self.dual.clear();
+        self.dual.extend(problem.q.iter().enumerate().map(|(j, q)| q.abs() + norms.dual(j, units)));
+    }
+
+    /// Adds the unknowns that the data account for.
+    pub fn extend(
+        &mut self,
+        problem: &Problem<T>,
+        point: &Point<T>,
+        norms: &Norms<T>,
+        found: &Evaluation<T>,
+    ) {
+        let (n, growth) = (problem.num_variables(), T::of(GROWTH));
+        let transposed = self.transposed.get_or_insert_with(|| Matrix::zeros(0, 0));
+        transposed.assign_transpose(&problem.a);
+        let (primal, dual) = (&mut self.primal, &mut self.dual);
+
+        // A factor cancels in Vᵀx, before the squares are taken.
+        let most = if point.w.is_empty() { cancellation::<T>().sqrt() } else { cancellation() };
+        let length =
+            most * (found.quadratic.abs() + dot(problem.target(), problem.target())).sqrt();
+        self.x.clear();
+        self.x.extend(point.x.iter().enumerate().map(|(j, x)| {
+            let is_curved = norms.roots[j] > T::zero() && norms.roots[j] * x.abs() <= length;
+            if is_curved || x.abs() <= growth * primal[j] { x.abs() } else { T::zero() }
+        }));
+        self.search.spread([&problem.a, transposed], &point.x, &mut self.x, &mut primal[n..]);
+        for j in (0..n).filter(|&j| self.x[j] == point.x[j].abs()) {
+            primal[j] += self.x[j];
+            dual[j] += found.hessian_terms[j];
+            if let Some(v) = problem.hessian.factor() {
+                v.row(j).update(&mut self.lifted, |v, reach| reach + v.abs() * self.x[j]);
+            }
+        }
+
+        zeroed(&mut self.y, point.y.len());
+        self.search.spread([transposed, &problem.a], &point.y, &mut self.y, dual);
+    }
+}
+
+impl<T: Scalar> Search<T> {
+    /// Applies the second rule to the rows of `matrix`. An equation is visited again only when its
+    /// reach has doubled, so the time is nearly linear.
+    fn spread(
+        &mut self,
+        [matrix, transposed]: [&Matrix<T>; 2],
+        values: &[T],
+        accounted: &mut [T],
+        reach: &mut [T],
+    ) {
+        let Self { pending, visited } = self;
+        for (i, reach) in reach.iter_mut().enumerate() {
+            *reach += matrix.row(i).sum_with(accounted, |a, size, sum| sum + a.abs() * size);
+        }
+        pending.clear();
+        pending.extend(0..reach.len());
+        visited.clear();
+        visited.extend_from_slice(reach);
+        while let Some(i) = pending.pop() {
+            for (j, a) in matrix.row(i).entries() {
+                let size = values[j].abs();
+                if accounted[j] == size || !(a.abs() * size <= T::of(GROWTH) * reach[i]) {
+                    continue;
+                }
+                accounted[j] = size;
+                for (other, a) in transposed.row(j).entries() {
+                    reach[other] += a.abs() * size;
+                    if reach[other] > T::of(2.0) * visited[other] {
+                        visited[other] = reach[other];
+                        pending.push(other);
+                    }
+                }
+            }
+        }
+    }
+}
