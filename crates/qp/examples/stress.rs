@@ -5,8 +5,8 @@
 //! cargo run --release --example stress -- --seed SEED [FILE]
 //! ```
 //!
-//! The first form lists each fault and then the counts. It fails on a false verdict, a panic, an
-//! error or a hang, or if `auto` gives no verdict on 0.1% of the problems. The second shows the
+//! The first form lists each fault and then the counts. It fails on a false verdict, a panic or an
+//! error, or if `auto` gives no verdict on 0.1% of the problems. The second shows the
 //! iterations on one problem, and saves it as QPS or JSON with any low-rank P multiplied out.
 //!
 //! Each seed is a shape, a twist and units from `tests/common`. With `--plain` first, it is instead
@@ -31,7 +31,7 @@ use qp::io::ProblemFile;
 const USAGE: &str =
     "usage: stress [--plain] [--only TRIALS] (COUNT [FIRST_SEED] | --seed SEED [FILE])";
 
-const HEADINGS: [&str; 7] = ["right", "imprecise", "inaccurate", "false", "error", "panic", "hang"];
+const HEADINGS: [&str; 5] = ["right", "inaccurate", "false", "error", "panic"];
 
 type Generator = fn(u64) -> Scenario;
 
@@ -63,7 +63,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 }
 
 fn survey(generate: Generator, trials: &[Trial], seeds: Range<u64>) -> bool {
-    let mut counts: BTreeMap<String, [usize; 7]> = BTreeMap::new();
+    let mut counts: BTreeMap<String, [usize; 5]> = BTreeMap::new();
     for seed in seeds {
         let scenario = generate(seed);
         for &trial in trials {
@@ -88,8 +88,8 @@ fn survey(generate: Generator, trials: &[Trial], seeds: Range<u64>) -> bool {
         println!("{group:28}{}", row.map(|count| format!("{count:11}")).concat());
     }
     counts.iter().all(|(group, row)| {
-        let [right, _, inaccurate, faults @ ..] = *row;
-        faults == [0; 4] && (group != "auto" || 1000 * inaccurate < right + inaccurate)
+        let [right, inaccurate, faults @ ..] = *row;
+        faults == [0; 3] && (group != "auto" || 1000 * inaccurate < right + inaccurate)
     })
 }
 

@@ -1,8 +1,13 @@
-//! Rechecks a verdict from the definitions, for data whose entries are of order one.
+//! Rechecks a verdict from the definitions, in units in which an error of one is large.
+//!
+//! The allowances for an optimum come from the data and the known answer, and never from the claim.
 
 use qp::{Scalar, Solution, Status};
 
 use super::data::{Data, Units, cast, dot, largest, size};
+
+/// An optimum, and the largest multiplier of a row there.
+pub type Known<'a> = (&'a [f64], f64);
 
 /// A verdict and its evidence.
 #[derive(Clone, Debug)]
@@ -12,6 +17,8 @@ pub struct Claim {
     /// z, then y.
     pub multipliers: Vec<f64>,
     pub objective: f64,
+    /// The relative error that rounding may leave in a sum, in the precision of the solve.
+    pub rounding: f64,
 }
 
 impl Claim {
@@ -21,7 +28,14 @@ impl Claim {
             x: cast(&solution.x),
             multipliers: cast(&[&solution.z[..], &solution.y].concat()),
             objective: solution.objective.as_f64(),
+            rounding: rounding::<T>(),
         }
+    }
+
+    /// A status and a point, with no evidence.
+    pub fn bare(status: Status, x: Vec<f64>) -> Self {
+        let (multipliers, objective) = (Vec::new(), f64::NAN);
+        Self { status, x, multipliers, objective, rounding: rounding::<f64>() }
     }
 
     /// Turns a claim about `data.in_units(units)` into one about `data`.
@@ -33,35 +47,58 @@ impl Claim {
         self
     }
 
-    /// Fails with the reason if the evidence does not prove the verdict to a relative `tolerance`.
+    /// As [`audit_near`](Self::audit_near), for an optimum whose entries are of order one.
     pub fn audit(&self, data: &Data, tolerance: f64) -> Result<(), String> {
+        self.audit_near(data, &vec![1.0; data.q.len()], tolerance)
+    }
+
+    /// As [`audit_priced`](Self::audit_priced), for multipliers no larger than the gradient.
+    pub fn audit_near(&self, data: &Data, known: &[f64], tolerance: f64) -> Result<(), String> {
+        self.audit_priced(data, (known, 0.0), tolerance)
+    }
+
+    /// Fails with the reason if the evidence does not prove the verdict. The terms of an optimum
+    /// are measured at the `known` one.
+    pub fn audit_priced(&self, data: &Data, known: Known, tolerance: f64) -> Result<(), String> {
         match self.status {
-            Status::Optimal => self.audit_optimum(data, tolerance),
+            Status::Optimal => self.audit_optimum(data, known, tolerance),
             Status::Infeasible => self.audit_conflict(data, tolerance),
             Status::Unbounded => self.audit_ray(data, tolerance),
             status => Err(format!("{status} is no verdict")),
         }
     }
 
-    fn audit_optimum(&self, data: &Data, tolerance: f64) -> Result<(), String> {
-        let (x, normals) = (&self.x, data.normals());
-        let (mut gap, mut gap_terms) = (0.0, 1.0 + data.objective_size(x));
+    fn audit_optimum(
+        &self,
+        data: &Data,
+        (known, price): Known,
+        tolerance: f64,
+    ) -> Result<(), String> {
+        // Terms beyond 100 add only their rounding, so that a far origin excuses no error.
+        let share = |terms: f64| tolerance * (1.0 + terms.min(100.0));
+        let allowed = |terms: f64| share(terms) + self.rounding * terms;
+        let known: Vec<f64> = known.iter().map(|x| x.abs().max(1.0)).collect();
+        let (x, normals, mut gap) = (&self.x, data.normals(), 0.0);
         for (k, normal) in normals.iter().enumerate() {
-            let value = dot(normal, x);
-            let violation = (data.lower[k] - value).max(value - data.upper[k]).max(0.0);
-            within("a limit's violation", violation, tolerance * (1.0 + size(normal, x)))?;
+            let terms = size(normal, &known);
+            within("a limit's violation", data.violation(k, normal, x), allowed(terms))?;
             if let Some(limit) = self.limit(data, k) {
-                gap += (self.multipliers[k] * (limit - value)).abs();
-                gap_terms += 1e-6 * self.multipliers[k].abs() * size(normal, x);
+                let slack = (limit - dot(normal, x)).abs() - self.rounding * terms;
+                gap += self.multipliers[k].abs() * slack.max(0.0);
             }
         }
-        for (j, (force, terms)) in self.forces(&normals).enumerate() {
-            let terms = 1.0 + terms + size(&data.p[j], x) + data.q[j].abs();
-            within("the dual residual", dot(&data.p[j], x) + data.q[j] + force, tolerance * terms)?;
+        let gradient = |j: usize| size(&data.p[j], &known) + data.q[j].abs();
+        let column = |j: usize| data.a.iter().map(|row| row[j].abs()).sum::<f64>();
+        // A row's multiplier may also be as large as the gradient of any variable that is in a row.
+        let price = largest((0..x.len()).filter(|&j| column(j) > 0.0).map(gradient)).max(price);
+        for (j, force) in self.forces(&normals).enumerate() {
+            let residual = dot(&data.p[j], x) + data.q[j] + force;
+            let allowed = allowed(gradient(j) + column(j)) + self.rounding * price * column(j);
+            within("the dual residual", residual, allowed)?;
         }
-        within("complementarity", gap, tolerance * gap_terms)?;
-        let error = self.objective - data.objective(x);
-        within("the reported objective's error", error, tolerance * (1.0 + data.objective_size(x)))
+        let terms = data.objective_size(&known);
+        within("complementarity", gap, share(terms))?;
+        within("the reported objective's error", self.objective - data.objective(x), allowed(terms))
     }
 
     fn audit_conflict(&self, data: &Data, tolerance: f64) -> Result<(), String> {
@@ -70,7 +107,7 @@ impl Claim {
         }
         let terms = self.multipliers.iter().enumerate();
         let gain: f64 = terms.filter_map(|(k, y)| Some(-y * self.limit(data, k)?)).sum();
-        let error = largest(self.forces(&data.normals()).map(|(force, _)| force));
+        let error = largest(self.forces(&data.normals()));
         within("Aᵀy + z", error, tolerance * largest(self.multipliers.iter().copied()))?;
         beats(gain, error)
     }
@@ -88,18 +125,22 @@ impl Claim {
     }
 
     /// The limit that constraint `k`'s multiplier points at.
-    fn limit(&self, data: &Data, k: usize) -> Option<f64> {
+    pub fn limit(&self, data: &Data, k: usize) -> Option<f64> {
         let multiplier = self.multipliers[k];
         (multiplier != 0.0).then(|| if multiplier > 0.0 { data.upper[k] } else { data.lower[k] })
     }
 
-    /// Each entry of Aᵀy + z, with the size of its terms.
-    fn forces<'a>(&'a self, normals: &'a [Vec<f64>]) -> impl Iterator<Item = (f64, f64)> + 'a {
+    /// Each entry of Aᵀy + z.
+    fn forces<'a>(&'a self, normals: &'a [Vec<f64>]) -> impl Iterator<Item = f64> + 'a {
         (0..self.x.len()).map(move |j| {
             let column: Vec<f64> = normals.iter().map(|normal| normal[j]).collect();
-            (dot(&column, &self.multipliers), size(&column, &self.multipliers))
+            dot(&column, &self.multipliers)
         })
     }
+}
+
+pub fn rounding<T: Scalar>() -> f64 {
+    16.0 * T::epsilon().as_f64()
 }
 
 pub fn within(what: &str, error: f64, allowed: f64) -> Result<(), String> {

@@ -37,6 +37,12 @@ pub struct Units {
     pub rows: Vec<f64>,
 }
 
+impl Units {
+    pub fn uniform((n, m): (usize, usize), [cost, column, row]: [f64; 3]) -> Self {
+        Self { cost, columns: vec![column; n], rows: vec![row; m] }
+    }
+}
+
 impl Data {
     pub fn shape(&self) -> (usize, usize) {
         (self.q.len(), self.a.len())
@@ -47,6 +53,16 @@ impl Data {
         let n = self.q.len();
         let unit = |j: usize| (0..n).map(|k| f64::from(j == k)).collect();
         (0..n).map(unit).chain(self.a.iter().cloned()).collect()
+    }
+
+    /// How far `x` is outside constraint `k`, which has this `normal`.
+    pub fn violation(&self, k: usize, normal: &[f64], x: &[f64]) -> f64 {
+        let value = dot(normal, x);
+        if value >= self.lower[k] {
+            (value - self.upper[k]).max(0.0)
+        } else {
+            self.lower[k] - value
+        }
     }
 
     pub fn objective(&self, x: &[f64]) -> f64 {

@@ -94,7 +94,7 @@ impl Instance {
         if claim.status != expected {
             return Err(format!("{}, but the problem is {expected}", claim.status));
         }
-        claim.audit(data, TOLERANCE)?;
+        claim.audit_near(data, &self.x, TOLERANCE)?;
         if expected == Status::Optimal {
             let allowed = TOLERANCE * (1.0 + data.objective_size(&self.x));
             within("the objective's error", claim.objective - data.objective(&self.x), allowed)?;

@@ -5,6 +5,7 @@
 
 pub mod audit;
 pub mod data;
+pub mod exact;
 pub mod extended;
 pub mod generate;
 pub mod instance;

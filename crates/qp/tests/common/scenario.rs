@@ -53,16 +53,11 @@ impl Scenario {
         };
         // Beside entries of 1e-17, a change of units would make the real ones look like noise.
         let has_specks = matches!(shape, Shape::Exponential | Shape::Cosines | Shape::Kernel);
-        // It would also make noise of a far runner's tiny cost, and take the largest limits past 1e20,
-        // where they mean none.
-        let is_faint = twist == Twist::FarBound && data.q.last().is_some_and(|q| q.abs() < 1e-6);
+        // It would also take the largest limits past 1e20, where they mean none.
         let limits =
             data.lower.iter().chain(&data.upper).copied().filter(|limit| limit.is_finite());
-        let scaling = if has_specks || is_faint || largest(limits) > 1e15 {
-            Scaling::Unscaled
-        } else {
-            scaling
-        };
+        let scaling =
+            if has_specks || largest(limits) > 1e15 { Scaling::Unscaled } else { scaling };
         let units = scaling.units(data.shape(), random);
         Self { shape, twist, form, scaling, units, status, data, x, plain_size }
     }
@@ -90,37 +85,31 @@ impl Scenario {
         self.data.in_units(&self.units).problem(self.form)
     }
 
+    /// Whether rounding to `f32` keeps the answer: it moves no entry by a hundredth of the narrowest
+    /// conflict or the gentlest ray, which are 2⁻¹⁰.
+    pub fn survives_single(&self) -> bool {
+        let Data { p, q, a, lower, upper, .. } = &self.data;
+        let entries =
+            p.iter().chain(a).chain([q, lower, upper]).flatten().filter(|v| v.is_finite());
+        let moved = largest(entries.map(|&entry| entry - f64::from(entry as f32)));
+        self.scaling != Scaling::Rounded && moved < 1e-5
+    }
+
     /// Fails with the reason unless `claim`, in the units of `data`, is the answer and proves it.
     pub fn judge(&self, claim: &Claim, tolerance: f64) -> Result<(), String> {
-        claim.audit(&self.data, tolerance)?;
         if claim.status != self.status {
-            // The narrowest conflict and the gentlest ray are 2⁻¹⁰, which a loose tolerance may span.
-            let reach = if self.twist.is_noise() { 1100.0 } else { 100.0 };
-            let near = largest(claim.x.iter().copied()) < reach;
-            let spanned = claim.status == Status::Optimal && near && tolerance >= 1e-3;
-            let reason = format!("{}, but the problem is {}", claim.status, self.status);
-            return if spanned { Ok(()) } else { Err(reason) };
+            return Err(format!("{}, but the problem is {}", claim.status, self.status));
         }
-        // Rounded units change each row in its last bit, and a penalty charges its price for that.
-        let is_repriced = self.scaling == Scaling::Rounded && self.twist == Twist::HugePenalty;
-        let rows = self.data.a.iter().map(|row| size(row, &self.x)).filter(|_| is_repriced);
-        let repriced = f64::EPSILON * largest(self.data.q.iter().copied()) * largest(rows);
-        self.judge_objective(
-            claim,
-            tolerance * (1.0 + self.data.objective_size(&self.x)) + repriced,
-        )
-    }
-
-    /// Fails unless the objective is as accurate as it would have to be without the twist.
-    pub fn judge_precision(&self, claim: &Claim, tolerance: f64) -> Result<(), String> {
-        let rounding = 1e-8 * tolerance * size(&self.data.q, &self.x);
-        self.judge_objective(claim, tolerance * (1.0 + self.plain_size) + rounding)
-    }
-
-    fn judge_objective(&self, claim: &Claim, allowed: f64) -> Result<(), String> {
-        if (claim.status, self.status) != (Status::Optimal, Status::Optimal) {
+        claim.audit_near(&self.data, &self.x, tolerance)?;
+        if claim.status != Status::Optimal {
             return Ok(());
         }
+        // A twist's huge terms may cost only their rounding. A penalty prices that of its rows.
+        let rows = self.data.a.iter().map(|row| size(row, &self.x));
+        let priced = largest(rows.filter(|_| self.twist == Twist::HugePenalty))
+            * largest(self.data.q.iter().copied());
+        let huge = self.data.objective_size(&self.x) + priced;
+        let allowed = tolerance * (1.0 + self.plain_size) + claim.rounding * huge;
         let [found, least] = [&claim.x, &self.x].map(|x| self.data.extended_objective(x));
         within("the objective's error", found.plus_multiple(-1.0, least).value(), allowed)
     }

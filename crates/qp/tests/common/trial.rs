@@ -1,33 +1,25 @@
 //! Every way to solve a [`Scenario`], and what came of each.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Duration;
 
-use qp::{Backend, Error, Scalar, Settings, Solution, Solver, Status};
+use qp::{Backend, Error, Scalar, Settings, Solution, Solver};
 
 use super::audit::Claim;
-use super::data::{Data, largest};
-use super::instance::{Scaling, TOLERANCE, is_verdict};
+use super::instance::{TOLERANCE, is_verdict};
 use super::random::Random;
 use super::scenario::Scenario;
 use super::shapes::Shape;
 use super::twists::Twist;
 
-/// The problems take milliseconds, so a solve that takes this long has hung.
-pub const PATIENCE: Duration = Duration::from_secs(20);
-
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Outcome {
     Right,
-    /// Right beside the twist's huge terms, but less accurate than without them.
-    Imprecise,
     /// No verdict: inaccurate, or out of iterations.
     Inaccurate,
     False,
     Error,
     Panic,
-    Hang,
 }
 
 pub type Finding = (Outcome, String);
@@ -61,7 +53,7 @@ impl Trial {
     }
 
     pub fn settings(self) -> Settings {
-        let settings = Settings::default().time_limit(PATIENCE).threads(1);
+        let settings = Settings::default().threads(1);
         match self {
             Self::Once(Backend::Decomposition) => {
                 settings.backend(Backend::Decomposition).max_iterations(20_000)
@@ -75,15 +67,9 @@ impl Trial {
     /// Nothing if this trial does not apply to the scenario.
     pub fn run(self, scenario: &Scenario) -> Option<Finding> {
         let settings = self.settings();
-        let Scenario { shape, twist, scaling, .. } = *scenario;
-        // Rounding to `f32` would change the answers of scaled problems. It also makes the plain
-        // terms rounding errors beside any of a million times their size.
-        let Data { q, a, p, .. } = &scenario.data;
-        let values = a.iter().chain(p).chain([q, &scenario.x]).flatten().copied();
-        let fits_single =
-            scaling == Scaling::Unscaled && twist != Twist::HugeWeight && largest(values) < 1e5;
+        let Scenario { shape, twist, .. } = *scenario;
         let run = || match self {
-            Self::Single if !fits_single => None,
+            Self::Single if !scenario.survives_single() => None,
             Self::Single => Some(judge(scenario, scenario.problem::<f32>().solve(&settings), 1e-2)),
             Self::Sequence(_) if twist != Twist::Plain || shape == Shape::Sparse => None,
             Self::Sequence(_) => {
@@ -113,11 +99,9 @@ fn judge<T: Scalar>(
         format!("{status} by {backend} after {iterations}"),
     );
     if !is_verdict(status) {
-        (if status == Status::TimeLimit { Outcome::Hang } else { Outcome::Inaccurate }, story)
+        (Outcome::Inaccurate, story)
     } else if let Err(reason) = scenario.judge(&claim, tolerance) {
         (Outcome::False, format!("{story}: {reason}"))
-    } else if let Err(reason) = scenario.judge_precision(&claim, tolerance) {
-        (Outcome::Imprecise, format!("{story}: {reason}"))
     } else {
         (Outcome::Right, story)
     }

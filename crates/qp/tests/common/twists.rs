@@ -72,7 +72,7 @@ impl Twist {
                 self.add_noise(data, random);
             }
             Self::LooseBounds => {
-                let far = 10f64.powf(random.whole(6, 19));
+                let far = huge(6, 19, random);
                 let limits = data.lower.iter_mut().chain(&mut data.upper);
                 limits.for_each(|limit| *limit = limit.clamp(-far, far));
             }
@@ -85,7 +85,7 @@ impl Twist {
                 data.factors.iter_mut().for_each(|(_, columns)| columns.push(column.clone()));
             }
             Self::HugePenalty => {
-                let price = 10f64.powf(random.whole(4, 12));
+                let price = huge(4, 12, random);
                 for i in random.permutation(m).into_iter().take(random.count(1, 10)) {
                     for sign in [1.0, -1.0] {
                         let slack = data.add_variable(price, [0.0, INF]);
@@ -102,17 +102,14 @@ impl Twist {
                 x.push(1.0 / big);
             }
             Self::FarBound => {
-                let far = 10f64.powf(random.whole(6, 12));
+                let far = huge(6, 12, random);
                 let runner = data.add_variable(-random.pick(&[1.0, 1e-3, 1e3 / far]), [0.0, far]);
                 data.add_row([(j, 1.0), (runner, -1.0)], [-INF, x[j]]);
                 x.push(far);
             }
             Self::UnrelatedCost => {
                 let bound = random.pick(&[0.0, 0.0, 1.0]);
-                data.add_variable(
-                    10f64.powf(random.whole(6, 15)),
-                    [bound, random.pick(&[2.0, INF])],
-                );
+                data.add_variable(huge(6, 15, random), [bound, random.pick(&[2.0, INF])]);
                 x.push(bound);
             }
             Self::FlatRay => {
@@ -172,6 +169,11 @@ impl Twist {
             _ => {}
         }
     }
+}
+
+/// A power of ten, rounded so that `f32` holds it too.
+fn huge(least: i32, most: i32, random: &mut Random) -> f64 {
+    f64::from(10f64.powf(random.whole(least, most)) as f32)
 }
 
 /// Bounds every variable at some distance from `x`, so that noise cannot open a ray or close a conflict.

@@ -165,9 +165,12 @@ fn data_at_the_ends_of_the_range_gives_the_answer_or_no_verdict() -> Result<(), 
         for backend in GENERAL {
             let solution = problem.solve(&on(backend))?;
             let right = solution.x.iter().all(|x| x.abs() < 1e-6);
+            // A verdict is owed while products of entries, and of multipliers p/a, stay in range.
+            let in_range = [p * p, a * a * p, (p / a).powi(2)].iter().all(|v| v.is_normal());
+            let is_owed = in_range && (backend == Backend::Auto || a == 1.0);
             match solution.status {
                 Status::Optimal => assert!(right, "{backend}, p {p:e}, a {a:e}: {:?}", solution.x),
-                Status::Inaccurate | Status::IterationLimit => {}
+                Status::Inaccurate | Status::IterationLimit if !is_owed => {}
                 status => panic!("{backend}, p {p:e}, a {a:e}: {status}"),
             }
         }

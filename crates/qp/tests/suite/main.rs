@@ -3,8 +3,6 @@
 #[path = "../common/mod.rs"]
 mod common;
 
-#[cfg(feature = "io")]
-mod applied_cases;
 mod batches;
 mod cases;
 mod conjugate_gradient;

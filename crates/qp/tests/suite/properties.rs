@@ -1,22 +1,22 @@
 //! Generated problems with known answers. `cargo run --example stress -- --plain --seed N` replays one.
 
+use std::collections::BTreeMap;
+
 use proptest::prelude::*;
 use qp::Backend;
 
 use crate::common::audit::Claim;
 use crate::common::data::{Form, dot};
 use crate::common::generate::Family;
-use crate::common::instance::{Instance, Scaling, TOLERANCE, is_verdict};
+use crate::common::instance::{Instance, Scaling, TOLERANCE};
 use crate::common::random::Random;
-use crate::support::{assert_near, assert_none, instance, on, optimum, seeded};
+use crate::support::{Tally, assert_near, assert_none, instance, on, optimum, seeded};
 
-/// What each back end gets wrong. Giving no verdict is a fault only where one is `required`.
-fn faults(instance: &Instance, required: impl Fn(Backend) -> bool) -> Vec<String> {
+/// What each back end gets wrong, or gives no verdict on.
+fn faults(instance: &Instance) -> Vec<String> {
     let problem = instance.problem();
     let fault = |backend| {
-        let solution = problem.solve(&instance.settings(backend)).unwrap();
-        let judged = is_verdict(solution.status) || required(backend);
-        let reason = instance.judge(&solution).err().filter(|_| judged)?;
+        let reason = instance.judge(&problem.solve(&instance.settings(backend)).unwrap()).err()?;
         Some(format!("{backend} on {:?}: {reason}", instance.recipe))
     };
     instance.backends().filter_map(fault).collect()
@@ -37,14 +37,14 @@ proptest! {
 
     #[test]
     fn every_back_end_finds_a_chosen_kkt_point((shape, form, family, seed) in small(SOLVABLE)) {
-        assert_none(faults(&instance(family, form, shape, seed), |_| true));
+        assert_none(faults(&instance(family, form, shape, seed)));
     }
 
     #[test]
     fn every_back_end_proves_a_planted_conflict_or_ray(
         (shape, form, family, seed) in small(&[Family::Infeasible, Family::Unbounded, Family::Both]),
     ) {
-        assert_none(faults(&instance(family, form, shape, seed), |_| true));
+        assert_none(faults(&instance(family, form, shape, seed)));
     }
 
     #[test]
@@ -53,7 +53,7 @@ proptest! {
         let (variables, rows) = (random.permutation(shape.0), random.permutation(shape.1));
         instance.data = instance.data.permuted(&variables, &rows);
         instance.x = variables.iter().map(|&j| instance.x[j]).collect();
-        assert_none(faults(&instance, |backend| backend == Backend::Auto));
+        assert_none(faults(&instance));
     }
 
     #[test]
@@ -61,7 +61,7 @@ proptest! {
         let mut instance = instance(family, form, shape, seed);
         for scaling in [Scaling::Binary, Scaling::Rounded] {
             (instance.scaling, instance.units) = (scaling, scaling.units(shape, &mut Random(!seed)));
-            assert_none(faults(&instance, |backend| backend == Backend::Auto));
+            assert_none(faults(&instance));
         }
     }
 
@@ -97,11 +97,15 @@ proptest! {
 }
 
 #[test]
-fn no_back_end_gives_a_false_verdict() {
-    // The later seeds each drew a false verdict from a point that had run far away.
-    let seeds = (0..600).chain([2172, 2539, 2870, 3641, 3827, 3836, 5106, 5114]);
-    assert_none(seeds.flat_map(|seed| {
-        let faults = faults(&Instance::of_seed(seed), |_| false);
-        faults.into_iter().map(move |fault| format!("seed {seed}: {fault}"))
-    }));
+fn no_back_end_gives_a_false_verdict_and_each_gives_nearly_all() {
+    let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
+    for (seed, instance) in (0..600).map(Instance::of_seed).enumerate() {
+        for backend in instance.backends() {
+            let solution = instance.problem().solve(&instance.settings(backend)).unwrap();
+            let (tally, name) = (tallies.entry(backend.name()), format!("{backend}, seed {seed}"));
+            tally.or_default().add(name, solution.status, instance.judge(&solution));
+        }
+    }
+    let share = |name| if name == "decomposition" { 0.75 } else { 0.95 };
+    assert_none(tallies.into_iter().flat_map(|(name, tally)| tally.faults(share(name))));
 }

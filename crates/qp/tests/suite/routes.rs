@@ -60,6 +60,7 @@ fn conjugate_gradients_take_a_small_problem_whose_factor_is_denied_its_memory() 
 }
 
 #[test]
+#[cfg(feature = "io")]
 fn an_active_set_that_cannot_meet_its_rows_soon_hands_over() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/degenerate-in-mixed-units.json");
     let problem = qp::io::ProblemFile::load(path).unwrap().problem;

@@ -2,7 +2,7 @@
 
 use qp::{Criterion, Error, Problem, Solver};
 
-use crate::cases::cases;
+use crate::cases::{Tolerances, cases};
 use crate::common::GENERAL;
 use crate::common::audit::Claim;
 use crate::common::data::Form;
@@ -24,15 +24,15 @@ const NEED_DOUBLE: [&str; 9] = [
 
 #[test]
 fn the_well_scaled_cases_are_solved() {
-    let mut faults = Vec::new();
-    for case in cases() {
+    let (mut faults, allowed) = (Vec::new(), Tolerances { evidence: 1e-3, unit: 0.0, x: 1e-2 });
+    for case in cases("cases") {
         if NEED_DOUBLE.contains(&case.name.trim_end_matches(".json")) {
             continue;
         }
         for backend in GENERAL {
             let verdict = match case.data.problem::<f32>(Form::Dense).solve(&on(backend)) {
-                Ok(solution) => case.judge(&Claim::of(&solution), 1e-3, 1e-2),
-                Err(Error::NotConvex { .. }) if case.status == "not-convex" => Ok(()),
+                Ok(solution) => case.judge(&Claim::of(&solution), &allowed),
+                Err(Error::NotConvex { .. }) if case.answer["status"] == "not-convex" => Ok(()),
                 Err(error) => Err(error.to_string()),
             };
             faults.extend(verdict.err().map(|fault| format!("{backend}, {}: {fault}", case.name)));
@@ -49,7 +49,7 @@ fn definite_problems_are_solved_in_every_form() {
         let instance = instance(Family::Definite, form, (12, 15), seed);
         for backend in GENERAL {
             let solution = instance.data.problem::<f32>(form).solve(&on(backend)).unwrap();
-            match Claim::of(&solution).audit(&instance.data, 1e-3) {
+            match Claim::of(&solution).audit_near(&instance.data, &instance.x, 1e-3) {
                 Ok(()) => assert_near(&solution.x, &instance.x, 2e-2),
                 Err(fault) => faults.push(format!("{backend}, {form:?}, seed {seed}: {fault}")),
             }

@@ -1,13 +1,14 @@
 //! Problems and assertions that several modules share.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use proptest::test_runner::{Config, RngSeed};
 use qp::{Backend, Problem, ProblemBuilder, Scalar, Settings, Solution, Status};
 
-use crate::common::data::{Form, cast, distance};
+use crate::common::data::{Data, Form, INF, cast, distance};
 use crate::common::generate::{Family, Recipe};
-use crate::common::instance::{Instance, Scaling};
+use crate::common::instance::{Instance, Scaling, is_verdict};
 use crate::common::random::Random;
 
 pub fn on(backend: Backend) -> Settings {
@@ -29,6 +30,27 @@ pub fn projection() -> ProblemBuilder {
 pub fn instance(family: Family, form: Form, (n, m): (usize, usize), seed: u64) -> Instance {
     let recipe = Recipe { family, form, grouped: false, n, m };
     Instance::new(recipe, Scaling::Unscaled, &mut Random(seed))
+}
+
+/// A few variables and rows of small whole numbers. No answer is planted, so any verdict may be right.
+pub fn whole_numbers(random: &mut Random) -> Data {
+    let n = random.count(2, 5);
+    let vector = |random: &mut Random| Vec::from_iter((0..n).map(|_| random.whole(-2, 2)));
+    let limits = |random: &mut Random| {
+        let (lower, width) = (random.whole(-4, 2), random.whole(0, 6));
+        random.pick(&[[lower, INF], [-INF, lower + width], [lower, lower + width]])
+    };
+    let mut data = Data::default();
+    for _ in 0..n {
+        let bounds = if random.chance(0.4) { [-INF, INF] } else { limits(random) };
+        data.add_variable(random.whole(-9, 9), bounds);
+    }
+    let rank = random.pick(&[0, 1, n]);
+    data.set_factors(vec![0.0; n], (0..rank).map(|_| vector(random)).collect());
+    for _ in 0..random.count(1, n + 1) {
+        data.add_row(vector(random).into_iter().enumerate(), limits(random));
+    }
+    Data { factors: None, ..data }
 }
 
 /// A definite problem that takes every back end several iterations.
@@ -57,6 +79,34 @@ pub fn untimed<T: Scalar>(solution: &Solution<T>) -> Solution<T> {
     let mut solution = solution.clone();
     solution.time = Duration::ZERO;
     solution
+}
+
+/// The answers of a solver that may withhold some verdicts.
+#[derive(Default)]
+pub struct Tally {
+    right: usize,
+    withheld: Vec<String>,
+    wrong: Vec<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, name: impl Display, status: Status, judged: Result<(), String>) {
+        match judged {
+            Ok(()) => self.right += 1,
+            Err(reason) if is_verdict(status) => self.wrong.push(format!("{name}: {reason}")),
+            Err(_) => self.withheld.push(format!("{name}: {status}")),
+        }
+    }
+
+    /// The false verdicts, and the withheld ones too unless this `share` of all is right.
+    pub fn faults(mut self, share: f64) -> Vec<String> {
+        let count = self.right + self.withheld.len() + self.wrong.len();
+        assert!(count > 0, "nothing was solved");
+        if (self.right as f64) < share * count as f64 {
+            self.wrong.extend(self.withheld);
+        }
+        self.wrong
+    }
 }
 
 /// Lists every fault at once, since one alone hides how widespread a fault is.

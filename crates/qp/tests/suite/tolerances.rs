@@ -184,11 +184,7 @@ fn rounding_in_a_flat_direction_is_no_ray() -> Result<(), Error> {
         let lb = [f64::NEG_INFINITY, bound, f64::NEG_INFINITY];
         let problem = Problem::builder(p, &[0.0, 0.0, -c]).lower_bounds(&lb).build()?;
         for backend in GENERAL {
-            let solution = problem.solve(&on(backend))?;
-            if solution.status != Status::Inaccurate || c > 1.0 {
-                assert_eq!(solution.status, Status::Optimal, "{backend} at {c}");
-                assert_near(&[solution.x[2] / c], &[1.0], 1e-2);
-            }
+            assert_near(&[optimum(&problem, &on(backend)).x[2] / c], &[1.0], 1e-2);
         }
     }
     Ok(())
