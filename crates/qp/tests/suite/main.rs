@@ -3,21 +3,25 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod applications;
 mod batches;
 mod cases;
 mod conjugate_gradient;
 mod control;
 mod coordinate;
 mod corruption;
+mod criterion;
 mod decomposition;
 mod diagnosis;
 mod errors;
 mod forms;
+mod invariance;
 mod limits;
 mod properties;
 #[cfg(feature = "io")]
 mod public_data;
 mod routes;
+mod runaway;
 mod scenarios;
 #[cfg(feature = "serde")]
 mod serialisation;
