@@ -1,6 +1,7 @@
 //! Seeded training problems, on data as applications make it.
 
 use std::fmt;
+use std::time::Duration;
 
 use svm::{Dataset, Error, Features, Formulation, Kernel, Loss, Model, Trainer};
 
@@ -165,11 +166,10 @@ fn formulation(family: Family, random: &mut Random) -> Formulation {
 }
 
 impl Case {
-    pub fn train(&self) -> Result<Model, Error> {
+    pub fn train(&self, time_limit: Duration) -> Result<Model, Error> {
         let data = Dataset::new(Features::from_rows(&self.rows)?, self.labels.clone())?;
         let trainer = Trainer::new(self.formulation, self.kernel.clone()).loss(self.loss);
-        // SMO can take minutes on a polynomial of unscaled features. That counts as a refusal.
-        let trainer = trainer.time_limit(std::time::Duration::from_secs(10));
+        let trainer = trainer.time_limit(time_limit);
         trainer.train(&data.with_weights(self.weights.clone())?)
     }
 }

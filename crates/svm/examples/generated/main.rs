@@ -23,7 +23,8 @@ fn main() -> ExitCode {
     let (mut tally, mut slowest) = (BTreeMap::new(), (Duration::ZERO, first));
     for seed in first..first.saturating_add(count) {
         let (case, started) = (cases::generate(seed), Instant::now());
-        let outcome = case.train();
+        // SMO can take minutes on unscaled features. That counts as a refusal.
+        let outcome = case.train(Duration::from_secs(10));
         slowest = slowest.max((started.elapsed(), seed));
         let judgement = judge::judge(&case, &outcome);
         let column = match judgement {

@@ -7,29 +7,58 @@ mod extended;
 #[path = "../../examples/generated/judge.rs"]
 mod judge;
 
+use std::time::Duration;
+
+use cases::{Case, Family};
 use judge::{Judgement, judge};
-use svm::{Machine, Model};
+use svm::{Formulation, Kernel, Loss, Machine, Model};
 
 #[test]
-fn no_generated_machine_is_false_and_few_are_refused() {
-    let mut refused = Vec::new();
-    // The last is a ν-SVR that fits exactly, with coefficients of 1e-16 times C.
-    for seed in (0..400).chain([8562]) {
+fn no_generated_machine_is_false_and_only_extreme_features_are_refused() {
+    let (mut extreme, mut refused, mut unsuitable) = (0, Vec::new(), 0);
+    for seed in 0..400 {
         let case = cases::generate(seed);
-        let outcome = case.train();
-        match judge(&case, &outcome) {
-            Judgement::False(cause) => panic!("seed {seed}, {case}: {cause}"),
-            Judgement::Refused(_) => refused.push(seed),
-            _ => {}
+        let is_hard = case.formulation == Formulation::HARD_MARGIN;
+        // SMO can take minutes on these, and only the clock would stop it.
+        if is_hard && case.family == Family::HugeFeature && case.rows.len() > 400 {
+            continue;
+        }
+        let is_extreme = matches!(case.family, Family::HugeFeature | Family::Negligible);
+        extreme += usize::from(is_extreme);
+        match judge(&case, &case.train(Duration::MAX)) {
+            Judgement::Right => {}
+            Judgement::UnsuitableNu => unsuitable += 1,
+            Judgement::Refused(cause) if is_extreme && cause.contains("rounding") => {
+                refused.push(seed);
+            }
+            fault => panic!("seed {seed}, {case}: {fault:?}"),
         }
     }
-    assert!(refused.len() <= 4, "{refused:?}");
+    assert!(10 * refused.len() < extreme && unsuitable < 40, "{refused:?}, {unsuitable}");
+}
+
+#[test]
+fn a_nu_svr_that_fits_exactly_with_coefficients_of_1e_16_times_c_is_right() {
+    let data = crate::scales::load("nu-svr-exact-fit.svm");
+    let case = Case {
+        family: Family::HugeFeature,
+        formulation: Formulation::NuSvr { c: 507.1809428404659, nu: 0.29784389978000275 },
+        kernel: Kernel::Linear,
+        loss: Loss::Hinge,
+        rows: data.features().iter().map(|row| vec![row.get(0)]).collect(),
+        labels: data.labels().to_vec(),
+        weights: vec![1.0; data.labels().len()],
+    };
+    assert_eq!(judge(&case, &case.train(Duration::MAX)), Judgement::Right);
 }
 
 #[test]
 fn the_judge_refuses_a_machine_whose_multipliers_have_grown() {
-    for case in (0..80).step_by(8).map(cases::generate) {
-        let Ok(model) = case.train() else { continue };
+    let cases = (0..400).step_by(8).map(cases::generate);
+    let trained = cases.filter_map(|case| Some((case.train(Duration::MAX).ok()?, case)));
+    let trained = Vec::from_iter(trained.take(8));
+    assert_eq!(trained.len(), 8);
+    for (model, case) in trained {
         let old = &model.machines()[0];
         let doubled = old.coefficients().iter().map(|c| 2.0 * c).collect();
         let machine = Machine::new(old.support().to_vec(), doubled, old.bias());

@@ -7,23 +7,27 @@ use svm::{Backend, ClassWeights, Dataset, Error, Features, Formulation, Kernel, 
 
 use crate::{GAUSSIAN, SOFT, assert_close, assert_optimal, cubes, select, uniform};
 
-fn load(name: &str) -> Dataset {
+pub fn load(name: &str) -> Dataset {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/faults").join(name);
     DataFile::load(path, &ReadOptions::default()).unwrap().data
 }
 
 #[test]
-fn a_huge_feature_in_a_polynomial_gives_sound_predictions_or_an_error() {
+fn a_huge_feature_in_a_polynomial_gives_sound_predictions() {
     let (data, kernel) =
         (load("svr-huge-feature.svm"), Kernel::Polynomial { gamma: 1.0, coef0: 1.0, degree: 2 });
     for &backend in Backend::ALL {
         let trainer = Trainer::new(Formulation::NuSvr { c: 1.0, nu: 0.5 }, kernel.clone());
         match trainer.backend(backend).train(&data) {
             Ok(model) => assert_optimal(&model, &data, 1e-3),
-            Err(error) => assert!(
-                backend != Backend::Auto || error.to_string().contains("scale the features"),
-                "{error}"
-            ),
+            Err(error) => {
+                // Only a back end that never factors may fall short here.
+                let may = matches!(backend, Backend::Decomposition | Backend::ConjugateGradient);
+                assert!(
+                    may && error.to_string().contains("scale the features"),
+                    "{backend}: {error}"
+                );
+            }
         }
     }
 }
