@@ -134,6 +134,9 @@ fn faults<T: Scalar>(kind: Kind, magnitudes: &[f64], units: &[[f64; 3]]) -> Vec<
         for vector in [&data.q, &data.lower, &data.upper] {
             assert_eq!(&cast::<T, f64>(&cast(vector)), vector, "rounding changes the problem");
         }
+        if exact.answer.status == Status::Optimal {
+            assert_eq!(judge(&data, &exact, &exact.answer, large, 1e-9), Ok(()), "seed {seed}");
+        }
         let problem = data.in_units(&units).problem::<T>(form);
         for (backend, tally) in GENERAL.into_iter().zip(&mut tallies) {
             let claim = Claim::of(&problem.solve(&on(backend)).unwrap()).undo(&units);

@@ -137,7 +137,7 @@ fn assert_solves_all(settings: Settings) {
         for case in cases(folder) {
             let n = case.data.q.len();
             let is_meant = backend == Backend::Auto || case.answer["backend"] == backend.name();
-            // The active set changes one limit at a time, so thousands of variables take it minutes.
+            // The active set changes one limit at a time, which is slow for thousands of variables.
             let is_slow = backend == Backend::ActiveSet && n > 1000;
             if is_slow || (folder == "cases-generated" && !is_meant) {
                 continue;
