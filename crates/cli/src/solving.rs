@@ -50,6 +50,7 @@ pub struct Summary {
     pub iterations: usize,
     pub seconds: f64,
     pub residuals: Residuals,
+    pub accuracy: f64,
 }
 
 #[derive(Serialize)]
@@ -65,7 +66,8 @@ impl Summary {
     }
 
     pub fn new(file: &ProblemFile, solution: &Solution, seconds: f64) -> Self {
-        let &Solution { status, backend, objective, iterations, residuals, .. } = solution;
+        let &Solution { status, backend, objective, iterations, residuals, accuracy, .. } =
+            solution;
         let residuals =
             Residuals { primal: residuals.primal, dual: residuals.dual, gap: residuals.gap };
         Self {
@@ -75,6 +77,7 @@ impl Summary {
             iterations,
             seconds,
             residuals,
+            accuracy,
         }
     }
 }

@@ -22,7 +22,7 @@ class Settings(TypedDict, total=False):
     backend: Backend | None
     """The algorithm. "auto", the default, chooses by size and structure."""
     eps_abs: float | None
-    """An absolute tolerance, in place of the default test, which ignores the problem's units."""
+    """An absolute tolerance, in place of the default test."""
     eps_rel: float | None
     """A relative tolerance, in place of the default test."""
     violation_tolerance: float | None
@@ -90,6 +90,8 @@ class Solution:
     seconds: float
     w: Floats | None = None
     """Vᵀx if P is a `LowRank`, and the residual Cx − d in least squares."""
+    accuracy: float = np.inf
+    """The largest residual over one plus its scale: how good a point without a verdict is."""
 
 
 class Relaxation(NamedTuple):

@@ -17,7 +17,9 @@ from ._solution import Settings, Solution
 
 __all__ = ["Karush"]
 
-# Karush claims nothing of an inaccurate point, so cvxpy must not call it nearly optimal.
+# The relative accuracy from which other solvers call a point nearly optimal.
+_USABLE = 1e-6
+
 _STATUSES = {
     "optimal": keys.OPTIMAL,
     "infeasible": keys.INFEASIBLE,
@@ -81,6 +83,8 @@ class Karush(QpSolver):
     def invert(self, solution: Solution, inverse_data: Any) -> Any:
         multipliers = (solution.certificate or solution).y
         status, duals = _STATUSES[solution.status], {}
+        if solution.status == "inaccurate" and solution.accuracy <= _USABLE:
+            status = keys.OPTIMAL_INACCURATE
         statistics = {
             keys.SOLVE_TIME: solution.seconds,
             keys.NUM_ITERS: solution.iterations,

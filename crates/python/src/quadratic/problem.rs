@@ -7,7 +7,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use qp::io::{Format, ProblemFile};
-use qp::{Criterion, Matrix, Penalty, ProblemBuilder};
+use qp::{Matrix, Penalty, ProblemBuilder};
 
 use super::input::{self, Given};
 use super::{settings, solution, standard_form};
@@ -178,12 +178,11 @@ impl Problem {
     }
 
     fn verify(&self, solution: Given, eps_abs: Option<f64>, eps_rel: Option<f64>) -> Result<bool> {
-        let mut solution = solution::from_python(solution, &self.inner)?;
+        let mut settings = qp::Settings::default();
         if eps_abs.or(eps_rel).is_some() {
-            let (eps_abs, eps_rel) = (eps_abs.unwrap_or(0.0), eps_rel.unwrap_or(0.0));
-            solution.criterion = Criterion::Residuals { eps_abs, eps_rel };
+            settings = settings.eps_abs(eps_abs.unwrap_or(0.0)).eps_rel(eps_rel.unwrap_or(0.0));
         }
-        Ok(self.inner.verify(&solution)?)
+        Ok(self.inner.verify_with(&solution::from_python(solution, &self.inner)?, &settings)?)
     }
 
     /// The numbers of variables and of rows.

@@ -1,7 +1,7 @@
-//! Brings an interior point back from far along a flat direction.
+//! Brings a point back from far along a flat direction.
 //!
-//! Where the optima are unbounded the barrier has no minimum, and the iterates move off among them
-//! until x has no digits left for anything else. If x̂ is one optimum, the others are x̂ + d where Pd = 0
+//! Where the optima are unbounded a barrier has no minimum, and rounding errors look like slopes. The
+//! iterates may then move off until x has no digits left for anything else. If x̂ is one optimum, the others are x̂ + d where Pd = 0
 //! and d keeps each constraint that has a multiplier at its limit (Mangasarian 1988). The one that is
 //! nearest to the origin solves a strictly convex problem, and has the same multipliers.
 
@@ -10,13 +10,14 @@ use std::ops::ControlFlow::{self, Continue};
 use crate::api::{Activity, Status};
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
+use crate::linalg::largest;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
-use crate::tolerance::GROWTH;
+use crate::tolerance::{GROWTH, absolute, noise};
 use crate::verify::{Point, Precision};
 
 /// Replaces the best point of `context` by the nearest that is as good, if it has drifted.
-/// Returns the point that it replaced.
+/// Returns the point that it replaced, if its rows still held in absolute terms.
 pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Option<Point<T>>> {
     if context.convexity.shape == Shape::Definite
         || context.write_best().is_none()
@@ -47,14 +48,15 @@ pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Opt
     else {
         return Continue(None);
     };
+    let is_usable = context.evaluation.residuals.primal <= absolute();
     let mut drifted = Point::default();
     drifted.copy_from(context.point);
     context.point.x.iter_mut().zip(&found.x).for_each(|(x, &d)| *x += d);
     context.forget_best();
-    context.offer(Precision::Compensated).map_continue(|_| Some(drifted))
+    context.offer(Precision::Compensated).map_continue(|_| is_usable.then_some(drifted))
 }
 
-/// Whether some variable is large, and either the data do not account for it or its terms in Px cancel.
+/// Whether a free variable is large, and the data give no reason for that.
 fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
     let (problem, point, growth) = (context.problem, &*context.point, T::of(GROWTH));
     let is_large =
@@ -64,7 +66,11 @@ fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
         return false;
     }
     let (found, [accounted, _]) = context.verifier.accounted(problem, point);
-    large.any(|j| {
-        accounted[j] == T::zero() || found.hessian_terms[j] > growth * growth * found.dual_terms[j]
-    })
+    let cancels = |j: usize| found.hessian_terms[j] > growth * growth * found.dual_terms[j];
+    // Each stage of a chain may be accounted for, though the chain as a whole is free to shrink.
+    let limits = problem.lower.iter().zip(&problem.upper);
+    let distance = largest(limits.map(|(&lower, &upper)| lower.max(-upper).max(T::zero())));
+    let rounding = noise::<T>() * largest(found.row_terms.iter().copied());
+    large.any(|j| accounted[j] == T::zero() || cancels(j))
+        || rounding > absolute::<T>().max(growth * noise::<T>() * distance)
 }

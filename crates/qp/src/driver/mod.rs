@@ -259,8 +259,7 @@ impl<T: Scalar> Driver<T> {
 /// Follows a method that has stopped with no verdict. If that is for lack of digits, a correction
 /// supplies them. If it is for lack of an optimum, an auxiliary problem proves so.
 fn recover<T: Scalar>(method: &mut dyn Method<T>, context: &mut Context<T>) -> ControlFlow<Stop> {
-    let is_interior = context.monitor.backend != Backend::ActiveSet;
-    let drifted = if is_interior { drift::undo(context)? } else { None };
+    let drifted = drift::undo(context)?;
     if !context.has_verdict() {
         let _ = correction::correct(method, context);
     }

@@ -122,7 +122,8 @@ impl<T: Scalar> Verifier<T> {
             )
             .total;
             let of_px = noise::<T>() * smaller(found.hessian_terms[j], growth * reach.dual[j]);
-            stationarity = worse(stationarity, ratio(dual[j], allowed + of_px));
+            let underflow = smaller(found.dual_terms[j], T::min_positive_value() * T::epsilon());
+            stationarity = worse(stationarity, ratio(dual[j].abs() + underflow, allowed + of_px));
             along_x += point.x[j] * dual[j];
             allowed_along_x += point.x[j].abs() * allowed;
         });

@@ -38,6 +38,9 @@ pub(super) struct Norms<T> {
     pub sizes: Sizes<T>,
     /// The longest length in the data.
     longest: T,
+    /// The share of P's rounding that reaches the gradient. A factor acts through w, which keeps at
+    /// least half the digits that P itself would lose.
+    share: T,
 }
 
 impl<T: Scalar> Norms<T> {
@@ -75,6 +78,7 @@ impl<T: Scalar> Norms<T> {
             let inverse = norm.recip().min(T::max_value());
             row.update(&mut self.columns, |a, most| larger(most, a.abs() * inverse));
         });
+        self.share = if problem.hessian.rank() == 0 { T::one() } else { T::epsilon().sqrt() };
         problem.hessian.write_diagonal(&mut self.roots);
         self.roots.iter_mut().for_each(|p| *p = p.abs().sqrt());
     }
@@ -93,7 +97,7 @@ impl<T: Scalar> Norms<T> {
     /// The same for entry `j` of Px + q + Aᵀy.
     #[inline(always)]
     pub fn dual(&self, j: usize, sizes: Sizes<T>) -> T {
-        larger(self.roots[j] * sizes.lifted, self.columns[j] * sizes.cost)
+        larger(self.share * self.roots[j] * sizes.lifted, self.columns[j] * sizes.cost)
     }
 
     /// The same at the problem's own sizes. A `cost` that is worth more than κ over the longest length

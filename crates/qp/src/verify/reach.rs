@@ -35,7 +35,7 @@ pub(super) struct Reach<T> {
 
 #[derive(Default)]
 struct Search<T> {
-    /// The equations to visit, and the reach that each had at its last visit.
+    /// The equations to visit, and the reach that each of the others had at its last visit.
     pending: Vec<usize>,
     visited: Vec<T>,
 }
@@ -115,8 +115,9 @@ impl<T: Scalar> Search<T> {
         pending.clear();
         pending.extend(0..reach.len());
         visited.clear();
-        visited.extend_from_slice(reach);
+        visited.resize(reach.len(), T::infinity());
         while let Some(i) = pending.pop() {
+            visited[i] = reach[i];
             for (j, a) in matrix.row(i).entries() {
                 let size = values[j].abs();
                 if accounted[j] == size || !(a.abs() * size <= T::of(GROWTH) * reach[i]) {
@@ -126,7 +127,7 @@ impl<T: Scalar> Search<T> {
                 for (other, a) in transposed.row(j).entries() {
                     reach[other] += a.abs() * size;
                     if reach[other] > T::of(2.0) * visited[other] {
-                        visited[other] = reach[other];
+                        visited[other] = T::infinity();
                         pending.push(other);
                     }
                 }

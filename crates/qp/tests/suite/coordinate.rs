@@ -33,7 +33,7 @@ fn it_finds_the_interior_points_optimum() {
                 (found.objective / expected.objective - 1.0).abs() <= allowed,
                 "{n}, {factors}"
             );
-            assert!(problem.verify(&found).unwrap());
+            assert!(problem.verify_with(&found, &settings).unwrap());
         }
     }
 }
@@ -41,9 +41,11 @@ fn it_finds_the_interior_points_optimum() {
 #[test]
 fn the_verifier_refuses_a_gap_over_the_tolerance() {
     let problem = portfolio(900, 300, 0.05);
-    let mut rough = problem.solve(&settings().violation_tolerance(0.5)).unwrap();
-    assert!(problem.verify(&rough).unwrap());
-    rough.criterion = qp::Criterion::DualityGap { violation: 0.5, gap: 1e-12 };
+    let loose = settings().violation_tolerance(0.5);
+    let rough = problem.solve(&loose).unwrap();
+    assert!(problem.verify_with(&rough, &loose).unwrap());
+    assert!(!problem.verify_with(&rough, &loose.gap_tolerance(1e-12)).unwrap());
+    // The criterion that the solution names has no say.
     assert!(!problem.verify(&rough).unwrap());
 }
 

@@ -41,7 +41,7 @@ fn the_saved_forms_are_fixed() {
 
     let solution: Solution = from_value(saved_solution()).unwrap();
     assert!(problem.verify(&solution).unwrap());
-    assert_eq!(to_value(&solution).unwrap(), saved_solution());
+    assert_eq!(to_value(&solution).unwrap(), with(saved_solution(), "accuracy", json!(0.0)));
 
     let settings = on(Backend::InteriorPoint).eps_abs(1e-6).time_limit(Duration::from_millis(1500));
     let saved = json!({

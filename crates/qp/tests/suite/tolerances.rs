@@ -129,8 +129,8 @@ fn a_tolerance_out_of_reach_gives_the_best_point_and_no_verdict() -> Result<(), 
 }
 
 #[test]
-fn no_gap_is_closed_beyond_what_extended_precision_could_confirm() -> Result<(), Error> {
-    // The objective is 1.7e13, and the bound at 1e6 has a multiplier small enough to tune the gap.
+fn a_gap_under_the_rounding_of_the_objective_is_out_of_reach() -> Result<(), Error> {
+    // The objective is 1.7e13, so rounding its multipliers opens a gap of about 1e-3.
     let problem = Problem::builder([[3.1, 0.0], [0.0, 1e-12]], &[0.0, 0.0])
         .lower_bounds(&[3.3e6, 1e6])
         .build()?;
@@ -138,7 +138,7 @@ fn no_gap_is_closed_beyond_what_extended_precision_could_confirm() -> Result<(),
         let solution = problem.solve(&on(backend).eps_abs(1e-8))?;
         assert_eq!(solution.status, Status::Inaccurate, "{backend}");
         assert_near(&solution.x, &[3.3e6, 1e6], 1e-9);
-        assert!(optimum(&problem, &on(backend).eps_abs(1e-5)).residuals.gap <= 1e-5);
+        assert!(optimum(&problem, &on(backend).eps_abs(0.1)).residuals.gap <= 0.1);
     }
     Ok(())
 }

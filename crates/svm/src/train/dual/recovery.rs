@@ -117,10 +117,8 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
     let ([first, last], size) = (multipliers(dual, &solution.x, solution), size(&solution.x));
     let rho = 0.5 * (last - first);
     let violation = match solution.criterion {
-        qp::Criterion::Violation { .. } | qp::Criterion::DualityGap { .. } => {
-            solution.residuals.dual
-        }
-        _ => 0.0,
+        qp::Criterion::ScaleFree { .. } | qp::Criterion::Residuals { .. } => 0.0,
+        _ => solution.residuals.dual,
     };
     let stands_out =
         |(w, extent): (&f64, &f64)| w.abs() > NO_MARGIN.sqrt() * extent * size && *extent > 0.0;
