@@ -53,6 +53,7 @@ impl<T: Scalar> Problem<T> {
     }
 
     fn solve_once(&self, settings: &Settings, callback: Callback) -> Result<Solution<T>, Error> {
+        self.claim_working_memory(settings.backend)?;
         let mut solution = Solution::default();
         Driver::default().run(self, settings, callback, &mut solution)?;
         Ok(solution)
@@ -96,9 +97,10 @@ impl<T: Scalar> Solver<T> {
     /// Takes a problem. The work of setting up is done by the first solve.
     ///
     /// # Errors
-    /// If a setting is out of range.
+    /// If a setting is out of range, or the system refuses the memory.
     pub fn new(problem: Problem<T>, settings: Settings) -> Result<Self, Error> {
         settings.validate()?;
+        problem.claim_working_memory(settings.backend)?;
         let driver = Driver::for_many_solves(&problem);
         let spare = problem.hessian.as_matrix().map(|_| problem.hessian.clone());
         Ok(Self { problem, settings, driver, solution: Solution::default(), solved: false, spare })
@@ -212,7 +214,8 @@ impl<T: Scalar> Solver<T> {
     /// soft rows may be left out, and then keep their penalties.
     ///
     /// # Errors
-    /// If a size is wrong, an entry is not finite, or P is not symmetric or not convex.
+    /// If a size is wrong, an entry is not finite, or P is not symmetric or not convex. A P that is
+    /// indefinite only by printing is judged by each solve, within the limits that it then has.
     pub fn set_hessian(&mut self, p: impl Into<Hessian<T>>) -> Result<(), Error> {
         let (mut hessian, n) = (p.into(), self.problem.num_variables());
         let own = n - self.problem.slacks;

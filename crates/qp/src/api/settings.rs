@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::error::Error;
+use crate::linalg::{ask_system, bytes_of};
 use crate::method::Backend;
 
 /// Reads a [name](Backend::name) in any letter case, with hyphens or underscores.
@@ -80,6 +81,7 @@ impl Settings {
 
     /// Replaces the default test by [`Criterion::Residuals`](crate::Criterion::Residuals) with
     /// this absolute tolerance, taken literally. The relative one is zero unless it is given too.
+    /// Above 1e-6 (1e-3 in `f32`), it is also what the errors of printing P may cost.
     pub fn eps_abs(self, tolerance: f64) -> Self {
         Self { eps_abs: Some(tolerance), ..self }
     }
@@ -231,26 +233,15 @@ impl Settings {
 
     /// Refuses a `backend` that would store this many numbers.
     pub(crate) fn check_memory<T>(&self, backend: Backend, entries: f64) -> Result<(), Error> {
-        let (needed, limit) = ((entries * size_of::<T>() as f64) as u64, self.memory_limit);
+        let (needed, limit) = (bytes_of::<T>(entries) as u64, self.memory_limit);
         if needed <= limit { Ok(()) } else { Err(Error::TooLarge { backend, needed, limit }) }
     }
 
     /// As [`check_memory`](Self::check_memory), just before those numbers are allocated. It also asks
     /// the system for them, since a refusal in the middle of a factorisation would abort.
     pub(crate) fn claim_memory<T>(&self, backend: Backend, entries: f64) -> Result<(), Error> {
-        /// A smaller request can fail only where every other one would.
-        const WORTH_ASKING: u64 = 1 << 22;
-        /// Vectors, threads' stacks and the buffers of matrix products.
-        const HEADROOM: u64 = 1 << 27;
         self.check_memory::<T>(backend, entries)?;
-        let needed = (entries * size_of::<T>() as f64) as u64;
-        let bytes = usize::try_from(needed.saturating_add(HEADROOM)).unwrap_or(usize::MAX);
-        let mut trial = Vec::<u8>::new();
-        if needed >= WORTH_ASKING && trial.try_reserve_exact(bytes).is_err() {
-            return Err(Error::OutOfMemory { needed });
-        }
-        std::hint::black_box(trial);
-        Ok(())
+        ask_system(bytes_of::<T>(entries))
     }
 
     /// How to run a piece of work of about `flops` operations.

@@ -13,6 +13,7 @@ mod tests;
 pub(crate) mod triangle;
 pub(crate) mod vector;
 
+use crate::error::Error;
 use crate::scalar::Scalar;
 use crate::tolerance::PARALLEL_FLOPS;
 
@@ -137,6 +138,32 @@ pub(crate) fn make_room<T: Scalar>(buffer: &mut Vec<T>, len: usize) {
     if buffer.len() < len {
         *buffer = vec![T::zero(); len];
     }
+}
+
+/// Numbers in [−1, 1] with no rational relation that a problem's data could share.
+pub(crate) fn generic<T: Scalar>(k: usize) -> T {
+    T::of((k as f64 + 1.0).powi(2).sin())
+}
+
+pub(crate) fn bytes_of<T>(entries: f64) -> f64 {
+    entries * size_of::<T>() as f64
+}
+
+/// Fails unless the system would now grant this many more bytes. A refusal to an ordinary allocation
+/// aborts the process, so each phase of a solve first asks for all that it will need.
+pub(crate) fn ask_system(bytes: f64) -> Result<(), Error> {
+    /// A smaller request can fail only where every other one would.
+    const WORTH_ASKING: u64 = 1 << 22;
+    /// Threads' stacks and the buffers of matrix products.
+    const HEADROOM: u64 = 1 << 27;
+    let needed = bytes as u64;
+    let bytes = usize::try_from(needed.saturating_add(HEADROOM)).unwrap_or(usize::MAX);
+    let mut trial = Vec::<u8>::new();
+    if needed >= WORTH_ASKING && trial.try_reserve_exact(bytes).is_err() {
+        return Err(Error::OutOfMemory { needed });
+    }
+    std::hint::black_box(trial);
+    Ok(())
 }
 
 /// The largest of −change/value, or zero. The values are positive.

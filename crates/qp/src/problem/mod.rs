@@ -2,6 +2,7 @@
 
 mod builder;
 pub(crate) mod hessian;
+mod memory;
 pub(crate) mod operator;
 mod soft;
 

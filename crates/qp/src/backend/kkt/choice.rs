@@ -8,6 +8,7 @@ use super::sparse::{self, Sparse};
 use super::{Factorisation, count_stored};
 use crate::api::{Backend, Settings};
 use crate::error::{Error, beyond_indices};
+use crate::linalg::ask_system;
 use crate::linalg::sparse::{Analysis, Triangle};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -104,7 +105,8 @@ impl<T: Scalar> Choice<T> {
             }
             Elimination::Schur => Ok(Box::new(Schur::new(problem, settings)?)),
             Elimination::Sparse(triangle, analysis) => {
-                settings.claim_memory::<T>(Backend::InteriorPoint, analysis.storage())?;
+                settings.check_memory::<T>(Backend::InteriorPoint, analysis.storage())?;
+                ask_system(analysis.footprint(&triangle))?;
                 let sparse = Sparse::new(problem, triangle, analysis);
                 Ok(Box::new(sparse.ok_or(beyond_indices(Backend::InteriorPoint))?))
             }

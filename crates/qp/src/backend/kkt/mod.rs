@@ -21,7 +21,7 @@ pub(crate) use choice::Choice;
 pub(crate) use refinement::Accuracy;
 
 use super::monitor::Monitor;
-use crate::api::Settings;
+use crate::api::{Backend, Settings};
 use crate::error::Error;
 use crate::linalg::{Budget, simd};
 use crate::problem::Problem;
@@ -99,10 +99,13 @@ impl<T: Scalar> Kkt<T> {
         problem: &Problem<T>,
         settings: &Settings,
     ) -> Result<Self, Error> {
-        let (cost, staged, weights) = (choice.cost, choice.is_staged(), Weights::ones(problem));
+        let (cost, staged) = (choice.cost, choice.is_staged());
+        let form = choice.build(problem, settings)?;
+        // The factor may have taken what was free when the solve began.
+        problem.claim_working_memory(Backend::InteriorPoint)?;
+        let weights = Weights::ones(problem);
         let residual = weights.scale.clone();
         let directions = vec![T::zero(); (2 * refinement::MAX_STEPS + 1) * residual.len()];
-        let form = choice.build(problem, settings)?;
         Ok(Self {
             form,
             set_aside: None,

@@ -24,8 +24,8 @@ use simplicial::Simplicial;
 use supernodal::Supernodal;
 pub(crate) use triangle::Triangle;
 
-use super::Budget;
 use super::double_word::{DoubleWord, Number};
+use super::{Budget, bytes_of};
 use crate::scalar::Scalar;
 
 /// Dense blocks pay from this multiple of faer's usual operations per entry of the factor.
@@ -110,6 +110,17 @@ impl Analysis {
     pub fn storage(&self) -> f64 {
         2.0 * self.fill
     }
+
+    /// The most bytes that it takes to assemble, order and permute a triangle of this many entries.
+    pub fn scratch(entries: usize) -> f64 {
+        128.0 * entries as f64
+    }
+
+    /// The most bytes that [`SparseLdlt::new`] takes.
+    pub fn footprint<T: Scalar>(&self, matrix: &Triangle<T>) -> f64 {
+        let words = if self.double_word { 2.0 } else { 1.0 };
+        bytes_of::<T>(words * self.storage()) + Self::scratch(matrix.rows.len())
+    }
 }
 
 #[derive(Clone)]
@@ -174,6 +185,11 @@ impl<T: Scalar> SparseLdlt<T> {
             Self { original, order, position, numeric, permuted, slots, fill, flops, work };
         ldlt.load();
         Some(ldlt)
+    }
+
+    /// The most bytes that a copy takes.
+    pub fn footprint(&self) -> f64 {
+        bytes_of::<T>(2.0 * self.fill) + Analysis::scratch(self.original.rows.len())
     }
 
     /// Takes the values that `write` leaves in the matrix. Returns false, and is of no more use, if
