@@ -182,3 +182,23 @@ fn sparse_problems_allocate_nothing_under_auto() -> Result<(), Error> {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
+
+#[test]
+fn judging_p_within_new_limits_allocates_nothing() -> Result<(), Error> {
+    let problem = Problem::builder([[2.0, 1.0], [1.0, 2.0]], &[1.0; 2])
+        .bounds(&[0.0; 2], &[1.0; 2])
+        .build()?;
+    for backend in BACKENDS {
+        let mut solver = Solver::new(problem.clone(), Settings::default().backend(backend))?;
+        solver.solve()?;
+        for (coupling, width) in [(1.0 + 1e-7, 1.0), (1.0 + 2e-7, 0.5), (1.0 + 2e-7, 3.0)] {
+            let found = count(|| {
+                solver.set_dense_hessian(&[1.0, coupling, coupling, 1.0])?;
+                solver.set_bounds(&[0.0; 2], &[width; 2])?;
+                solver.solve().map(|solution| solution.status)
+            });
+            assert_eq!(found, (0, Ok(Status::Optimal)), "{backend}");
+        }
+    }
+    Ok(())
+}

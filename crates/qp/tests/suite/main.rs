@@ -8,6 +8,7 @@ mod batches;
 mod cases;
 mod conjugate_gradient;
 mod control;
+mod convexity;
 mod coordinate;
 mod corruption;
 mod criterion;

@@ -1,0 +1,102 @@
+//! The Cholesky factor of P with a shifted diagonal, dense or sparse.
+
+use crate::api::{Backend, Settings};
+use crate::backend::monitor::Monitor;
+use crate::error::{Error, beyond_indices};
+use crate::linalg::dense::{cholesky, stride_for};
+use crate::linalg::matrix::Matrix;
+use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
+use crate::linalg::{Budget, ask_system, bytes_of, make_room};
+use crate::scalar::Scalar;
+use crate::tolerance::AFFORDABLE_FLOPS;
+
+/// Up to this size a dense factorisation takes less time than a sparse analysis.
+const ALWAYS_DENSE: usize = 100;
+
+pub(super) fn is_dense<T: Scalar>(p: &Matrix<T>) -> bool {
+    p.as_dense().is_some() || p.nrows() <= ALWAYS_DENSE
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Factor<T> {
+    pub dense: Vec<T>,
+    /// The analysis of a sparse P, which new values in the same pattern reuse.
+    sparse: Option<SparseLdlt<T>>,
+}
+
+impl<T: Scalar> Factor<T> {
+    /// Does nothing if the system refuses, since `prepare` asks again.
+    pub fn reserve_like(&mut self, other: &Self) {
+        let sparse = other.sparse.as_ref().map_or(0.0, SparseLdlt::footprint);
+        if ask_system(bytes_of::<T>(other.dense.len() as f64) + sparse).is_ok() {
+            make_room(&mut self.dense, other.dense.len());
+            self.sparse.clone_from(&other.sparse);
+        }
+    }
+
+    /// Makes room for a factor. Returns false if a back end that needs none could not afford it.
+    pub fn prepare(&mut self, p: &Matrix<T>, settings: &Settings) -> Result<bool, Error> {
+        let (n, backend) = (p.nrows(), settings.backend);
+        if is_dense(p) {
+            if self.dense.len() < stride_for(n) * n {
+                // P is as large, so only the system's refusal counts, and not the caller's limit.
+                ask_system(bytes_of::<T>((n * n) as f64))?;
+                make_room(&mut self.dense, stride_for(n) * n);
+            }
+            return Ok(true);
+        }
+        let write = |triangle: &mut Triangle<T>| {
+            (0..n)
+                .for_each(|j| triangle.push_column(p.row(j).pattern().take_while(|&(i, _)| i < j)));
+        };
+        self.sparse.take_if(|ldlt| !ldlt.reload(write));
+        if self.sparse.is_none() {
+            let entries = p.values().len() / 2 + n;
+            ask_system(Analysis::scratch(entries))?;
+            let mut triangle = Triangle::with_capacity(n, entries);
+            write(&mut triangle);
+            let analysis = Analysis::of(&triangle, 0, &[]).ok_or(beyond_indices(backend))?;
+            let granted = settings.check_memory::<T>(backend, analysis.storage());
+            let granted = granted.and_then(|()| ask_system(analysis.footprint(&triangle)));
+            let optional = matches!(backend, Backend::Auto | Backend::ConjugateGradient);
+            if optional && (granted.is_err() || analysis.flops > AFFORDABLE_FLOPS) {
+                return Ok(false);
+            }
+            granted?;
+            self.sparse = Some(SparseLdlt::new(triangle, analysis).ok_or(beyond_indices(backend))?);
+        }
+        Ok(true)
+    }
+
+    /// Factors P + diag(shift). Returns the least pivot, without its shift and over its diagonal entry,
+    /// or the variable whose pivot is not positive.
+    pub fn of(
+        &mut self,
+        p: &Matrix<T>,
+        shift: impl Fn(usize) -> T,
+        settings: &Settings,
+        monitor: &mut Monitor,
+    ) -> Result<T, usize> {
+        let n = p.nrows();
+        let raised = |j: usize| (p.row(j).get(j) + shift(j)).min(T::max_value());
+        let share = |j: usize, pivot: T| match p.row(j).get(j) {
+            entry if entry > T::zero() => (pivot - shift(j)) / entry,
+            _ => T::zero(),
+        };
+        let Some(ldlt) = self.sparse.as_mut().filter(|_| !is_dense(p)) else {
+            let (stride, par) = (stride_for(n), settings.parallelism((n as f64).powi(3) / 3.0));
+            for j in 0..n {
+                p.row(j).write_to(&mut self.dense[j * stride..][..n]);
+                self.dense[j * stride + j] = raised(j);
+            }
+            cholesky(&mut self.dense, n, stride, Budget::new(par, monitor))?;
+            let shares = (0..n).map(|j| share(j, self.dense[j * stride + j].powi(2)));
+            return Ok(shares.fold(T::one(), T::min));
+        };
+        let budget = Budget::new(settings.parallelism(ldlt.flops), monitor);
+        ldlt.factor((0..n).map(raised), Pivots::AsFound, budget);
+        ldlt.pivots().try_fold(T::one(), |least: T, (j, pivot)| {
+            if pivot > T::zero() { Ok(least.min(share(j, pivot))) } else { Err(j) }
+        })
+    }
+}
