@@ -1,14 +1,17 @@
 //! What to change when a problem is infeasible.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use crate::api::{Activity, Backend, Progress, Settings, Solution, Status};
 use crate::error::Error;
+use crate::linalg::generic;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 use crate::solver::Solver;
+use crate::tolerance::rounding;
 
 /// The least total move of the limits that makes a problem feasible.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,8 +32,9 @@ impl<T: Scalar> Problem<T> {
     /// any one of those limits, the others can be met. `None` unless the problem is proved
     /// infeasible, and the search ends within the time limit.
     ///
-    /// This is the deletion filter of Chinneck and Dravnieks (1991). It takes a solve for each limit
-    /// in the result, and keeps a limit whose solve ends with no verdict.
+    /// A conflict is irreducible if its normals are independent once any one is left out (Gleeson
+    /// and Ryan 1990), which one solve shows. Until then, limits are left out in turn, as in the
+    /// deletion filter of Chinneck and Dravnieks (1991). One whose solve has no verdict is kept.
     ///
     /// ```
     /// use qp::{Activity, Hessian, Problem};
@@ -61,6 +65,7 @@ impl<T: Scalar> Problem<T> {
         mut callback: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Option<Solution<T>>, Error> {
         let (n, settings) = (self.num_variables(), for_feasibility(settings));
+        self.claim_working_memory(settings.backend)?;
         let feasibility = self.with_objective(Hessian::zero(n), vec![T::zero(); n]);
         let mut conflict = feasibility.solve_with(&settings, &mut callback)?;
         if conflict.status != Status::Infeasible {
@@ -75,47 +80,75 @@ impl<T: Scalar> Problem<T> {
         let part = Self::builder(Hessian::zero(n), &feasibility.q)
             .equalities(a, &vec![T::zero(); rows.len()]);
         let mut solver = Solver::new(part.build()?, settings.clone())?;
+        // The part's constraint c is the whole problem's constraints[c].
         let constraints: Vec<usize> = (0..n).chain(rows.iter().map(|i| n + i)).collect();
-        let side = |conflict: &Solution<T>, k: usize| match k.checked_sub(n) {
-            None => Activity::of_multiplier(conflict.z[k]),
-            Some(i) => Activity::of_multiplier(conflict.y[i]),
+        let right_side = |c: usize| match c.checked_sub(n) {
+            None => T::zero(),
+            Some(place) => self.a.row(rows[place]).generic_right_side(place),
         };
-        for &dropped in &constraints {
-            if side(&conflict, dropped) == Activity::Inactive {
-                continue;
-            }
+        let side = |solution: &Solution<T>, k: usize| match k.checked_sub(n) {
+            None => Activity::of_multiplier(solution.z[k]),
+            Some(i) => Activity::of_multiplier(solution.y[i]),
+        };
+        // Solves with the conflict's limits but one, as they are or as equations with a generic right
+        // side. `None` if the caller's limit cuts in.
+        let mut solve_without = |conflict: &mut Solution<T>, dropped: usize, as_equations: bool| {
             let [lower, upper] = [Activity::Lower, Activity::Upper].map(|end| -> Vec<T> {
-                let is_kept = |k: usize| k != dropped && side(&conflict, k) == end;
-                let limit = |&k: &usize| {
-                    if is_kept(k) { self.limit(k, end) } else { end.sign::<T>() * T::infinity() }
+                let limit = |(c, &k): (usize, &usize)| match side(conflict, k) {
+                    held if c == dropped || held == Activity::Inactive => {
+                        end.sign::<T>() * T::infinity()
+                    }
+                    _ if as_equations => right_side(c),
+                    held if held == end => self.limit(k, end),
+                    _ => end.sign::<T>() * T::infinity(),
                 };
-                constraints.iter().map(limit).collect()
+                constraints.iter().enumerate().map(limit).collect()
             });
             solver.set_bounds(&lower[..n], &upper[..n])?;
             solver.set_row_limits(&lower[n..], &upper[n..])?;
-            let time_limit = settings.time_limit.map(|limit| limit.saturating_sub(conflict.time));
-            solver.set_settings(Settings { time_limit, ..settings.clone() })?;
-            let smaller = solver.solve_with(&mut callback)?;
-            conflict.time += smaller.time;
-            conflict.iterations += smaller.iterations;
-            if matches!(smaller.status, Status::TimeLimit | Status::Interrupted) {
+            solver.set_settings(after(conflict.time, &settings))?;
+            let found = solver.solve_with(&mut callback)?;
+            conflict.time += found.time;
+            conflict.iterations += found.iterations;
+            Ok::<_, Error>((!was_stopped(found)).then(|| found.clone()))
+        };
+
+        let mut untried: Vec<usize> = (0..constraints.len()).rev().collect();
+        'conflicts: loop {
+            untried.retain(|&c| side(&conflict, constraints[c]) != Activity::Inactive);
+            let Some(&first) = untried.last() else { break };
+            let Some(equations) = solve_without(&mut conflict, first, true)? else {
                 return Ok(None);
-            }
-            if smaller.status == Status::Infeasible {
-                conflict.z.copy_from_slice(&smaller.z);
-                conflict.active_bounds.copy_from_slice(&smaller.active_bounds);
-                for (place, &i) in rows.iter().enumerate() {
-                    (conflict.y[i], conflict.active_rows[i]) =
-                        (smaller.y[place], smaller.active_rows[place]);
+            };
+            match equations.status {
+                Status::Optimal => break,
+                // The limits in a second dependence are the likeliest to be needless.
+                Status::Infeasible => {
+                    untried.sort_by_key(|&c| side(&equations, c) != Activity::Inactive);
                 }
-                conflict.residuals = smaller.residuals;
+                _ => {}
+            }
+            while let Some(dropped) = untried.pop() {
+                let Some(smaller) = solve_without(&mut conflict, dropped, false)? else {
+                    return Ok(None);
+                };
+                if smaller.status == Status::Infeasible {
+                    for (place, &i) in rows.iter().enumerate() {
+                        (conflict.y[i], conflict.active_rows[i]) =
+                            (smaller.y[place], smaller.active_rows[place]);
+                    }
+                    (conflict.z, conflict.active_bounds) = (smaller.z, smaller.active_bounds);
+                    conflict.residuals = smaller.residuals;
+                    continue 'conflicts;
+                }
             }
         }
         Ok(self.verify(&conflict)?.then_some(conflict))
     }
 
     /// The moves of the limits, least in their sum, that make the problem feasible. They are all zero
-    /// if it already is. `None` if that linear program ends with no verdict.
+    /// if it already is. Of several such moves it gives a vertex, which spreads them over no more
+    /// limits than it must. `None` if the linear program ends with no verdict.
     ///
     /// ```
     /// let problem = qp::Problem::builder([[1.0_f64]], &[0.0])
@@ -140,8 +173,10 @@ impl<T: Scalar> Problem<T> {
     pub fn least_relaxation_with(
         &self,
         settings: &Settings,
-        callback: impl FnMut(&Progress) -> ControlFlow<()>,
+        mut callback: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Option<Relaxation<T>>, Error> {
+        let settings = for_feasibility(settings);
+        self.claim_working_memory(settings.backend)?;
         // Each finite limit becomes a row of its own, with a slack that moves it.
         let (n, count) = (self.num_variables(), self.lower.len());
         let sides = (0..count).flat_map(|k| [(k, Activity::Lower), (k, Activity::Upper)]);
@@ -156,24 +191,55 @@ impl<T: Scalar> Problem<T> {
             }
             entries.push((row, n + row, -T::one()));
             limits.push(sign * self.limit(k, side));
-            // Of two limits that cross, only one should move.
-            let is_second = self.lower[k] > self.upper[k] && side == Activity::Lower;
-            costs.push(if is_second { T::one() + T::epsilon().cbrt() } else { T::one() });
+            costs.push(T::one());
             floors.push(T::zero());
         }
-        let elastic = Self::builder(Hessian::zero(costs.len()), &costs)
+        let mut elastic = Self::builder(Hessian::zero(costs.len()), &costs)
             .at_most(Matrix::from_triplets(sides.len(), costs.len(), entries)?, &limits)
-            .lower_bounds(&floors);
-        let Solution { status, mut x, .. } =
-            elastic.build()?.solve_with(&for_feasibility(settings), callback)?;
-        let (slacks, mut moves) = (x.split_off(n), vec![T::zero(); count]);
-        sides
-            .iter()
-            .zip(&slacks)
-            .for_each(|(&(k, side), &slack)| moves[k] += side.sign::<T>() * slack);
-        let (total, rows) = (slacks.into_iter().sum(), moves.split_off(n));
-        Ok((status == Status::Optimal).then_some(Relaxation { x, rows, bounds: moves, total }))
+            .lower_bounds(&floors)
+            .build()?;
+        let mut least = elastic.solve_with(&settings, &mut callback)?;
+        if least.status != Status::Optimal {
+            return Ok(None);
+        }
+
+        // Every point that holds the same limits is as good, and generic costs pick a vertex of those.
+        if least.x[n..].iter().filter(|&&slack| slack > T::zero()).count() > 1 {
+            for (k, &held) in least.active_bounds.iter().chain(&least.active_rows).enumerate() {
+                if held != Activity::Inactive {
+                    let limit = elastic.limit(k, held);
+                    (elastic.lower[k], elastic.upper[k]) = (limit, limit);
+                }
+            }
+            (n..costs.len()).for_each(|j| elastic.q[j] = T::of(2.0) + generic::<T>(j));
+            match elastic.solve_with(&after(least.time, &settings), &mut callback)? {
+                vertex if vertex.status == Status::Optimal => least = vertex,
+                vertex if was_stopped(&vertex) => return Ok(None),
+                _ => {}
+            }
+        }
+
+        let (mut x, mut moves, mut total) = (least.x, vec![T::zero(); count], T::zero());
+        for (row, &(k, side)) in sides.iter().enumerate() {
+            let terms: T = elastic.a.row(row).entries().map(|(j, a)| (a * x[j]).abs()).sum();
+            if x[n + row] > rounding::<T>() * terms {
+                moves[k] += side.sign::<T>() * x[n + row];
+                total += x[n + row];
+            }
+        }
+        x.truncate(n);
+        Ok(Some(Relaxation { x, rows: moves.split_off(n), bounds: moves, total }))
     }
+}
+
+fn was_stopped<T>(solution: &Solution<T>) -> bool {
+    matches!(solution.status, Status::TimeLimit | Status::Interrupted)
+}
+
+/// The same settings, once `spent` of the time limit has passed.
+fn after(spent: Duration, settings: &Settings) -> Settings {
+    let time_limit = settings.time_limit.map(|limit| limit.saturating_sub(spent));
+    Settings { time_limit, ..settings.clone() }
 }
 
 /// The caller's limits on time and memory, with the default test and any back end.

@@ -1,6 +1,7 @@
 //! One row of a matrix, dense or compressed, and its vector kernels.
 
 use super::vector::{sum_pairs, update_pairs};
+use super::{generic, largest};
 use crate::scalar::Scalar;
 
 /// One row of a [`Matrix`](super::matrix::Matrix).
@@ -124,6 +125,13 @@ impl<'a, T: Scalar> Row<'a, T> {
                 values.iter().zip(columns).map(|(a, &j)| a.as_f64() * x[j as usize]).sum()
             }
         }
+    }
+
+    /// A right side for row number `i`, in its units. Rows can all meet theirs only if they are
+    /// independent.
+    pub(crate) fn generic_right_side(self, i: usize) -> T {
+        let size = largest(self.values().iter().copied());
+        generic::<T>(i) * if size > T::zero() { size } else { T::one() }
     }
 
     /// out = row.

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use qp::{Activity, Settings, Status};
+use qp::{Activity, Error, Hessian, Matrix, Problem, Settings, Status};
 
 use crate::common::audit::Claim;
 use crate::common::data::{Data, Form, INF, dot};
@@ -64,4 +64,43 @@ fn the_least_relaxation_suffices_and_a_smaller_one_does_not() {
             assert_eq!(status_of(&relaxed), status);
         }
     }
+}
+
+#[test]
+fn of_equal_relaxations_one_with_few_moves_is_given() -> Result<(), Error> {
+    // Moving the row by one is as good as moving any bounds by one in all.
+    for n in [2, 7, 120] {
+        let problem = Problem::builder(Hessian::zero(n), &vec![0.0; n])
+            .equalities(Matrix::from_row_major(1, n, vec![1.0; n])?, &[n as f64 + 1.0])
+            .bounds(&vec![0.0; n], &vec![1.0; n])
+            .build()?;
+        let least = problem.least_relaxation(&Settings::default())?.unwrap();
+        let moves: Vec<_> = least.rows.iter().chain(&least.bounds).filter(|&&m| m != 0.0).collect();
+        assert!(moves.len() == 1 && (moves[0].abs() - 1.0).abs() < 1e-9, "{moves:?}");
+    }
+    let crossed = Problem::builder([[1.0_f64]], &[0.0]).bounds(&[3.0], &[1.0]).build()?;
+    let least = crossed.least_relaxation(&Settings::default())?.unwrap();
+    assert!((least.bounds[0].abs() - 2.0).abs() < 1e-12, "{least:?}");
+    Ok(())
+}
+
+#[test]
+fn a_long_conflict_takes_few_iterations() -> Result<(), Error> {
+    // Steps of at least one that do not fit between the ends. The last step is stated `copies` times.
+    let n = 2000;
+    for copies in [1, 3] {
+        let steps: Vec<usize> = (0..n - 2).chain(vec![n - 2; copies]).collect();
+        let entries = steps.iter().enumerate().flat_map(|(i, &j)| [(i, j, -1.0), (i, j + 1, 1.0)]);
+        let (mut lb, mut ub) = (vec![-INF; n], vec![INF; n]);
+        (lb[0], ub[n - 1]) = (0.0, n as f64 - 2.0);
+        let problem = Problem::builder(Hessian::zero(n), &vec![1.0; n])
+            .at_least(Matrix::from_triplets(steps.len(), n, entries)?, &vec![1.0; steps.len()])
+            .bounds(&lb, &ub)
+            .build()?;
+        let conflict = problem.irreducible_conflict(&Settings::default())?.unwrap();
+        let named = conflict.active_rows.iter().filter(|&&side| side == Activity::Lower).count();
+        assert_eq!(named, n - 1);
+        assert!(conflict.iterations < n / 4, "{} iterations", conflict.iterations);
+    }
+    Ok(())
 }
