@@ -160,7 +160,10 @@ pub(crate) fn adjoint_solver<T: Scalar>(
     problem: &Problem<T>,
     settings: &Settings,
 ) -> Result<Solver<T>, Error> {
-    let mut solver = Solver::new(problem.clone(), settings.with_default_criterion())?;
+    problem.claim_working_memory(settings.backend)?;
+    // P was judged within the problem's limits, which the adjoint problem does not have.
+    let settings = settings.with_default_criterion().assume_convex(true);
+    let mut solver = Solver::new(problem.clone(), settings)?;
     solver.set_target(&vec![T::zero(); problem.target().len()])?;
     Ok(solver)
 }
@@ -260,11 +263,7 @@ fn has_dependent_limits<T: Scalar>(
         return Ok(false);
     }
     let a = solver.problem().rows();
-    let (l, u) = fixed_at(rows, |i| {
-        let size = crate::linalg::largest(a.row(i).values().iter().copied());
-        // Sines of whole numbers have no rational relation that rows could share.
-        T::of((i as f64 + 1.0).sin()) * if size > T::zero() { size } else { T::one() }
-    });
+    let (l, u) = fixed_at(rows, |i| a.row(i).generic_right_side(i));
     if solver.set_row_limits(&l, &u).is_err() {
         return Ok(true);
     }
@@ -272,7 +271,8 @@ fn has_dependent_limits<T: Scalar>(
 }
 
 /// Whether some inequality has both a negligible slack and a negligible multiplier. Each is set
-/// against the terms of its own equation, so units do not matter.
+/// against its own equation, so units do not matter. Terms that hold x grow with the distance from
+/// the origin, so only their rounding counts.
 fn has_weakly_active_limit<T: Scalar>(
     matrices: &Problem<T>,
     [q, d, lb, ub, l, u]: Vectors<T>,
@@ -282,9 +282,10 @@ fn has_weakly_active_limit<T: Scalar>(
     let (a, zeros) = (matrices.rows(), |len| vec![T::zero(); len]);
     let (mut values, mut value_terms) = (zeros(y.len()), zeros(y.len()));
     a.add_times_with_size(x, &mut values, &mut value_terms);
-    // The terms of each entry of Px + q + Aᵀy.
-    let (mut unused, mut terms) = (zeros(x.len()), q.iter().map(|q| q.abs()).collect::<Vec<_>>());
-    a.add_transposed_times_with_size(y, &mut unused, &mut terms);
+    // The terms of each entry of Aᵀy, and of Px + q.
+    let (mut unused, mut forces) = (zeros(x.len()), zeros(x.len()));
+    a.add_transposed_times_with_size(y, &mut unused, &mut forces);
+    let mut terms: Vec<T> = q.iter().map(|q| q.abs()).collect();
     if let Some(p) = matrices.hessian().as_matrix() {
         p.add_times_with_size(x, &mut unused, &mut terms);
     } else if let Some((diagonal, factor)) = matrices.hessian().as_low_rank() {
@@ -295,22 +296,30 @@ fn has_weakly_active_limit<T: Scalar>(
     let mut curvature = unused;
     matrices.hessian().write_diagonal(&mut curvature);
 
-    let negligible = |value: T, terms: T| value.abs() <= tolerance::optimality::<T>() * terms;
+    let rounding = tolerance::rounding::<T>();
+    let least_force = |j: usize| rounding * terms[j] + tolerance::optimality::<T>() * forces[j];
+    // How far rounding in its own equation can move a free variable.
+    let play = |j: usize| match active_bounds[j] {
+        Activity::Inactive if curvature[j] > T::zero() => {
+            rounding * (terms[j] + forces[j]) / curvature[j]
+        }
+        _ => T::zero(),
+    };
+    let touches = |limits: [T; 2], value: T, error: T| {
+        limits.into_iter().any(|limit| (limit - value).abs() <= error)
+    };
     let weak_bound = |j: usize| match active_bounds[j] {
         _ if lb[j] == ub[j] => false,
-        Activity::Inactive => [lb[j], ub[j]].into_iter().any(|limit| {
-            let slack = limit - x[j];
-            negligible(slack, x[j].abs())
-                || (curvature[j] > T::zero() && negligible(curvature[j] * slack, terms[j]))
-        }),
-        _ => negligible(z[j], terms[j]),
+        Activity::Inactive => touches([lb[j], ub[j]], x[j], rounding * x[j].abs() + play(j)),
+        _ => z[j].abs() <= least_force(j),
     };
     let weak_row = |i: usize| match active_rows[i] {
         _ if l[i] == u[i] => false,
         Activity::Inactive => {
-            [l[i], u[i]].into_iter().any(|limit| negligible(limit - values[i], value_terms[i]))
+            let moved: T = a.row(i).entries().map(|(j, entry)| entry.abs() * play(j)).sum();
+            touches([l[i], u[i]], values[i], rounding * value_terms[i] + moved)
         }
-        _ => a.row(i).entries().all(|(j, entry)| negligible(y[i] * entry, terms[j])),
+        _ => a.row(i).entries().all(|(j, entry)| (y[i] * entry).abs() <= least_force(j)),
     };
     (0..x.len()).any(weak_bound) || (0..y.len()).any(weak_row)
 }

@@ -13,6 +13,7 @@ mod coordinate;
 mod corruption;
 mod criterion;
 mod decomposition;
+mod derivative_origins;
 mod diagnosis;
 mod errors;
 mod forms;
