@@ -71,19 +71,6 @@ pub(crate) fn certificate_margin<T: Scalar>() -> T {
     by_precision(32.0, 4.0)
 }
 
-/// Negative curvature, relative to the diagonal of P, that counts as rounding. Forming a singular
-/// Gram matrix and factoring it leave errors of up to some thousands of ε.
-pub(crate) fn negative_curvature<T: Scalar>() -> T {
-    by_precision(1e-10, 5e-5)
-}
-
-/// The negative curvature, relative to the diagonal, that is allowed for storing P in single
-/// precision or to eight digits. Errors of 2⁻²⁴ in rows of k entries move an eigenvalue by about
-/// 2⁻²³√k, and this is twice that.
-pub(crate) fn stored_curvature<T: Scalar>(k: usize) -> T {
-    T::of((k as f64).sqrt() / 4_194_304.0).max(negative_curvature())
-}
-
 /// A Cholesky pivot above this fraction of its diagonal entry shows that P is safely definite.
 pub(crate) fn definite_pivot<T: Scalar>() -> T {
     by_precision(1e-9, 1e-4)

@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 use policy::{Plan, StartFrom};
 
 use crate::api::{Backend, Settings, Solution, Status};
-use crate::backend::convexity::{Convexity, Shape};
+use crate::backend::convexity::Convexity;
 use crate::backend::monitor::{Callback, Monitor};
 use crate::backend::start::{Origin, Start};
 use crate::backend::{Context, Method, Stop, Subsolvers, Workspace};
@@ -124,13 +124,18 @@ impl<T: Scalar> Driver<T> {
         if policy::needs_shape(problem, settings) {
             self.convexity.examine(&problem.hessian, settings, monitor)?;
         }
-        self.convexity.require(settings)?;
+        let convex = self.convexity.require_within_limits(problem, settings, monitor)?;
         let repeated = self.role == Role::ManySolves;
         let plan = policy::plan(problem, settings, self.convexity.shape, repeated);
         if repeated && self.last.is_none() {
             linalg::dense::warm_up::<T>();
-            self.workspace.reserve(problem);
             self.candidate.reserve_like(&self.convexity);
+        }
+        if self.last.is_none() {
+            problem.claim_working_memory(plan[0].0)?;
+            if repeated {
+                self.workspace.reserve(problem);
+            }
         }
 
         self.workspace.clear();
@@ -141,8 +146,7 @@ impl<T: Scalar> Driver<T> {
         };
         solution.criterion = policy::criterion(problem, settings, plan);
         self.workspace.write(stop, solution);
-        solution.convexity_checked =
-            !settings.assume_convex && self.convexity.shape != Shape::Unknown;
+        solution.convexity_checked = convex;
         (solution.backend, solution.iterations) = (monitor.backend, monitor.iterations);
         solution.time = monitor.elapsed();
         if repeated && solution.status == Status::Optimal {
@@ -237,7 +241,10 @@ impl<T: Scalar> Driver<T> {
             let mut context = workspace.context(inputs, convexity, start, monitor, subsolvers);
             context.fallback_cost = fallback_cost;
             let found = method.solve(&mut context);
-            if matches!(found, Ok(Stop::Finished)) && policy::corrects(backend, fallback_cost) {
+            // A factorisation that was denied its memory cannot take over from a later attempt.
+            fallback_cost = fallback_cost.filter(|_| found.is_ok());
+            let may_go_on = found.is_ok() && context.monitor.stopped().is_none();
+            if may_go_on && policy::corrects(backend, fallback_cost) {
                 let _ = recover(method, &mut context);
             }
             match (found, &outcome) {

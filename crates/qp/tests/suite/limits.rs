@@ -71,3 +71,15 @@ fn a_factor_that_does_not_fit_is_refused_or_done_without() {
     assert_eq!(solution.backend, Backend::ConjugateGradient);
     assert_near(&solution.x, &(0..n).map(|j| (j % 2) as f64).collect::<Vec<_>>(), 1e-6);
 }
+
+#[test]
+fn conjugate_gradients_persist_where_a_cheap_factor_is_denied() -> Result<(), Error> {
+    let n = 5000;
+    let entries = (0..n).map(|j| (j, j, 3.0)).chain((1..n).map(|j| (j, j - 1, -1.0)));
+    let p = qp::Hessian::from_lower(Matrix::from_triplets(n, n, entries)?)?;
+    let problem = Problem::builder(p, &vec![1.0; n]).lower_bounds(&vec![-10.0; n]).build()?;
+    let solution = optimum(&problem, &Settings::default().memory_limit(1000));
+    assert_eq!(solution.backend, Backend::ConjugateGradient);
+    assert_near(&[solution.x[n / 2]], &[-1.0], 1e-8);
+    Ok(())
+}

@@ -128,7 +128,7 @@ impl<'a> Fitter<'a> {
         let trainer = self.trainer;
         let mut settings = Settings::default()
             .backend(attempt.backend)
-            .assume_convex(!matches!(self.matrix.kernel, Kernel::Custom(_) | Kernel::Precomputed))
+            .assume_convex(!matches!(self.matrix.kernel, Kernel::Custom(_)))
             .shrinking(trainer.shrinking);
         if attempt.representation == Representation::Cached {
             // Not this worker's share: the limit steers the solve, and the threads must not.
