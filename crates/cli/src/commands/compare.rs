@@ -140,6 +140,7 @@ impl Run {
                 iterations,
                 seconds,
                 residuals,
+                ..
             }) => {
                 let Residuals { primal, dual, gap } = residuals;
                 let name = if self.requested == *backend {

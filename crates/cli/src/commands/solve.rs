@@ -198,7 +198,7 @@ impl Report for Solved {
 
 impl fmt::Display for Solved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Summary { status, backend, objective, iterations, seconds, ref residuals } =
+        let Summary { status, backend, objective, iterations, seconds, ref residuals, accuracy } =
             self.summary;
         let Residuals { primal, dual, gap } = residuals;
         let size = format!(
@@ -222,6 +222,9 @@ impl fmt::Display for Solved {
         if objective.is_finite() {
             facts.pair("objective", significant(objective, 10));
             facts.pair("residuals", format!("primal {primal:.1e}, dual {dual:.1e}, gap {gap:.1e}"));
+            if status != Status::Optimal {
+                facts.pair("accuracy", format!("{accuracy:.1e}, relative"));
+            }
         }
         facts.pair(
             "back end",

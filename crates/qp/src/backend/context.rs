@@ -56,6 +56,8 @@ pub(crate) struct Context<'a, 'c, T> {
     pub point: &'a mut Point<T>,
     /// The [cost](super::Method::cost_in_products) of a method that takes over if this one gives up.
     pub fallback_cost: Option<f64>,
+    /// Whether the driver will correct a point that falls short for lack of digits.
+    pub has_correction: bool,
     /// The residuals of the point that was last refined.
     pub evaluation: &'a mut Evaluation<T>,
     pub verifier: &'a mut Verifier<T>,
@@ -132,6 +134,7 @@ impl<T: Scalar> Workspace<T> {
             scaling,
             point,
             fallback_cost: None,
+            has_correction: false,
             evaluation,
             verifier,
             subsolvers,

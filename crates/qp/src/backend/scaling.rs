@@ -156,12 +156,12 @@ impl<T: Scalar> Scaling<T> {
         let (n, size) = (problem.num_variables(), &self.size);
         let slope = |j: usize| problem.q[j] * size[j];
         let curve = |j: usize| self.curvature[j] * size[j] * size[j];
-        let limits = level((0..size.len()).flat_map(|k| scaled_limits(problem, size, k)));
+        let limits = level((0..size.len()).flat_map(|k| lengths(problem, size, k)));
         let (slopes, curves) = (level((0..n).map(slope)), level((0..n).map(curve)));
         for (j, &exponent) in self.exponents[..n].iter().enumerate() {
             let prior = T::of(PRIOR_WEIGHT);
             let (mut sum, mut weight) = (self.sums[j] - prior * exponent, self.counts[j] + prior);
-            let [lower, upper] = scaled_limits(problem, size, j);
+            let [lower, upper] = lengths(problem, size, j);
             // Each value grows as this power of the size.
             for (value, level, power) in [
                 (lower, limits, -1.0),
@@ -288,6 +288,17 @@ fn scaled_limits<T: Scalar>(problem: &Problem<T>, size: &[T], k: usize) -> [T; 2
     let (lower, upper, far) =
         (problem.lower[k] / size[k], problem.upper[k] / size[k], T::of(FAR_LIMIT));
     [if lower > -far { lower } else { T::zero() }, if upper < far { upper } else { T::zero() }]
+}
+
+/// The same if they enclose zero. Otherwise they may only say where the origin is, and their distance
+/// apart takes their place.
+#[inline(always)]
+fn lengths<T: Scalar>(problem: &Problem<T>, size: &[T], k: usize) -> [T; 2] {
+    if problem.lower[k] <= T::zero() && problem.upper[k] >= T::zero() {
+        return scaled_limits(problem, size, k);
+    }
+    let width = (problem.upper[k] - problem.lower[k]) / size[k];
+    [if width < T::of(FAR_LIMIT) { width } else { T::zero() }, T::zero()]
 }
 
 /// The geometric mean of the magnitudes that are not zero or noise.

@@ -13,11 +13,13 @@
 //! are summed with compensation, so they keep every digit of the data and none of its large parts.
 //! The same back end solves that problem, and the verifier judges x̂ + d on the caller's own.
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::ControlFlow::{self, Continue};
 
-use crate::api::{Activity, Criterion, Solution, Status};
+use super::presolve::Presolve;
+use super::{Driver, Role};
+use crate::api::{Activity, Solution, Status};
 use crate::backend::start::Start;
-use crate::backend::{Context, Method, Stop, Workspace};
+use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, dot, largest_product};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
@@ -36,22 +38,17 @@ fn certain<T: Scalar>() -> T {
 
 struct Correction<T> {
     problem: Problem<T>,
-    workspace: Workspace<T>,
     /// x̂, with the multipliers of the held constraints.
     reference: Point<T>,
-    /// The share of its allowance by which each row's limit has been moved, with the sign of the move.
+    /// How far each row's limit has been moved to remove a conflict.
     moves: Vec<T>,
 }
 
-/// Improves the best point of `context`, which `method` has left without a verdict.
-pub(super) fn correct<T: Scalar>(
-    method: &mut dyn Method<T>,
-    context: &mut Context<T>,
-) -> ControlFlow<Stop> {
+/// Improves the best point of `context`, which its back end has left without a verdict.
+pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
     let Some(mut check) = context.write_best() else { return Continue(()) };
     let mut correction = Correction {
         problem: context.problem.clone(),
-        workspace: Workspace::default(),
         reference: Point::default(),
         moves: vec![T::zero(); context.problem.num_rows()],
     };
@@ -60,7 +57,8 @@ pub(super) fn correct<T: Scalar>(
     let mut holds = check.excess.primal <= T::one();
     for _ in 0..MAX_ROUNDS {
         let start = correction.pose(context, &point, holds);
-        let found = correction.solve(method, context, &start)?;
+        let Some(found) = correction.solve(context, role, holds.then_some(start)) else { break };
+        context.monitor.poll()?;
         match found.status {
             Status::Infeasible => {
                 context.point.y.copy_from_slice(&found.y);
@@ -103,10 +101,12 @@ impl<T: Scalar> Correction<T> {
                 _ => {}
             }
         }
-        let (_, [_, accounted]) = context.verifier.accounted(original, reference);
-        reference.y.iter_mut().zip(accounted).for_each(|(y, &size)| *y = size.copysign(*y));
+        // What has grown without cause would cost the corrected point its digits again.
+        let (_, accounted) = context.verifier.accounted(original, reference);
+        for (values, sizes) in [&mut reference.x, &mut reference.y].into_iter().zip(accounted) {
+            values.iter_mut().zip(sizes).for_each(|(value, &size)| *value = size.copysign(*value));
+        }
         found.compute(original, reference, Precision::Compensated);
-        // Without the multipliers that had grown, the bounds take what is left.
         for (j, z) in reference.z.iter_mut().enumerate().filter(|(_, z)| **z != T::zero()) {
             *z -= found.dual[j];
         }
@@ -145,37 +145,27 @@ impl<T: Scalar> Correction<T> {
         Start::from_point(&start)
     }
 
+    /// A point that misses its rows is no use as a start, and the problem is then presolved.
     fn solve(
-        &mut self,
-        method: &mut dyn Method<T>,
+        &self,
         context: &mut Context<T>,
-        start: &Start<T>,
-    ) -> ControlFlow<Stop, Solution<T>> {
-        let (settings, mut found) =
-            (context.settings.with_default_criterion(), Solution::default());
-        let inputs = (&self.problem, &settings, Criterion::of::<T>(&settings));
-        self.workspace.clear();
-        self.workspace.note_new_matrices();
-        let mut inner = self.workspace.context(
-            inputs,
-            context.convexity,
-            start,
-            context.monitor,
-            context.subsolvers,
-        );
-        inner.fallback_cost = context.fallback_cost;
-        let Ok(stop) = method.solve(&mut inner) else { return Break(Stop::Finished) };
-        if !inner.has_verdict() {
-            let _ = inner.seek_farkas();
-        }
-        // What the method keeps is in the coordinates of the correction.
-        method.note_new_matrices();
-        context.monitor.poll()?;
-        if !(self.workspace.has_verdict() || self.workspace.has_candidate()) {
-            return Break(stop);
-        }
-        self.workspace.write(stop, &mut found);
-        Continue(found)
+        role: Role,
+        start: Option<Start<T>>,
+    ) -> Option<Solution<T>> {
+        let settings = context
+            .settings
+            .with_default_criterion()
+            .backend(context.monitor.backend)
+            .assume_convex(true);
+        let presolve = if start.is_some() { Presolve::Never } else { Presolve::Always };
+        let mut driver = Driver {
+            start: start.unwrap_or_default(),
+            role: Role { repeated: false, presolve, corrects: false, ..role },
+            convexity: context.convexity.of_part(&self.problem.hessian, &self.problem.hessian),
+            ..Driver::default()
+        };
+        let mut found = Solution::default();
+        driver.solve(&self.problem, &settings, context.monitor, &mut found).ok().map(|()| found)
     }
 
     fn write_corrected(

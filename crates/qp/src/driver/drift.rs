@@ -1,9 +1,11 @@
 //! Brings a point back from far along a flat direction.
 //!
 //! Where the optima are unbounded a barrier has no minimum, and rounding errors look like slopes. The
-//! iterates may then move off until x has no digits left for anything else. If x̂ is one optimum, the others are x̂ + d where Pd = 0
-//! and d keeps each constraint that has a multiplier at its limit (Mangasarian 1988). The one that is
-//! nearest to the origin solves a strictly convex problem, and has the same multipliers.
+//! iterates may then move off until x has no digits left for anything else. If x̂ is one optimum, the
+//! others are x̂ + d where Pd = 0 and d keeps each constraint that has a multiplier at its limit
+//! (Mangasarian 1988), and they share its multipliers. An auxiliary problem picks the one with the least
+//! total slack, which does not depend on where the origin is. Along directions that no limit
+//! restricts, it picks the nearest to the origin.
 
 use std::ops::ControlFlow::{self, Continue};
 
@@ -11,52 +13,100 @@ use crate::api::{Activity, Status};
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
 use crate::linalg::largest;
+use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 use crate::tolerance::{GROWTH, absolute, noise};
 use crate::verify::{Point, Precision};
 
-/// Replaces the best point of `context` by the nearest that is as good, if it has drifted.
-/// Returns the point that it replaced, if its rows still held in absolute terms.
-pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Option<Point<T>>> {
-    if context.convexity.shape == Shape::Definite
-        || context.write_best().is_none()
-        || !has_drifted(context)
-    {
-        return Continue(None);
+pub(super) enum Drift<T> {
+    None,
+    /// The point that was replaced had a verdict, and its rows held in absolute terms.
+    Usable(Point<T>),
+    Useless,
+}
+
+/// Replaces the best point of `context` by one that is as good, if it has drifted.
+pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Drift<T>> {
+    let may_drift =
+        context.subsolvers.auxiliary.is_some() && context.convexity.shape != Shape::Definite;
+    if !(may_drift && context.write_best().is_some() && has_drifted(context)) {
+        return Continue(Drift::None);
     }
-    let (problem, n, zero) = (context.problem, context.problem.num_variables(), T::zero());
-    let (point, size) = (&mut *context.point, &context.scaling.of(problem).size);
-    let weights: Vec<T> = size[..n].iter().map(|&size| (size * size).recip()).collect();
-    let slopes = weights.iter().zip(&point.x).map(|(&weight, &x)| weight * x).collect();
-    let mut nearest = problem.with_objective(Hessian::diagonal(&weights), slopes);
-    context.evaluation.compute(problem, point, Precision::Compensated);
-    for k in 0..size.len() {
-        let is_held = *point.activity(k) != Activity::Inactive && *point.multiplier(k) != zero;
-        let room = |limit: T| match limit {
-            _ if is_held || problem.is_equality(k) => zero,
-            _ if limit.is_finite() => -context.evaluation.distance(&point.x, k, limit),
-            _ => limit,
-        };
-        (nearest.lower[k], nearest.upper[k]) =
-            (room(problem.lower[k]).min(zero), room(problem.upper[k]).max(zero));
-    }
-    let Some(nearest) = nearest.without_curvature(&problem.hessian) else { return Continue(None) };
-    let found = context.solve_auxiliary(&nearest)?;
+    let Some(auxiliary) = least_slack(context) else { return Continue(Drift::None) };
+    let is_usable = context.has_verdict() && context.evaluation.residuals.primal <= absolute();
+    let found = context.solve_auxiliary(&auxiliary)?;
     let Some(found) =
         found.filter(|found| matches!(found.status, Status::Optimal | Status::Inaccurate))
     else {
-        return Continue(None);
+        return Continue(Drift::None);
     };
-    let is_usable = context.evaluation.residuals.primal <= absolute();
     let mut drifted = Point::default();
     drifted.copy_from(context.point);
     context.point.x.iter_mut().zip(&found.x).for_each(|(x, &d)| *x += d);
     context.forget_best();
-    context.offer(Precision::Compensated).map_continue(|_| is_usable.then_some(drifted))
+    let _ = context.offer(Precision::Compensated);
+    Continue(if is_usable { Drift::Usable(drifted) } else { Drift::Useless })
 }
 
-/// Whether a free variable is large, and the data give no reason for that.
+/// The problem whose optimum is d.
+fn least_slack<T: Scalar>(context: &mut Context<T>) -> Option<Problem<T>> {
+    let (problem, n, zero) = (context.problem, context.problem.num_variables(), T::zero());
+    let (point, scaling) = (&mut *context.point, context.scaling.of(problem));
+    let (size, forced) = (&scaling.size, forced_length(problem, &scaling.curvature));
+    // At x̂ the pull of the origin is far weaker than that of one limit.
+    let length = T::of(GROWTH) * largest(point.x.iter().zip(size).map(|(&x, &size)| x / size));
+    let weights: Vec<T> = size[..n].iter().map(|&size| (length * size * size).recip()).collect();
+    let slopes = weights.iter().zip(&point.x).map(|(&weight, &x)| weight * x).collect();
+    let mut auxiliary = problem.with_objective(Hessian::diagonal(&weights), slopes);
+
+    context.evaluation.compute(problem, point, Precision::Compensated);
+    for k in 0..size.len() {
+        let is_held = problem.is_equality(k)
+            || (*point.activity(k) != Activity::Inactive && *point.multiplier(k) != zero);
+        let room = |limit: T| match limit {
+            _ if is_held => zero,
+            _ if limit.is_finite() => -context.evaluation.distance(&point.x, k, limit),
+            _ => limit,
+        };
+        (auxiliary.lower[k], auxiliary.upper[k]) =
+            (room(problem.lower[k]).min(zero), room(problem.upper[k]).max(zero));
+        if let Some(side) = meant_limit(problem, k, forced).filter(|_| !is_held) {
+            let slope = -side.sign::<T>() / size[k];
+            match k.checked_sub(n) {
+                Some(i) => problem.a.row(i).add_to(slope, &mut auxiliary.q),
+                None => auxiliary.q[k] += slope,
+            }
+        }
+    }
+    auxiliary.without_curvature(&problem.hessian)
+}
+
+fn norm<T: Scalar>(problem: &Problem<T>, k: usize) -> T {
+    let row = k.checked_sub(problem.num_variables());
+    row.map_or(T::one(), |i| largest(problem.a.row(i).values().iter().copied()))
+}
+
+/// How far from the origin the limits or the objective put x, and at least one.
+fn forced_length<T: Scalar>(problem: &Problem<T>, curvature: &[T]) -> T {
+    let limits = (0..problem.lower.len())
+        .map(|k| problem.lower[k].max(-problem.upper[k]) / norm(problem, k));
+    let steps = problem.q.iter().zip(curvature).map(|(&q, &curvature)| q.abs() / curvature);
+    limits.chain(steps).filter(|length| length.is_finite()).fold(T::one(), T::max)
+}
+
+/// The limit of constraint `k` that is nearer to zero.
+fn nearer_side<T: Scalar>(problem: &Problem<T>, k: usize) -> Activity {
+    if problem.lower[k].abs() <= problem.upper[k].abs() { Activity::Lower } else { Activity::Upper }
+}
+
+/// The same, unless it is so far beyond the `forced` length as to mean none.
+fn meant_limit<T: Scalar>(problem: &Problem<T>, k: usize, forced: T) -> Option<Activity> {
+    let side = nearer_side(problem, k);
+    (problem.limit(k, side).abs() <= T::of(GROWTH) * forced * norm(problem, k)).then_some(side)
+}
+
+/// Whether a free variable is large, and its size costs digits that a nearer optimum might keep.
 fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
     let (problem, point, growth) = (context.problem, &*context.point, T::of(GROWTH));
     let is_large =
@@ -66,11 +116,29 @@ fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
         return false;
     }
     let (found, [accounted, _]) = context.verifier.accounted(problem, point);
-    let cancels = |j: usize| found.hessian_terms[j] > growth * growth * found.dual_terms[j];
+
+    // The variable has no cause in the data, or lies along a flat direction of P.
+    let is_flat = |j: usize| {
+        accounted[j] == T::zero() || found.hessian_terms[j] > growth * growth * found.dual_terms[j]
+    };
+    // The origin is far, so q is mostly −P times its offset, and its rounding is a slope.
+    let has_rounded_slope = |j: usize| {
+        let cost = problem.q[j].abs();
+        growth * noise::<T>() * cost > absolute()
+            && cost > growth * growth * (found.px[j] + problem.q[j]).abs()
+    };
+    // The limits are near that origin, so a limit that is far from x shows how far x has moved.
+    let is_far = |k: usize| {
+        let limit = problem.limit(k, nearer_side(problem, k));
+        (growth..T::infinity()).contains(&limit.abs())
+            && growth * growth * found.distance(&point.x, k, limit).abs() > limit.abs()
+    };
     // Each stage of a chain may be accounted for, though the chain as a whole is free to shrink.
     let limits = problem.lower.iter().zip(&problem.upper);
     let distance = largest(limits.map(|(&lower, &upper)| lower.max(-upper).max(T::zero())));
     let rounding = noise::<T>() * largest(found.row_terms.iter().copied());
-    large.any(|j| accounted[j] == T::zero() || cancels(j))
+
+    large.clone().any(is_flat)
+        || (large.any(has_rounded_slope) && (0..problem.lower.len()).any(is_far))
         || rounding > absolute::<T>().max(growth * noise::<T>() * distance)
 }

@@ -8,7 +8,9 @@ mod presolve;
 use std::any::Any;
 use std::ops::ControlFlow;
 
+use drift::Drift;
 use policy::{Plan, StartFrom};
+use presolve::Presolve;
 
 use crate::api::{Backend, Settings, Solution, Status};
 use crate::backend::convexity::Convexity;
@@ -37,27 +39,39 @@ pub(crate) struct Driver<T> {
     last: Option<Backend>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Role {
-    #[default]
-    OneSolve,
-    ManySolves,
-    /// Solves an auxiliary problem, and so poses none of its own.
-    Auxiliary,
-    /// Solves what presolve has left.
-    Presolved,
+/// What a driver may do besides running back ends. One that solves a derived problem may not derive
+/// another of the same kind, which bounds the recursion.
+#[derive(Clone, Copy)]
+struct Role {
+    /// Whether its problem is one of a sequence.
+    repeated: bool,
+    presolve: Presolve,
+    corrects: bool,
+    poses_auxiliaries: bool,
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self {
+            repeated: false,
+            presolve: Presolve::IfItPays,
+            corrects: true,
+            poses_auxiliaries: true,
+        }
+    }
 }
 
 impl Role {
     fn subsolvers<T: Scalar>(self) -> Subsolvers<T> {
-        let auxiliary = (self != Role::Auxiliary).then_some(solve_auxiliary as _);
+        let auxiliary = self.poses_auxiliaries.then_some(solve_auxiliary as _);
         Subsolvers { auxiliary, part: solve_part }
     }
 }
 
 impl<T: Scalar> Driver<T> {
     pub fn for_many_solves(problem: &Problem<T>) -> Self {
-        Self { start: Start::with_room_for(problem), role: Role::ManySolves, ..Self::default() }
+        let role = Role { repeated: true, presolve: Presolve::Never, ..Role::default() };
+        Self { start: Start::with_room_for(problem), role, ..Self::default() }
     }
 
     /// Solves `problem` into `solution`. The back ends are compiled once for `f64`, in this crate.
@@ -116,7 +130,7 @@ impl<T: Scalar> Driver<T> {
             let formed = Problem { hessian: form(&**operator, settings)?, ..problem.clone() };
             return self.solve(&formed, &settings.clone().assume_convex(true), monitor, solution);
         }
-        if self.role == Role::OneSolve
+        if self.role.presolve == Presolve::IfItPays
             && let Some(sparse) = policy::in_sparse_storage(problem)
         {
             return self.solve(&sparse, settings, monitor, solution);
@@ -125,7 +139,7 @@ impl<T: Scalar> Driver<T> {
             self.convexity.examine(&problem.hessian, settings, monitor)?;
         }
         let convex = self.convexity.require_within_limits(problem, settings, monitor)?;
-        let repeated = self.role == Role::ManySolves;
+        let repeated = self.role.repeated;
         let plan = policy::plan(problem, settings, self.convexity.shape, repeated);
         if repeated && self.last.is_none() {
             linalg::dense::warm_up::<T>();
@@ -164,10 +178,12 @@ impl<T: Scalar> Driver<T> {
         settings: &Settings,
         monitor: &mut Monitor,
     ) -> Option<Stop> {
-        (self.role == Role::OneSolve && policy::presolves(problem, settings, plan)).then_some(())?;
-        let presolved = presolve::presolve(problem)?;
-        let (mut driver, mut found) =
-            (Self { role: Role::Presolved, ..Self::default() }, Solution::default());
+        let presolved = presolve::presolve(
+            problem,
+            policy::presolve(problem, settings, plan, self.role.presolve),
+        )?;
+        let role = Role { presolve: Presolve::Never, ..self.role };
+        let (mut driver, mut found) = (Self { role, ..Self::default() }, Solution::default());
         driver.convexity = self.convexity.of_part(&problem.hessian, &presolved.problem.hessian);
         driver.solve(&presolved.problem, settings, monitor, &mut found).ok()?;
         drop(driver);
@@ -220,7 +236,7 @@ impl<T: Scalar> Driver<T> {
             let place = methods.iter().position(|(name, _)| *name == backend);
             let place = place.unwrap_or_else(|| {
                 let mut method = policy::method(backend);
-                if *role == Role::ManySolves {
+                if role.repeated {
                     method.reserve(problem, settings);
                 }
                 methods.push((backend, method));
@@ -239,13 +255,13 @@ impl<T: Scalar> Driver<T> {
             }
             let before = std::mem::replace(&mut monitor.backend, backend);
             let mut context = workspace.context(inputs, convexity, start, monitor, subsolvers);
-            context.fallback_cost = fallback_cost;
+            (context.fallback_cost, context.has_correction) = (fallback_cost, role.corrects);
             let found = method.solve(&mut context);
             // A factorisation that was denied its memory cannot take over from a later attempt.
             fallback_cost = fallback_cost.filter(|_| found.is_ok());
             let may_go_on = found.is_ok() && context.monitor.stopped().is_none();
             if may_go_on && policy::corrects(backend, fallback_cost) {
-                let _ = recover(method, &mut context);
+                let _ = recover(&mut context, *role);
             }
             match (found, &outcome) {
                 (Err(_), Some(_)) => monitor.backend = before,
@@ -265,14 +281,19 @@ impl<T: Scalar> Driver<T> {
 
 /// Follows a method that has stopped with no verdict. If that is for lack of digits, a correction
 /// supplies them. If it is for lack of an optimum, an auxiliary problem proves so.
-fn recover<T: Scalar>(method: &mut dyn Method<T>, context: &mut Context<T>) -> ControlFlow<Stop> {
-    let drifted = drift::undo(context)?;
-    if !context.has_verdict() {
-        let _ = correction::correct(method, context);
-    }
-    if let Some(point) = drifted.filter(|_| !context.has_verdict()) {
-        context.point.copy_from(&point);
-        context.offer(Precision::Compensated)?;
+fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
+    // A correction can drift too, so its result has the same check.
+    for is_first in [true, false] {
+        let drifted = if role.corrects { drift::undo(context)? } else { Drift::None };
+        if context.has_verdict() || !role.corrects || (!is_first && matches!(drifted, Drift::None))
+        {
+            break;
+        }
+        let _ = correction::correct(context, role);
+        if let (Drift::Usable(point), false) = (drifted, context.has_verdict()) {
+            context.point.copy_from(&point);
+            return context.offer(Precision::Compensated).map_continue(drop);
+        }
     }
     if !context.has_verdict() {
         context.seek_farkas()?;
@@ -308,7 +329,7 @@ fn solve_auxiliary<T: Scalar>(
     monitor: &mut Monitor,
 ) -> Result<Solution<T>, Error> {
     let (mut driver, mut solution) = (Driver::default(), Solution::default());
-    driver.role = Role::Auxiliary;
+    driver.role = Role { presolve: Presolve::Never, poses_auxiliaries: false, ..Role::default() };
     driver.solve(problem, settings, monitor, &mut solution).map(|()| solution)
 }
 

@@ -3,6 +3,7 @@
 //! A plan is a list of attempts. They run in order until one earns a verdict or the caller's limit
 //! is reached, and one that cannot take the problem is passed over.
 
+use super::presolve::Presolve;
 use crate::api::{Backend, Criterion, Settings};
 use crate::backend::Method;
 use crate::backend::active::ActiveSet;
@@ -174,9 +175,21 @@ pub(super) fn in_sparse_storage<T: Scalar>(problem: &Problem<T>) -> Option<Probl
 
 /// Presolve would only hide the equalities that decomposition looks for, and the active set solves a
 /// small problem sooner than it is reduced.
-pub(super) fn presolves<T: Scalar>(problem: &Problem<T>, settings: &Settings, plan: Plan) -> bool {
+pub(super) fn presolve<T: Scalar>(
+    problem: &Problem<T>,
+    settings: &Settings,
+    plan: Plan,
+    wanted: Presolve,
+) -> Presolve {
     let is_small = plan[0].0 == Backend::ActiveSet && problem.num_variables() <= 2 * TINY;
-    settings.presolve && settings.backend != Backend::Decomposition && !is_small
+    match wanted {
+        Presolve::IfItPays
+            if is_small || !settings.presolve || settings.backend == Backend::Decomposition =>
+        {
+            Presolve::Never
+        }
+        wanted => wanted,
+    }
 }
 
 /// Whether P is an operator that the plan can use without forming it.

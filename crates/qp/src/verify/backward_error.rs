@@ -10,13 +10,14 @@ use crate::tolerance::{GROWTH, absolute, noise, rounding};
 /// The error that one equation may have.
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance<T> {
-    /// The part that is rounding: 4ε·t + min(4ε·u, κ).
+    /// The part that is rounding.
     pub rounding: T,
     /// All of it.
     pub total: T,
 }
 
 impl<T: Scalar> Allowance<T> {
+    /// For an equation with these `terms`, whose largest term at the problem's own scale is `unit`.
     #[inline(always)]
     pub fn of(tolerance: T, terms: T, unit: T) -> Self {
         let floor = smaller(rounding::<T>() * unit, absolute());
@@ -122,8 +123,10 @@ impl<T: Scalar> Verifier<T> {
             )
             .total;
             let of_px = noise::<T>() * smaller(found.hessian_terms[j], growth * reach.dual[j]);
-            let underflow = smaller(found.dual_terms[j], T::min_positive_value() * T::epsilon());
-            stationarity = worse(stationarity, ratio(dual[j].abs() + underflow, allowed + of_px));
+            // Below the normal range, a product that underflows could be the whole residual.
+            let underflows = allowed < T::min_positive_value() && found.dual_terms[j] > zero;
+            let residual = if underflows { found.dual_terms[j] } else { dual[j] };
+            stationarity = worse(stationarity, ratio(residual, allowed + of_px));
             along_x += point.x[j] * dual[j];
             allowed_along_x += point.x[j].abs() * allowed;
         });

@@ -3,21 +3,22 @@
 //!
 //! By default, a point is optimal if x is inside its bounds and each equation of the KKT conditions
 //! is within its own allowance. The equations are the rows and the entries of Px + q + Aᵀy + z, in
-//! which a multiplier counts only if its limit holds within that allowance. With t the magnitude of
-//! an equation's terms, and u its largest term when each unknown is one unit,
+//! which a multiplier counts only if its limit holds within that allowance. With t the sum of the
+//! magnitudes of an equation's terms,
 //!
 //! ```text
-//! |residual| ≤ min(τ·t, κ) + 4ε·t + min(4ε·u, κ),    τ = 1e-9,  κ = 1e-6.
+//! |residual| ≤ min(τ·t, κ) + 4ε·t,    τ = 1e-9,  κ = 1e-6.
 //! ```
 //!
 //! The first part is the componentwise backward error of Oettli and Prager (1964), kept under the
-//! usual absolute tolerance. The other two are rounding. Besides, the sum of each multiplier times
+//! usual absolute tolerance, and the second is rounding. An equation whose terms are all rounding
+//! errors at the problem's own scale, and under κ, counts as met. The sum of each multiplier times
 //! its slack beyond rounding is at most κ. Terms count only up to the size that the data can force,
 //! so neither x nor the multipliers can pass by growing.
 //!
-//! [`backward_error`] is that test, [`norms`] gives u and [`reach`] the cap on t. Px is one term of its
-//! equation, and the terms within it count only for rounding. If P = D + VVᵀ, the problem is judged in
-//! the lifted form whose variables are x and w, with the rows Vᵀx − d = w.
+//! [`backward_error`] is that test, [`norms`] gives the problem's scale and [`reach`] the cap on t. Px
+//! is one term of its equation, and the terms within it count only for rounding. If P = D + VVᵀ, the
+//! problem is judged in the lifted form whose variables are x and w, with the rows Vᵀx − d = w.
 //!
 //! Every test is written as "error / allowance ≤ 1", which NaN fails.
 

@@ -29,7 +29,8 @@ impl<T: Scalar> Sizes<T> {
 pub(super) struct Norms<T> {
     /// The largest entry of each row of A, or one if it has none.
     rows: Vec<T>,
-    /// The largest entry of each column of A, once each row is divided by its norm.
+    /// The largest entry of each column of A, once each row is divided by its norm, or one for
+    /// a variable that is in neither P nor A.
     columns: Vec<T>,
     /// The square root of each diagonal entry of P.
     pub roots: Vec<T>,
@@ -80,7 +81,10 @@ impl<T: Scalar> Norms<T> {
         });
         self.share = if problem.hessian.rank() == 0 { T::one() } else { T::epsilon().sqrt() };
         problem.hessian.write_diagonal(&mut self.roots);
-        self.roots.iter_mut().for_each(|p| *p = p.abs().sqrt());
+        for (root, column) in self.roots.iter_mut().zip(&mut self.columns) {
+            *root = root.abs().sqrt();
+            *column = if *root + *column > T::zero() { *column } else { T::one() };
+        }
     }
 
     #[inline(always)]

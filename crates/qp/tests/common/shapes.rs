@@ -195,7 +195,7 @@ fn cosines(random: &mut Random) -> Data {
 fn covariance(random: &mut Random) -> Data {
     let (n, data) = (random.count(3, 60), &mut Data::default());
     let assets = variables(data, n, RANGE, 0.0);
-    let returns = (0..random.count(1, n - 1)).map(|_| random.reals(n, -0.02, 0.02)).collect();
+    let returns = (0..random.count(1, n - 1)).map(|_| random.reals(n, -0.3, 0.3)).collect();
     data.set_factors(vec![0.0; n], returns);
     data.p.iter_mut().flatten().for_each(|entry| *entry = f64::from(*entry as f32));
     data.factors = None;

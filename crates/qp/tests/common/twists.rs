@@ -136,8 +136,10 @@ impl Twist {
             false => entry,
         };
         let is_real = |row: &[f64]| largest(row.iter().copied()) >= 0.25;
+        // A speck beside a variable that a ray moves would make the problem bounded, if only just.
+        let is_boxed = |j: usize| (data.upper[j] - data.lower[j]).is_finite();
         let in_a_row: Vec<bool> =
-            (0..n).map(|j| data.a.iter().any(|row| row[j].abs() >= 0.25)).collect();
+            (0..n).map(|j| is_boxed(j) && data.a.iter().any(|row| row[j].abs() >= 0.25)).collect();
         match self {
             Self::NoiseInRows => {
                 for row in data.a.iter_mut().filter(|row| is_real(row)) {

@@ -105,8 +105,13 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
                 none.insert(Kkt::new(choice, problem, settings)?)
             }
         };
-        let regularisation =
-            Regularisation::new(context.scaling.of(problem).magnitudes(problem), kkt.is_direct());
+        let is_singular =
+            context.convexity.shape != Shape::Definite && problem.hessian.as_matrix().is_some();
+        let regularisation = Regularisation::new(
+            context.scaling.of(problem).magnitudes(problem),
+            kkt.is_direct(),
+            is_singular,
+        );
         let Self { iterate, stepper, primal_dual, best, .. } = self;
         best.reset(problem);
         let Break(stop) =

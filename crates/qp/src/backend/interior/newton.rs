@@ -47,7 +47,12 @@ impl<T: Scalar> Direction<T> {
 
 impl<T: Scalar> Iterate<T> {
     /// Writes Θ and Δ.
-    pub fn write_diagonal(&mut self, kkt: &mut Kkt<T>, regularisation: &Regularisation<T>) {
+    pub fn write_diagonal(
+        &mut self,
+        kkt: &mut Kkt<T>,
+        regularisation: &Regularisation<T>,
+        curvature: &[T],
+    ) {
         let (n, count, len) = (self.x().len(), self.size.len(), self.sides.len());
         kkt.set_scale(&self.size, regularisation.balance);
         let delta = regularisation.delta / regularisation.balance;
@@ -68,6 +73,7 @@ impl<T: Scalar> Iterate<T> {
             barrier[k] = (delta * squared_size).recip();
         }
         axpy(regularisation.rho, &scale[..n], barrier);
+        axpy(regularisation.share_of_curvature, curvature, barrier);
         simd!(for (entry, &scale) in barrier[n..].iter_mut().zip(&scale[n..]) {
             *entry = entry.recip().min(overwhelming::<T>() * scale);
         });

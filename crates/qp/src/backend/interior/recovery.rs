@@ -36,7 +36,11 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
     pub(super) fn step(&mut self, now: &Measures<T>) -> ControlFlow<Stop, [T; 2]> {
         self.regularisation.rebalance(self.iterate);
         for attempt in 0.. {
-            self.iterate.write_diagonal(self.kkt, &self.regularisation);
+            self.iterate.write_diagonal(
+                self.kkt,
+                &self.regularisation,
+                &self.context.scaling.curvature,
+            );
             let found = self.stepper.find(self.context, self.kkt, self.iterate, now, attempt);
             let leave = self.context.monitor.poll();
             self.stop_unless(leave)?;
@@ -48,7 +52,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 self.regularisation.adapt(self.iterate, self.stepper, now);
                 return Continue(lengths);
             }
-            if now.at_precision {
+            if now.at_precision && self.context.has_correction {
                 break;
             }
             let extended = self.regularisation.keeps_failing()

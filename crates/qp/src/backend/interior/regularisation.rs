@@ -11,7 +11,7 @@ use crate::backend::scaling::Magnitudes;
 use crate::linalg::vector::sum_pairs;
 use crate::linalg::{largest_product, simd};
 use crate::scalar::Scalar;
-use crate::tolerance::{by_precision, noise};
+use crate::tolerance::{by_precision, noise, rounding};
 
 /// A weight holds progress back if a step leaves more than this share of its residual.
 const HOLDING: f64 = 0.05;
@@ -41,6 +41,9 @@ pub(super) struct Regularisation<T> {
     pub delta: T,
     /// The usual size of a multiplier over that of a variable.
     pub balance: T,
+    /// The share of its diagonal that is added to a singular P, whose pivots would otherwise be
+    /// rounding errors of either sign. ρ cannot ensure that, since it falls as x grows.
+    pub share_of_curvature: T,
     usual: T,
     least: T,
     /// Whether ρ and δ held the last step back.
@@ -49,7 +52,7 @@ pub(super) struct Regularisation<T> {
 }
 
 impl<T: Scalar> Regularisation<T> {
-    pub fn new(data: Magnitudes<T>, is_direct: bool) -> Self {
+    pub fn new(data: Magnitudes<T>, is_direct: bool, is_singular: bool) -> Self {
         // Conjugate gradients feel 1/δ in their condition number, and a factor does not.
         let floor = if is_direct { T::zero() } else { T::epsilon().sqrt() };
         let (usual, least) = (floor.max(usual()), (floor * T::of(FALL * FALL)).max(least()));
@@ -59,6 +62,7 @@ impl<T: Scalar> Regularisation<T> {
             usual,
             least,
             balance: data.dual / data.primal,
+            share_of_curvature: if is_singular { rounding() } else { T::zero() },
             holding: [false; 2],
             raises: 0,
         }

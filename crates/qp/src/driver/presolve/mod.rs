@@ -31,6 +31,15 @@ const LEAST_GAIN: f64 = 0.08;
 /// A singleton is substituted only if its entry is at least this share of its row's largest.
 const LEAST_PIVOT: f64 = 1e-2;
 
+/// When to presolve.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Presolve {
+    Never,
+    IfItPays,
+    /// A fixed variable's large entries can hide the small ones beside them from the scaling.
+    Always,
+}
+
 /// A reduction whose multipliers or value postsolve must restore.
 #[derive(Clone, Copy)]
 enum Step<T> {
@@ -87,17 +96,20 @@ fn shifted<T: Scalar>(limit: T, shift: T, terms: T) -> T {
 }
 
 /// `None` if there is too little to remove.
-pub(super) fn presolve<T: Scalar>(original: &Problem<T>) -> Option<Presolved<T>> {
+pub(super) fn presolve<T: Scalar>(original: &Problem<T>, when: Presolve) -> Option<Presolved<T>> {
     let (p, n, count) =
         (original.hessian.as_matrix()?, original.num_variables(), original.lower.len());
-    if count < LEAST_SIZE
-        || original.a.as_dense().is_some()
-        || original.lower.iter().zip(&original.upper).any(|(l, u)| l > u)
-    {
+    let worthwhile = match when {
+        Presolve::IfItPays if count >= LEAST_SIZE && original.a.as_dense().is_none() => {
+            LEAST_GAIN * count as f64
+        }
+        Presolve::Always => 0.0,
+        _ => return None,
+    };
+    if original.lower.iter().zip(&original.upper).any(|(l, u)| l > u) {
         return None;
     }
     // A count of where reductions can start, with no pass over the entries.
-    let worthwhile = LEAST_GAIN * count as f64;
     let openings = |k: usize| match k.checked_sub(n) {
         None => usize::from(original.is_equality(k) || p.row(k).values().is_empty()),
         Some(i) if original.a.row(i).values().len() <= 1 => {
@@ -131,7 +143,7 @@ pub(super) fn presolve<T: Scalar>(original: &Problem<T>) -> Option<Presolved<T>>
             break;
         }
     }
-    (reducer.removed as f64 >= worthwhile).then(|| reducer.finish(p))
+    (reducer.removed as f64 >= worthwhile.max(1.0)).then(|| reducer.finish(p))
 }
 
 impl<T: Scalar> Reducer<'_, T> {
