@@ -63,6 +63,17 @@ def test_a_new_parameter_is_solved_warm():
     )
 
 
+def test_a_point_that_lacks_only_the_last_digits_is_optimal_inaccurate():
+    rng = np.random.default_rng(0)
+    C, d, x = rng.normal(size=(20, 5)), rng.normal(size=20), cp.Variable(5)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(C @ x - d)))
+    with pytest.warns(UserWarning, match="inaccurate"):
+        problem.solve(solver=Karush(), eps_abs=1e-300)
+    assert problem.status == "optimal_inaccurate"
+    assert problem.solver_stats.extra_stats.accuracy < 1e-12
+    assert_allclose(x.value, np.linalg.lstsq(C, d)[0], atol=1e-10)
+
+
 @pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_settings_and_refusals_under_cvxpy():
     x = cp.Variable(3)

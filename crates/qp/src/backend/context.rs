@@ -101,7 +101,7 @@ impl<T: Scalar> Workspace<T> {
 
     /// The best candidate so far, unless it is of no use.
     pub fn best(&self) -> Option<&Point<T>> {
-        self.best_judged.is_some_and(|best| best.accuracy().is_finite()).then_some(&self.best)
+        self.best_judged.is_some_and(|best| best.accuracy.is_finite()).then_some(&self.best)
     }
 
     pub fn context<'a, 'c>(
@@ -151,7 +151,7 @@ impl<T: Scalar> Workspace<T> {
         if let Some(verdict) = self.verdict {
             verdict.write(solution);
         } else if let Some(best @ Judgement { check, .. }) = self.best_judged {
-            (solution.status, solution.accuracy) = (stop.status(), best.accuracy());
+            (solution.status, solution.accuracy) = (stop.status(), best.accuracy);
             (solution.objective, solution.residuals) = (check.objective, check.residuals);
         }
         // The solution's own vectors take the place of these, and must have as much room.
@@ -205,7 +205,7 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
                 let [new, best] = [new, best].map(|judged| judged.check.residuals.primal);
                 new < best || best.is_nan()
             }
-            (None, None) => new.is_more_accurate_than(&best),
+            (None, None) => new.is_better_than(&best),
         });
         if better {
             self.best.copy_from(self.point);
@@ -217,7 +217,7 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
 
     /// Writes the best candidate so far to `point`, and returns its check.
     pub fn write_best(&mut self) -> Option<Check<T>> {
-        let best = self.best_judged.filter(|best| best.accuracy().is_finite())?;
+        let best = self.best_judged.filter(|best| best.accuracy.is_finite())?;
         self.point.copy_from(self.best);
         Some(best.check)
     }

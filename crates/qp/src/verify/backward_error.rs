@@ -66,10 +66,14 @@ impl<T: Scalar> Verifier<T> {
         point: &Point<T>,
     ) -> (&Evaluation<T>, [&[T]; 2]) {
         self.found.compute(problem, point, Precision::Compensated);
+        self.find_reach(problem, point);
+        (&self.found, [&self.reach.x, &self.reach.y])
+    }
+
+    pub(super) fn find_reach(&mut self, problem: &Problem<T>, point: &Point<T>) {
         self.norms.update(problem, largest(point.x.iter().copied()));
         self.reach.of_data(problem, point, &self.norms);
         self.reach.extend(problem, point, &self.norms, &self.found);
-        (&self.found, [&self.reach.x, &self.reach.y])
     }
 
     /// The same for a tolerance τ, with terms counted up to `growth` times their reach.

@@ -11,9 +11,9 @@
 //! Each sum that should vanish is set against its own terms, never against a norm. A chain of rows
 //! that is feasible only at 1e12 has a "certificate" that is tiny in norm, and fails here.
 
+use super::evaluation::exact_sum;
 use super::{Allowance, Point, Precision, Verdict, Verifier, ratio};
 use crate::api::{Activity, Criterion, Residuals, Status};
-use crate::linalg::vector::add_product_exactly;
 use crate::linalg::{dot, larger, largest, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -52,13 +52,6 @@ impl<T: Scalar> Combined<T> {
 /// with these `terms`.
 fn convincing<T: Scalar>(error: T, gain: T, terms: T, allowed: T) -> bool {
     error <= certificate::<T>() && gain > allowed + certificate_margin::<T>() * error * terms
-}
-
-/// Σ ab, compensated.
-fn exact_sum<T: Scalar>(pairs: impl Iterator<Item = (T, T)>) -> T {
-    let (mut high, mut low) = (T::zero(), T::zero());
-    pairs.for_each(|(a, b)| add_product_exactly(a, b, &mut high, &mut low));
-    high + low
 }
 
 /// Evidence that some point meets the constraints.

@@ -6,7 +6,7 @@ use crate::linalg::{larger, largest, simd, worse, zeroed};
 use crate::problem::Problem;
 use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
-use crate::tolerance::{absolute, noise, optimality, rounding};
+use crate::tolerance::{GROWTH, absolute, noise, optimality, rounding};
 use crate::verify::Point;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,11 +37,20 @@ pub(crate) struct Evaluation<T> {
     low: Vec<T>,
     /// Σ |multiplier| × the terms of its row, which is the size of the products in the gap.
     gap_terms: T,
+    /// Σ |multiplier| × slack. Unlike the gap, it does not depend on the origin.
+    pub(super) complementarity: T,
     /// xᵀPx.
     pub(super) quadratic: T,
     pub objective: T,
     objective_terms: T,
     pub residuals: Residuals<T>,
+}
+
+/// Σ ab, compensated.
+pub(super) fn exact_sum<T: Scalar>(pairs: impl Iterator<Item = (T, T)>) -> T {
+    let (mut high, mut low) = (T::zero(), T::zero());
+    pairs.for_each(|(a, b)| add_product_exactly(a, b, &mut high, &mut low));
+    high + low
 }
 
 /// How far `high + low` lies outside its limits, or NaN if it is not finite.
@@ -247,6 +256,7 @@ impl<T: Scalar> Evaluation<T> {
         let Point { x, y, z, w, .. } = point;
         let (n, zero) = (x.len(), T::zero());
         let (mut gap, mut terms, mut stray) = (dot(x, &self.dual), zero, zero);
+        let mut complementarity = zero;
         let mut limit_of = |k: usize, multiplier: T| {
             let limit = if multiplier > zero { problem.upper[k] } else { problem.lower[k] };
             if limit.is_finite() {
@@ -256,10 +266,12 @@ impl<T: Scalar> Evaluation<T> {
             zero
         };
         for (j, &z) in z.iter().enumerate().filter(|(_, z)| **z != zero) {
-            gap += z * (limit_of(j, z) - x[j]);
+            let product = z * (limit_of(j, z) - x[j]);
+            (gap, complementarity) = (gap + product, complementarity + product.abs());
         }
         for (i, &y) in y.iter().enumerate().filter(|(_, y)| **y != zero) {
-            gap -= y * self.beyond(i, limit_of(n + i, y));
+            let product = y * self.beyond(i, limit_of(n + i, y));
+            (gap, complementarity) = (gap - product, complementarity + product.abs());
             terms += y.abs() * self.row_terms[i];
         }
         for (c, &error) in self.lift_error.iter().enumerate() {
@@ -277,9 +289,14 @@ impl<T: Scalar> Evaluation<T> {
         let values = self.row_value.iter().zip(&self.row_low);
         let rows = values.zip(l).zip(u).map(|(((&high, &low), &l), &u)| outside(high, low, l, u));
 
-        (self.gap_terms, self.quadratic) = (terms, quadratic);
-        self.objective = T::of(0.5) * quadratic + dot(x, &problem.q) + problem.constant;
+        (self.gap_terms, self.quadratic, self.complementarity) =
+            (terms, quadratic, complementarity);
         self.objective_terms = sum_pairs(x, &problem.q, magnitude) + quadratic.abs();
+        let linear = match rounding::<T>() * self.objective_terms <= absolute() {
+            true => dot(x, &problem.q),
+            false => exact_sum(x.iter().copied().zip(problem.q.iter().copied())),
+        };
+        self.objective = T::of(0.5) * quadratic + linear + problem.constant;
         self.residuals = Residuals {
             primal: largest([
                 largest(bounds),
@@ -330,6 +347,12 @@ impl<T: Scalar> Evaluation<T> {
         let multiplied = (0..point.x.len()).map(|j| self.dual[j] - self.px[j] - problem.q[j]);
         let dual = largest([most(&self.px), most(&problem.q), largest(multiplied)]);
         [primal, dual, self.objective_terms]
+    }
+
+    /// Whether some row has terms far larger than `value`.
+    pub(super) fn rows_cancel(&self, value: T) -> bool {
+        let terms = self.row_terms.iter().chain(&self.lift_terms);
+        largest(terms.copied()) > T::of(GROWTH) * (T::one() + value)
     }
 
     /// The scales of [`Solution::accuracy`](crate::Solution::accuracy). None grows along a flat direction.

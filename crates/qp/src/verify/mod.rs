@@ -68,29 +68,31 @@ impl<T: Scalar> Verdict<T> {
 pub(crate) struct Judgement<T> {
     pub check: Check<T>,
     pub verdict: Option<Verdict<T>>,
-    scales: [T; 3],
+    /// As in [`Solution::accuracy`].
+    pub accuracy: T,
     /// For a point that meets the default criterion, its excess with τ at the level of rounding.
     /// Otherwise zero.
     pub over_rounding: T,
+    /// The primal residual, the dual residual and the complementarity, with a scale for each.
+    errors: [T; 3],
+    scales: [T; 3],
 }
 
 impl<T: Scalar> Judgement<T> {
-    /// As in [`Solution::accuracy`].
-    pub fn accuracy(&self) -> T {
-        self.accuracy_at(self.scales)
-    }
-
     /// Both points are measured by the same scales, or one that has run away would gain from its own.
-    pub fn is_more_accurate_than(&self, other: &Self) -> bool {
+    pub fn is_better_than(&self, other: &Self) -> bool {
         let scales = [0, 1, 2].map(|i| self.scales[i].max(other.scales[i]).min(T::max_value()));
-        self.accuracy_at(scales) < other.accuracy_at(scales)
+        let error = |of: &Self| {
+            if of.accuracy.is_finite() { relative(of.errors, scales) } else { T::infinity() }
+        };
+        error(self) < error(other)
     }
+}
 
-    fn accuracy_at(&self, scales: [T; 3]) -> T {
-        let residuals = self.check.residuals.as_array();
-        let worst = largest([0, 1, 2].map(|i| residuals[i] / (T::one() + scales[i])));
-        if worst.is_nan() { T::infinity() } else { worst }
-    }
+/// The largest error over one plus its scale, with NaN counted as infinite.
+fn relative<T: Scalar>(errors: [T; 3], scales: [T; 3]) -> T {
+    let worst = largest([0, 1, 2].map(|i| errors[i] / (T::one() + scales[i])));
+    if worst.is_nan() { T::infinity() } else { worst }
 }
 
 /// What the verifier found at a point.
@@ -213,6 +215,10 @@ impl<T: Scalar> Verifier<T> {
         if judged.verdict.is_some() && matches!(criterion, Criterion::ScaleFree { .. }) {
             let excess = self.backward_error(problem, point, rounding(), T::infinity());
             judged.over_rounding = largest(excess.as_array());
+        } else if judged.check.excess.primal > T::one() && self.found.rows_cancel(judged.scales[0])
+        {
+            // Where the terms of a row cancel, ‖Ax‖ would rank a point at zero above a good one.
+            judged.scales[0] = judged.scales[0].max(self.row_scale(problem, point));
         }
         judged
     }
@@ -250,11 +256,19 @@ impl<T: Scalar> Verifier<T> {
         }
         let (check, scales) =
             (Check { residuals, excess, objective }, self.found.net_scales(problem));
-        let mut judged = Judgement { check, verdict: None, scales, over_rounding: T::zero() };
-        let (status, accuracy) = (Status::Optimal, judged.accuracy());
-        judged.verdict =
+        let (status, accuracy) = (Status::Optimal, relative(residuals.as_array(), scales));
+        let verdict =
             check.passed().then_some(Verdict { status, criterion, objective, residuals, accuracy });
-        judged
+        let errors = [residuals.primal, residuals.dual, self.found.complementarity];
+        Judgement { check, verdict, accuracy, over_rounding: T::zero(), errors, scales }
+    }
+
+    /// The largest terms in any row, as far as the data account for them.
+    fn row_scale(&mut self, problem: &Problem<T>, point: &Point<T>) -> T {
+        self.find_reach(problem, point);
+        let rows = self.found.row_terms.iter().zip(&self.reach.primal[point.x.len()..]);
+        let lifted = self.found.lift_terms.iter().zip(&self.reach.lifted);
+        largest(rows.chain(lifted).map(|(&terms, &reach)| terms.min(reach)))
     }
 
     fn literal_excess(

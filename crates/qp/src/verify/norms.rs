@@ -32,7 +32,7 @@ pub(super) struct Norms<T> {
     /// The largest entry of each column of A, once each row is divided by its norm, or one for
     /// a variable that is in neither P nor A.
     columns: Vec<T>,
-    /// The square root of each diagonal entry of P.
+    /// The square root of each diagonal entry of P, or zero where rounding has left that negative.
     pub roots: Vec<T>,
     current: bool,
     /// The sizes of x and of the gradient.
@@ -82,7 +82,7 @@ impl<T: Scalar> Norms<T> {
         self.share = if problem.hessian.rank() == 0 { T::one() } else { T::epsilon().sqrt() };
         problem.hessian.write_diagonal(&mut self.roots);
         for (root, column) in self.roots.iter_mut().zip(&mut self.columns) {
-            *root = root.abs().sqrt();
+            *root = larger(T::zero(), *root).sqrt();
             *column = if *root + *column > T::zero() { *column } else { T::one() };
         }
     }

@@ -85,6 +85,12 @@ impl Scenario {
         self.data.in_units(&self.units).problem(self.form)
     }
 
+    /// The covariance is indefinite by its rounding to `f32`. Over these ranges that can be worth more
+    /// than the tolerance, and a refusal would then be right and would test nothing.
+    pub fn assumes_convexity(&self) -> bool {
+        self.shape == Shape::Covariance
+    }
+
     /// Whether rounding to `f32` keeps the answer: it moves no entry by a hundredth of the narrowest
     /// conflict or the gentlest ray, which are 2⁻¹⁰.
     pub fn survives_single(&self) -> bool {

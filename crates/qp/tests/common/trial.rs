@@ -66,7 +66,7 @@ impl Trial {
 
     /// Nothing if this trial does not apply to the scenario.
     pub fn run(self, scenario: &Scenario) -> Option<Finding> {
-        let settings = self.settings();
+        let settings = self.settings().assume_convex(scenario.assumes_convexity());
         let Scenario { shape, twist, .. } = *scenario;
         let run = || match self {
             Self::Single if !scenario.survives_single() => None,

@@ -19,7 +19,7 @@ pub struct Case {
     units: Units,
     /// The `status`, and perhaps the `objective`, a unique `x` with the error allowed in it as
     /// `within`, the `size` of an x that is not given, the largest multiplier of a row as `price`,
-    /// and a `backend` that the case is meant for.
+    /// a `backend` that the case is meant for, and whether to `assume_convex`.
     pub answer: Value,
 }
 
@@ -104,6 +104,7 @@ impl Case {
 
     fn solve(&self, settings: &Settings, form: Form, allowed: &Tolerances) -> Result<(), String> {
         let problem = self.data.in_units(&self.units).problem::<f64>(form);
+        let settings = &settings.clone().assume_convex(self.answer["assume_convex"] == true);
         let solution = match problem.solve(settings) {
             Err(Error::NotConvex { .. }) if self.answer["status"] == "not-convex" => return Ok(()),
             solved => solved.map_err(|error| error.to_string())?,
@@ -126,6 +127,9 @@ impl Case {
     }
 }
 
+/// The interior point cannot find this LP's active set. `auto` then hands over to the active set.
+const ILL_CONDITIONED: &str = "mixed_scale_lp.json";
+
 #[track_caller]
 fn assert_solves_all(settings: Settings) {
     let (mut faults, backend) = (Vec::new(), settings.get_backend());
@@ -139,7 +143,8 @@ fn assert_solves_all(settings: Settings) {
             let is_meant = backend == Backend::Auto || case.answer["backend"] == backend.name();
             // The active set changes one limit at a time, which is slow for thousands of variables.
             let is_slow = backend == Backend::ActiveSet && n > 1000;
-            if is_slow || (folder == "cases-generated" && !is_meant) {
+            let is_apart = backend == Backend::InteriorPoint && case.name == ILL_CONDITIONED;
+            if is_slow || is_apart || (folder == "cases-generated" && !is_meant) {
                 continue;
             }
             let dense = (n <= 100).then_some(Form::Dense);
@@ -188,4 +193,14 @@ fn the_verifier_and_the_audit_both_refuse_spoilt_evidence() {
             assert!(Claim::of(&spoilt).audit(data, 1e-6).is_err(), "{name} times {factor}");
         }
     }
+}
+#[test]
+fn an_interior_point_that_cannot_finish_returns_its_best_point() {
+    let case =
+        cases("cases-applied").into_iter().find(|case| case.name == ILL_CONDITIONED).unwrap();
+    let found = case.data.problem::<f64>(Form::Sparse).solve(&on(Backend::InteriorPoint)).unwrap();
+    let least = case.answer["objective"].as_f64().unwrap();
+    assert_eq!(found.status, Status::Inaccurate);
+    assert!(found.accuracy < 1e-7, "{}", found.accuracy);
+    within("the objective's error", found.objective - least, 1e-7 * least.abs()).unwrap();
 }

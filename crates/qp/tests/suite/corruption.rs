@@ -60,7 +60,8 @@ fn the_verifier_refuses_corrupted_evidence_on_every_family() {
         scenario.units = Scaling::Unscaled.units(scenario.data.shape(), random);
         scenario.form = Form::Sparse;
         let problem = scenario.problem::<f64>();
-        let sound = problem.solve(&Settings::default()).unwrap();
+        let settings = Settings::default().assume_convex(scenario.assumes_convexity());
+        let sound = problem.solve(&settings).unwrap();
         if !problem.verify(&sound).unwrap() {
             faults.push(format!("seed {seed} ({scenario}): {} is not verified", sound.status));
             continue;

@@ -88,6 +88,24 @@ fn a_conflict_within_the_callers_tolerance_is_no_conflict() -> Result<(), Error>
 }
 
 #[test]
+fn a_tolerance_beyond_reach_leaves_the_best_point_and_its_accuracy() -> Result<(), Error> {
+    for (seed, backend) in (0..8).flat_map(|seed| GENERAL.map(|backend| (seed, backend))) {
+        let random = &mut Random(seed);
+        let rows = Matrix::from_row_major(6, 12, random.reals(72, -1.0, 1.0))?;
+        let p = Hessian::diagonal(&random.reals(12, 0.5, 2.0));
+        let problem = Problem::builder(p, &random.reals(12, -3.0, 3.0))
+            .at_most(rows, &random.reals(6, 0.1, 1.0))
+            .bounds(&[-1.0; 12], &[1.0; 12])
+            .build()?;
+        let found = problem.solve(&on(backend).eps_abs(1e-300))?;
+        assert_eq!(found.status, Status::Inaccurate, "{backend}");
+        assert!(found.accuracy < 1e-13, "{backend}, seed {seed}: {}", found.accuracy);
+        assert_near(&found.x, &optimum(&problem, &on(Backend::Auto)).x, 1e-10);
+    }
+    Ok(())
+}
+
+#[test]
 fn one_second_in_a_day_is_a_conflict_in_single_precision() -> Result<(), Error> {
     let job = |deadline: f32| {
         Problem::builder(Hessian::zero(2), &[1.0, 1.0])

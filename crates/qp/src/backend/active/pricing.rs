@@ -84,8 +84,9 @@ impl<T: Scalar> Pricing<T> {
             }
             .map(capped);
         }
-        let (primal, dual) =
-            (self.tolerance * subproblem.extent(), self.tolerance * largest_multiplier);
+        // At the apex of a cone x is all rounding errors, and gives no scale for them.
+        let extent = subproblem.extent().max(T::epsilon().sqrt() * subproblem.far);
+        let (primal, dual) = (self.tolerance * extent, self.tolerance * largest_multiplier);
         self.negative.clear();
         for (index, &slack) in
             self.target.iter().enumerate().filter(|(_, slack)| **slack < T::zero())

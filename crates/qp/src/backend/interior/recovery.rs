@@ -56,6 +56,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 break;
             }
             let extended = self.regularisation.keeps_failing()
+                && !self.context.has_verdict()
                 && self.kkt.extend_precision(self.context.caller());
             if !(extended || self.regularisation.raise()) {
                 break;

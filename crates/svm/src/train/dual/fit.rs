@@ -97,7 +97,11 @@ impl<'a> Fitter<'a> {
             Ok((solution.map_err(|error| kernel_fault(error, &job.dual.rows))?, frame))
         };
         let first = solve(job)?;
-        let optimum = (first.0.status == Status::Optimal).then_some(&first.0.x);
+        // An exact back end is asked for more digits than the machine needs, so its best point may do.
+        let is_candidate = |status| {
+            status == Status::Optimal || (status == Status::Inaccurate && attempt.is_exact())
+        };
+        let optimum = is_candidate(first.0.status).then_some(&first.0.x);
         let rescaled = optimum.and_then(|beta| job.dual.without_cancellation(beta));
         let rescaled = rescaled.map(|dual| Job { dual, start: None, ..*job });
         let (solution, frame) = rescaled.as_ref().map_or(Ok(first), solve)?;
@@ -105,6 +109,10 @@ impl<'a> Fitter<'a> {
         let stopped = |status| Error::Stopped { status, violation: solution.residuals.dual };
         match solution.status {
             Status::Optimal => self.checked(attempt, job, solution, &frame),
+            status if is_candidate(status) => {
+                let error = stopped(status);
+                self.checked(attempt, job, solution, &frame).or(Err(error))
+            }
             Status::IterationLimit if attempt.callers_cap(self.trainer).is_some() => {
                 self.checked(attempt, job, solution, &frame)
             }
@@ -199,7 +207,8 @@ impl<'a> Fitter<'a> {
         solution: Solution,
         frame: &Frame,
     ) -> Result<Fit, Error> {
-        let (kind, converged) = (dual.formulation.kind(), solution.status == Status::Optimal);
+        let (kind, converged) =
+            (dual.formulation.kind(), solution.status != Status::IterationLimit);
         let linear = matches!(self.matrix.kernel, Kernel::Linear);
         if recovery::lacks_margin(dual, &solution, frame) {
             return Err(Error::NoMargin { labels: *labels });
