@@ -62,7 +62,7 @@ pub(crate) struct Context<'a, 'c, T> {
     pub evaluation: &'a mut Evaluation<T>,
     pub verifier: &'a mut Verifier<T>,
     pub subsolvers: Subsolvers<T>,
-    /// Whether the auxiliary problems for infeasibility and for a ray have been tried.
+    /// Whether the auxiliary problems for infeasibility and for a ray have been tried, or are needless.
     pub(super) sought: [bool; 2],
     pub(super) scratch: &'a mut Vec<T>,
     best: &'a mut Point<T>,
@@ -207,6 +207,9 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
             }
             (None, None) => new.is_better_than(&best),
         });
+        // No certificate can contradict a point that meets that side of the criterion.
+        self.sought[0] |= new.check.excess.primal <= T::one();
+        self.sought[1] |= new.check.excess.dual.max(new.check.excess.gap) <= T::one();
         if better {
             self.best.copy_from(self.point);
             (*self.best_judged, *self.verdict) = (Some(new), new.verdict);

@@ -12,7 +12,7 @@ use std::ops::ControlFlow::{self, Continue};
 use crate::api::{Activity, Status};
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
-use crate::linalg::largest;
+use crate::linalg::{axpy, largest};
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
@@ -33,7 +33,7 @@ pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Dri
     if !(may_drift && context.write_best().is_some() && has_drifted(context)) {
         return Continue(Drift::None);
     }
-    let Some(auxiliary) = least_slack(context) else { return Continue(Drift::None) };
+    let Some((auxiliary, centre)) = least_slack(context) else { return Continue(Drift::None) };
     let is_usable = context.has_verdict() && context.evaluation.residuals.primal <= absolute();
     let found = context.solve_auxiliary(&auxiliary)?;
     let Some(found) =
@@ -43,34 +43,61 @@ pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Dri
     };
     let mut drifted = Point::default();
     drifted.copy_from(context.point);
-    context.point.x.iter_mut().zip(&found.x).for_each(|(x, &d)| *x += d);
+    context.point.x.copy_from_slice(&centre);
+    axpy(T::one(), &found.x, &mut context.point.x);
     context.forget_best();
     let _ = context.offer(Precision::Compensated);
     Continue(if is_usable { Drift::Usable(drifted) } else { Drift::Useless })
 }
 
-/// The problem whose optimum is d.
-fn least_slack<T: Scalar>(context: &mut Context<T>) -> Option<Problem<T>> {
+/// The problem whose optimum is x − c, and the centre c. That is x̂ where P curves, so that Pd = 0 stays
+/// homogeneous, and a variable's bound elsewhere, since an interior point starts near zero.
+fn least_slack<T: Scalar>(context: &mut Context<T>) -> Option<(Problem<T>, Vec<T>)> {
     let (problem, n, zero) = (context.problem, context.problem.num_variables(), T::zero());
     let (point, scaling) = (&mut *context.point, context.scaling.of(problem));
     let (size, forced) = (&scaling.size, forced_length(problem, &scaling.curvature));
+    let is_held = |point: &mut Point<T>, k: usize| {
+        problem.is_equality(k)
+            || (*point.activity(k) != Activity::Inactive && *point.multiplier(k) != zero)
+    };
     // At x̂ the pull of the origin is far weaker than that of one limit.
     let length = T::of(GROWTH) * largest(point.x.iter().zip(size).map(|(&x, &size)| x / size));
     let weights: Vec<T> = size[..n].iter().map(|&size| (length * size * size).recip()).collect();
-    let slopes = weights.iter().zip(&point.x).map(|(&weight, &x)| weight * x).collect();
+    let mut centre = Point::default();
+    centre.copy_from(point);
+    for j in (0..n).filter(|&j| scaling.curvature[j] == zero) {
+        if let Some(side) = meant_limit(problem, j, forced).filter(|_| !is_held(point, j)) {
+            centre.x[j] = problem.limit(j, side);
+        }
+    }
+    let slopes = weights.iter().zip(&centre.x).map(|(&weight, &x)| weight * x).collect();
     let mut auxiliary = problem.with_objective(Hessian::diagonal(&weights), slopes);
 
-    context.evaluation.compute(problem, point, Precision::Compensated);
+    context.evaluation.compute(problem, &centre, Precision::Compensated);
+    let is_moved = |k: usize| match k.checked_sub(n) {
+        Some(i) => problem.a.row(i).entries().any(|(j, _)| centre.x[j] != point.x[j]),
+        None => centre.x[k] != point.x[k],
+    };
+    let moved: Vec<bool> = (0..size.len()).map(is_moved).collect();
     for k in 0..size.len() {
-        let is_held = problem.is_equality(k)
-            || (*point.activity(k) != Activity::Inactive && *point.multiplier(k) != zero);
-        let room = |limit: T| match limit {
-            _ if is_held => zero,
-            _ if limit.is_finite() => -context.evaluation.distance(&point.x, k, limit),
-            _ => limit,
+        let is_held = is_held(point, k);
+        let limits = match *point.activity(k) {
+            side if is_held && !problem.is_equality(k) => [problem.limit(k, side); 2],
+            _ => [problem.lower[k], problem.upper[k]],
         };
-        (auxiliary.lower[k], auxiliary.upper[k]) =
-            (room(problem.lower[k]).min(zero), room(problem.upper[k]).max(zero));
+        let [lower, upper] = limits.map(|limit| {
+            if limit.is_finite() {
+                -context.evaluation.distance(&centre.x, k, limit)
+            } else {
+                limit
+            }
+        });
+        // Where c is x̂, it may stay there, whatever its errors.
+        (auxiliary.lower[k], auxiliary.upper[k]) = match moved[k] {
+            true => (lower, upper),
+            false if is_held => (zero, zero),
+            false => (lower.min(zero), upper.max(zero)),
+        };
         if let Some(side) = meant_limit(problem, k, forced).filter(|_| !is_held) {
             let slope = -side.sign::<T>() / size[k];
             match k.checked_sub(n) {
@@ -79,7 +106,7 @@ fn least_slack<T: Scalar>(context: &mut Context<T>) -> Option<Problem<T>> {
             }
         }
     }
-    auxiliary.without_curvature(&problem.hessian)
+    Some((auxiliary.without_curvature(&problem.hessian)?, centre.x))
 }
 
 fn norm<T: Scalar>(problem: &Problem<T>, k: usize) -> T {

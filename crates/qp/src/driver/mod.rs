@@ -198,6 +198,9 @@ impl<T: Scalar> Driver<T> {
             Status::Unbounded => context.offer_ray(),
             _ => context.offer(Precision::Working).map_continue(drop),
         };
+        if found.status == Status::Optimal && self.role.corrects && !context.has_verdict() {
+            let _ = correction::correct(&mut context, self.role);
+        }
         if found.status == Status::Optimal && !self.workspace.has_verdict() {
             self.start = self.workspace.best().map(Start::from_point).unwrap_or_default();
         }

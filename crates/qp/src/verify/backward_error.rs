@@ -32,8 +32,8 @@ fn smaller<T: Scalar>(a: T, b: T) -> T {
     if b < a { b } else { a }
 }
 
-fn passes<T: Scalar>(excess: Residuals<T>) -> bool {
-    excess.as_array().iter().all(|&excess| excess <= T::one())
+fn passes<T: Scalar>(excess: Residuals<T>) -> [bool; 3] {
+    excess.as_array().map(|excess| excess <= T::one())
 }
 
 impl<T: Scalar> Verifier<T> {
@@ -48,11 +48,11 @@ impl<T: Scalar> Verifier<T> {
         self.norms.update(problem, largest(point.x.iter().copied()));
         self.reach.of_data(problem, point, &self.norms);
         let excess = self.backward_error(problem, point, tolerance, T::of(GROWTH));
-        if passes(excess) {
+        if passes(excess) == [true; 3] {
             return excess;
         }
         let uncapped = self.backward_error(problem, point, tolerance, T::infinity());
-        if !passes(uncapped) {
+        if passes(uncapped) == passes(excess) {
             return uncapped;
         }
         self.reach.extend(problem, point, &self.norms, &self.found);
@@ -104,7 +104,10 @@ impl<T: Scalar> Verifier<T> {
             if multiplier != zero {
                 let limit = problem.limit(k, Activity::of_multiplier(multiplier));
                 let slack = found.distance(&point.x, k, limit).abs();
-                products += multiplier.abs() * larger(zero, slack - allowed.rounding);
+                // An ill-conditioned vertex has terms beyond its reach. Their rounding excuses κ at most.
+                let beyond_reach = larger(zero, noise::<T>() * terms - allowed.rounding);
+                let excused = smaller(multiplier.abs() * beyond_reach, absolute());
+                products += larger(zero, multiplier.abs() * (slack - allowed.rounding) - excused);
                 match row {
                     _ if slack <= allowed.total => {}
                     Some(i) => problem.a.row(i).add_to(-multiplier, dual),
@@ -120,12 +123,11 @@ impl<T: Scalar> Verifier<T> {
 
         let (mut stationarity, mut along_x, mut allowed_along_x) = (zero, zero, zero);
         simd!(for j in 0..n {
-            let allowed = allow(
-                found.dual_terms[j],
-                reach.dual[j],
-                norms.dual_unless_costly(j, problem.q[j]),
-            )
-            .total;
+            let (terms, unit) = (found.dual_terms[j], norms.dual_unless_costly(j, problem.q[j]));
+            // A variable outside the objective has no scale but that of the multipliers as a whole.
+            let is_costless = problem.q[j] == zero && norms.roots[j] == zero;
+            let vanishes = is_costless && terms <= smaller(tolerance * unit, absolute());
+            let allowed = allow(if vanishes { zero } else { terms }, reach.dual[j], unit).total;
             let of_px = noise::<T>() * smaller(found.hessian_terms[j], growth * reach.dual[j]);
             // Below the normal range, a product that underflows could be the whole residual.
             let underflows = allowed < T::min_positive_value() && found.dual_terms[j] > zero;
