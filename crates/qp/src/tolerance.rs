@@ -26,15 +26,27 @@ pub(crate) fn asymmetry<T: Scalar>() -> T {
     by_precision(1e-11, 1e-4)
 }
 
-/// τ, the default relative error in each equation of an optimal point.
+/// τ, the default relative error in each entry of the dual residual.
 pub(crate) fn optimality<T: Scalar>() -> T {
     by_precision(1e-9, 1e-4)
+}
+
+/// τ for a row. It is tighter, since nearly dependent rows turn a small residual into a large error in
+/// x, and it still admits limits that were printed to twelve digits. Single precision has none to spare.
+pub(crate) fn feasibility<T: Scalar>() -> T {
+    by_precision(1e-11, 0.0)
 }
 
 /// κ, the most error beyond rounding that the default test allows, whatever the size of the terms.
 /// It is the absolute tolerance that is usual in the field.
 pub(crate) fn absolute<T: Scalar>() -> T {
     by_precision(1e-6, 1e-3)
+}
+
+/// A point that passes with a violation up to this shows that the problem is feasible. In single
+/// precision the rounding of a point that has grown a hundredfold can hide a plain conflict.
+pub(crate) fn conclusive_violation<T: Scalar>() -> T {
+    by_precision(f64::INFINITY, 1e-5)
 }
 
 /// The relative error that rounding leaves in a sum of many products.
@@ -52,9 +64,8 @@ pub(crate) fn noise<T: Scalar>() -> T {
 /// That covers the gain of one stage of a plant, and a point that runs away grows by far more.
 pub(crate) const GROWTH: f64 = 128.0;
 
-/// The data account for a variable whose own term in xᵀPx is at most this many times the whole.
-/// The terms of a smoothing penalty cancel about this much, and along a flat direction they cancel
-/// to rounding.
+/// The data account for a variable if √Pⱼⱼ·|xⱼ| is at most this many times √(xᵀPx). A line that is
+/// fitted far from the origin cancels about this much, and a flat direction cancels to rounding.
 pub(crate) fn cancellation<T: Scalar>() -> T {
     by_precision(1e6, 1e3)
 }

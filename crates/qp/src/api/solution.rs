@@ -61,7 +61,7 @@ pub enum Criterion {
     /// The default. Each equation of the KKT conditions holds to `tolerance` times the magnitude of
     /// its own terms, and to 1e-6 (1e-3 in `f32`), but for the rounding of those terms.
     ScaleFree {
-        /// 1e-9 in `f64` and 1e-4 in `f32`.
+        /// 1e-9 in `f64` and 1e-4 in `f32`. Rows have at most 1e-11, and none in `f32`.
         tolerance: f64,
     },
     /// Each of the three [`Residuals`] is at most `eps_abs` plus `eps_rel` times its largest term.

@@ -101,7 +101,7 @@ impl<T: Scalar> Correction<T> {
                 _ => {}
             }
         }
-        // What has grown without cause would cost the corrected point its digits again.
+        // Drop the x and y that the data do not account for, since their rounding would remain.
         let (_, accounted) = context.verifier.accounted(original, reference);
         for (values, sizes) in [&mut reference.x, &mut reference.y].into_iter().zip(accounted) {
             values.iter_mut().zip(sizes).for_each(|(value, &size)| *value = size.copysign(*value));

@@ -23,6 +23,7 @@ pub(super) enum Drift<T> {
     None,
     /// The point that was replaced had a verdict, and its rows held in absolute terms.
     Usable(Point<T>),
+    /// It did not, and is of no further use.
     Useless,
 }
 
@@ -60,7 +61,7 @@ fn least_slack<T: Scalar>(context: &mut Context<T>) -> Option<(Problem<T>, Vec<T
         problem.is_equality(k)
             || (*point.activity(k) != Activity::Inactive && *point.multiplier(k) != zero)
     };
-    // At x̂ the pull of the origin is far weaker than that of one limit.
+    // The weight of ‖x‖² is so small that at x̂ its gradient is far less than that of one slack.
     let length = T::of(GROWTH) * largest(point.x.iter().zip(size).map(|(&x, &size)| x / size));
     let weights: Vec<T> = size[..n].iter().map(|&size| (length * size * size).recip()).collect();
     let mut centre = Point::default();
@@ -127,7 +128,7 @@ fn nearer_side<T: Scalar>(problem: &Problem<T>, k: usize) -> Activity {
     if problem.lower[k].abs() <= problem.upper[k].abs() { Activity::Lower } else { Activity::Upper }
 }
 
-/// The same, unless it is so far beyond the `forced` length as to mean none.
+/// The same, unless it is far beyond the `forced` length, as a limit that stands for infinity is.
 fn meant_limit<T: Scalar>(problem: &Problem<T>, k: usize, forced: T) -> Option<Activity> {
     let side = nearer_side(problem, k);
     (problem.limit(k, side).abs() <= T::of(GROWTH) * forced * norm(problem, k)).then_some(side)
@@ -154,7 +155,7 @@ fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
         growth * noise::<T>() * cost > absolute()
             && cost > growth * growth * (found.px[j] + problem.q[j]).abs()
     };
-    // The limits are near that origin, so a limit that is far from x shows how far x has moved.
+    // A large limit gives the offset, so a slack that is not small beside it means that x has moved.
     let is_far = |k: usize| {
         let limit = problem.limit(k, nearer_side(problem, k));
         (growth..T::infinity()).contains(&limit.abs())

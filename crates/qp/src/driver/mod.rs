@@ -298,7 +298,7 @@ fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop>
             return context.offer(Precision::Compensated).map_continue(drop);
         }
     }
-    if !context.has_verdict() {
+    if !context.has_certificate() {
         context.seek_farkas()?;
         context.seek_ray()?;
     }

@@ -5,7 +5,7 @@ use crate::api::{Activity, Residuals};
 use crate::linalg::{larger, largest, simd, worse};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{GROWTH, absolute, noise, rounding};
+use crate::tolerance::{GROWTH, absolute, feasibility, noise, rounding};
 
 /// The error that one equation may have.
 #[derive(Clone, Copy)]
@@ -76,7 +76,8 @@ impl<T: Scalar> Verifier<T> {
         self.reach.extend(problem, point, &self.norms, &self.found);
     }
 
-    /// The same for a tolerance τ, with terms counted up to `growth` times their reach.
+    /// Each kind of residual over its allowance for a tolerance τ, with terms counted up to
+    /// `growth` times their reach.
     pub(super) fn backward_error(
         &mut self,
         problem: &Problem<T>,
@@ -99,12 +100,14 @@ impl<T: Scalar> Verifier<T> {
                 continue;
             }
             let terms = row.map_or_else(|| point.x[k].abs(), |i| found.row_terms[i]);
-            let allowed = allow(terms, reach.primal[k], norms.primal(k, norms.sizes));
+            let (capped, unit) =
+                (smaller(terms, growth * reach.primal[k]), norms.primal(k, norms.sizes));
+            let allowed = Allowance::of(tolerance.min(feasibility()), capped, unit);
             primal = worse(primal, ratio(violation, allowed.total));
             if multiplier != zero {
                 let limit = problem.limit(k, Activity::of_multiplier(multiplier));
                 let slack = found.distance(&point.x, k, limit).abs();
-                // An ill-conditioned vertex has terms beyond its reach. Their rounding excuses κ at most.
+                // An ill-conditioned vertex has terms beyond its reach. Omit up to κ of their rounding.
                 let beyond_reach = larger(zero, noise::<T>() * terms - allowed.rounding);
                 let excused = smaller(multiplier.abs() * beyond_reach, absolute());
                 products += larger(zero, multiplier.abs() * (slack - allowed.rounding) - excused);
@@ -134,7 +137,7 @@ impl<T: Scalar> Verifier<T> {
             let residual = if underflows { found.dual_terms[j] } else { dual[j] };
             stationarity = worse(stationarity, ratio(residual, allowed + of_px));
             along_x += point.x[j] * dual[j];
-            allowed_along_x += point.x[j].abs() * allowed;
+            allowed_along_x += point.x[j].abs() * smaller(allowed, terms);
         });
         // Rounding x by δ adds Pδ to the residual r, but only (Px)ᵀδ to xᵀr. So the rounding of Px
         // cannot hide the slope of a ray that x has followed. With a factor, w is rounded instead.
@@ -144,7 +147,7 @@ impl<T: Scalar> Verifier<T> {
         Residuals { primal, dual: stationarity, gap }
     }
 
-    /// δᵀPδ over 4ε, at most, which is all of xᵀr where Px is zero but for the rounding of x.
+    /// 4ε·|x|ᵀ|P||x|. Times 4ε, it bounds δᵀPδ for the rounding δ of x, which remains in xᵀr if Px = 0.
     fn rounded_energy(&self, point: &Point<T>) -> T {
         let terms =
             point.x.iter().zip(&self.found.hessian_terms).map(|(x, &terms)| x.abs() * terms);

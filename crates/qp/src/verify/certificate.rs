@@ -17,7 +17,9 @@ use crate::api::{Activity, Criterion, Residuals, Status};
 use crate::linalg::{dot, larger, largest, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{absolute, certificate, certificate_margin, noise, optimality, rounding};
+use crate::tolerance::{
+    absolute, certificate, certificate_margin, feasibility, noise, optimality, rounding,
+};
 
 /// The allowances of the equations that a certificate combines, each times its weight.
 struct Combined<T> {
@@ -38,7 +40,7 @@ impl<T: Scalar> Combined<T> {
     }
 
     /// The gain that is within the criterion. By default that is at most κ in the units of each
-    /// equation, or a switch's row would pass its tolerance on to a big-M row, times M.
+    /// equation, since in x ≤ Mz with z ≤ 0 an error in the second row counts M times.
     fn total(self, criterion: Criterion) -> T {
         self.rounding
             + match criterion {
@@ -109,7 +111,7 @@ impl<T: Scalar> Verifier<T> {
                     total: larger(rounding, T::of(eps_abs) + T::of(eps_rel) * terms),
                 }
             }
-            _ => Allowance::of(optimality(), terms, norms.primal(n + i, norms.sizes)),
+            _ => Allowance::of(feasibility(), terms, norms.primal(n + i, norms.sizes)),
         }
     }
 
@@ -145,8 +147,8 @@ impl<T: Scalar> Verifier<T> {
             (y, allowance(i, least))
         });
         let mut allowed = Combined::of(rows).total(criterion);
-        // The error counts times x. A row with a tiny multiplier could be the source of both the
-        // error and the gain, so each row's length counts in full.
+        // The error in Aᵀy + z is multiplied by x. A row with a tiny multiplier could cause both that
+        // error and the gain, so ‖x‖ is taken as the largest limit over norm among all rows.
         allowed += certificate_margin::<T>() * total_error * length;
 
         convincing(error, gain, terms, allowed).then_some(verdict)

@@ -2,23 +2,25 @@
 //! and computes its own products. Only this module can construct a [`Verdict`].
 //!
 //! By default, a point is optimal if x is inside its bounds and each equation of the KKT conditions
-//! is within its own allowance. The equations are the rows and the entries of Px + q + Aᵀy + z, in
+//! is within its own allowance. The equations are the rows and the entries of r = Px + q + Aᵀy + z, in
 //! which a multiplier counts only if its limit holds within that allowance. With t the sum of the
 //! magnitudes of an equation's terms,
 //!
 //! ```text
-//! |residual| ≤ min(τ·t, κ) + 4ε·t,    τ = 1e-9,  κ = 1e-6.
+//! |residual| ≤ min(τ·t, κ) + 4ε·t,    τ = 1e-11 in a row and 1e-9 in r,    κ = 1e-6.
 //! ```
 //!
 //! The first part is the componentwise backward error of Oettli and Prager (1964), kept under the
-//! usual absolute tolerance, and the second is rounding. An equation whose terms are all rounding
-//! errors at the problem's own scale, and under κ, counts as met. The sum of each multiplier times
-//! its slack beyond rounding is at most κ. Terms count only up to the size that the data can force,
-//! so neither x nor the multipliers can pass by growing.
+//! usual absolute tolerance, and the second is rounding. An equation whose terms all vanish may err
+//! by the rounding of the problem's scale, which is at most κ and, for a scale above one, κ times the
+//! least datum. Px is one term, and the terms within it count only for rounding, and not in the sum
+//! xᵀr. The products of the multipliers and their slacks beyond rounding sum to at most κ. Terms count
+//! only up to the size that the data can force, so neither x nor the multipliers can pass by growing;
+//! beyond that size, rounding is worth at most κ in each product.
 //!
-//! [`backward_error`] is that test, [`norms`] gives the problem's scale and [`reach`] the cap on t. Px
-//! is one term of its equation, and the terms within it count only for rounding. If P = D + VVᵀ, the
-//! problem is judged in the lifted form whose variables are x and w, with the rows Vᵀx − d = w.
+//! [`backward_error`] is that test, [`norms`] gives the problem's scale and [`reach`] the cap on t.
+//! If P = D + VVᵀ, the problem is judged in the lifted form whose variables are x and w, with the rows
+//! Vᵀx − d = w.
 //!
 //! Every test is written as "error / allowance ≤ 1", which NaN fails.
 

@@ -3,7 +3,7 @@
 use crate::linalg::{larger, largest, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::absolute;
+use crate::tolerance::{absolute, rounding};
 
 /// A size for x and one for the gradient.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +25,40 @@ impl<T: Scalar> Sizes<T> {
     }
 }
 
+/// The least and the greatest of some data, leaving out zeros and infinities.
+struct Span<T> {
+    least: T,
+    most: T,
+}
+
+impl<T: Scalar> Default for Span<T> {
+    fn default() -> Self {
+        Self { least: T::infinity(), most: T::zero() }
+    }
+}
+
+impl<T: Scalar> Span<T> {
+    /// The value, or infinity if it is zero or NaN.
+    #[inline(always)]
+    fn of(value: T) -> T {
+        if value > T::zero() { value } else { T::infinity() }
+    }
+
+    #[inline(always)]
+    fn include(&mut self, value: T) {
+        if value > T::zero() && value < T::infinity() {
+            (self.least, self.most) = (self.least.min(value), self.most.max(value));
+        }
+    }
+
+    /// Limits a `size` above one, so that its rounding is at most a share κ of the least datum. A large
+    /// part of a problem then cannot hide a small one.
+    fn local(&self, size: T) -> T {
+        let limit = larger(T::one(), self.least * absolute::<T>() / rounding::<T>());
+        if size > T::zero() { size.min(limit) } else { T::one() }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Norms<T> {
     /// The largest entry of each row of A, or one if it has none.
@@ -37,7 +71,7 @@ pub(super) struct Norms<T> {
     current: bool,
     /// The sizes of x and of the gradient.
     pub sizes: Sizes<T>,
-    /// The longest length in the data.
+    /// The longest length in the data: the largest of ‖q‖/‖P‖, and each limit over its row's norm.
     longest: T,
     /// The share of P's rounding that reaches the gradient. A factor acts through w, which keeps at
     /// least half the digits that P itself would lose.
@@ -56,17 +90,23 @@ impl<T: Scalar> Norms<T> {
             self.measure_matrices(problem);
         }
         let most = |values: &[T]| largest(values.iter().copied());
-        let or_one = |size: T| if size > T::zero() { size } else { T::one() };
         let (root, slope, target) = (most(&self.roots), most(&problem.q), most(problem.target()));
-        let finite = |limit: T| if limit.is_finite() { limit.abs() } else { T::zero() };
-        let mut longest = if root > T::zero() { (slope / root + target) / root } else { T::zero() };
+        let mut lengths = Span::default();
+        lengths.include((slope / root + target) / root);
         for (k, (&lower, &upper)) in problem.lower.iter().zip(&problem.upper).enumerate() {
-            let (limit, norm) = (larger(finite(lower), finite(upper)), self.of_constraint(k));
-            longest = if limit > longest * norm { limit / norm } else { longest };
+            let norm = self.of_constraint(k);
+            [lower, upper].into_iter().for_each(|limit| lengths.include(limit.abs() / norm));
         }
-        let length = or_one(longest).min(larger(T::one(), extent));
-        self.longest = longest;
-        self.sizes = Sizes::new(length, or_one(larger(slope, root * root * length)));
+        let mut costs = Span::default();
+        for (&q, &root) in problem.q.iter().zip(&self.roots) {
+            lengths.least = lengths.least.min(Span::of(q.abs() / root / root));
+            costs.include(q.abs());
+        }
+        let length = lengths.local(lengths.most.min(larger(T::one(), extent)));
+        let curved = self.roots.iter().map(|&root| Span::of(root * root * lengths.least));
+        costs.least = curved.fold(costs.least, T::min);
+        self.longest = lengths.most;
+        self.sizes = Sizes::new(length, costs.local(larger(slope, root * root * length)));
     }
 
     fn measure_matrices(&mut self, problem: &Problem<T>) {
@@ -104,8 +144,8 @@ impl<T: Scalar> Norms<T> {
         larger(self.share * self.roots[j] * sizes.lifted, self.columns[j] * sizes.cost)
     }
 
-    /// The same at the problem's own sizes. A `cost` that is worth more than κ over the longest length
-    /// is no rounding error, however small, and then its entry has no floor.
+    /// The same at the problem's own sizes. If |`cost`|·`longest` > κ, the cost can change the
+    /// objective by more than the tolerance, and its entry has no floor.
     #[inline(always)]
     pub fn dual_unless_costly(&self, j: usize, cost: T) -> T {
         if cost.abs() * self.longest > absolute() { T::zero() } else { self.dual(j, self.sizes) }

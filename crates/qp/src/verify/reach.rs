@@ -75,10 +75,8 @@ impl<T: Scalar> Reach<T> {
         transposed.assign_transpose(&problem.a);
         let (primal, dual) = (&mut self.primal, &mut self.dual);
 
-        // A factor cancels in Vᵀx, before the squares are taken.
-        let most = if point.w.is_empty() { cancellation::<T>().sqrt() } else { cancellation() };
-        let length =
-            most * (found.quadratic.abs() + dot(problem.target(), problem.target())).sqrt();
+        let energy = found.quadratic.abs() + dot(problem.target(), problem.target());
+        let length = cancellation::<T>() * energy.sqrt();
         self.x.clear();
         self.x.extend(point.x.iter().enumerate().map(|(j, x)| {
             let is_curved = norms.roots[j] > T::zero() && norms.roots[j] * x.abs() <= length;

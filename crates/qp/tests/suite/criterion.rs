@@ -121,3 +121,46 @@ fn one_second_in_a_day_is_a_conflict_in_single_precision() -> Result<(), Error> 
     }
     Ok(())
 }
+
+#[test]
+fn a_timestamp_hides_nothing_in_a_small_part() -> Result<(), Error> {
+    let joined = |upper: f64| {
+        Problem::builder(Hessian::diagonal(&[1.0, 0.0, 0.0]), &[-1.7e9, 1e7, 2e7])
+            .at_least([[0.0, 1.0, 1.0]], &[3e-7])
+            .bounds(&[0.0; 3], &[INF, upper, upper])
+            .build()
+    };
+    for backend in GENERAL {
+        assert_eq!(joined(1e-7)?.solve(&on(backend))?.status, Status::Infeasible, "{backend}");
+    }
+    assert_near::<f64>(
+        &optimum(&joined(1e-6)?, &Settings::default()).x,
+        &[1.7e9, 3e-7, 0.0],
+        1e-16,
+    );
+    Ok(())
+}
+
+#[test]
+fn a_gentle_ray_shows_at_a_far_origin() -> Result<(), Error> {
+    let p = [[1.0, -1.0, 0.0], [-1.0, 2.0, -1.0], [0.0, -1.0, 1.0]];
+    let problem = Problem::builder(p, &[8.0, 0.0, -8.000001])
+        .lower_bounds(&[15.0, 41.0, 19.0].map(|t| 1.7e12 + t))
+        .build()?;
+    for backend in GENERAL {
+        assert_eq!(problem.solve(&on(backend))?.status, Status::Unbounded, "{backend}");
+    }
+    Ok(())
+}
+
+#[test]
+fn normal_equations_far_from_the_origin_are_solved() -> Result<(), Error> {
+    // The line 2 + (t − 2e6)/2, fitted at twelve times.
+    let (times, line) = ((0..12).map(|k| 2e6 + f64::from(k)), [2.0 - 1e6, 0.5]);
+    let [sum, squares] = [1, 2].map(|power| times.clone().map(|t| t.powi(power)).sum::<f64>());
+    let p = [[12.0, sum], [sum, squares]];
+    let q = p.map(|row| -(row[0] * line[0] + row[1] * line[1]));
+    let x = optimum(&Problem::builder(p, &q).build()?, &Settings::default()).x;
+    assert_near(&[x[0] + 2e6 * x[1], x[1]], &[2.0, 0.5], 1e-2);
+    Ok(())
+}
