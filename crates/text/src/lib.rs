@@ -5,6 +5,7 @@
 
 mod error;
 mod input;
+mod metadata;
 mod output;
 
 use std::fmt;

@@ -1,8 +1,8 @@
 //! Saving: with the effect of an ordinary write, but so that a failure leaves the old file whole.
 //!
-//! The text goes to a draft first. The draft is renamed over the old file where nobody could tell the two apart, which
-//! is atomic. Where somebody could, as with hard links, another owner, a mount point or an open descriptor, the
-//! finished draft is copied into the old file.
+//! The text goes to a draft first. If the draft can take the old file's metadata, it is renamed over it, which is
+//! atomic. Where a rename would change more than the text, as with hard links, another owner, a mount point or an open
+//! descriptor, the finished draft is copied into the old file.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
@@ -13,6 +13,7 @@ use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
 use crate::Error;
+use crate::metadata;
 
 /// Linux follows no more symbolic links than this.
 const MAX_LINKS: usize = 40;
@@ -30,15 +31,13 @@ pub fn save(
     let save = || match Destination::of(path)? {
         Destination::StandardOutput => fill(io::stdout().lock(), compress, write),
         Destination::Device => fill(File::create(path)?, compress, write),
-        Destination::Rename { draft, target, old } => {
+        Destination::Rename { draft, target } => {
             fill(draft.as_file(), compress, write)?;
             draft.as_file().sync_all()?;
-            Ok(match (draft.persist(target), old) {
-                (Ok(_), _) => Ok(()),
-                // A mount point shows itself only by refusing the rename.
-                (Err(refused), Some(old)) => overwrite(&old, refused.file.as_file()),
-                (Err(refused), None) => Err(refused.error),
-            }?)
+            let Err(refused) = draft.persist(&target) else { return Ok(()) };
+            // The rename is refused at a mount point, and on Windows for a file that is open.
+            let old = File::options().write(true).open(&target).map_err(|_| refused.error)?;
+            Ok(overwrite(&old, refused.file.as_file())?)
         }
         Destination::Overwrite { draft, old } => {
             fill(&draft, compress, write)?;
@@ -68,7 +67,6 @@ enum Destination {
     Rename {
         draft: NamedTempFile,
         target: PathBuf,
-        old: Option<File>,
     },
     Overwrite {
         draft: File,
@@ -90,12 +88,12 @@ impl Destination {
             Err(error) => return Err(error),
         };
         match (draft_beside(path), old) {
-            (Ok((draft, target)), Some(old)) if !impersonate(&old, draft.as_file()) => {
+            (Ok((draft, target)), Some(old)) if !metadata::copy(&old, &target, &draft) => {
                 drop(draft);
                 let folder = target.parent().unwrap_or(&target);
                 Ok(Self::Overwrite { draft: tempfile::tempfile_in(folder)?, old })
             }
-            (Ok((draft, target)), old) => Ok(Self::Rename { draft, target, old }),
+            (Ok((draft, target)), _) => Ok(Self::Rename { draft, target }),
             (Err(_), Some(old)) => Ok(Self::Overwrite { draft: tempfile::tempfile()?, old }),
             (Err(error), None) => Err(error),
         }
@@ -119,33 +117,6 @@ fn draft_beside(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
         }
     }
     Err(io::Error::other("too many levels of symbolic links"))
-}
-
-/// Gives the draft the old file's owner and permissions. False if it still could not stand in for it.
-#[cfg(unix)]
-fn impersonate(old: &File, draft: &File) -> bool {
-    use std::collections::BTreeMap;
-    use std::os::unix::fs::{MetadataExt, fchown};
-
-    use xattr::FileExt;
-
-    // Access control lists are among these.
-    let attributes = |file: &File| -> BTreeMap<_, _> {
-        let names = file.list_xattr().into_iter().flatten();
-        names.map(|name| (name.clone(), file.get_xattr(name).ok())).collect()
-    };
-    old.metadata().is_ok_and(|metadata| {
-        metadata.nlink() == 1
-            && fchown(draft, Some(metadata.uid()), Some(metadata.gid())).is_ok()
-            && draft.set_permissions(metadata.permissions()).is_ok()
-            && attributes(old) == attributes(draft)
-    })
-}
-
-/// Elsewhere a file's links and access lists cannot be seen, so only writing into it is sure to keep them.
-#[cfg(not(unix))]
-fn impersonate(_: &File, _: &File) -> bool {
-    false
 }
 
 /// Copies the draft into the old file. What lies past the old end goes first, so that a full disk shows while the old

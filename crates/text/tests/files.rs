@@ -31,6 +31,26 @@ fn archives_and_workbooks_are_named() {
     assert_eq!(Input::new(&b"BZh,PAR1"[..]).into_string().unwrap(), "BZh,PAR1");
 }
 
+#[cfg(windows)]
+#[test]
+fn a_file_is_replaced_by_a_rename_unless_it_has_hard_links() {
+    use std::fs;
+
+    let folder = tempfile::TempDir::new().unwrap();
+    let (path, twin) = (folder.path().join("file"), folder.path().join("twin"));
+    let save = |text: &str| text::save(&path, |out| Ok(out.write_all(text.as_bytes())?)).unwrap();
+    save("old");
+    // A stream belongs to the file and not to its name, so it shows which file is there.
+    let stream = folder.path().join("file:mark");
+    fs::write(&stream, "old").unwrap();
+    save("new");
+    assert_eq!(fs::read_to_string(&path).unwrap(), "new");
+    assert!(fs::read(&stream).is_err());
+    fs::hard_link(&path, &twin).unwrap();
+    save("linked");
+    assert_eq!(fs::read_to_string(&twin).unwrap(), "linked");
+}
+
 #[cfg(target_os = "linux")]
 mod saving {
     use std::fs::{self, File};
@@ -88,17 +108,40 @@ mod saving {
         assert_eq!(contents, "new");
     }
 
-    #[test]
-    fn a_plain_file_is_replaced_atomically() {
-        let (_folder, path) = old_file();
-        let (mut open, mut contents) = (File::open(&path).unwrap(), String::new());
-        save(&path, "new");
+    /// Saves, and checks that a reader of the old file never sees it change.
+    fn save_atomically(path: &Path) {
+        let (mut open, mut contents) = (File::open(path).unwrap(), String::new());
+        save(path, "new");
         open.read_to_string(&mut contents).unwrap();
         assert_eq!((contents, fs::read(path).unwrap()), ("the old text".into(), b"new".into()));
     }
 
     #[test]
-    fn owner_mode_and_attributes_stay() {
+    fn a_plain_file_is_replaced_atomically() {
+        save_atomically(&old_file().1);
+    }
+
+    #[test]
+    fn an_access_list_is_neither_inherited_nor_lost() {
+        // The kernel's form: a version, then the tag, rights and id of owner, user, group, mask and others.
+        let list = |user: u32| -> Vec<u8> {
+            let entries = [1, 2, 4, 16, 32].map(|tag| [tag | 6 << 16, user]);
+            [2].iter().chain(entries.as_flattened()).flat_map(|word| word.to_le_bytes()).collect()
+        };
+        for own in [None, Some(list(1234))] {
+            let (folder, path) = old_file();
+            // Not every file system has access lists.
+            let _ = xattr::set(&folder, "system.posix_acl_default", &list(4321));
+            let _ = own.map(|list| xattr::set(&path, "system.posix_acl_access", &list));
+            let access = || xattr::get(&path, "system.posix_acl_access").ok();
+            let before = access();
+            save_atomically(&path);
+            assert_eq!(access(), before);
+        }
+    }
+
+    #[test]
+    fn owner_mode_and_attributes_stay_through_an_atomic_save() {
         let (_folder, path) = old_file();
         let facts = || {
             let metadata = fs::metadata(&path).unwrap();
@@ -113,8 +156,9 @@ mod saving {
         ];
         for change in changes {
             let _ = change();
+            fs::write(&path, "the old text").unwrap();
             let before = facts();
-            save(&path, "new");
+            save_atomically(&path);
             assert_eq!(facts(), before);
         }
     }
