@@ -1,21 +1,34 @@
-//! What `solve` and `compare` share: reading a problem, timing a solve and summing it up.
+//! What the commands for QPs share: reading a problem, timing a solve and summing it up.
 
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use qp::io::ProblemFile;
+use qp::io::{Format, Input, ProblemFile};
 use qp::{Backend, Progress, Settings, Solution, Status};
 use serde::Serialize;
 
 use crate::console;
 use crate::interrupt::Interrupt;
 
-/// Reads a problem and passes on its warnings.
-pub fn load(path: &Path) -> Result<ProblemFile> {
-    let file = ProblemFile::load(path)?;
-    console::warn_about(path, &file.warnings);
-    Ok(file)
+/// How to read a problem.
+#[derive(clap::Args)]
+pub struct Loading {
+    /// The text's encoding, such as windows-1252 [default: as line 1 declares, or else utf-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+}
+
+impl Loading {
+    /// Reads a problem and passes on its warnings.
+    pub fn load(&self, path: &Path) -> Result<ProblemFile> {
+        let file = Input::read_file(path, |input| match &self.encoding {
+            Some(label) => ProblemFile::read(input.encoding(label)?, Format::of(path)),
+            None => ProblemFile::read(input, Format::of(path)),
+        })?;
+        console::warn_about(path, &file.warnings);
+        Ok(file)
+    }
 }
 
 /// The solution, and the least time of `repeat` solves from scratch. Only the first is observed.

@@ -21,6 +21,8 @@ const MAX_EXPANSION: u64 = 200;
 /// Text that a gzip file of any size may expand to.
 const FREE_EXPANSION_BYTES: u64 = 64 << 20;
 const BUFFER_BYTES: usize = 1 << 16;
+/// How much of the first line can declare an encoding.
+const DECLARATION_BYTES: u64 = 80;
 
 /// How files that are not text begin, with what they are and the way out. `?` is any byte.
 const SIGNATURES: [(&[u8], &str); 7] = [
@@ -51,15 +53,16 @@ pub struct Input<'a> {
 /// Which bytes count as text.
 #[derive(Clone, Copy)]
 struct Rules {
-    /// Absent if the user has no way to name one.
+    /// The encoding that the user named.
     encoding: Option<&'static Encoding>,
+    declaration: Option<fn(&str) -> Option<&str>>,
     is_comment: fn(&str) -> bool,
 }
 
 impl<'a> Input<'a> {
     /// Reads from memory or from any other reader.
     pub fn new(bytes: impl Read + 'a) -> Self {
-        let rules = Rules { encoding: None, is_comment: |_| false };
+        let rules = Rules { encoding: None, declaration: None, is_comment: |_| false };
         Self { bytes: Box::new(bytes), size: None, rules }
     }
 
@@ -76,6 +79,12 @@ impl<'a> Input<'a> {
             )));
         };
         Ok(Self { rules: Rules { encoding: Some(encoding), ..self.rules }, ..self })
+    }
+
+    /// Lets the first line declare the encoding, unless one is named. `label_in` finds the label in that line.
+    #[must_use]
+    pub fn declaration(self, label_in: fn(&str) -> Option<&str>) -> Self {
+        Self { rules: Rules { declaration: Some(label_in), ..self.rules }, ..self }
     }
 
     /// Lets comments hold bytes that are not UTF-8. `is_comment` is given a line up to the first such byte.
@@ -157,7 +166,7 @@ impl<'a> Input<'a> {
         if let Some((_, what)) = SIGNATURES.iter().find(|known| fits(known.0)) {
             return Err(io::Error::new(io::ErrorKind::InvalidData, format!("the file is {what}")));
         }
-        let bytes: Box<dyn Read + 'a> = if start.starts_with(&[0x1f, 0x8b]) {
+        let mut bytes: Box<dyn Read + 'a> = if start.starts_with(&[0x1f, 0x8b]) {
             let expanded =
                 self.size.map_or(limit, |size| (size * MAX_EXPANSION).max(FREE_EXPANSION_BYTES));
             if expanded < limit {
@@ -170,11 +179,15 @@ impl<'a> Input<'a> {
         } else {
             Box::new(bytes)
         };
+        let mut head = Vec::new();
+        bytes.by_ref().take(DECLARATION_BYTES).read_to_end(&mut head)?;
+        let encoding = self.rules.encoding.or_else(|| self.rules.declared_in(&head));
+        let bytes = io::Cursor::new(head).chain(bytes);
         // UTF-8 passes through as it is, so that a fault in it is reported and not replaced.
         Ok(DecodeReaderBytesBuilder::new()
-            .encoding(self.rules.encoding.filter(|&encoding| encoding != UTF_8))
+            .encoding(encoding.filter(|&encoding| encoding != UTF_8))
             .bom_override(true)
-            .utf8_passthru(self.rules.encoding.is_none_or(|encoding| encoding == UTF_8))
+            .utf8_passthru(encoding.is_none_or(|encoding| encoding == UTF_8))
             .strip_bom(true)
             .build(Limited { bytes, left, refusal }))
     }
@@ -189,6 +202,13 @@ pub fn read_long(input: Input) -> Result<String, Error> {
 }
 
 impl Rules {
+    fn declared_in(self, head: &[u8]) -> Option<&'static Encoding> {
+        let line = head.utf8_chunks().next()?.valid().split(['\n', '\r']).next()?;
+        // The line was legible as ASCII, so the text is not UTF-16 whatever it says.
+        Encoding::for_label(self.declaration?(line)?.as_bytes())
+            .filter(|encoding| encoding.is_ascii_compatible())
+    }
+
     fn visit_lines(
         self,
         mut reader: impl BufRead,
@@ -213,9 +233,10 @@ impl Rules {
         if line.utf8_chunks().next().is_some_and(|start| (self.is_comment)(start.valid())) {
             return Ok(String::from_utf8_lossy(line));
         }
-        Err(Error::invalid(match self.encoding {
-            Some(_) => "this is not UTF-8 text; name its encoding, as in --encoding windows-1252",
-            None => "this is not UTF-8 text; save the file as plain text in UTF-8",
+        Err(Error::invalid(if self.encoding.is_some() || self.declaration.is_some() {
+            "this is not UTF-8 text; save it as UTF-8 or name its encoding, as in --encoding windows-1252"
+        } else {
+            "this is not UTF-8 text; save the file as plain text in UTF-8"
         }))
     }
 }

@@ -11,7 +11,7 @@ use crate::console::{self, Console, Exit, Report};
 use crate::interrupt::Interrupt;
 use crate::layout::{Table, duration, significant};
 use crate::options::{self, Solving};
-use crate::solving::{self, Residuals, Summary};
+use crate::solving::{self, Loading, Residuals, Summary};
 
 /// A solve this short is repeated, or cold caches would count against whichever back end ran first.
 const SHORT_SECONDS: f64 = 0.02;
@@ -28,6 +28,8 @@ pub struct Args {
     backends: Vec<Backend>,
     #[command(flatten)]
     solving: Solving,
+    #[command(flatten)]
+    loading: Loading,
 }
 
 #[derive(Serialize)]
@@ -94,7 +96,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
 impl Race {
     fn run(path: &Path, args: &Args, interrupt: &Interrupt) -> Self {
         let name = path.display().to_string();
-        let file = match solving::load(path) {
+        let file = match args.loading.load(path) {
             Ok(file) => file,
             Err(error) => {
                 return Self { file: name, error: Some(error.to_string()), runs: Vec::new() };

@@ -7,7 +7,7 @@ use qp::io::Format;
 use serde::Serialize;
 
 use crate::console::{self, Console, Report};
-use crate::solving;
+use crate::solving::Loading;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,6 +15,8 @@ pub struct Args {
     file: PathBuf,
     /// The file to write: JSON if named *.json, LP if *.lp and otherwise QPS; gzipped if named *.gz
     output: PathBuf,
+    #[command(flatten)]
+    loading: Loading,
 }
 
 #[derive(Serialize)]
@@ -25,7 +27,7 @@ struct Converted {
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     console.reserve(&args.output, &[&args.file])?;
-    let mut file = solving::load(&args.file)?;
+    let mut file = args.loading.load(&args.file)?;
     let of_reading = file.warnings.len();
     file.rename_for(Format::of(&args.output));
     file.save(&args.output)?;

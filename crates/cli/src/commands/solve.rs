@@ -15,7 +15,7 @@ use crate::layout::{Table, duration, significant};
 use crate::options::{self, Solving};
 use crate::progress::Bar;
 use crate::sheet;
-use crate::solving::{Residuals, Summary, load, timed};
+use crate::solving::{Loading, Residuals, Summary, timed};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +26,8 @@ pub struct Args {
     backend: Backend,
     #[command(flatten)]
     solving: Solving,
+    #[command(flatten)]
+    loading: Loading,
     /// If it is infeasible, name a conflict from which no limit can be left out
     #[arg(long)]
     irreducible: bool,
@@ -41,7 +43,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
-    let file = load(&args.file)?;
+    let file = args.loading.load(&args.file)?;
     if let Some(output) = &args.output {
         console.reserve(output, &[&args.file])?;
     }

@@ -22,17 +22,11 @@ use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
-pub use ::text::{Error, Input};
-use ::text::{Quoted, extension, save};
 use serde::{Deserialize, Serialize};
+pub use text::{Error, Input};
+use text::{Quoted, extension, save};
 
 use crate::{Matrix, Problem};
-
-/// Another path to [`Input`].
-#[doc(hidden)]
-pub mod text {
-    pub use ::text::Input;
-}
 
 impl From<crate::Error> for Error {
     fn from(error: crate::Error) -> Self {
@@ -90,6 +84,11 @@ impl fmt::Display for Format {
             Self::Lp => "LP",
         })
     }
+}
+
+/// The text of a line that is a comment in MPS or in LP.
+fn comment(line: &str) -> Option<&str> {
+    Some(line.trim_start().strip_prefix(['*', '\\'])?.trim())
 }
 
 /// QPLIB's own format gives a name, and then three letters for the kinds of objective, variables
@@ -173,16 +172,26 @@ impl ProblemFile {
     /// If the file cannot be read, or as for [`parse`](Self::parse).
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Input::read_file(path, |input| {
-            let text =
-                input.comments(|line| line.trim_start().starts_with(['*', '\\'])).into_string()?;
-            match Format::recognise(&text) {
-                None if is_qplib(&text) => Err(Error::invalid(
-                    "this is QPLIB's own format, which is not read; use the .lp file that QPLIB offers",
-                )),
-                format => Self::parse(&text, format.unwrap_or(Format::of(path))),
-            }
-        })
+        Input::read_file(path, |input| Self::read(input, Format::of(path)))
+    }
+
+    /// Reads a problem in the format that its first words show, or else in `format`. The text is in
+    /// the [encoding](Input::encoding) that `input` names, or else in the one that its first line
+    /// declares, or else in UTF-8.
+    ///
+    /// # Errors
+    /// If reading fails, or as for [`parse`](Self::parse).
+    pub fn read(input: Input, format: Format) -> Result<Self, Error> {
+        let input = input.comments(|line| comment(line).is_some());
+        // CPLEX opens its files with a comment such as `ENCODING=ISO-8859-1`.
+        let text =
+            input.declaration(|line| comment(line)?.strip_prefix("ENCODING=")).into_string()?;
+        match Format::recognise(&text) {
+            None if is_qplib(&text) => Err(Error::invalid(
+                "this is QPLIB's own format, which is not read; use the .lp file that QPLIB offers",
+            )),
+            shown => Self::parse(&text, shown.unwrap_or(format)),
+        }
     }
 
     /// Reads a problem from text.
