@@ -18,8 +18,7 @@ type Limits = Option<Vec<Option<f64>>>;
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with the fields P, q, A, l, u, lb and ub")]
 struct Document {
-    #[serde(default)]
-    name: String,
+    name: Option<String>,
     #[serde(default)]
     sense: Sense,
     #[serde(rename = "P")]
@@ -64,6 +63,9 @@ fn whole_positions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Triplet
 }
 
 pub(super) fn read(text: &str) -> Result<ProblemFile, Error> {
+    if text.trim().is_empty() {
+        return Err(Error::invalid("the file holds no problem"));
+    }
     let Document { name, sense, hessian, q, c, constraints, l, u, lb, ub, variables, rows } =
         serde_json::from_str(text).map_err(|error| explain(error, text))?;
     let n = q.len();
@@ -86,7 +88,8 @@ pub(super) fn read(text: &str) -> Result<ProblemFile, Error> {
         .bounds(&limits("lb", lb, n, f64::NEG_INFINITY)?, &limits("ub", ub, n, f64::INFINITY)?)
         .build()?;
 
-    let mut file = ProblemFile { name, sense, ..ProblemFile::new(problem) };
+    let mut file =
+        ProblemFile { name: name.unwrap_or_default(), sense, ..ProblemFile::new(problem) };
     file.variables = variables.unwrap_or(file.variables);
     file.rows = rows.unwrap_or(file.rows);
     file.check_name_counts()?;
@@ -114,7 +117,7 @@ pub(super) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error
         Some(limits.iter().map(|&limit| Some(limit).filter(|limit| limit.is_finite())).collect())
     };
     let document = Document {
-        name: file.name.clone(),
+        name: Some(file.name.clone()),
         sense,
         hessian: Some(Table::new(n, n, hessian)),
         q: problem.linear_cost().iter().map(|&value| sense.apply(value)).collect(),

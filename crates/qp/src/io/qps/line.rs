@@ -61,6 +61,8 @@ pub(super) fn header(line: &str) -> Result<Option<(Section, &str)>, Error> {
         "GENCONS" | "PWLOBJ" | "PWLNAM" | "PWLCON" => {
             return refuse("general or piecewise-linear terms");
         }
+        // Gurobi adds a level, which only says when it enforces the rows.
+        "LAZYCONS" if rest.parse::<u8>().is_ok() => return Ok(Some((Section::Rows, ""))),
         // Some writers do not indent, and most call their right-hand side RHS.
         _ if !alone => return Ok(None),
         "ROWS" | "LAZYCONS" => Section::Rows,
@@ -74,6 +76,11 @@ pub(super) fn header(line: &str) -> Result<Option<(Section, &str)>, Error> {
         _ => return Ok(None),
     };
     Ok(Some((section, rest)))
+}
+
+/// Whether the fixed layout's first name, which ends at column 12, is left blank.
+pub(super) fn omits_name(line: &str) -> bool {
+    line.bytes().take_while(|&byte| byte == b' ').count() >= 12
 }
 
 /// Replaces `fields` by those of a data line that are not empty.

@@ -28,6 +28,8 @@ struct Reader<'a> {
     objective_name: Option<&'a str>,
     /// The first set named in this section. Later ones are alternatives to it.
     set: Option<&'a str>,
+    /// The column or set that was last named in this section. A line that names none continues it.
+    latest: Option<&'a str>,
     between_integer_markers: bool,
 }
 
@@ -74,7 +76,7 @@ impl<'a> Reader<'a> {
         if let Some((section, rest)) =
             line::header(line)?.filter(|header| !(among_data && header.0 == Section::Name))
         {
-            (self.section, self.set) = (Some(section), None);
+            (self.section, self.set, self.latest) = (Some(section), None, None);
             return if rest.is_empty() { Ok(()) } else { self.take_argument(section, rest) };
         }
         let section = match self.section {
@@ -99,6 +101,12 @@ impl<'a> Reader<'a> {
         };
         fields
             .truncate((2..fields.len()).find(|&at| is_comment(fields[at])).unwrap_or(fields.len()));
+        if let (Section::Columns, Some(column)) = (section, self.latest)
+            && fields.len().is_multiple_of(2)
+            && line::omits_name(line)
+        {
+            fields.insert(0, column);
+        }
         match (section, fields.as_slice()) {
             (_, [word]) => Err(Error::invalid(format!(
                 "{} is neither a section nor a whole line",
@@ -180,6 +188,7 @@ impl<'a> Reader<'a> {
         if self.between_integer_markers {
             return Err(not_continuous(name, "integer"));
         }
+        self.latest = Some(name);
         let column = *self.columns.entry(name).or_insert_with(|| {
             self.draft.columns.push(Column { name, lower: None, upper: None, line: self.line });
             self.draft.columns.len() - 1
@@ -280,7 +289,8 @@ impl<'a> Reader<'a> {
     }
 
     fn is_first_set(&mut self, name: Option<&&'a str>) -> bool {
-        let first = name.is_none_or(|&name| *self.set.get_or_insert(name) == name);
+        self.latest = name.copied().or(self.latest);
+        let first = self.latest.is_none_or(|name| *self.set.get_or_insert(name) == name);
         if !first {
             self.draft.warn(
                 self.line,
