@@ -23,6 +23,9 @@ fn spellings_mean_the_same_problem() {
         ("Subject To", "s.t."),
         ("Subject To", "SUCH  THAT"),
         (" high", "Lazy Constraints\n high"),
+        (" high", "Lazy Constraints 3\n high"),
+        ("x <= 20", "0 <= x <= 20 0 <= y <= inf"),
+        ("x <= 20", "y free x <= 20 y >= 0"),
         ("1.5 x - 2 y + [ 8 x ^2 + 4 x * y + 10 y ^2 ] / 2", "15e-1x-2.y+[8x^2+4x*y+10y^2]/2"),
         ("+ [ 8 x ^2 + 4 x * y + 10 y ^2 ] / 2", "- [ -4 x * x - y * x - x * y - 5 y ^ 2 ]"),
         ("2 x + y >= 2", "x + y\n + x - 1\n => 1"),
@@ -96,6 +99,8 @@ fn what_is_ambiguous_or_not_a_qp_is_refused_by_line() {
         ("+ y >= 2", ">= y", "line 5: expected a number"),
         ("+ y >= 2", "y >= 2", "line 5: expected +, -, <=, >= or ="),
         ("2 x + y >= 2", "1 <= x >= 2", "two limits must both"),
+        ("x <= 20", "0 <= 2 x <= 20", "line 8: expected the end of the line"),
+        ("x <= 20", "x <= 20 y", "line 9: expected +, -, <=, >= or ="),
         ("1.5 x", "1,5 x", "line 3: expected a variable, found \",5 x"),
         ("1.5 x", "1e999 x", "line 3: expected a finite number"),
         ("x ^2", "x ^3", "expected ^ 2"),
@@ -146,6 +151,74 @@ fn names_that_readers_would_misread_are_changed_with_a_warning() {
         let file = ProblemFile::parse(text, Format::Json).unwrap();
         assert_contains(file.save(folder.path(output)).unwrap_err(), "cannot hold the variable");
     }
+}
+
+#[test]
+fn subscripts_may_hold_operators() {
+    let file = lp("min\n p(FR-1)#0+q(0:30,a+b)\nst\n c(0:30)#1: p(FR-1)#0-q(0:30,a+b)>=1\nend");
+    assert_eq!(file.variables, ["p(FR-1)#0", "q(0:30,a+b)"]);
+    assert_eq!((file.rows, file.warnings), (vec!["c(0:30)#1".into()], vec![]));
+    assert!(file.problem.rows().entries().eq([(0, 0, 1.0), (0, 1, -1.0)]));
+    for sum in ["2 (x + y)", "2(x+y)", "a(x+y + z)"] {
+        assert_contains(&lp(&format!("min\n {sum}\nend")).warnings[0], "do not group terms");
+    }
+}
+
+#[test]
+fn a_number_after_lazy_constraints_may_start_a_row() {
+    let file = lp("min\n x\nLazy Constraints 2 x >= 4\nLazy Constraints\n 3\n x >= 1\nend");
+    assert!(file.problem.rows().entries().eq([(0, 0, 2.0), (1, 0, 3.0)]));
+}
+
+#[test]
+fn a_constant_is_written_as_a_fixed_variable_and_read_back_as_a_constant() {
+    let folder = Folder::with(&[("p.json", include_str!("files/write-constant.json"))]);
+    folder.report("convert p.json p.lp", 0);
+    let text = folder.read("p.lp");
+    assert_eq!(
+        text,
+        "\\Objective constant: Constant\nMinimize\n obj: - 2 _e2_flow + 5 Constant + [ + 2 _e2_flow ^2 ] / 2\n\
+         Subject To\nBounds\n _e2_flow free\n Constant = 1\nEnd\n"
+    );
+    assert_near(&folder.report("solve p.lp", 0)["objective"], &[4.0]);
+    assert_eq!((lp(&text).variables, lp(&text).problem.constant()), (vec!["_e2_flow".into()], 5.0));
+    let edits = [
+        ("Objective constant", "A remark"),
+        ("Constant = 1", "Constant = 2"),
+        ("Bounds", " Constant <= 3\nBounds"),
+        ("^2", "* Constant"),
+    ];
+    for (old, new) in edits {
+        assert_eq!(lp(&text.replace(old, new)).problem.linear_cost(), [-2.0, 5.0], "{new}");
+    }
+    let json = r#"{"q": [2], "c": 5, "lb": [1], "ub": [1], "variables": ["Constant"]}"#;
+    let file = ProblemFile::parse(json, Format::Json).unwrap();
+    assert_eq!(
+        written(&lp(&written(&file, Format::Lp)), Format::Json),
+        written(&file, Format::Json)
+    );
+}
+
+#[test]
+fn only_names_that_cplex_or_gurobi_would_misread_are_changed() {
+    let names = r#"["e", "E8cats", "eel", "e.1", "Scenario", "a|b", "energy", "e_1", "scenarios"]"#;
+    let json = format!(
+        r#"{{"q": {:?}, "A": {:?}, "variables": {names}, "rows": {names}}}"#,
+        [0; 9], [[0; 9]; 9]
+    );
+    let mut file = ProblemFile::parse(&json, Format::Json).unwrap();
+    file.rename_for(Format::Lp);
+    assert_eq!(file.variables.join(" "), "_e _E8cats _eel _e.1 _Scenario a_b energy e_1 scenarios");
+    assert_eq!(file.rows.join(" "), "e E8cats eel e.1 Scenario a_b energy e_1 scenarios");
+}
+
+#[test]
+fn a_file_of_version_0_1_0_keeps_its_names_and_its_constant() {
+    let file = lp(include_str!("files/written-0.1.0.lp"));
+    assert_eq!(file.variables, ["e2", "scenario", "a|b", "f(", "(g)", "Constant"]);
+    assert_eq!(file.rows, ["r(", "s|)"]);
+    assert_eq!(file.problem.linear_cost(), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    assert_eq!((file.problem.constant(), file.warnings), (7.0, vec![]));
 }
 
 #[test]

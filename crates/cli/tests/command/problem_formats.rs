@@ -1,6 +1,9 @@
+use std::fs;
+use std::path::Path;
+
 use qp::io::{Format, ProblemFile, Sense};
 
-use crate::folder::{Folder, assert_contains};
+use crate::folder::{Folder, assert_contains, assert_near};
 
 pub const EXAMPLE: &str = include_str!("files/example.qps");
 const INF: f64 = f64::INFINITY;
@@ -54,6 +57,8 @@ fn dialects_mean_the_same_problem() {
         EXAMPLE.replace("QUADOBJ", "ENDATA\nNAME EXAMPLE\nQUADOBJ"),
         EXAMPLE.replace("ROWS\n", "OBJSENSE\n MIN\nOBJNAME cost\nROWS\n N other\n"),
         EXAMPLE.replace(" L  high", "LAZYCONS\n L  high"),
+        EXAMPLE.replace(" L  high", "LAZYCONS 3\n L  high"),
+        EXAMPLE.replace("QUADOBJ", " UP other x 1\n UP           y         1\nQUADOBJ"),
         EXAMPLE.replace("QUADOBJ", " UP other x 1\n PL bnd y\nQUADOBJ"),
     ];
     for dialect in dialects {
@@ -63,6 +68,43 @@ fn dialects_mean_the_same_problem() {
             "{dialect}"
         );
     }
+}
+
+#[test]
+fn files_in_the_manner_of_other_programs_have_their_optimum() {
+    let folder = Folder::with(&[]);
+    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/command/files/dialects");
+    for file in fs::read_dir(files).unwrap() {
+        fs::copy(file.unwrap().path(), folder.path("p")).unwrap();
+        assert_near(&folder.report("solve p", 0)["objective"], &[11.0]);
+    }
+}
+
+#[test]
+fn a_named_encoding_outranks_the_one_that_line_1_declares() {
+    let folder = Folder::with(&[]);
+    let lp: &[u8] = b"min\n K\xf6ln\nend";
+    let mps: &[u8] = b"ROWS\n N o\nCOLUMNS\n K\xf6ln o 1\nENDATA";
+    let cases = [
+        ("\\ENCODING=ISO-8859-1\r\n", lp, "", "Köln"),
+        ("* ENCODING=ISO-8859-1\n", mps, "", "Köln"),
+        ("* ENCODING=ISO-8859-1\n", mps, "--encoding windows-1251", "Kцln"),
+        ("\\ENCODING=unheard-of\n", "min\n Köln\nend".as_bytes(), "", "Köln"),
+        ("\\ENCODING=UTF-16\n", "min\n Köln\nend".as_bytes(), "", "Köln"),
+        ("", lp, "--encoding latin1", "Köln"),
+    ];
+    for (declaration, body, option, name) in cases {
+        let bytes = [declaration.as_bytes(), body].concat();
+        for file in ["p.gz", "p"] {
+            text::save(&folder.path(file), |out| Ok(out.write_all(&bytes)?)).unwrap();
+            assert_eq!(folder.report(&format!("solve {file} {option}"), 0)["variables"][0], name);
+        }
+    }
+    folder.refuses("solve p", "line 2: this is not UTF-8 text");
+    folder.refuses("solve p", "--encoding windows-1252");
+    folder.report("compare p --encoding latin1", 0);
+    folder.report("convert p p.json --encoding latin1", 0);
+    assert_contains(folder.read("p.json"), "Köln");
 }
 
 #[test]
@@ -155,8 +197,16 @@ fn problems_survive_both_formats_and_gzip() {
 }
 
 #[test]
+fn null_names_in_json_are_absent() {
+    let text = r#"{"q": [1], "name": null, "variables": null}"#;
+    let file = ProblemFile::parse(text, Format::Json).unwrap();
+    assert_eq!((file.name, file.variables), (String::new(), vec!["x0".into()]));
+}
+
+#[test]
 fn faults_in_json_name_their_field() {
     let faults = [
+        ("\n", "the file holds no problem"),
         (r#"{"q": [1], "LB": [0]}"#, "unknown field `LB`"),
         ("{\"q\": [1],\n\"P\": [[\"1\"]]}", "line 2: invalid type: string"),
         (r#"{"q": [1], "lb": [-Infinity]}"#, "line 1: JSON has no Infinity or NaN; write null"),

@@ -51,7 +51,7 @@ fn changes(names: &[String], kind: &str, format: Format) -> Vec<(usize, String)>
     let portable = |name: &str| match format {
         Format::Json => None,
         Format::Qps => Some(qps::portable_name(name, kind == "variable")),
-        Format::Lp => Some(lp::portable_name(name)),
+        Format::Lp => Some(lp::portable_name(name, kind == "variable")),
     };
     let (mut taken, mut seen) = (names.iter().cloned().collect(), HashSet::new());
     let changes = names.iter().enumerate().filter_map(|(at, name)| {

@@ -11,8 +11,9 @@ use std::collections::{HashMap, HashSet};
 
 use text::Quoted;
 
+use super::CONSTANT_REMARK;
 use super::scanner::{Relation, Scanner, Section};
-use crate::io::{Error, ProblemFile, Sense, names, push};
+use crate::io::{Error, ProblemFile, Sense, comment, names, push};
 use crate::{Hessian, Matrix, Problem};
 
 const INFINITY: f64 = f64::INFINITY;
@@ -34,9 +35,19 @@ pub(in crate::io) fn read(text: &str) -> Result<ProblemFile, Error> {
         let heading = reader.scanner;
         match reader.scanner.section().ok_or_else(|| heading.expected("+, - or a heading"))? {
             Section::Constraints => reader.statements(Reader::constraint)?,
+            Section::LazyConstraints => {
+                // Gurobi's level only says when it enforces the rows.
+                reader.scanner.skip_level();
+                reader.statements(Reader::constraint)?;
+            }
             Section::Bounds => reader.statements(Reader::bound)?,
             Section::End if reader.scanner.is_exhausted() => {
-                return reader.draft.finish(title(text), sense);
+                if let Some(name) = remark(text, &[CONSTANT_REMARK]) {
+                    reader.draft.fold_constant(name);
+                }
+                // CPLEX and Gurobi give the problem's name in these comments.
+                let name = remark(text, &["Problem name:", "Model "]);
+                return reader.draft.finish(name.unwrap_or_default(), sense);
             }
             Section::End => return Err(reader.scanner.expected("nothing after End")),
             Section::Objective(_) => return Err(heading.fault("there is a second objective")),
@@ -54,12 +65,13 @@ pub(in crate::io) fn read(text: &str) -> Result<ProblemFile, Error> {
     }
 }
 
-/// The problem's name, from the comment in which CPLEX and Gurobi give it.
-fn title(text: &str) -> &str {
-    let comments = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-    let mut comments = comments.map_while(|line| Some(line.strip_prefix('\\')?.trim()));
-    let name = comments.find_map(|c| c.strip_prefix("Problem name:").or(c.strip_prefix("Model ")));
-    name.unwrap_or_default().trim()
+/// What follows one of `openings` in the comments at the top of the file.
+fn remark<'a>(text: &'a str, openings: &[&str]) -> Option<&'a str> {
+    let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+    let mut comments = lines.map_while(comment);
+    comments
+        .find_map(|c| openings.iter().find_map(|opening| c.strip_prefix(opening)))
+        .map(str::trim)
 }
 
 struct Reader<'a> {
@@ -85,6 +97,18 @@ struct Variable<'a> {
     bounds: Limits,
     /// The line of its latest bound, or else of its first mention.
     line: usize,
+}
+
+impl Variable<'_> {
+    fn looks_numeric(&self) -> bool {
+        Scanner::new(self.name).number().is_some()
+    }
+
+    /// Whether the name may be the start of a sum in parentheses, as in `2 (x + y)`.
+    fn looks_grouped(&self) -> bool {
+        let unclosed = self.name.contains('(') && !self.name.contains(')');
+        unclosed && (self.name.starts_with('(') || self.name.contains(['+', '-']))
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -117,17 +141,9 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Were two statements allowed on a line, `x >= 2 y` would be misread instead of refused.
     fn statements(&mut self, statement: fn(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         while !self.scanner.ends_section() {
             statement(self)?;
-            let mut next = self.scanner;
-            if next.symbol("->") {
-                return Err(self.scanner.fault("a QP cannot hold an indicator constraint"));
-            }
-            if !next.starts_line && next.label().is_none() {
-                return Err(self.scanner.expected("the end of the line"));
-            }
         }
         Ok(())
     }
@@ -138,6 +154,14 @@ impl<'a> Reader<'a> {
         let mut limits = Limits::default();
         for (relation, limit) in self.both_limits(left)? {
             limits.impose((relation, limit - constant));
+        }
+        let mut next = self.scanner;
+        if next.symbol("->") {
+            return Err(self.scanner.fault("a QP cannot hold an indicator constraint"));
+        }
+        // If a row without a name could follow on the line, `x >= 2 y` would be misread.
+        if !next.starts_line && next.label().is_none() {
+            return Err(self.scanner.expected("the end of the line"));
         }
         push(&mut self.draft.rows, (label, limits))
     }
@@ -151,6 +175,10 @@ impl<'a> Reader<'a> {
                 Limits { lower: Some(-INFINITY), upper: Some(INFINITY) };
         } else {
             self.both_limits(left)?.for_each(|limit| self.draft.variables[j].bounds.impose(limit));
+        }
+        // Bounds may share a line, as in QPLIB, but `0 <= 2 x <= 4` is not two of them.
+        if !self.scanner.starts_line && self.draft.variables[j].looks_numeric() {
+            return Err(self.scanner.expected("the end of the line"));
         }
         Ok(())
     }
@@ -278,6 +306,21 @@ impl<'a> Reader<'a> {
 }
 
 impl Draft<'_> {
+    /// Turns the variable that the writer added back into a constant, unless the file has since
+    /// been edited to use it.
+    fn fold_constant(&mut self, name: &str) {
+        let Some(last) = self.variables.last() else { return };
+        let j = self.variables.len() - 1;
+        if last.name == name
+            && (last.bounds.lower, last.bounds.upper) == (Some(1.0), Some(1.0))
+            && self.entries.iter().all(|entry| entry.1 != j)
+            && self.lower_triangle.iter().all(|entry| entry.0 != j)
+        {
+            self.constant += last.cost;
+            self.variables.pop();
+        }
+    }
+
     fn finish(self, name: &str, sense: Sense) -> Result<ProblemFile, Error> {
         let Self { variables, constant, lower_triangle, rows, entries, .. } = self;
         let (n, m) = (variables.len(), rows.len());
@@ -295,10 +338,12 @@ impl Draft<'_> {
             .build()?;
 
         let crossed = (0..n).find(|&j| variables[j].bounds.lower.is_none() && ub[j] < 0.0);
-        let numeric = variables.iter().position(|v| Scanner::new(v.name).number().is_some());
+        let numeric = variables.iter().position(Variable::looks_numeric);
+        let grouped = variables.iter().position(Variable::looks_grouped);
         let doubts = [
             (crossed, "has a negative upper bound, and its lower bound is still 0"),
             (numeric, "starts like a number, and is taken as the name of a variable"),
+            (grouped, "is taken as the name of a variable, since parentheses do not group terms"),
         ];
         let warnings = doubts.into_iter().filter_map(|(j, doubt)| {
             let Variable { line, name, .. } = variables[j?];

@@ -9,6 +9,7 @@ use crate::io::{Error, Sense};
 pub(super) enum Section {
     Objective(Sense),
     Constraints,
+    LazyConstraints,
     Bounds,
     /// A list of variables of this kind, which is harmless only if it is empty.
     Discrete(&'static str),
@@ -21,7 +22,8 @@ pub(super) enum Section {
 const HEADINGS: &[(&[&str], Section)] = &[
     (&["minimize", "minimise", "minimum", "min"], Section::Objective(Sense::Minimise)),
     (&["maximize", "maximise", "maximum", "max"], Section::Objective(Sense::Maximise)),
-    (&["subject to", "such that", "st", "s.t.", "st.", "lazy constraints"], Section::Constraints),
+    (&["subject to", "such that", "st", "s.t.", "st."], Section::Constraints),
+    (&["lazy constraints"], Section::LazyConstraints),
     (&["bounds", "bound"], Section::Bounds),
     (&["general constraints", "gencons", "pwlobj", "pwl"], Section::Foreign("nonlinear terms")),
     (&["user cuts"], Section::Foreign("cuts for integer variables")),
@@ -122,28 +124,30 @@ impl<'a> Scanner<'a> {
     /// A row's name and its colon. The colon leaves no doubt, so any word will do.
     pub fn label(&mut self) -> Option<&'a str> {
         let mut after = *self;
-        let length = self.rest.find(|c: char| c.is_whitespace() || ":<>=\\".contains(c))?;
-        let label = after.advance(length);
+        let word = self.word_up_to(|c| ":<>=\\".contains(c));
+        // After a bracket that is never closed, the word includes the colon.
+        let label = after.advance(word.strip_suffix(':').unwrap_or(word).len());
         (!label.is_empty() && after.symbol(":")).then(|| {
             *self = after;
             label
         })
     }
 
-    /// A variable's name. Gurobi writes subscripts, as in `flow[a-b,2]`, and HiGHS writes names
-    /// that start with digits.
+    /// A variable's name. HiGHS writes names that start with digits.
     pub fn name(&mut self) -> Option<&'a str> {
         if self.rest.starts_with('[') || self.ends_section() {
             return None;
         }
-        let mut depth = 0_usize;
-        let length = self.rest.find(|c: char| {
-            let ends = c.is_whitespace() || (depth == 0 && ends_name(c));
-            depth = depth.saturating_add_signed(isize::from(c == '[') - isize::from(c == ']'));
-            ends
-        });
-        let length = length.unwrap_or(self.rest.len());
+        let length = self.word_up_to(ends_name).len();
         (length > 0).then(|| self.advance(length))
+    }
+
+    /// Skips a number that ends a heading's line.
+    pub fn skip_level(&mut self) {
+        let mut after = *self;
+        if !self.starts_line && after.number().is_some() && after.starts_line {
+            *self = after;
+        }
     }
 
     /// The product of one or more signs.
@@ -191,6 +195,24 @@ impl<'a> Scanner<'a> {
             Some(found) => self.fault(format!("expected {what}, found {}", Quoted(found))),
             None => self.fault("the file is truncated: it ends without End"),
         }
+    }
+
+    /// The text up to a blank, or up to a character that `ends` it outside a subscript. Gurobi
+    /// writes subscripts as in `flow[a-b,2]`, and linopy as in `flow(a-b,2)#0`.
+    fn word_up_to(&self, ends: impl Fn(char) -> bool) -> &'a str {
+        let (mut square, mut round) = (0_usize, 0_usize);
+        let end = self.rest.char_indices().find(|&(at, c)| {
+            let is_end = c.is_whitespace() || (square + round == 0 && ends(c));
+            match c {
+                '[' if at > 0 => square += 1,
+                '(' if at > 0 => round += 1,
+                ']' => square = square.saturating_sub(1),
+                ')' => round = round.saturating_sub(1),
+                _ => {}
+            }
+            is_end
+        });
+        end.map_or(self.rest, |(at, _)| &self.rest[..at])
     }
 
     fn number_length(&self) -> usize {

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 
 use text::Exact;
 
+use super::CONSTANT_REMARK;
 use super::scanner::is_keyword;
 use crate::io::{Error, Format, ProblemFile, Sense, names};
 
@@ -18,16 +19,20 @@ const KEPT_BYTES: usize = 200;
 const LINE_BYTES: usize = 80;
 
 /// The nearest name that no reader takes for a number, an operator or a heading.
-pub(in crate::io) fn portable_name(name: &str) -> String {
-    let allowed = |c: char| c.is_alphanumeric() || "!\"#$%&(),.;?@_`'{}|~".contains(c);
+pub(in crate::io) fn portable_name(name: &str, is_variable: bool) -> String {
+    let allowed = |c: char| c.is_alphanumeric() || "!\"#$%&(),.;?@_`'{}~".contains(c);
     let fitting = name.char_indices().filter(|c| name.len() <= MAX_NAME_BYTES || c.0 < KEPT_BYTES);
     let name: String = fitting.map(|(_, c)| if allowed(c) { c } else { '_' }).collect();
     let lower = name.to_ascii_lowercase();
+    // CPLEX reads `3 e2` as 300, and refuses `3 e`, `3 ee` and `3 e.`.
+    let is_exponent = matches!(lower.as_bytes(), [b'e'] | [b'e', b'0'..=b'9' | b'e' | b'.', ..]);
     let is_misread = name.starts_with(|c: char| c.is_ascii_digit() || ".,;".contains(c))
         || ["inf", "nan"].iter().any(|number| lower.starts_with(number))
         || ["", "free"].contains(&lower.as_str())
-        || is_keyword(&name);
-    if is_misread { portable_name(&format!("_{name}")) } else { name }
+        || is_keyword(&name)
+        // To Gurobi, `scenario` is a heading.
+        || (is_variable && (is_exponent || lower == "scenario"));
+    if is_misread { portable_name(&format!("_{name}"), is_variable) } else { name }
 }
 
 pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> {
@@ -38,9 +43,15 @@ pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<()
     if !file.name.is_empty() {
         out.end(format_args!("\\Problem name: {}", file.name.replace(['\n', '\r'], " ")))?;
     }
+    // Gurobi takes a bare number in the objective for a name, and writes a constant in this way.
+    let constant = (problem.constant() != 0.0)
+        .then(|| names::unused("Constant", &mut variables.iter().cloned().collect()));
+    if let Some(name) = &constant {
+        out.end(format_args!("\\{CONSTANT_REMARK} {name}"))?;
+    }
     out.end(if *sense == Sense::Minimise { "Minimize" } else { "Maximize" })?;
     out.word(format_args!("{}:", names::unused("obj", &mut taken)))?;
-    write_objective(file, out)?;
+    write_objective(file, constant.as_deref(), out)?;
 
     out.end("Subject To")?;
     let (mut entries, (l, u)) = (problem.rows().entries().peekable(), problem.row_limits());
@@ -76,14 +87,24 @@ pub(in crate::io) fn write(file: &ProblemFile, out: &mut dyn Write) -> Result<()
             _ => out.end(format_args!(" {} <= {name} <= {}", Exact(lower), Exact(upper)))?,
         }
     }
+    if let Some(name) = &constant {
+        out.end(format_args!(" {name} = 1"))?;
+    }
     Ok(out.end("End")?)
 }
 
-fn write_objective(file: &ProblemFile, out: &mut Lines) -> Result<(), Error> {
+fn write_objective(
+    file: &ProblemFile,
+    constant: Option<&str>,
+    out: &mut Lines,
+) -> Result<(), Error> {
     let ProblemFile { problem, sense, variables, .. } = file;
     // Zero costs are written too, since variables are numbered by their first mention.
     for (name, &cost) in variables.iter().zip(problem.linear_cost()) {
         out.term(sense.apply(cost), name)?;
+    }
+    if let Some(name) = constant {
+        out.term(sense.apply(problem.constant()), name)?;
     }
     let mut quadratic = file.stored_hessian()?.entries().filter(|(i, j, _)| i <= j).peekable();
     if quadratic.peek().is_some() {
@@ -100,9 +121,6 @@ fn write_objective(file: &ProblemFile, out: &mut Lines) -> Result<(), Error> {
         }
         out.word("] / 2")?;
     }
-    if problem.constant() != 0.0 {
-        out.term(sense.apply(problem.constant()), "")?;
-    }
     Ok(out.end("")?)
 }
 
@@ -118,7 +136,7 @@ impl Lines<'_> {
             self.end("")?;
         }
         self.length += word.len();
-        self.out.write_all(word.trim_end().as_bytes())
+        self.out.write_all(word.as_bytes())
     }
 
     fn term(&mut self, value: f64, factor: impl fmt::Display) -> io::Result<()> {
