@@ -8,6 +8,7 @@ mod description;
 mod dual;
 mod interrupt;
 mod layout;
+mod notices;
 mod options;
 mod plot;
 mod predictions;
@@ -63,6 +64,9 @@ enum Command {
     Inspect(commands::inspect::Args),
     /// Draw a model's boundary, its margins or its predictions as SVG
     Plot(commands::plot::Args),
+    /// Print the licences of the crates that this program is built from
+    #[command(alias = "licenses")]
+    Licences,
 }
 
 fn main() -> ExitCode {
@@ -104,5 +108,6 @@ fn run(cli: Cli, console: &mut Console) -> Result<ExitCode> {
         Command::Scale(args) => commands::scale::run(&args, console),
         Command::Inspect(args) => commands::inspect::run(&args, console),
         Command::Plot(args) => commands::plot::run(&args, console),
+        Command::Licences => console.report(&notices::NOTICES),
     }
 }

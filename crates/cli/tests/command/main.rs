@@ -7,6 +7,7 @@ mod libsvm_formats;
 mod lp_format;
 mod missing_cells;
 mod model_format;
+mod notices;
 mod pictures;
 mod problem_formats;
 mod public_data;
