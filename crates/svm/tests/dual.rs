@@ -104,6 +104,26 @@ fn a_point_that_is_no_solution_makes_no_model() {
 
 #[cfg(feature = "io")]
 #[test]
+fn variants_keep_their_places_in_binary_formats() {
+    use svm::{Kind, Loss, Multiclass};
+    let kinds = [Kind::CSvc, Kind::NuSvc, Kind::OneClass, Kind::EpsilonSvr, Kind::NuSvr];
+    let losses = [Loss::Hinge, Loss::SquaredHinge];
+    let schemes = [Multiclass::OneAgainstOne, Multiclass::OneAgainstRest];
+    let bytes = postcard::to_allocvec(&(kinds, losses, schemes)).unwrap();
+    assert_eq!(bytes, [0, 1, 2, 3, 4, 0, 1, 0, 1]);
+    let (gamma, coef0) = (1.0, 0.0);
+    let kernels = [
+        Kernel::Linear,
+        Kernel::Polynomial { gamma, coef0, degree: 2 },
+        Kernel::Gaussian { gamma },
+        Kernel::Sigmoid { gamma, coef0 },
+        Kernel::Precomputed,
+    ];
+    assert_eq!(kernels.map(|kernel| postcard::to_allocvec(&kernel).unwrap()[0]), [0, 1, 2, 3, 4]);
+}
+
+#[cfg(feature = "io")]
+#[test]
 fn a_model_passes_through_text_and_binary_formats() {
     let data = data();
     for trainer in trainers() {

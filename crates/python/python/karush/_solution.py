@@ -1,7 +1,7 @@
 """The settings of a solve, and what it returns."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,6 +92,10 @@ class Solution:
     """Vᵀx if P is a `LowRank`, and the residual Cx − d in least squares."""
     accuracy: float = np.inf
     """The largest residual over one plus its scale: how good a point without a verdict is."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An earlier release's pickle has no accuracy, and the largest residual bounds it.
+        vars(self).update({"accuracy": max(state["residuals"])} | state)
 
 
 class Relaxation(NamedTuple):

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use qp::{Backend, Hessian, Operator, Penalty, Problem, Settings, Solution};
+use qp::{Backend, Criterion, Hessian, Operator, Penalty, Problem, Settings, Solution};
 use serde_json::{Value, from_str, from_value, json, to_string, to_value};
 
 use crate::common::instance::Instance;
@@ -49,8 +49,71 @@ fn the_saved_forms_are_fixed() {
         "max_iterations": null, "time_limit": 1.5, "memory_limit": 8_000_000_000u64,
         "assume_convex": false, "shrinking": true, "threads": 0
     });
-    assert_eq!(to_value(&settings).unwrap(), saved);
-    assert_eq!(from_value::<Settings>(saved).unwrap(), settings);
+    assert_eq!(from_value::<Settings>(saved.clone()).unwrap(), settings);
+    let changes = [
+        ("version", json!("2")),
+        ("violation_tolerance", Value::Null),
+        ("presolve", json!(true)),
+        ("gap_tolerance", Value::Null),
+    ];
+    let second = changes.into_iter().fold(saved, |saved, (field, value)| with(saved, field, value));
+    assert_eq!(to_value(&settings).unwrap(), second);
+    assert_names(from_value::<Settings>(with(second, "version", json!("3"))), "variant `3`");
+}
+
+#[test]
+fn every_setting_survives_text_and_binary_formats() {
+    let all = on(Backend::Coordinate)
+        .eps_abs(1e-7)
+        .eps_rel(1e-8)
+        .violation_tolerance(1e-3)
+        .gap_tolerance(1e-4)
+        .max_iterations(7)
+        .time_limit(Duration::from_secs(2))
+        .memory_limit(1000)
+        .assume_convex(true)
+        .shrinking(false)
+        .threads(3)
+        .presolve(false);
+    let pair = [all, Settings::default()];
+    assert_eq!(from_str::<[Settings; 2]>(&to_string(&pair).unwrap()).unwrap(), pair);
+    let bytes = postcard::to_allocvec(&pair).unwrap();
+    assert_eq!(postcard::from_bytes::<[Settings; 2]>(&bytes).unwrap(), pair);
+}
+
+#[test]
+fn the_first_binary_form_of_settings_is_read_and_what_follows_it() {
+    let backends = Backend::ALL.iter().copied().chain([Backend::Coordinate]);
+    for (place, backend) in (0_u32..).zip(backends) {
+        let none = None::<f64>;
+        let first = (place, Some(1e-6), none, 1e-3, Some(9_u64), none, 500_u64, true, true, 2_u64);
+        let bytes = postcard::to_allocvec(&(first, 77_u8)).unwrap();
+        let settings =
+            on(backend).eps_abs(1e-6).max_iterations(9).memory_limit(500).assume_convex(true);
+        assert_eq!(postcard::from_bytes(&bytes), Ok((settings.threads(2), 77_u8)));
+    }
+}
+
+#[test]
+fn variants_keep_their_places_in_binary_formats() {
+    fn places<T: serde::Serialize>(variants: &[T]) -> Vec<u8> {
+        variants.iter().map(|variant| postcard::to_allocvec(variant).unwrap()[0]).collect()
+    }
+    use qp::Activity::{Both, Inactive, Lower, Upper};
+    use qp::Status::*;
+    let statuses =
+        [Optimal, Infeasible, Unbounded, Inaccurate, IterationLimit, TimeLimit, Interrupted];
+    assert_eq!(places(&statuses), [0, 1, 2, 3, 4, 5, 6]);
+    assert_eq!(places(&[Backend::ALL, &[Backend::Coordinate]].concat()), [0, 1, 2, 3, 4, 5]);
+    assert_eq!(places(&[Inactive, Lower, Upper, Both]), [0, 1, 2, 3]);
+    let criteria = [
+        Criterion::ScaleFree { tolerance: 1.0 },
+        Criterion::Residuals { eps_abs: 1.0, eps_rel: 1.0 },
+        Criterion::Violation { tolerance: 1.0 },
+        Criterion::DualityGap { violation: 1.0, gap: 1.0 },
+        Criterion::Audited { violation: 1.0, gap: None },
+    ];
+    assert_eq!(places(&criteria), [0, 1, 2, 3, 4]);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! A model for serde. These types suit binary formats as well as text, and are a stored format:
-//! they change only with [`VERSION`].
+//! they change only with [`VERSION`]. A binary format stores a variant by its place, so [`Body`] has
+//! enums of its own, to which variants may only be appended.
 
 use std::borrow::Cow;
 
+use qp::Backend;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::data::Features;
@@ -62,23 +64,57 @@ enum Weights<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct CalibrationRecord(#[serde(with = "CalibrationFields")] Calibration);
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Calibration")]
-enum CalibrationFields {
+#[serde(rename = "Calibration")]
+enum CalibrationRecord {
     Sigmoid { a: f64, b: f64 },
     Laplace { scale: f64 },
     Density { marks: [f64; 10] },
 }
 
-#[derive(Serialize, Deserialize)]
-struct SummaryRecord(#[serde(with = "SummaryFields")] Summary);
+impl From<Calibration> for CalibrationRecord {
+    fn from(calibration: Calibration) -> Self {
+        match calibration {
+            Calibration::Sigmoid { a, b } => Self::Sigmoid { a, b },
+            Calibration::Laplace { scale } => Self::Laplace { scale },
+            Calibration::Density { marks } => Self::Density { marks },
+        }
+    }
+}
+
+impl From<CalibrationRecord> for Calibration {
+    fn from(record: CalibrationRecord) -> Self {
+        match record {
+            CalibrationRecord::Sigmoid { a, b } => Self::Sigmoid { a, b },
+            CalibrationRecord::Laplace { scale } => Self::Laplace { scale },
+            CalibrationRecord::Density { marks } => Self::Density { marks },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename = "Backend", rename_all = "kebab-case")]
+enum BackendRecord {
+    Auto,
+    InteriorPoint,
+    ActiveSet,
+    Decomposition,
+    ConjugateGradient,
+    Coordinate,
+}
+
+const BACKENDS: [(BackendRecord, Backend); 6] = [
+    (BackendRecord::Auto, Backend::Auto),
+    (BackendRecord::InteriorPoint, Backend::InteriorPoint),
+    (BackendRecord::ActiveSet, Backend::ActiveSet),
+    (BackendRecord::Decomposition, Backend::Decomposition),
+    (BackendRecord::ConjugateGradient, Backend::ConjugateGradient),
+    (BackendRecord::Coordinate, Backend::Coordinate),
+];
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Summary")]
-struct SummaryFields {
-    backend: qp::Backend,
+#[serde(rename = "Summary")]
+struct SummaryRecord {
+    backend: BackendRecord,
     iterations: usize,
     objective: f64,
     violation: f64,
@@ -86,6 +122,33 @@ struct SummaryFields {
     at_bound: usize,
     convex: bool,
     converged: bool,
+}
+
+impl From<Summary> for SummaryRecord {
+    fn from(summary: Summary) -> Self {
+        let Summary { iterations, objective, violation, norm, at_bound, convex, converged, .. } =
+            summary;
+        let pair = BACKENDS.iter().find(|pair| pair.1 == summary.backend);
+        let backend = pair.map_or(BackendRecord::Auto, |pair| pair.0);
+        Self { backend, iterations, objective, violation, norm, at_bound, convex, converged }
+    }
+}
+
+impl From<SummaryRecord> for Summary {
+    fn from(record: SummaryRecord) -> Self {
+        let SummaryRecord {
+            iterations,
+            objective,
+            violation,
+            norm,
+            at_bound,
+            convex,
+            converged,
+            ..
+        } = record;
+        let backend = BACKENDS[record.backend as usize].1;
+        Self { backend, iterations, objective, violation, norm, at_bound, convex, converged }
+    }
 }
 
 /// A [custom](Kernel::custom) kernel is an error.
@@ -185,8 +248,8 @@ impl<'a> MachineRecord<'a> {
             penalty: machine
                 .penalty
                 .map(|p| ([p.positive, p.negative].map(|c| c.is_finite().then_some(c)), p.tube)),
-            calibration: machine.calibration.map(CalibrationRecord),
-            summary: machine.summary.map(SummaryRecord),
+            calibration: machine.calibration.map(Into::into),
+            summary: machine.summary.map(Into::into),
         }
     }
 
@@ -201,8 +264,8 @@ impl<'a> MachineRecord<'a> {
                 let [positive, negative] = bounds.map(|c| c.unwrap_or(f64::INFINITY));
                 Penalty { positive, negative, tube }
             }),
-            calibration: self.calibration.map(|record| record.0),
-            summary: self.summary.map(|record| record.0),
+            calibration: self.calibration.map(Into::into),
+            summary: self.summary.map(Into::into),
         };
         machine.weights = match self.weights {
             Some(Weights::Combined) => combination(&machine, vectors, rows),

@@ -4,12 +4,14 @@
 //! works on, and whatever is read passes the same checks as data that is built in code. They suit
 //! any format, self-describing or not, and are the same for `f32` and `f64`.
 
+mod settings;
+
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::api::{Activity, Backend, Criterion, Residuals, Settings, Solution, Status};
+use crate::api::{Activity, Backend, Criterion, Residuals, Solution, Status};
 use crate::error::{Error, check_size};
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
@@ -189,108 +191,6 @@ impl<'de, T: Scalar> Deserialize<'de> for Problem<T> {
     }
 }
 
-/// What stands for a violation tolerance that is not set. The same value, when it is set, is saved
-/// as the next number up.
-const UNSET_VIOLATION: f64 = 1e-3;
-
-/// `P` and `G` are options in formats for people. Others may be read by position, so there they are
-/// `()`, which takes no room.
-#[derive(Serialize, Deserialize)]
-#[serde(rename = "Settings", default, deny_unknown_fields)]
-struct SettingsRecord<P: Default + PartialEq, G: Default + PartialEq> {
-    backend: Backend,
-    eps_abs: Option<Number>,
-    eps_rel: Option<Number>,
-    violation_tolerance: Number,
-    max_iterations: Option<usize>,
-    time_limit: Option<Number>,
-    memory_limit: u64,
-    assume_convex: bool,
-    shrinking: bool,
-    threads: usize,
-    #[serde(skip_serializing_if = "is_default")]
-    presolve: P,
-    #[serde(skip_serializing_if = "is_default")]
-    gap_tolerance: G,
-}
-
-fn is_default<P: Default + PartialEq>(value: &P) -> bool {
-    *value == P::default()
-}
-
-impl<P: Default + PartialEq, G: Default + PartialEq> SettingsRecord<P, G> {
-    fn of(settings: &Settings, presolve: P, gap_tolerance: G) -> Self {
-        let saved = |value: f64| if value == UNSET_VIOLATION { value.next_up() } else { value };
-        Self {
-            backend: settings.backend,
-            eps_abs: settings.eps_abs.map(Number),
-            eps_rel: settings.eps_rel.map(Number),
-            gap_tolerance,
-            violation_tolerance: Number(
-                settings.violation_tolerance.map_or(UNSET_VIOLATION, saved),
-            ),
-            max_iterations: settings.max_iterations,
-            time_limit: settings.time_limit.map(|limit| Number(limit.as_secs_f64())),
-            memory_limit: settings.memory_limit,
-            assume_convex: settings.assume_convex,
-            shrinking: settings.shrinking,
-            threads: settings.threads,
-            presolve,
-        }
-    }
-
-    fn build(self, presolve: bool, gap_tolerance: Option<f64>) -> Result<Settings, Error> {
-        let settings = Settings {
-            backend: self.backend,
-            eps_abs: self.eps_abs.map(|number| number.0),
-            eps_rel: self.eps_rel.map(|number| number.0),
-            gap_tolerance,
-            violation_tolerance: Some(self.violation_tolerance.0)
-                .filter(|&value| value != UNSET_VIOLATION),
-            max_iterations: self.max_iterations,
-            time_limit: self.time_limit.map(|limit| duration("time_limit", limit)).transpose()?,
-            memory_limit: self.memory_limit,
-            assume_convex: self.assume_convex,
-            shrinking: self.shrinking,
-            threads: self.threads,
-            presolve,
-        };
-        settings.validate().map(|()| settings)
-    }
-}
-
-impl<P: Default + PartialEq, G: Default + PartialEq> Default for SettingsRecord<P, G> {
-    fn default() -> Self {
-        Self::of(&Settings::default(), P::default(), G::default())
-    }
-}
-
-/// The fields are named after the setters, and `time_limit` is in seconds.
-impl Serialize for Settings {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() {
-            SettingsRecord::of(self, (!self.presolve).then_some(false), self.gap_tolerance)
-                .serialize(serializer)
-        } else {
-            SettingsRecord::of(self, (), ()).serialize(serializer)
-        }
-    }
-}
-
-/// A missing field takes its default. An unknown field or a value out of range is an error.
-impl<'de> Deserialize<'de> for Settings {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let built = if deserializer.is_human_readable() {
-            let record = SettingsRecord::<Option<bool>, Option<f64>>::deserialize(deserializer)?;
-            let (presolve, gap_tolerance) = (record.presolve.unwrap_or(true), record.gap_tolerance);
-            record.build(presolve, gap_tolerance)
-        } else {
-            SettingsRecord::<(), ()>::deserialize(deserializer)?.build(true, None)
-        };
-        built.map_err(de::Error::custom)
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Residuals")]
 struct ResidualsRecord {
@@ -371,7 +271,8 @@ impl<A: Default> SolutionRecord<A> {
     }
 }
 
-/// The fields keep their names, except that `time` becomes `seconds`.
+/// The fields keep their names, except that `time` becomes `seconds`. A binary format leaves out
+/// `accuracy`, which is read back as the largest residual.
 impl<T: Scalar> Serialize for Solution<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
