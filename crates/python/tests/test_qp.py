@@ -107,6 +107,25 @@ def test_settings_reach_the_solver():
 
 
 @pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("max_iter", "max_iterations"),
+        ("maxiters", "max_iterations"),
+        ("iter_limit", "max_iterations"),
+        ("TimeLimit", "time_limit"),
+        ("tol_feas", "eps_abs"),
+        ("reltol", "eps_rel"),
+        ("n_jobs", "threads"),
+    ],
+)
+def test_another_solvers_name_for_a_setting_is_refused_with_ours(theirs, ours):
+    with pytest.raises(TypeError, match=f"no setting named '{theirs}'; Karush calls it {ours}$"):
+        karush.solve_qp([[1]], [1], backend="auto", **{theirs: 1})
+    with pytest.raises(TypeError, match="no setting named 'rho'$"):
+        karush.solve_qp([[1]], [1], **{ours: 1}, rho=1)
+
+
+@pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"P": np.diag([1, -1, 1])}, "P is not convex"),

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use qp::{Problem, Progress, Settings};
@@ -13,6 +14,18 @@ use crate::threads;
 
 /// Fewer variables and rows than this do not repay starting another thread.
 const SIZE_PER_THREAD: usize = 200;
+
+/// Each setting, with other solvers' names for it in lower case and without underscores.
+const SYNONYMS: [(&str, &str); 8] = [
+    ("backend", "method algorithm solver"),
+    ("eps_abs", "eps tol tolerance atol abstol feastol tolfeas tolgapabs primaltol dualtol"),
+    ("eps_rel", "rtol reltol tolgaprel"),
+    ("max_iterations", "maxiter maxiters maxit iterlimit iterationlimit"),
+    ("time_limit", "timelimitsecs timelimitsec maxtime timeout"),
+    ("memory_limit", "memlimit"),
+    ("presolve", "presolveenable"),
+    ("threads", "maxthreads numthreads nthreads njobs"),
+];
 
 pub fn size(problem: &Problem) -> usize {
     problem.num_variables() + problem.num_rows()
@@ -42,8 +55,21 @@ pub fn read(given: &Bound<PyDict>, size: usize) -> Result<(Settings, usize)> {
         let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         settings = settings.time_limit(limit);
     }
-    options.refuse_the_rest()?;
+    options.refuse_the_rest().map_err(|unknown| misspelt(given).unwrap_or(unknown))?;
     Ok((settings, threads))
+}
+
+/// The error for a setting that was given under another solver's name, if there is one.
+fn misspelt(given: &Bound<PyDict>) -> Option<PyErr> {
+    let plain = |name: &str| name.to_lowercase().replace('_', "");
+    given.iter().find_map(|(key, _)| {
+        let name = key.to_string();
+        let (ours, _) = SYNONYMS.iter().find(|(ours, theirs)| {
+            theirs.split(' ').chain([*ours]).any(|known| plain(known) == plain(&name))
+        })?;
+        let message = format!("there is no setting named {key:?}; Karush calls it {ours}");
+        (name != *ours).then(|| PyTypeError::new_err(message))
+    })
 }
 
 pub type Callback<'a> = &'a (dyn Fn(&Progress) -> ControlFlow<()> + Sync);
