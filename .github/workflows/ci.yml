@@ -23,7 +23,8 @@ jobs:
           rustup default 1.95.0
       - run: .ci/run
 
-  # What would make .ci/run too slow: PyTorch, the features for other crates' arrays, and WebAssembly.
+  # What would make .ci/run too slow: PyTorch, skfolio, the lowest versions of cvxpy and qpsolvers, the
+  # features for other crates' arrays, and WebAssembly.
   extras:
     runs-on: ubuntu-latest
     timeout-minutes: 40
@@ -43,6 +44,15 @@ jobs:
       - run: |
           pip install pytest "./crates/python[torch]"
           pytest crates/python/tests/test_torch.py
+      # These are the lower limits in crates/python/pyproject.toml.
+      - run: |
+          pip install cvxpy==1.9.0 qpsolvers==4.11.0
+          pytest crates/python/tests/test_cvxpy_and_qpsolvers.py
+      # skfolio depends on cvxpy-base, whose files replace cvxpy's, so it comes last.
+      - run: |
+          pip uninstall --yes cvxpy
+          pip install skfolio "cvxpy-base>=1.9" highspy
+          pytest crates/python/tests/test_cvxpy_and_qpsolvers.py -k skfolio
 
   minimum-rust:
     runs-on: ubuntu-latest
