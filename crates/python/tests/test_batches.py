@@ -35,6 +35,15 @@ def test_a_batch_gives_what_its_problems_give_alone(own, form):
             assert_allclose(getattr(found, name)[k], getattr(alone, name), atol=1e-7)
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_an_argument_with_one_entry_is_shared(form):
+    batch = batch_of(["q"], form)[1]
+    padded = {name: value if name == "q" else [value] for name, value in batch.items()}
+    found, expected = (karush.solve_qp_batch(**data) for data in (padded, batch))
+    assert_array_equal(found.x, expected.x)
+    assert_array_equal(found.derivatives(found.x).u, expected.derivatives(found.x).u)
+
+
 def test_least_squares_on_any_number_of_threads():
     random = np.random.default_rng(0)
     C, d = random.normal(size=(12, 6)), random.normal(size=(500, 12))

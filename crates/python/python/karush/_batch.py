@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
+from scipy import linalg, sparse
 
 from . import _karush
 from ._arrays import Floats, MatrixLike, floats, is_stack, matrix
@@ -14,6 +14,11 @@ from ._derivatives import Derivatives, Form, form_of, hessian_form
 from ._solution import Certificate, Settings
 
 _VECTORS = ("q", "d", "l", "u", "lb", "ub")
+NAMES = ("P", "q", "G", "h", "A", "b", "lb", "ub")
+
+_SINGLE = float(np.finfo(np.float32).eps)
+# The search for redundant equalities decomposes a dense matrix with a row and a column for each.
+_MOST_EQUALITIES = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +65,34 @@ def solve_qp_batch(
     """Solves many problems as `solve_qp` would, on all cores and without the GIL.
 
     An argument with an extra first axis, or a list of sparse matrices, has an entry for each
-    problem. Any other is shared, and each thread reuses its work on shared matrices.
+    problem. Any other is shared, as is one with a single entry, and each thread reuses its work on
+    shared matrices.
     """
-    matrices = {"P": P, "G": G, "A": A}
-    vectors: dict[str, Any] = {"q": q, "h": h, "b": b, "lb": lb, "ub": ub}
-    own = {name: value for name, value in matrices.items() if is_stack(value)}
-    own |= {name: floats(name, value) for name, value in vectors.items() if np.ndim(value) == 2}
+    return _solve(dict(zip(NAMES, (P, q, G, h, A, b, lb, ub), strict=True)), settings)
+
+
+def is_batched(name: str, value: Any) -> bool:
+    """Whether this argument of `solve_qp_batch` has a first axis that counts problems."""
+    return is_stack(value) if name.isupper() else np.ndim(value) == 2
+
+
+def _solve(
+    given: dict[str, Any], settings: Settings, ignored: NDArray[np.bool_] | None = None
+) -> BatchSolution:
+    """`solve_qp_batch`, without the equalities that are `ignored` in each problem."""
+    own = {
+        name: value if name.isupper() else floats(name, value)
+        for name, value in given.items()
+        if is_batched(name, value)
+    }
+    if any(len(value) != 1 for value in own.values()):
+        given = given | {name: value[0] for name, value in own.items() if len(value) == 1}
+        own = {name: value for name, value in own.items() if len(value) != 1}
     count = _count(own)
 
     # The shared problem checks the shapes, with zeros in the place of data that is not shared.
-    given = matrices | vectors
     shared = given | {name: _zeros_like_one(name, value) for name, value in own.items()}
-    names = ("P", "q", "G", "h", "A", "b", "lb", "ub")
-    problem = _karush.Problem.standard_form(tuple(shared[name] for name in names))
+    problem = _karush.Problem.standard_form(tuple(shared[name] for name in NAMES))
 
     sizes = {name: 0 if shared[name] is None else np.size(shared[name]) for name in "hb"}
     rows = {name: given[name] for name, limit in ("Gh", "Ab") if sizes[limit]}
@@ -82,13 +102,99 @@ def solve_qp_batch(
         data["A"] = _stack_each(rows, count)
     elif any(map(sparse.issparse, rows.values())):
         forms["A"] = form_of(_stack(rows))
-    if own.keys() & sizes.keys():
+    if own.keys() & sizes.keys() or ignored is not None:
         h, b = (
             own[name] if name in own else np.tile(limits, (count, 1))
             for name, limits in zip("hb", np.split(problem.vector("u"), [sizes["h"]]), strict=True)
         )
-        data["l"], data["u"] = np.hstack([np.full_like(h, -np.inf), b]), np.hstack([h, b])
+        l, u = (b, b) if ignored is None else (np.where(ignored, v, b) for v in (-np.inf, np.inf))
+        data["l"], data["u"] = np.hstack([np.full_like(h, -np.inf), l]), np.hstack([h, u])
     return solve_batch(problem, forms, data, settings, count)
+
+
+def solve_rounded(
+    given: dict[str, Any], settings: Settings, epsilon: float
+) -> tuple[BatchSolution, bool]:
+    """Solves a batch whose A and b were rounded to a type with this machine `epsilon`.
+
+    Rounding makes redundant equalities conflict, or makes them independent, so that they cut off
+    the optimum. Such a problem is solved again without them. That answer stands if they hold to
+    within rounding, and the flag that is returned says whether any does.
+    """
+    found = _solve(given, settings)
+    count, m = len(found.x), 0 if given["b"] is None else np.atleast_1d(given["b"]).shape[-1]
+    if not 1 < m <= _MOST_EQUALITIES:
+        return found, False
+    A, y = given["A"], found.y[:, -m:]
+    A = sparse.csr_array(A) if sparse.issparse(A) else floats("A", A)
+    if is_stack(A) and len(A) == 1:
+        A = A[0]
+    shared = not is_stack(A)
+
+    def size(A: MatrixLike, y: Floats) -> Any:
+        """The largest entry of Aᵀy in each problem."""
+        return abs(y @ A if shared else (y[:, None] @ A)[:, 0]).max(axis=1, initial=0)
+
+    # Rows that only rounding separates have multipliers of order 1/ε, whose terms in Aᵀy cancel.
+    cancels = size(A, y) < np.sqrt(epsilon) * size(abs(A), abs(y))
+    doubtful = np.flatnonzero(cancels | np.isin(found.status, ("infeasible", "inaccurate")))
+    b = np.broadcast_to(floats("b", given["b"]), (count, m))
+    ignored, redundancies, rows = np.zeros((count, m), bool), {}, None
+    for k in doubtful:
+        if rows is None or not shared:
+            rows = _Equalities(A if shared else A[k], epsilon)
+        if rows.null.size:
+            redundancies[k] = rows, rows.redundant(b[k])
+            ignored[k, redundancies[k][1]] = True
+    if not redundancies:
+        return found, False
+    again = _solve(given, settings, ignored)
+    refuted = [
+        k
+        for k, (rows, redundant) in redundancies.items()
+        if again.status[k] != "optimal" or not rows.hold(redundant, again.x[k], b[k])
+    ]
+    ignored[refuted] = False
+    if not ignored.any():
+        return found, False
+    return _solve(given, settings, ignored) if refuted else again, True
+
+
+class _Equalities:
+    """The rows of A at unit length, and the combinations of them that vanish but for rounding."""
+
+    def __init__(self, A: MatrixLike, epsilon: float) -> None:
+        lengths = np.sqrt((A * A).sum(axis=1))
+        self.scale, self.epsilon = 1 / np.where(lengths > 0, lengths, 1), epsilon
+        self.A = sparse.diags(self.scale) @ A
+        gram = self.A @ self.A.T
+        values, vectors = np.linalg.eigh(gram.toarray() if sparse.issparse(gram) else gram)
+        # Relative errors of ε in the entries move a singular value by at most ε‖A‖ in Frobenius's
+        # norm, which is ε√m. AAᵀ cannot resolve an ε much below that of single precision.
+        self.noise = max(epsilon, _SINGLE)
+        self.null = vectors[:, values <= self.noise**2 * len(values)]
+
+    def redundant(self, b: Floats) -> Any:
+        """One row of each combination. A large right side is preferred, as it absorbs the error."""
+        least = np.sqrt(_SINGLE)
+        involved = np.linalg.norm(self.null, axis=1) > least
+        sizes = involved * abs(self.scale * b)
+        weights = involved * (sizes + (least * sizes.max() or 1))
+        return linalg.qr(self.null.T * weights, mode="r", pivoting=True)[1][: self.null.shape[1]]
+
+    def hold(self, rows: Any, x: Floats, b: Floats) -> bool:
+        """Whether rounding explains the residuals of these redundant rows.
+
+        If Σcᵢaᵢ = 0, with cᵢ = 1 for such a row, relative errors δ in the data give it a residual
+        of at most δ·Σ|cᵢ|(|aᵢ||x| + |bᵢ|). Storing a number costs ε/2. Computing it, as a sum of k
+        terms along a row or across the combination, costs about √k roundings. Half precision is
+        summed in single.
+        """
+        b, c = self.scale * b, abs(np.linalg.solve(self.null[rows].T, self.null.T))
+        terms = np.maximum((c > self.noise).sum(axis=1), np.ravel((self.A[rows] != 0).sum(axis=1)))
+        error = (self.epsilon + np.sqrt(terms) * min(self.epsilon, _SINGLE)) / 2
+        allowed = error * (c @ (abs(self.A) @ abs(x) + abs(b)))
+        return bool(np.all(abs(self.A @ x - b)[rows] <= allowed))
 
 
 def solve_batch(
