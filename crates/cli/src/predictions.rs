@@ -5,35 +5,35 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::Serialize;
 use svm::Kind;
-use svm::io::{DataFile, DataFormat, ModelFile};
+use svm::io::{DataFile, DataFormat, Label, ModelFile};
 use text::Exact;
 
-use crate::description::{self, Label};
+use crate::description;
 use crate::sheet;
 
 #[derive(Serialize)]
-pub struct Predictions {
+pub struct Predictions<'a> {
     #[serde(skip)]
     pub numbers: Vec<f64>,
-    predictions: Vec<Label>,
+    predictions: Vec<Label<'a>>,
     /// The class of each probability.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    classes: Vec<Label>,
+    classes: Vec<Label<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     probabilities: Vec<Vec<f64>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     decision_values: Vec<Vec<f64>>,
 }
 
-impl Predictions {
+impl<'a> Predictions<'a> {
     /// `values` are the model's decision values on the data, if they have been computed.
     pub fn new(
-        ModelFile { model, schema, .. }: &ModelFile,
+        file: &'a ModelFile,
         data: &DataFile,
         values: &[f64],
         with_probabilities: bool,
     ) -> Result<Self, svm::Error> {
-        let features = data.data.features();
+        let (model, features) = (&file.model, data.data.features());
         let (numbers, probabilities) = if with_probabilities && !model.kind().is_regression() {
             model.predict_probabilities(features)?
         } else if values.is_empty() {
@@ -44,11 +44,11 @@ impl Predictions {
         };
         let classes = match model.kind() {
             _ if probabilities.is_empty() => Vec::new(),
-            Kind::OneClass => ["normal", "outlier"].map(|name| Label::Text(name.into())).into(),
-            _ => model.classes().iter().map(|&label| Label::new(label, schema)).collect(),
+            Kind::OneClass => ["normal", "outlier"].map(Label::Text).into(),
+            _ => file.classes(),
         };
         Ok(Self {
-            predictions: numbers.iter().map(|&label| Label::new(label, schema)).collect(),
+            predictions: numbers.iter().map(|&label| file.schema.label(label)).collect(),
             probabilities: by_row(&probabilities, numbers.len()),
             decision_values: Vec::new(),
             numbers,

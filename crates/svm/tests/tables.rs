@@ -47,7 +47,8 @@ proptest! {
         let mut again = again.unwrap();
         again.skip_unlabelled();
         prop_assert_eq!((&again.lines, &again.kept), (&file.lines, &file.kept));
-        prop_assert_eq!(again.data.labels(), file.data.labels());
+        // A one-class SVM drops labels other than ±1.
+        prop_assert!(again.data.labels() == file.data.labels() || kind == Kind::OneClass && !file.labelled);
         let dense = |data: &svm::Dataset| Vec::from_iter(data.features().iter().map(|row| row.to_dense(data.features().columns())));
         prop_assert_eq!(dense(&again.data), dense(&file.data));
     }

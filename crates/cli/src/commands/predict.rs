@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use clap::ArgAction;
 use serde::Serialize;
 use svm::io::{DataFile, KeptColumn, ModelFile, ReadOptions};
-use svm::{Calibration, Confusion, Dataset, Scores, score};
+use svm::{Calibration, Confusion, Dataset, Kind, Scores, score};
 
-use crate::console::{Console, Report};
+use crate::console::{self, Console, Report};
 use crate::data::{load_data, locate};
 use crate::description::Label;
 use crate::layout::{Table, number};
@@ -57,9 +57,9 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         console.reserve(output, &[&args.data, &args.model])?;
     }
     let options = args.keep.iter().fold(args.reading.options(), ReadOptions::keep);
-    let data = load_data(&file, &args.data, &options)?;
+    let mut data = load_data(&file, &args.data, &options)?;
     let (model, features) = (&file.model, data.data.features());
-    let scored = data.labelled && data.unlabelled.len() < features.rows();
+    let mut scored = data.labelled && data.unlabelled.len() < features.rows();
     let ranked =
         scored && !console.is_libsvm() && features.rows() * model.machines().len() <= MOST_RANKED;
 
@@ -75,6 +75,21 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     }
     let seconds = start.elapsed().as_secs_f64();
 
+    // Under LIBSVM's name the command prints LIBSVM's score, whatever the labels.
+    let measured =
+        (scored && !console.is_libsvm()).then(|| measure(&file, &data, &rows.numbers, &values));
+    let measures = match measured.transpose() {
+        Err(svm::Error::Value { cause, .. }) if model.kind() == Kind::OneClass => {
+            let warning =
+                format!("there is no score: {cause}; --outlier names the outliers' label");
+            console::warn_about(&args.data, std::slice::from_ref(&warning));
+            data.warnings.push(warning);
+            scored = false;
+            None
+        }
+        measures => measures?,
+    };
+
     let rows_wanted =
         !scored || args.probabilities || args.decision_values || !args.keep.is_empty();
     let mut output = args.output.as_deref();
@@ -88,9 +103,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         seconds,
         rows: data.data.rows(),
         score: scored.then(|| Score::new(&file, &data, &rows.numbers, !console.is_libsvm())),
-        measures: (scored && !console.is_libsvm())
-            .then(|| measure(&file, &data, &rows.numbers, &values))
-            .transpose()?,
+        measures,
         laplace_scale: match calibration {
             Some(Calibration::Laplace { scale }) if args.probabilities => Some(scale),
             _ => None,
@@ -109,7 +122,7 @@ fn measure(
     data: &DataFile,
     predicted: &[f64],
     values: &[f64],
-) -> Result<Measures> {
+) -> Result<Measures, svm::Error> {
     let mut weights = vec![1.0; predicted.len()];
     data.unlabelled.iter().for_each(|&row| weights[row] = 0.0);
     let rows = Dataset::new(data.data.features().clone(), data.data.labels().to_vec())?;
@@ -127,7 +140,7 @@ fn kept_cells(data: &DataFile) -> BTreeMap<String, Vec<String>> {
 }
 
 #[derive(Serialize)]
-struct Predicted {
+struct Predicted<'a> {
     status: &'static str,
     seconds: f64,
     rows: usize,
@@ -139,7 +152,7 @@ struct Predicted {
     laplace_scale: Option<f64>,
     /// The predictions, if no file took them.
     #[serde(flatten)]
-    listed: Option<Predictions>,
+    listed: Option<Predictions<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kept: Option<BTreeMap<String, Vec<String>>>,
     skipped_lines: Vec<usize>,
@@ -189,10 +202,10 @@ impl Score {
     }
 }
 
-impl Report for Predicted {}
+impl Report for Predicted<'_> {}
 
 /// Scripts parse the lines with an equals sign, so they are exactly LIBSVM's.
-impl fmt::Display for Predicted {
+impl fmt::Display for Predicted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(scale) = self.laplace_scale {
             writeln!(f, "Prob. model for test data: target value = predicted value + z,")?;

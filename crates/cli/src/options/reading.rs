@@ -26,6 +26,12 @@ pub struct Reading {
     /// otherwise refuse]
     #[arg(long, value_name = "RULE", ignore_case = true)]
     missing: Option<Rule>,
+    /// Keep apart categories and labels that differ only in letter case
+    #[arg(long)]
+    keep_case: bool,
+    /// For a one-class SVM, the label that marks outliers [default: as the model was trained; otherwise -1]
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true, conflicts_with = "no_label")]
+    outlier: Option<String>,
     /// The first row names the columns [default: as the cells show]
     #[arg(long)]
     header: bool,
@@ -77,6 +83,8 @@ impl Reading {
             Rule::Mean => Missing::Mean,
         });
         let options = ReadOptions::default()
+            .keep_case(self.keep_case)
+            .with(self.outlier.as_ref(), ReadOptions::outlier)
             .with(missing, ReadOptions::missing)
             .with(self.encoding.as_ref(), ReadOptions::encoding)
             .with(self.label.as_ref(), ReadOptions::label)

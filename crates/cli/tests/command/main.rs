@@ -11,6 +11,7 @@ mod pictures;
 mod problem_formats;
 mod public_data;
 mod real_files;
+mod serving;
 mod solving;
 mod tables;
 mod training;

@@ -148,12 +148,12 @@ fn an_accent_is_the_same_composed_or_not() {
 #[test]
 fn units_and_a_lone_label_draw_warnings() {
     let rows = "1.5 kg,yes\n2 kg,no\n3 kg,no\n".repeat(5);
-    let file = read(format!("mass,y\n{rows}2 kg,no.\n"), &options()).unwrap();
+    let file = read(format!("mass,y\n{rows}2 kg,noo\n"), &options()).unwrap();
     assert_eq!(
         file.warnings,
         [
             "column 1 (\"mass\") is read as categories; remove the unit \"kg\" to make it numbers",
-            "only one row has the label \"no.\"; is it misspelt?",
+            "only one row has the label \"noo\"; is it misspelt?",
         ]
     );
 }
@@ -186,4 +186,57 @@ fn dates_with_letters_unknown_labels_and_totals_draw_warnings() {
         assert_contains(read(text, &options()).unwrap().warnings.concat(), doubt);
     }
     assert!(read(format!("day,y\n{days}"), &options().text("day")).unwrap().warnings.is_empty());
+}
+
+#[test]
+fn a_row_that_is_not_data_is_named_as_such() {
+    let table = "shop,width,mass,y\nA,1,20,no\nB,3,40,yes\nA,5,60,no\n";
+    let under_header = |row: &str| table.replacen('\n', &format!("\n{row}\n"), 1);
+    for (text, cause) in [
+        (format!("{table}Total,9,120,\n"), "line 5: the row \"Total\" seems to sum up the others"),
+        (format!("{table}Grand total:,,120,\n"), "line 5: the row \"Grand total:\" seems to sum"),
+        (format!("{table}Mean,3,40,\n"), "line 5: the row \"Mean\" seems to sum"),
+        (format!("{table},9,120,\n"), "line 5: the row holds the totals of the others"),
+        (format!("{table}Source: our survey,,,\n"), "\"Source: our survey\" seems to be a note"),
+        (under_header(",cm,kg,"), "line 2: the row under the header seems to hold units"),
+        (under_header("-,%,[m/s],-"), "units, such as \"%\"; remove it"),
+        (under_header("A,wide,,no"), "holds \"wide\", which is not a number"),
+        (format!("{table}B,7,,yes\n"), "The table lacks 1 cell in 1 row"),
+        (format!("{table}mean,1,2,no\nmean,1,,no\n"), "The table lacks 1 cell in 1 row"),
+    ] {
+        assert_contains(read(text, &options()).unwrap_err(), cause);
+    }
+}
+
+#[test]
+fn numbered_answers_are_neither_dates_nor_amounts() {
+    let answers = ["Married", "Widowed", "Divorced", "Single", "Separated", "Marriage annulled"];
+    for joint in [". ", ": ", " - ", ") ", " "] {
+        let rows =
+            answers.iter().zip(1..).map(|(name, at)| format!("{at}{joint}{name},{}\n", at % 2));
+        let file = read(format!("status,y\n{}", rows.collect::<String>()), &options()).unwrap();
+        assert_eq!((file.data.features().columns(), file.warnings), (6, vec![]), "{joint}");
+    }
+}
+
+#[test]
+fn a_list_of_labels_is_named_as_such() {
+    let error = read("1 1:2\n1,3 1:4\n", &ReadOptions::default()).unwrap_err();
+    assert_contains(error, "line 2: \"1,3\" is a list of labels");
+}
+
+#[test]
+fn wide_digits_and_padding_are_read_and_other_oddities_are_explained() {
+    let clean = read(CLEAN, &options()).unwrap().data;
+    for variant in [CLEAN.replace("-2.25", "－２．２５"), CLEAN.replace("4,red", "4,red\0\0")]
+    {
+        assert_eq!(read(variant, &options()).unwrap().data, clean);
+    }
+    for negative in ["(2.25)", "2.25-"] {
+        let error = read(CLEAN.replace("-2.25", negative), &options()).unwrap_err();
+        assert_contains(error, "minus sign in front");
+    }
+    assert_contains(read("x,z,y\n1,,a\n2,,b\n", &options()).unwrap_err(), "has no values");
+    let file = read(CLEAN.replace("7,apple", "7,apple."), &options()).unwrap();
+    assert_contains(file.warnings.concat(), "both \"apple\" and \"apple.\"");
 }

@@ -153,6 +153,12 @@ impl Dataset {
         }
     }
 
+    /// Gives every row the label 1.
+    #[cfg(feature = "io")]
+    pub(crate) fn forget_labels(&mut self) {
+        self.labels.fill(1.0);
+    }
+
     pub(crate) fn is_standardised(&self) -> bool {
         self.standardisation.is_some()
     }

@@ -47,7 +47,7 @@ impl Model {
     /// Predicts labelled data, and scores that.
     ///
     /// # Errors
-    /// As for [`predict`](Self::predict).
+    /// As for [`predict`](Self::predict) and [`Scores::new`].
     pub fn scores(&self, data: &Dataset) -> Result<Scores, Error> {
         let values = self.decision_values(data.features())?;
         let rows = values.chunks(self.machines().len().max(1));
@@ -64,7 +64,8 @@ impl Scores {
     /// serve only the AUC, and may be empty.
     ///
     /// # Errors
-    /// If the predictions or the values are not as many as the rows need.
+    /// If the predictions or the values are not as many as the rows need, or the model is of one
+    /// class and a label is neither +1 nor −1.
     pub fn new(
         model: &Model,
         data: &Dataset,
@@ -78,6 +79,16 @@ impl Scores {
                 predictions.len(),
                 decision_values.len()
             )));
+        }
+        let is_unfit = |&(row, _): &(usize, f64)| data.labels()[row].abs() != 1.0;
+        if model.kind() == Kind::OneClass
+            && let Some((row, _)) = data.weighted_rows().find(is_unfit)
+        {
+            let cause = format!(
+                "a one-class SVM is scored against 1 for normal rows and -1 for outliers, not {}",
+                data.labels()[row]
+            );
+            return Err(Error::Value { row, cause });
         }
         let ranking = |index: usize| {
             let sides = match model.machines()[index].classes() {

@@ -1,9 +1,9 @@
 use std::path::Path;
 
-use super::{DataFormat, Error, Input, ReadOptions, Schema, Standardisation, libsvm, table};
+use super::{DataFormat, Error, Input, ModelFile, ReadOptions, Schema, Standardisation};
+use super::{libsvm, outliers, table};
 use crate::data::Dataset;
 use crate::data::statistics::{Extent, extents};
-use crate::model::Model;
 
 /// Data read from a file.
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ use crate::model::Model;
 pub struct DataFile {
     /// The rows, in the file's order.
     pub data: Dataset,
-    /// Whether the file had labels. If not, every label is 1.
+    /// Whether the file had labels that can be used. If not, every label is 1.
     pub labelled: bool,
     /// The line of the file on which each row starts, counted from 1.
     pub lines: Vec<usize>,
@@ -39,8 +39,8 @@ pub struct KeptColumn {
     pub cells: Vec<String>,
 }
 
-/// A trained model that data is being read for, with its schema.
-pub(super) type Target<'a> = Option<(&'a Model, &'a Schema)>;
+/// A trained model that data is being read for.
+pub(super) type Target<'a> = Option<&'a ModelFile>;
 
 impl DataFile {
     /// Reads training data from a file, gzipped or not, or from standard input for `-`.
@@ -51,7 +51,7 @@ impl DataFile {
         Input::read_file(path.as_ref(), |input| Self::read(input, &options.for_path(path.as_ref())))
     }
 
-    /// Reads training data. To read data for a trained model, use [`ModelFile::read_data`](super::ModelFile::read_data).
+    /// Reads training data. To read data for a trained model, use [`ModelFile::read_data`].
     ///
     /// # Errors
     /// If the text is malformed or ambiguous, has no rows, or lacks a column that the options name.
@@ -65,13 +65,16 @@ impl DataFile {
         options: &ReadOptions,
     ) -> Result<Self, Error> {
         let input = input.encoding(options.encoding.as_deref().unwrap_or("utf-8"))?;
-        match options.format.unwrap_or(DataFormat::Libsvm) {
-            DataFormat::Table => table::read(input, options, target),
+        let outlier = outliers::label(options, target)?;
+        let mut file = match options.format.unwrap_or(DataFormat::Libsvm) {
+            DataFormat::Table => table::read(input, options, target, outlier),
             DataFormat::Libsvm if options.names_columns() => Err(Error::invalid(
                 "only a table (*.csv or *.tsv) has columns that an option can name",
             )),
-            DataFormat::Libsvm => libsvm::data::read(input, options, target),
-        }
+            DataFormat::Libsvm => libsvm::data::read(input, options, target, outlier),
+        }?;
+        outliers::check(&mut file, options, target)?;
+        Ok(file)
     }
 
     /// Each row of the file in turn: its position in `data`, or nothing if it was skipped.

@@ -12,7 +12,7 @@ use crate::model::{Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty}
 
 const FORMAT: &str = "karush-svm-model";
 /// The newest version. A model is written in the oldest that holds it.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Document<'a> {
@@ -172,9 +172,14 @@ impl<'a> Document<'a> {
         let fits_version_1 = is_default(&model.loss())
             && is_default(&model.multiclass())
             && file.schema.missing.is_none();
+        let fits_version_2 = !file.schema.keep_case && file.schema.outlier.is_none();
         Ok(Self {
             format: FORMAT.into(),
-            version: if fits_version_1 { 1 } else { VERSION },
+            version: match (fits_version_1, fits_version_2) {
+                (true, true) => 1,
+                (_, true) => 2,
+                _ => VERSION,
+            },
             kind: model.kind(),
             kernel: model.kernel().try_into()?,
             loss: model.loss(),

@@ -1,39 +1,53 @@
 //! Data and models in files: LIBSVM's formats, CSV and TSV tables, and Karush's own model format.
 //!
 //! A [`DataFile`] and a [`ModelFile`] each carry a [`Schema`], which says how a file's columns become features and
-//! its labels become classes. A model reads new data through the schema that it was trained with.
+//! its labels become classes. A model reads new data through the schema that it was trained with, so a [`ModelFile`]
+//! predicts from raw data: [a row](ModelFile::predict_row), [a record](ModelFile::predict_record) or a [`Batch`].
 //!
 //! ```
-//! use svm::io::{DataFile, DataFormat, Input, ModelFile, ReadOptions};
+//! use svm::io::{Batch, Cell, DataFile, DataFormat, Input, ModelFile, ReadOptions};
 //! use svm::{Formulation, Kernel, Trainer};
 //!
 //! let options = ReadOptions::default().format(DataFormat::Table);
-//! let table = "width,height,fruit\n3,3,melon\n4,3,melon\n1,1,lime\n";
-//! let training = DataFile::read(Input::new(table.as_bytes()), &options)?;
+//! let table = "width,height,fruit\n30,30,melon\n40,30,melon\n5,6,lime\n";
+//! let mut training = DataFile::read(Input::new(table.as_bytes()), &options)?;
+//! training.standardise()?;
 //! let model = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear).train(&training.data)?;
 //! let file = ModelFile::new(model, training.schema);
 //!
-//! let unlabelled = file.read_data(Input::new("height;width\n0,5;1\n".as_bytes()), &options)?;
-//! let predicted = file.model.predict(unlabelled.data.features())?;
-//! assert_eq!(file.schema.label_name(predicted[0]), "lime");
+//! assert_eq!(file.predict_row(&[6.0, 5.0])?.label, "lime");
+//! let record = [("height", Cell::Number(28.0)), ("width", Cell::Text("35"))];
+//! assert_eq!(file.predict_record(record)?.label, "melon");
+//!
+//! let unlabelled = file.read_data(Input::new("height;width\n4,5;5\n".as_bytes()), &options)?;
+//! assert_eq!(Batch::from_data(&file, &unlabelled)?.predict()?, ["lime"]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod binary;
+mod categories;
+mod cell;
 mod data_file;
 mod json;
+mod label;
 mod libsvm;
 mod model_file;
 mod options;
+mod outliers;
+mod records;
 mod schema;
+mod serving;
 mod table;
 
+pub use cell::Cell;
 pub use data_file::{DataFile, KeptColumn};
+pub use label::Label;
 pub use libsvm::ranges::Ranges;
 pub use model_file::{ModelFile, ModelFormat};
 pub use options::{DataFormat, DecimalMark, Missing, ReadOptions};
 pub use qp::io::Error;
 pub use schema::{Column, Role, Schema};
+pub use serving::{Batch, Prediction};
 pub use text::Input;
 
 use crate::data::Features;

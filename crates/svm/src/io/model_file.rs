@@ -3,8 +3,8 @@ use std::path::Path;
 
 use text::Exact;
 
-use super::{DataFile, Error, Input, ReadOptions, Schema, json, libsvm};
-use crate::model::Model;
+use super::{DataFile, Error, Input, Label, ReadOptions, Schema, json, libsvm};
+use crate::model::{Kind, Model};
 
 /// A format for models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,11 +45,15 @@ impl ModelFormat {
     }
 }
 
-/// A model, with the schema through which it reads data.
+/// A whole predictor: a model, with the schema through which it reads data.
+///
+/// It predicts from raw data with [`predict_row`](Self::predict_row), [`predict_record`](Self::predict_record) and
+/// [`Batch`](super::Batch).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ModelFile {
-    /// The model. It takes features as the schema makes them, standardised if that says so.
+    /// The machines, for inspection. Their own methods take features that are already encoded and standardised, and
+    /// give wrong answers on raw data.
     pub model: Model,
     /// The schema of its training data.
     pub schema: Schema,
@@ -59,6 +63,13 @@ impl ModelFile {
     /// Joins a model to the schema of its training data.
     pub fn new(model: Model, schema: Schema) -> Self {
         Self { model, schema }
+    }
+
+    /// A classifier's classes in the order of their probabilities, or a one-class model's +1 and −1.
+    pub fn classes(&self) -> Vec<Label<'_>> {
+        let is_one_class = self.model.kind() == Kind::OneClass;
+        let labels = if is_one_class { &[1.0, -1.0] } else { self.model.classes() };
+        labels.iter().map(|&label| self.schema.label(label)).collect()
     }
 
     /// Reads a model in the format that the file's name gives.
@@ -116,11 +127,12 @@ impl ModelFile {
 
     /// Reads data, and encodes and scales it as the training data was. A table's columns are matched by name where
     /// both tables have a header, and otherwise by position. It needs no labels.
+    /// [`Batch::from_data`](super::Batch::from_data) predicts it.
     ///
     /// # Errors
     /// If the text is malformed or ambiguous, or lacks a column that the model needs.
     pub fn read_data(&self, input: Input, options: &ReadOptions) -> Result<DataFile, Error> {
-        let mut file = DataFile::read_for(Some((&self.model, &self.schema)), input, options)?;
+        let mut file = DataFile::read_for(Some(self), input, options)?;
         if let Some(standardisation) = &self.schema.standardisation {
             file.apply(standardisation.clone())?;
         }

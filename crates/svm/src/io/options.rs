@@ -62,6 +62,8 @@ pub struct ReadOptions {
     pub(super) missing: Option<Missing>,
     pub(super) kept: Vec<String>,
     pub(super) kind: Option<Kind>,
+    pub(super) keep_case: bool,
+    pub(super) outlier: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -140,6 +142,17 @@ impl ReadOptions {
     /// one-class SVM has the last column for a feature unless it holds only text, ±1, or 0 and 1.
     pub fn kind(self, kind: Kind) -> Self {
         Self { kind: Some(kind), ..self }
+    }
+
+    /// Keeps apart categories and classes that differ only in letter case. The choice is stored in the schema.
+    pub fn keep_case(self, keep_case: bool) -> Self {
+        Self { keep_case, ..self }
+    }
+
+    /// For a one-class SVM, reads this label as −1 (outlier) and any other as +1. Training data also needs
+    /// [`kind`](Self::kind). The label is stored in the schema.
+    pub fn outlier(self, label: impl Into<String>) -> Self {
+        Self { outlier: Some(label.into()), ..self }
     }
 
     pub(super) fn for_path(&self, path: &Path) -> Self {

@@ -1,8 +1,7 @@
 use serde::{Deserialize, Serialize};
-use text::Exact;
 
-use super::table::folded;
-use super::{Missing, Standardisation};
+use super::categories::Positions;
+use super::{Label, Missing, Standardisation};
 
 /// How a file's contents become features and labels. The default suits features that are used as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +19,12 @@ pub struct Schema {
     /// What is done about a table's missing cells. With none, they are refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<Missing>,
+    /// Whether categories and classes that differ only in letter case are distinct.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_case: bool,
+    /// For a one-class SVM, the label that is read as −1. Any other is then +1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outlier: Option<String>,
 }
 
 /// One column of a table.
@@ -99,8 +104,13 @@ impl Schema {
     }
 
     /// A label as the file had it: a class's name, or the number.
+    pub fn label(&self, label: f64) -> Label<'_> {
+        self.class_name(label).map_or(Label::Number(label), Label::Text)
+    }
+
+    /// The [label](Self::label), as text.
     pub fn label_name(&self, label: f64) -> String {
-        self.class_name(label).map_or_else(|| Exact(label + 0.0).to_string(), str::to_owned)
+        self.label(label).to_string()
     }
 
     /// The label that [`label_name`](Self::label_name) gives this name.
@@ -108,11 +118,28 @@ impl Schema {
         if self.class_names.is_empty() {
             return name.parse().ok();
         }
-        let position =
-            |same: &dyn Fn(&str) -> bool| self.class_names.iter().position(|class| same(class));
-        let position = position(&|class| class == name)
-            .or_else(|| position(&|class| folded(class).eq(folded(name))));
-        position.map(|position| position as f64)
+        Positions::new(&self.class_names, self.keep_case).get(name).map(|position| position as f64)
+    }
+
+    /// Which of these unnamed columns each of the schema's is. They may be all of the training table's columns, all
+    /// but its label, or only its features.
+    pub(super) fn sources_in_order(
+        &self,
+        mut given: impl ExactSizeIterator<Item = usize>,
+    ) -> Option<Vec<Option<usize>>> {
+        let choices: [fn(&Column) -> bool; 3] =
+            [|_| true, |column| column.role != Role::Label, |column| column.features() > 0];
+        let wanted = choices.into_iter().find(|wanted| {
+            self.columns.iter().filter(|column| wanted(column)).count() == given.len()
+        })?;
+        Some(self.columns.iter().map(|at| if wanted(at) { given.next() } else { None }).collect())
+    }
+
+    /// What a message says when [`sources_in_order`](Self::sources_in_order) finds none.
+    pub(super) fn widths_needed(&self) -> String {
+        let features = self.columns.iter().filter(|column| column.features() > 0).count();
+        let all = self.columns.len();
+        format!("the model needs {all} as in training, or its {features} features alone")
     }
 
     pub(super) fn class_name(&self, label: f64) -> Option<&str> {

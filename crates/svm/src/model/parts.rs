@@ -119,6 +119,61 @@ impl Model {
     pub fn is_calibrated(&self) -> bool {
         self.machines.iter().all(|machine| machine.calibration.is_some())
     }
+
+    /// This linear model with another w and b for each machine. It has no support vectors, probabilities or
+    /// summaries, since those belong to the old ones.
+    ///
+    /// ```
+    /// # use svm::{Dataset, Features, Formulation, Kernel, Trainer};
+    /// # let data = Dataset::new(Features::from_rows(&[[3.0], [1.0]])?, vec![1.0, -1.0])?;
+    /// let model = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear).train(&data)?;
+    /// let moved = model.with_weights(&Features::from_rows(&[[1.0]])?, &[-10.0])?;
+    /// assert_eq!(moved.decision_values(data.features())?, [-7.0, -9.0]);
+    /// # Ok::<(), svm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Unless the kernel is linear, and each machine has a row of the model's width and a finite bias.
+    pub fn with_weights(&self, weights: &Features, biases: &[f64]) -> Result<Self, Error> {
+        let (machines, columns) = (self.machines.len(), self.support_vectors.columns());
+        if (weights.rows(), weights.columns(), biases.len()) != (machines, columns, machines) {
+            return Err(Error::Shape(format!(
+                "the model needs {machines} by {columns} weights, and a bias for each row"
+            )));
+        }
+        let machine = |((old, w), &bias): ((&Machine, Row), &f64)| {
+            let new = Machine { classes: old.classes, ..Machine::new(vec![], vec![], bias) };
+            Ok(new.with_weights(Features::single_row(columns, w.nonzeros())?))
+        };
+        let machines = self.machines.iter().zip(weights.iter()).zip(biases).map(machine);
+        ModelBuilder(Self {
+            support_vectors: self.support_vectors.select(&[]),
+            support_rows: self.support_rows.as_ref().map(|_| Vec::new()),
+            machines: machines.collect::<Result<_, Error>>()?,
+            ..self.clone()
+        })
+        .build()
+    }
+
+    /// Whether the support vectors are as wide as the training data. Training records their rows. LIBSVM's format
+    /// does not, and its vectors end at their last nonzero.
+    pub(crate) fn has_exact_width(&self) -> bool {
+        self.support_rows.is_some()
+    }
+
+    /// Refuses a dense row that is too short, or too long for a width that is `exact`.
+    pub(crate) fn check_width(&self, given: usize, exact: bool) -> Result<(), Error> {
+        let width = self.support_vectors.columns();
+        if given == width || given > width && !exact {
+            return Ok(());
+        }
+        let what = match self.kernel {
+            Kernel::Precomputed => "kernel values, one for each training row",
+            _ => "features",
+        };
+        let least = if exact { "" } else { "at least " };
+        Err(Error::Shape(format!("the model takes {least}{width} {what}, not {given}")))
+    }
 }
 
 /// The parts of a [`Model`], not yet checked.

@@ -38,7 +38,8 @@ impl Model {
         })
     }
 
-    /// The [prediction](Self::predict) for one row, such as a slice.
+    /// The [prediction](Self::predict) for one row, such as a slice, in the units that the model was
+    /// trained in. A model from a file predicts raw data with `io::ModelFile::predict_row`.
     ///
     /// ```
     /// # use svm::{Dataset, Features, Formulation, Kernel, Trainer};
@@ -49,11 +50,15 @@ impl Model {
     /// ```
     ///
     /// # Errors
-    /// If a value is not finite, and as for [`decision_values`](Self::decision_values).
+    /// If a dense row has another length than the training rows, or a value is not finite, and as for
+    /// [`decision_values`](Self::decision_values).
     pub fn predict_one<'a>(&self, row: impl Into<Row<'a>>) -> Result<f64, Error> {
         let row = row.into();
         let features = match row.indices {
-            None => Features::dense(1, row.values.len(), row.values.to_vec())?,
+            None => {
+                self.check_width(row.values.len(), self.has_exact_width())?;
+                Features::dense(1, row.values.len(), row.values.to_vec())?
+            }
             Some(indices) => {
                 let columns = indices.last().map_or(0, |&last| last as usize + 1);
                 Features::single_row(columns.max(self.support_vectors().columns()), row.nonzeros())?
@@ -94,7 +99,8 @@ impl Model {
 
     /// For each row, the most probable label and the probability of each [class](Self::classes).
     /// The probabilities come one row after another. A one-class model has two for a row: normal
-    /// (+1), then outlier (−1).
+    /// (+1), then outlier (−1). They only rank f among the training rows' values, so as in LIBSVM
+    /// its label is the sign of f.
     ///
     /// # Errors
     /// If the model is a regression or was trained without probabilities, and as for
@@ -109,12 +115,21 @@ impl Model {
         if !self.is_calibrated() {
             return Err(Error::Unsupported("the model was trained without probabilities".into()));
         }
-        let labels = if self.kind() == Kind::OneClass { &[1.0, -1.0] } else { self.classes() };
-        let fill =
-            |_, values: &[f64], out: &mut [f64]| probability::probabilities(self, values, out);
-        let probabilities = self.map_rows(features, labels.len(), fill)?;
-        let likeliest = probabilities.chunks(labels.len()).map(|row| labels[first_largest(row)]);
-        Ok((likeliest.collect(), probabilities))
+        let is_one_class = self.kind() == Kind::OneClass;
+        let classes = if is_one_class { 2 } else { self.classes().len() };
+        let results = self.map_rows(features, 1 + classes, |_, values, out| {
+            probability::probabilities(self, values, &mut out[1..])?;
+            out[0] = match is_one_class {
+                true => self.decide(values),
+                false => self.classes()[first_largest(&out[1..])],
+            };
+            Ok(())
+        })?;
+        let rows = || results.chunks(1 + classes);
+        Ok((
+            rows().map(|row| row[0]).collect(),
+            rows().flat_map(|row| &row[1..]).copied().collect(),
+        ))
     }
 
     /// Turns each row's number and decision values into `width` results, without keeping them all.

@@ -1,38 +1,54 @@
 //! Data: on each line a label, then `index:value` pairs.
 
+use text::Quoted;
+
 use super::words;
 use crate::data::Dataset;
 use crate::data::rows::{Rows, try_push};
 use crate::io::data_file::{Target, refuse_arff};
-use crate::io::{DataFile, Error, Input, ReadOptions, Schema};
+use crate::io::{DataFile, Error, Input, ModelFile, ReadOptions, Schema};
 use crate::kernel::Kernel;
 
 pub(in crate::io) fn read(
     input: Input,
     options: &ReadOptions,
     target: Target,
+    outlier: Option<String>,
 ) -> Result<DataFile, Error> {
-    if target.is_some_and(|(_, schema)| schema.has_text_columns() || !schema.class_names.is_empty())
+    if target
+        .is_some_and(|file| file.schema.has_text_columns() || !file.schema.class_names.is_empty())
     {
         return Err(Error::invalid(
             "the model was trained on a table with text, so its data must be a table (*.csv or *.tsv)",
         ));
     }
     let precomputed = target
-        .map_or(options.precomputed, |(model, _)| matches!(model.kernel(), Kernel::Precomputed));
+        .map_or(options.precomputed, |file| matches!(file.model.kernel(), Kernel::Precomputed));
     let mut read = Lines::read(input, precomputed)?;
+    target.map_or(Ok(()), |file| read.check_for(file, precomputed))?;
 
     let mut warnings = Vec::new();
-    let mut schema = target.map_or_else(Schema::default, |(_, schema)| Schema {
+    let mut schema = target.map_or_else(Schema::default, |file| Schema {
         standardisation: None,
-        ..schema.clone()
+        ..file.schema.clone()
     });
+    if let Some(outlier) = outlier.as_ref().and_then(|label| label.parse::<f64>().ok()) {
+        read.labels
+            .iter_mut()
+            .for_each(|label| *label = if *label == outlier { -1.0 } else { 1.0 });
+    } else if let Some(label) = &options.outlier {
+        return Err(Error::invalid(format!(
+            "the outliers' label {} is not a number",
+            Quoted(label)
+        )));
+    }
+    schema.outlier = outlier;
     schema.zero_based =
-        !precomputed && target.map_or(read.first_zero.is_some(), |(_, schema)| schema.zero_based);
+        !precomputed && target.map_or(read.first_zero.is_some(), |file| file.schema.zero_based);
     let mut columns =
         read.largest_index.map_or(0, |index| index as usize + 1 - schema.first_index());
     if !precomputed {
-        columns = columns.max(target.map_or(0, |(model, _)| model.support_vectors().columns()));
+        columns = columns.max(target.map_or(0, |file| file.model.support_vectors().columns()));
     }
     if !schema.zero_based {
         let spare = u32::try_from(columns).unwrap_or(u32::MAX);
@@ -86,6 +102,10 @@ struct Lines {
     largest_index: Option<u32>,
     /// The first line with a feature at index 0.
     first_zero: Option<usize>,
+    /// The first line with the largest index.
+    widest: usize,
+    /// The first line of a precomputed kernel with nothing at index 0.
+    first_without_serial: Option<usize>,
 }
 
 impl Lines {
@@ -111,21 +131,64 @@ impl Lines {
                     "the line must start with a label; any number will do if it is unknown",
                 ));
             }
-            try_push(&mut read.labels, words::number(label)?)?;
+            try_push(&mut read.labels, label_of(label)?)?;
             try_push(&mut read.lines, line)?;
-            words::pairs(words.filter(|&word| !precomputed || word != "0:?"), &mut entries)?;
+            let words = words.map(|word| if precomputed && word == "0:?" { "0:0" } else { word });
+            words::pairs(words, &mut entries)?;
             let at_zero = entries.first().filter(|entry| entry.0 == 0).map(|entry| entry.1);
             let features = &entries[usize::from(precomputed && at_zero.is_some())..];
             if precomputed {
                 try_push(&mut read.serials, at_zero.unwrap_or(0.0))?;
+                read.first_without_serial = read.first_without_serial.or(at_zero.is_none().then_some(line));
             } else if at_zero.is_some() {
                 read.first_zero.get_or_insert(line);
             }
-            read.largest_index = read.largest_index.max(features.last().map(|entry| entry.0));
+            let last = features.last().map(|entry| entry.0);
+            if last > read.largest_index {
+                (read.largest_index, read.widest) = (last, line);
+            }
             Ok(read.rows.push(features)?)
         })?;
         if read.labels.is_empty() { Err(Error::invalid("the file has no rows")) } else { Ok(read) }
     }
+
+    /// Refuses rows that cannot be what the model was trained on.
+    fn check_for(&self, file: &ModelFile, precomputed: bool) -> Result<(), Error> {
+        let (width, first) = (file.model.support_vectors().columns(), file.schema.first_index());
+        let beyond =
+            self.largest_index.filter(|&index| index as usize >= width.saturating_add(first));
+        let kernel =
+            "the model's kernel is precomputed, so a row must hold kernel values and not features";
+        let (line, cause) = match (self.first_without_serial, beyond, self.first_zero) {
+            (Some(line), ..) => (line, format!("{kernel}: 0:? and then one for each training row")),
+            _ if !file.refuses_new_columns() => return Ok(()),
+            (_, Some(index), _) if precomputed => (
+                self.widest,
+                format!("{kernel}: the index {index} is past its {width} training rows"),
+            ),
+            (_, Some(index), _) => {
+                (self.widest, format!("the index {index} is past the model's {width} columns"))
+            }
+            (.., Some(line)) if first > 0 => {
+                (line, "the model's columns count from 1, not 0".into())
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(cause).at_line(line))
+    }
+}
+
+fn label_of(word: &str) -> Result<f64, Error> {
+    words::number(word).map_err(|error| {
+        let mut parts = word.trim_end_matches(',').split(',');
+        if !word.contains(',') || !parts.all(|part| part.parse::<i64>().is_ok()) {
+            return error;
+        }
+        Error::invalid(format!(
+            "{} is a list of labels, or has a decimal comma; a row takes one label, so train a model for each, or write a decimal point",
+            Quoted(word)
+        ))
+    })
 }
 
 /// Whether a line has several cells and no pair.

@@ -1,13 +1,13 @@
 //! Warnings about a table that can be read, but perhaps not as its author meant.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use text::Quoted;
 
 use super::Table;
-use super::categories::Positions;
 use super::missing::is_missing_label;
-use super::number::{is_date_or_amount, shared_unit};
+use super::number::{is_date, shared_unit, unit_of_amount};
+use crate::io::categories::Positions;
 
 /// Fewer rows than this can count up by chance.
 const LEAST_SERIAL_ROWS: usize = 20;
@@ -15,12 +15,15 @@ const LEAST_SERIAL_ROWS: usize = 20;
 const IDENTIFIERS: [&str; 7] = ["id", "uid", "key", "no", "nr", "number", "index"];
 /// Up to this many dates or amounts may well be meant as categories.
 const MOST_CODES: usize = 4;
-/// What spreadsheets and their users call a row that sums up the others.
-const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
 impl Table<'_> {
     pub(super) fn doubt_categories(&mut self, column: usize, categories: &[String]) {
-        let mut quantities = categories.iter().filter(|text| is_date_or_amount(text));
+        // Amounts share their units. In `1 Married` and `2 Single`, the words are not units.
+        let mut uses = HashMap::new();
+        let units = categories.iter().filter_map(|text| unit_of_amount(text));
+        units.for_each(|unit| *uses.entry(unit).or_insert(0) += 1);
+        let is_amount = |text: &str| unit_of_amount(text).is_some_and(|unit| uses[unit] > 1);
+        let mut quantities = categories.iter().filter(|text| is_date(text) || is_amount(text));
         let doubt = if let Some(unit) = shared_unit(categories) {
             format!("is read as categories; remove the unit {} to make it numbers", Quoted(unit))
         } else if categories.len() > 20 && 10 * categories.len() > 9 * self.sheet.rows() {
@@ -35,6 +38,20 @@ impl Table<'_> {
             return;
         };
         self.warnings.push(format!("{} {doubt}", self.describe(column)));
+    }
+
+    pub(super) fn doubt_full_stops(&mut self, column: usize, values: &[String]) {
+        let known: BTreeSet<_> = values.iter().map(String::as_str).collect();
+        let bare = values.iter().filter_map(|value| value.strip_suffix('.'));
+        if let Some(value) = bare.filter(|bare| !bare.is_empty()).find(|bare| known.contains(bare))
+        {
+            self.warnings.push(format!(
+                "{} has both {} and {}, which are taken as different",
+                self.describe(column),
+                Quoted(value),
+                Quoted(&format!("{value}."))
+            ));
+        }
     }
 
     /// Identifiers are whole numbers that are named as such, or that differ in every row and leave few gaps.
@@ -74,7 +91,8 @@ impl Table<'_> {
             ));
         }
         // Among classes of many rows, a class of one is likely to be a slip of the pen.
-        let (positions, mut rows) = (Positions::new(classes), vec![0; classes.len()]);
+        let mut positions = Positions::new(classes, self.options.keep_case);
+        let mut rows = vec![0; classes.len()];
         self.sheet
             .column(column)
             .filter_map(|cell| positions.get(cell))
@@ -84,18 +102,6 @@ impl Table<'_> {
             self.warnings.push(format!(
                 "only one row has the label {}; is it misspelt?",
                 Quoted(&classes[class])
-            ));
-        }
-    }
-
-    pub(super) fn doubt_last_row(&mut self) {
-        let Some(last) = self.sheet.rows().checked_sub(1) else { return };
-        let cell = self.sheet.cell(last, 0);
-        if SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':'))) {
-            self.warnings.push(format!(
-                "line {}: the row {} is taken for data; remove it if it sums up the others",
-                self.sheet.line(last),
-                Quoted(cell)
             ));
         }
     }

@@ -2,27 +2,34 @@
 
 use text::{Quoted, count};
 
-use super::categories::Positions;
 use super::faults::Faults;
 use super::missing::is_missing_label;
 use super::number::{self, Shape};
 use super::{Layout, Table, name_lines};
 use crate::data::Dataset;
 use crate::data::rows::Rows;
-use crate::io::{DataFile, DecimalMark, Error, Missing, Role};
+use crate::io::categories::Positions;
+use crate::io::cell::{Encoder, Outcome, UNSEEN};
+use crate::io::{Cell, Column, DataFile, DecimalMark, Error, Role};
 
 /// How one column's cells are read.
-enum Reading {
-    Number { feature: u32, if_missing: Option<f64> },
-    Indicators { first: u32, categories: Positions, warned: bool },
+enum Reading<'a> {
+    Feature {
+        encoder: Encoder<'a>,
+        warned: bool,
+    },
     NumericLabel,
-    TextLabel(Positions),
+    TextLabel(Positions<'a>),
+    /// It holds only the outliers' label.
+    OutlierLabel(Positions<'a>),
     Weight,
 }
 
 impl Table<'_> {
     pub(super) fn encode(mut self, layout: Layout) -> Result<DataFile, Error> {
-        let (mut readings, features) = readings(&layout);
+        let mut readings = readings(&layout);
+        let features = layout.schema.columns.iter().map(Column::features).sum();
+        let accepts_gaps = layout.schema.missing.is_some();
         let mark = self.decimal_mark(&layout)?;
         let has = |role| layout.columns().any(|(_, column)| column.role == role);
         let (labelled, weighted) = (has(Role::Label), has(Role::Weight));
@@ -35,22 +42,19 @@ impl Table<'_> {
             for &mut (column, ref mut reading) in &mut readings {
                 let cell = self.sheet.cell(row, column);
                 // A row to be predicted can do without its label and its weight.
-                let mut number = |optional: bool| {
+                let mut number = || {
                     let value = number::parse(cell, mark);
-                    if value.is_none() && !(optional && Shape::of(cell) == Shape::Missing) {
+                    if value.is_none() && !(accepts_gaps && Shape::of(cell) == Shape::Missing) {
                         faults.add(row, column, cell);
                     }
                     value
                 };
+                let is_known =
+                    || if accepts_gaps { !is_missing_label(cell) } else { !cell.is_empty() };
                 match reading {
-                    &mut Reading::Number { feature, if_missing } => {
-                        let value = number(if_missing.is_some());
-                        filled += usize::from(value.is_none());
-                        entries.extend(value.or(if_missing).map(|value| (feature, value)));
-                    }
-                    Reading::NumericLabel => label = number(layout.schema.missing.is_some()),
+                    Reading::NumericLabel => label = number(),
                     Reading::Weight => {
-                        weight = number(layout.schema.missing.is_some());
+                        weight = number();
                         if weight.is_some_and(|weight| weight < 0.0) {
                             return Err(self.fault(row, column, "holds a negative weight"));
                         }
@@ -62,27 +66,31 @@ impl Table<'_> {
                         return Err(self.fault(row, column, cause));
                     }
                     Reading::TextLabel(classes) => {
-                        let is_known = |_: &usize| match layout.schema.missing {
-                            Some(_) => !is_missing_label(cell),
-                            None => !cell.is_empty(),
-                        };
-                        label = classes.get(cell).filter(is_known).map(|class| class as f64);
-                        if label.is_none() && layout.schema.missing.is_none() {
+                        label = classes.get(cell).filter(|_| is_known()).map(|class| class as f64);
+                        if label.is_none() && !accepts_gaps {
                             faults.add(row, column, cell);
                         }
                     }
-                    Reading::Indicators { first, categories, warned } => match categories.get(cell)
-                    {
-                        Some(category) => entries.push((*first + category as u32, 1.0)),
-                        None if std::mem::replace(warned, true) => {}
-                        None => {
-                            let cause = format!(
-                                "holds {}, which training never saw; such cells count as no category",
-                                Quoted(cell)
-                            );
-                            self.warnings.push(self.fault(row, column, &cause).to_string());
+                    Reading::OutlierLabel(outlier) => {
+                        label = is_known().then(|| outlier.get(cell).map_or(1.0, |_| -1.0));
+                        if label.is_none() && !accepts_gaps {
+                            faults.add(row, column, cell);
                         }
-                    },
+                    }
+                    Reading::Feature { encoder, warned } => {
+                        match encoder.encode(Cell::Text(cell), mark, &mut entries) {
+                            Outcome::Read | Outcome::GapAs(_) => {}
+                            Outcome::Filled => filled += 1,
+                            Outcome::Unseen if std::mem::replace(warned, true) => {}
+                            Outcome::Unseen => {
+                                let cause = format!("holds {}, {UNSEEN}", Quoted(cell));
+                                self.warnings.push(self.fault(row, column, &cause).to_string());
+                            }
+                            Outcome::Missing | Outcome::NotANumber | Outcome::Ambiguous(_) => {
+                                faults.add(row, column, cell)
+                            }
+                        }
+                    }
                 }
             }
             rows.push(&entries)?;
@@ -113,12 +121,7 @@ impl Table<'_> {
     }
 
     pub(super) fn decimal_mark(&self, layout: &Layout) -> Result<DecimalMark, Error> {
-        let numeric = layout.columns().filter(|(_, column)| match column.role {
-            Role::Number | Role::Weight => true,
-            Role::Label => layout.schema.class_names.is_empty(),
-            Role::Text { .. } | Role::Ignored => false,
-        });
-        let numeric: Vec<_> = numeric.map(|(source, _)| source).collect();
+        let numeric: Vec<_> = layout.numeric_columns().collect();
         self.options.decimal_mark.map_or_else(|| number::decimal_mark(&self.sheet, &numeric), Ok)
     }
 
@@ -127,27 +130,24 @@ impl Table<'_> {
     }
 }
 
-/// Each column of the table that is used, with how to read it, and the number of features in all.
-fn readings(Layout { schema, sources }: &Layout) -> (Vec<(usize, Reading)>, usize) {
-    let (mut readings, mut features) = (Vec::new(), 0);
-    for (column, source) in schema.columns.iter().zip(sources) {
-        let reading = match &column.role {
-            Role::Number => Reading::Number {
-                feature: features as u32,
-                if_missing: column.mean.filter(|_| schema.missing == Some(Missing::Mean)),
-            },
-            Role::Text { categories } => Reading::Indicators {
-                first: features as u32,
-                categories: Positions::new(categories),
-                warned: false,
-            },
+/// Each column of the table that is used, with how to read it.
+fn readings(Layout { schema, sources }: &Layout) -> Vec<(usize, Reading<'_>)> {
+    let mut encoders = Encoder::all(schema);
+    let positions = |values| Positions::new(values, schema.keep_case);
+    let readings = schema.columns.iter().zip(sources).filter_map(|(column, &source)| {
+        let reading = match column.role {
+            Role::Number | Role::Text { .. } => {
+                Reading::Feature { encoder: encoders.next()?, warned: false }
+            }
+            Role::Label if schema.outlier.is_some() => {
+                Reading::OutlierLabel(positions(schema.outlier.as_slice()))
+            }
             Role::Label if schema.class_names.is_empty() => Reading::NumericLabel,
-            Role::Label => Reading::TextLabel(Positions::new(&schema.class_names)),
+            Role::Label => Reading::TextLabel(positions(&schema.class_names)),
             Role::Weight => Reading::Weight,
-            Role::Ignored => continue,
+            Role::Ignored => return None,
         };
-        features += column.features();
-        readings.extend(source.map(|source| (source, reading)));
-    }
-    (readings, features)
+        Some((source?, reading))
+    });
+    readings.collect()
 }

@@ -34,6 +34,20 @@ impl Faults {
         faults.sort_by_key(|&(_, (row, _))| row);
         let Some(&(_, (first_row, _))) = faults.first() else { return Ok(()) };
 
+        // A row that is not data is the cause of all its faults. The last such row may follow true gaps.
+        let last_row = self.rows.last().copied();
+        for row in faults.iter().take(LISTED).map(|fault| fault.1.0).chain(last_row) {
+            if let Some(cause) = table.stray(row, layout, mark) {
+                return Err(Error::invalid(cause).at_line(table.sheet.line(row)));
+            }
+        }
+
+        for &((column, missing), (_, cells)) in &faults {
+            if missing && cells == table.sheet.rows() && cells > 1 && !table.is_for_model {
+                table.require_values(column)?;
+            }
+        }
+
         // The columns for which the advice can only be general.
         let (mut lines, mut unexplained) = (Vec::new(), Vec::new());
         for &((column, missing), (row, cells)) in faults.iter().take(LISTED) {
@@ -87,8 +101,17 @@ fn remedy(cell: &str) -> String {
         None if cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false") => {
             "; write True and False as numbers, such as 1 and 0".into()
         }
+        None if is_ledger_negative(cell) => {
+            "; write a negative number with its minus sign in front".into()
+        }
         None => String::new(),
     }
+}
+
+/// As `(12.5)` and `12.5-` are.
+fn is_ledger_negative(cell: &str) -> bool {
+    let bracketed = cell.strip_prefix('(').and_then(|cell| cell.strip_suffix(')'));
+    bracketed.or(cell.strip_suffix('-')).is_some_and(|amount| Shape::of(amount) == Shape::Number)
 }
 
 /// The ways out where labels that should be numbers are not.

@@ -1,20 +1,20 @@
 //! Whether a table's first row names its columns, and which column a name means.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use text::Quoted;
 
-use super::folded;
 use super::number::{self, Shape};
 use super::sheet::Sheet;
+use crate::io::categories::folded;
 use crate::io::{Error, ReadOptions, Role, Schema};
 
 /// The names of a sheet's columns, which are all absent if it has no header.
-pub(super) struct Names(pub Vec<Option<String>>);
+pub(in crate::io) struct Names(pub Vec<Option<String>>);
 
 impl Names {
     /// Takes the header out of the sheet, if it has one. `schema` is that of the model that the table is for.
-    pub fn take(
+    pub(super) fn take(
         sheet: &mut Sheet,
         options: &ReadOptions,
         schema: Option<&Schema>,
@@ -64,16 +64,34 @@ impl Names {
         Ok(None)
     }
 
-    pub fn absent(&self, column: &str) -> Error {
+    /// [Finds](Self::find) each of several names. A column that has exactly one of them is never taken for another.
+    pub fn find_each(&self, wanted: &[&str]) -> Result<Vec<Option<usize>>, Error> {
+        // A search for each name would be slow on the widest tables.
+        let mut unique = HashMap::with_capacity(self.0.len());
+        for (column, name) in self.0.iter().enumerate() {
+            unique.entry(name.as_deref()).and_modify(|found| *found = None).or_insert(Some(column));
+        }
+        let is_free =
+            |&column: &usize| self.0[column].as_deref().is_none_or(|name| !wanted.contains(&name));
+        let find = |&name: &&str| match unique.get(&Some(name)) {
+            Some(&Some(column)) => Ok(Some(column)),
+            _ => Ok(self.find(name)?.filter(is_free)),
+        };
+        wanted.iter().map(find).collect()
+    }
+
+    /// `holder` is what has the names, such as "the header".
+    pub fn absent(&self, column: &str, holder: &str) -> Error {
         let known: Vec<_> =
             self.0.iter().flatten().take(30).map(|name| Quoted(name).to_string()).collect();
         let more = if self.0.len() > known.len() { ", …" } else { "" };
         Error::invalid(match self.exist() {
             true => format!(
-                "there is no column {}; the header has {}{more}",
+                "there is no column {}; {holder} has {}{more}",
                 Quoted(column),
                 known.join(", ")
             ),
+            false if self.0.is_empty() => format!("there is no column {}", Quoted(column)),
             false => format!(
                 "there is no column {}; the table has {} columns and no header",
                 Quoted(column),

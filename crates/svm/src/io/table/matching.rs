@@ -1,24 +1,27 @@
 //! Finds a model's columns in a table that it is to predict.
 
-use std::collections::HashMap;
-
 use text::Quoted;
 
 use super::missing::is_missing_label;
-use super::{Layout, Table, categories, name_lines, number};
+use super::{Layout, Table, name_lines, number};
+use crate::io::categories::{Positions, distinct};
 use crate::io::options::Label;
-use crate::io::{Column, Error, Missing, Role, Schema};
-use crate::model::Model;
+use crate::io::{Column, Error, Missing, ModelFile, Role, Schema};
+use crate::kernel::Kernel;
 
 impl Table<'_> {
-    pub(super) fn match_model(&mut self, model: &Model, schema: &Schema) -> Result<Layout, Error> {
+    pub(super) fn match_model(&mut self, file: &ModelFile) -> Result<Layout, Error> {
+        let schema = &file.schema;
         let missing = self.options.missing.or(schema.missing);
         if missing == Some(Missing::Mean) && schema.missing != missing {
             return Err(Error::invalid("the model holds no means; train it with --missing mean"));
         }
-        let schema = Schema { standardisation: None, missing, ..schema.clone() };
+        let (keep_case, outlier) =
+            (schema.keep_case || self.options.keep_case, self.outlier.clone());
+        let schema =
+            Schema { standardisation: None, missing, keep_case, outlier, ..schema.clone() };
         let mut layout = match schema.columns.is_empty() {
-            true => self.match_numbers(model.support_vectors().columns(), schema)?,
+            true => self.match_numbers(file, schema)?,
             false => self.match_columns(schema)?,
         };
         if !self.sheet.skipped.is_empty() {
@@ -33,11 +36,11 @@ impl Table<'_> {
         let label =
             layout.columns().find(|(_, column)| column.role == Role::Label).map(|(at, _)| at);
         if let Some(column) = label.filter(|_| !layout.schema.class_names.is_empty()) {
-            let known = categories::Positions::new(&layout.schema.class_names);
+            let mut known = Positions::new(&layout.schema.class_names, keep_case);
             let is_new = |cell: &&str| {
                 known.get(cell).is_none() && !(missing.is_some() && is_missing_label(cell))
             };
-            let new = categories::distinct(self.sheet.column(column).filter(is_new)).0;
+            let new = distinct(self.sheet.column(column).filter(is_new), keep_case, |_| false).0;
             if !new.is_empty() && self.sheet.column(column).all(|cell| known.get(cell).is_none()) {
                 self.warnings.push(format!(
                     "no label is one of the model's classes: the table has {} where training had the likes of {}",
@@ -71,7 +74,9 @@ impl Table<'_> {
         // A model may know of no label column, and still be scored against one.
         if let Some(at) = label.flatten()
             && schema.columns.iter().all(|column| column.role != Role::Label)
-            && (!schema.class_names.is_empty() || number::is_numeric(self.sheet.column(at)))
+            && (!schema.class_names.is_empty()
+                || schema.outlier.is_some()
+                || number::is_numeric(self.sheet.column(at)))
         {
             schema.columns.push(Column::new(self.names.0[at].clone(), Role::Label));
             sources.push(Some(at));
@@ -97,7 +102,14 @@ impl Table<'_> {
     }
 
     /// For a model that knows nothing of columns, as one in LIBSVM's format.
-    fn match_numbers(&mut self, features: usize, mut schema: Schema) -> Result<Layout, Error> {
+    fn match_numbers(&mut self, file: &ModelFile, mut schema: Schema) -> Result<Layout, Error> {
+        let features = file.model.support_vectors().columns();
+        let needed = match file.model.kernel() {
+            Kernel::Precomputed => {
+                format!("the model's kernel is precomputed, and needs {features} kernel values")
+            }
+            _ => format!("the model has {features} features"),
+        };
         let count = |roles: &[Role]| roles.iter().filter(|&role| *role == Role::Number).count();
         let mut roles = self.roles_from_options()?;
         if let Some(label) = roles
@@ -109,17 +121,14 @@ impl Table<'_> {
                 roles[label] = Role::Number;
             } else if count(&roles) != features {
                 let cause = format!(
-                    "the model has {features} features, but the table has {} columns; say which are not features with --label, --weight or --ignore",
+                    "{needed}, but the table has {} columns; say which are not features with --label, --weight or --ignore",
                     count(&roles) + 1
                 );
                 return Err(Error::invalid(cause));
             }
         }
-        if count(&roles) < features {
-            return Err(Error::invalid(format!(
-                "the model has {features} features, but the table has {}",
-                count(&roles)
-            )));
+        if file.check_width(count(&roles)).is_err() {
+            return Err(Error::invalid(format!("{needed}, but the table has {}", count(&roles))));
         }
         let source = |(column, role): (usize, &Role)| {
             Some(column).filter(|&column| *role == Role::Number || !self.is_blank(column))
@@ -137,50 +146,32 @@ impl Table<'_> {
     }
 
     fn sources_by_name(&self, schema: &Schema) -> Result<Vec<Option<usize>>, Error> {
-        // A search for each name would be slow on the widest tables.
-        let mut unique = HashMap::new();
-        for (column, name) in self.names.0.iter().enumerate() {
-            unique.entry(name.as_deref()).and_modify(|found| *found = None).or_insert(Some(column));
-        }
-        let source = |column: &Column| {
-            let name = column.name.as_deref().unwrap_or_default();
-            match unique.get(&Some(name)) {
-                _ if column.role == Role::Ignored => Ok(None),
-                Some(&Some(source)) => Ok(Some(source)),
-                _ => match self.names.find(name)? {
-                    None if column.features() > 0 => Err(self.names.absent(name)),
-                    found => Ok(found),
-                },
+        let is_used = |column: &&Column| column.role != Role::Ignored;
+        let used = schema.columns.iter().filter(is_used);
+        let wanted: Vec<_> =
+            used.map(|column| column.name.as_deref().unwrap_or_default()).collect();
+        let mut found = self.names.find_each(&wanted)?.into_iter().zip(wanted);
+        let source = |column: &Column| match is_used(&column).then(|| found.next()).flatten() {
+            Some((None, name)) if column.features() > 0 => {
+                Err(self.names.absent(name, "the header"))
             }
+            source => Ok(source.and_then(|source| source.0)),
         };
         schema.columns.iter().map(source).collect()
     }
 
-    /// The table may have all of the training table's columns, all but its label, or only its features.
-    /// Failing that, it may have those beside the `spare` columns, to which the options give other uses.
+    /// If the table has too many columns, it tries without the `spare` ones, to which the options give other uses.
     fn sources_by_position(
         &self,
         schema: &Schema,
         spare: &[usize],
     ) -> Result<Vec<Option<usize>>, Error> {
-        let choices: [fn(&Column) -> bool; 3] =
-            [|_| true, |column| column.role != Role::Label, |column| column.features() > 0];
-        let count = |wanted: fn(&Column) -> bool| {
-            schema.columns.iter().filter(|column| wanted(column)).count()
-        };
-        let fit = |mut columns: Vec<usize>| {
-            let wanted = choices.into_iter().find(|&wanted| count(wanted) == columns.len())?;
-            let mut columns = columns.drain(..);
-            let source = |column| if wanted(column) { columns.next() } else { None };
-            Some(schema.columns.iter().map(source).collect::<Vec<_>>())
-        };
-        let columns = || 0..self.sheet.columns();
-        let rest = || fit(columns().filter(|column| !spare.contains(column)).collect());
-        fit(columns().collect()).or_else(rest).ok_or_else(|| {
-            let (found, all, features) = (self.sheet.columns(), count(choices[0]), count(choices[2]));
-            Error::invalid(format!(
-                "the table has {found} columns, but the model needs {all} as in training, or its {features} features alone"
-            ))
+        let found = self.sheet.columns();
+        let rest: Vec<_> = (0..found).filter(|column| !spare.contains(column)).collect();
+        let sources =
+            schema.sources_in_order(0..found).or_else(|| schema.sources_in_order(rest.into_iter()));
+        sources.ok_or_else(|| {
+            Error::invalid(format!("the table has {found} columns, but {}", schema.widths_needed()))
         })
     }
 

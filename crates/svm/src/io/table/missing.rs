@@ -1,13 +1,13 @@
 //! Missing cells: rows to drop, and means to fill in.
 
-use text::count;
+use text::{Quoted, count};
 
 use super::number::{self, Shape};
 use super::{Layout, Table, name_lines};
 use crate::io::{Error, Role};
 
 /// Unlike the other ways to say "missing", a dash and "none" are usual names for a class.
-pub(super) fn is_missing_label(cell: &str) -> bool {
+pub(in crate::io) fn is_missing_label(cell: &str) -> bool {
     Shape::of(cell) == Shape::Missing && cell != "-" && !cell.eq_ignore_ascii_case("none")
 }
 
@@ -28,6 +28,12 @@ impl Table<'_> {
             numbers.iter().try_for_each(|&column| self.require_values(column))?;
             return Err(Error::invalid("every row has a missing cell, so none is left"));
         }
+        let footer = complete.iter().rposition(|complete| !complete);
+        let summary = footer.and_then(|row| {
+            let (line, name) = (sheet.line(row), Quoted(self.summary_name(row)?));
+            Some(format!("line {line}: the row {name} seems to sum up the others, and is left out"))
+        });
+        self.warnings.extend(summary);
         let dropped = self.sheet.skip_unless(&complete);
         if !dropped.is_empty() {
             self.warnings.push(format!(
@@ -55,7 +61,7 @@ impl Table<'_> {
         Ok(())
     }
 
-    fn require_values(&self, column: usize) -> Result<(), Error> {
+    pub(super) fn require_values(&self, column: usize) -> Result<(), Error> {
         if self.sheet.column(column).any(|cell| Shape::of(cell) != Shape::Missing) {
             return Ok(());
         }

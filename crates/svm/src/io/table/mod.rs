@@ -3,24 +3,24 @@
 //! The text becomes a [`Sheet`] of cells, its header is taken out, each column gets a role, rows with
 //! missing cells are dropped if the options ask, and the rest are encoded as features.
 
-mod categories;
 mod doubts;
 mod encode;
 mod faults;
 mod header;
 mod matching;
 mod missing;
-mod number;
+pub(super) mod number;
 mod roles;
 mod sheet;
+mod strays;
 
 use text::Quoted;
 
-pub(super) use self::categories::folded;
-use self::header::Names;
+pub(super) use self::header::Names;
+pub(super) use self::missing::is_missing_label;
 use self::sheet::Sheet;
 use super::data_file::{Target, refuse_arff};
-use super::{Column, DataFile, Error, Input, KeptColumn, ReadOptions, Schema};
+use super::{Column, DataFile, Error, Input, KeptColumn, ReadOptions, Role, Schema};
 
 struct Table<'a> {
     sheet: Sheet,
@@ -28,6 +28,8 @@ struct Table<'a> {
     options: &'a ReadOptions,
     /// Whether a trained model has settled what each column holds.
     is_for_model: bool,
+    /// The label that marks a one-class SVM's outliers.
+    outlier: Option<String>,
     warnings: Vec<String>,
 }
 
@@ -45,18 +47,39 @@ impl Layout {
             .zip(&self.schema.columns)
             .filter_map(|(&at, column)| Some((at?, column)))
     }
+
+    /// The positions of those that hold numbers.
+    pub fn numeric_columns(&self) -> impl Iterator<Item = usize> {
+        let numeric = self.columns().filter(|(_, column)| match column.role {
+            Role::Number | Role::Weight => true,
+            Role::Label => self.schema.class_names.is_empty() && self.schema.outlier.is_none(),
+            Role::Text { .. } | Role::Ignored => false,
+        });
+        numeric.map(|(source, _)| source)
+    }
 }
 
-pub(super) fn read(input: Input, options: &ReadOptions, target: Target) -> Result<DataFile, Error> {
+pub(super) fn read(
+    input: Input,
+    options: &ReadOptions,
+    target: Target,
+    outlier: Option<String>,
+) -> Result<DataFile, Error> {
     let text = input.into_string()?;
     text.lines()
         .find(|line| !line.is_empty() && !line.starts_with('%'))
         .map_or(Ok(()), refuse_arff)?;
     let mut sheet = Sheet::parse(&text)?;
     drop(text);
-    let names = Names::take(&mut sheet, options, target.map(|(_, schema)| schema))?;
-    let mut table =
-        Table { sheet, names, options, is_for_model: target.is_some(), warnings: Vec::new() };
+    let names = Names::take(&mut sheet, options, target.map(|file| &file.schema))?;
+    let mut table = Table {
+        sheet,
+        names,
+        options,
+        is_for_model: target.is_some(),
+        outlier,
+        warnings: Vec::new(),
+    };
     if let Some(line) = table.sheet.last_title {
         table
             .warnings
@@ -64,7 +87,7 @@ pub(super) fn read(input: Input, options: &ReadOptions, target: Target) -> Resul
     }
     let kept = options.kept.iter().map(|column| table.keep(column)).collect::<Result<_, _>>()?;
     let layout = match target {
-        Some((model, schema)) => table.match_model(model, schema)?,
+        Some(file) => table.match_model(file)?,
         None => table.infer()?,
     };
     Ok(DataFile { kept, ..table.encode(layout)? })
@@ -88,7 +111,10 @@ impl Table<'_> {
     fn resolve(&self, column: &str) -> Result<usize, Error> {
         let numbered =
             (0..self.sheet.columns()).find(|&at| column.parse() == Ok(self.sheet.number(at)));
-        self.names.find(column.trim())?.or(numbered).ok_or_else(|| self.names.absent(column))
+        self.names
+            .find(column.trim())?
+            .or(numbered)
+            .ok_or_else(|| self.names.absent(column, "the header"))
     }
 
     fn resolve_all(&self, columns: &[String]) -> Result<Vec<usize>, Error> {

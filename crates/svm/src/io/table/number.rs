@@ -1,6 +1,7 @@
 //! Numbers as spreadsheets write them.
 
 use text::Quoted;
+use unicode_normalization::UnicodeNormalization;
 
 use super::sheet::Sheet;
 use crate::io::{DecimalMark, Error};
@@ -10,7 +11,7 @@ const SIGNS: &str = "$€£¥₹₩%‰°";
 
 /// What a cell looks like, before the decimal mark is known.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
+pub(in crate::io) enum Shape {
     Number,
     /// Digits without letters that are not a number, such as a date or "12 %".
     Digits,
@@ -57,30 +58,58 @@ pub(super) fn is_numeric<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
 
 /// As `2024-01-31`, `1 Jan 24`, `9:30`, `$1,200`, `12 %` and `3 kg` are, and `20-30`, `65+` and `A31` are not.
 pub(super) fn is_date_or_amount(text: &str) -> bool {
-    const MONTHS: [&str; 12] =
-        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    is_date(text) || unit_of_amount(text).is_some()
+}
+
+/// A date or a time of day. `5. Separated` and `1: Married` are neither.
+pub(super) fn is_date(text: &str) -> bool {
+    const MONTHS: [&str; 12] = [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ];
+    let numbers = text.split(|c: char| !c.is_numeric()).filter(|part| !part.is_empty()).count();
+    // Between a day and a year, the first three letters will do, as in other languages.
     let is_month = |word: &str| {
-        MONTHS
-            .iter()
-            .any(|month| word.get(..3).is_some_and(|start| month.eq_ignore_ascii_case(start)))
+        let start = if numbers > 1 { word.get(..3) } else { Some(word) };
+        start.filter(|start| start.len() >= 3).is_some_and(|start| {
+            let mut starts = MONTHS.iter().filter_map(|month| month.get(..start.len()));
+            starts.any(|month| month.eq_ignore_ascii_case(start))
+        })
     };
-    let is_digits = |text: &str| {
-        text.starts_with(|c: char| c.is_ascii_digit())
-            && text.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,'’".contains(c))
-    };
+    let is_time = |three: &[u8]| matches!(three, [b'0'..=b'9', b':', b'0'..=b'9']);
     let groups: Vec<_> = text.split(['-', '/']).collect();
-    let is_date = text.contains(':')
-        || text.split(|c: char| !c.is_alphabetic()).any(is_month)
+    text.as_bytes().windows(3).any(is_time)
+        || numbers > 0 && text.split(|c: char| !c.is_alphabetic()).any(is_month)
         || groups.len() > 2 && groups.iter().all(|group| is_digits(group))
-        || matches!(groups[..], [year, month] if year.len() == 4 && month.len() == 2 && is_digits(year));
-    let unit = |word: &str| word.chars().all(char::is_alphabetic);
-    let amount = match text.rsplit_once(' ') {
-        Some((amount, word)) if unit(word) => amount,
-        _ => text,
+        || matches!(groups[..], [year, month] if year.len() == 4 && month.len() == 2 && is_digits(year))
+}
+
+/// For an amount, the word that follows it, which may be empty.
+pub(super) fn unit_of_amount(text: &str) -> Option<&str> {
+    let (amount, unit) = match text.rsplit_once(' ') {
+        Some((amount, word)) if word.chars().all(char::is_alphabetic) => (amount, word),
+        _ => (text, ""),
     };
+    // In `2. Single`, `2) Single` and `2 - Single`, the number counts the items of a list.
+    let is_item = !unit.is_empty() && amount.ends_with(['.', ')', '-']);
     let amount =
         amount.trim_matches(|c: char| c.is_whitespace() || SIGNS.contains(c) || "()-−".contains(c));
-    text.contains(char::is_numeric) && (is_date || is_digits(amount.trim_start_matches('+')))
+    (!is_item && is_digits(amount.trim_start_matches('+'))).then_some(unit)
+}
+
+fn is_digits(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,'’".contains(c))
 }
 
 /// The `$` of `$1,200`, or the `%` of `12 %`.
@@ -106,7 +135,11 @@ pub(super) fn shared_unit(values: &[String]) -> Option<&str> {
 }
 
 /// A finite number, whose whole part may be in groups of three digits.
-pub(super) fn parse(cell: &str, mark: DecimalMark) -> Option<f64> {
+pub(in crate::io) fn parse(cell: &str, mark: DecimalMark) -> Option<f64> {
+    // East Asian keyboards type digits at full width.
+    if !cell.is_ascii() && cell.contains(|c| ('０'..='９').contains(&c)) {
+        return parse(&cell.nfkc().collect::<String>(), mark);
+    }
     let (mark, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let finite = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());
     if let Some(value) = finite(cell).filter(|_| mark == '.' || !cell.contains('.')) {

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use text::Quoted;
 
 use super::number::{self, Shape};
-use super::{Layout, Table, categories};
+use super::{Layout, Table};
+use crate::io::categories::{distinct, is_frame_gap};
 use crate::io::options::Label;
 use crate::io::{Column, DecimalMark, Error, Missing, Role, Schema};
 use crate::model::Kind;
@@ -13,7 +14,10 @@ use crate::model::Kind;
 impl Table<'_> {
     pub(super) fn infer(&mut self) -> Result<Layout, Error> {
         let mut roles = self.roles_from_options()?;
-        if self.options.kind == Some(Kind::OneClass) && self.options.label == Label::Last {
+        if self.options.kind == Some(Kind::OneClass)
+            && self.options.label == Label::Last
+            && self.outlier.is_none()
+        {
             self.reconsider_label(&mut roles);
         }
         let as_text = self.resolve_all(&self.options.text)?;
@@ -21,7 +25,8 @@ impl Table<'_> {
             matches!(role, Role::Number | Role::Label)
                 && (as_text.contains(&column)
                     || !number::is_numeric(self.sheet.column(column))
-                    || *role == Role::Label && self.has_codes_for_classes(column))
+                    || *role == Role::Label
+                        && (self.outlier.is_some() || self.has_codes_for_classes(column)))
         };
         let is_text: Vec<_> = roles.iter().enumerate().map(is_text).collect();
 
@@ -36,19 +41,22 @@ impl Table<'_> {
             self.drop_incomplete(&numbers, text.into_iter().find(|&at| roles[at] == Role::Label))?;
         }
 
-        let (mut schema, mut names) = (Schema { missing, ..Schema::default() }, HashSet::new());
+        let (keep_case, outlier) = (self.options.keep_case, self.outlier.clone());
+        let mut schema = Schema { missing, keep_case, outlier, ..Schema::default() };
+        let mut names = HashSet::new();
         for (column, mut role) in roles.into_iter().enumerate() {
             match role {
                 Role::Number if is_text[column] => {
-                    let categories = self.categories(column);
+                    // Prediction must know which categories a data frame reads as gaps.
+                    let categories = self.categories(column, is_frame_gap);
                     if !as_text.contains(&column) {
                         self.doubt_categories(column, &categories);
                     }
                     role = Role::Text { categories };
                 }
                 Role::Number => self.doubt_identifier(column),
-                Role::Label if is_text[column] => {
-                    schema.class_names = self.categories(column);
+                Role::Label if is_text[column] && schema.outlier.is_none() => {
+                    schema.class_names = self.categories(column, |_| false);
                     self.doubt_classes(column, &schema.class_names);
                 }
                 _ => {}
@@ -66,7 +74,7 @@ impl Table<'_> {
                 "the table has no column of features; cells must be separated by commas, semicolons, tabs or blanks",
             ));
         }
-        self.doubt_last_row();
+        self.doubt_summaries();
         let mut layout = Layout { sources: (0..schema.columns.len()).map(Some).collect(), schema };
         if missing == Some(Missing::Mean) {
             self.measure_means(&mut layout)?;
@@ -150,11 +158,13 @@ impl Table<'_> {
             && self.sheet.column(column).any(number::is_code)
     }
 
-    fn categories(&mut self, column: usize) -> Vec<String> {
-        let (categories, merged) = categories::distinct(self.sheet.column(column));
+    fn categories(&mut self, column: usize, preferred: fn(&str) -> bool) -> Vec<String> {
+        let (categories, merged) =
+            distinct(self.sheet.column(column), self.options.keep_case, preferred);
+        self.doubt_full_stops(column, &categories);
         if merged {
             self.warnings.push(format!(
-                "in {}, values that differ only in letter case or in how they are typed are taken as one",
+                "in {}, values that differ only in letter case or in how they are typed are taken as one; --keep-case keeps letter case apart",
                 self.describe(column)
             ));
         }

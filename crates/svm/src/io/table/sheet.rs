@@ -139,7 +139,7 @@ impl Sheet {
                 sheet.text.try_reserve(record.as_slice().len())?;
                 for cell in record
                     .iter()
-                    .map(str::trim)
+                    .map(|cell| cell.trim().trim_end_matches('\0'))
                     .filter(|cell| separator != BLANK || !cell.is_empty())
                 {
                     // A blank before a quote hides the quote from the reader.
