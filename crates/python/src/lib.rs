@@ -6,6 +6,7 @@ mod error;
 mod model;
 mod options;
 mod quadratic;
+mod rows;
 mod threads;
 mod trainer;
 

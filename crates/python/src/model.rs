@@ -1,15 +1,18 @@
 //! A trained model: its predictions, its parts and its files.
 
+use std::ffi::CString;
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray1, ToPyArray};
+use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
-use svm::io::{DataFormat, DecimalMark, Input, ModelFile, ModelFormat, ReadOptions, Role};
-use svm::{Calibration, Features, Kernel, KktReport, Loss, Machine, Multiclass, Summary};
+use svm::io::{Batch, ModelFile, ModelFormat, Role};
+use svm::{Calibration, Dataset, Features, Kernel, KktReport, Loss, Machine, Multiclass, Summary};
 
-use crate::arrays::{self, Data, Matrix, counted_from, positions};
-use crate::error::Result;
+use crate::arrays::{self, Matrix, Vector, copied, counted_from, positions};
+use crate::error::{Result, invalid};
+use crate::rows::Rows;
 use crate::threads;
 
 /// Prediction copies this many rows at a time, and looks for Ctrl-C in between.
@@ -53,19 +56,14 @@ impl Model {
         Ok(py.detach(|| self.0.save(path))?)
     }
 
-    fn predict<'py>(
-        &self,
-        py: Python<'py>,
-        x: Matrix,
-        threads: Option<usize>,
-    ) -> Result<Array<'py>> {
+    fn predict<'py>(&self, py: Python<'py>, x: Rows, threads: Option<usize>) -> Result<Array<'py>> {
         self.by_blocks(py, x, threads, svm::Model::predict)
     }
 
     fn decision_values<'py>(
         &self,
         py: Python<'py>,
-        x: Matrix,
+        x: Rows,
         threads: Option<usize>,
     ) -> Result<Array<'py>> {
         self.by_blocks(py, x, threads, svm::Model::decision_values)
@@ -74,7 +72,7 @@ impl Model {
     fn probabilities<'py>(
         &self,
         py: Python<'py>,
-        x: Matrix,
+        x: Rows,
         threads: Option<usize>,
     ) -> Result<Array<'py>> {
         self.by_blocks(py, x, threads, |model, rows| Ok(model.predict_probabilities(rows)?.1))
@@ -86,13 +84,28 @@ impl Model {
         Ok(pooled(py, threads, || Ok(self.0.model.margin()))?.into_pyarray(py))
     }
 
-    fn kkt(&self, py: Python, data: Data, threads: Option<usize>) -> Result<Vec<Kkt>> {
-        let data = data.to_dataset()?;
-        let margins = pooled(py, threads::count(threads), || {
-            let scaled = self.0.schema.standardisation.as_ref().map(|by| data.standardised(by));
-            Ok(self.0.model.margins(scaled.transpose()?.as_ref().unwrap_or(&data))?)
-        })?;
+    fn kkt(
+        &self,
+        py: Python,
+        data: (Rows, Vector, Option<Vector>),
+        threads: Option<usize>,
+    ) -> Result<Vec<Kkt>> {
+        let (x, labels, weights) = data;
+        let batch = x.batch(&self.0, 0..x.len())?;
+        warn(py, &batch, &mut Vec::new())?;
+        let mut data = Dataset::new(batch.features().clone(), copied(labels.as_array()))?;
+        if let Some(weights) = weights {
+            data = data.with_weights(copied(weights.as_array()))?;
+        }
+        let margins = pooled(py, threads::count(threads), || Ok(self.0.model.margins(&data)?))?;
         Ok(margins.into_iter().map(|margins| margins.kkt.into()).collect())
+    }
+
+    /// This linear model with another w and b for each machine.
+    fn with_weights(&self, weights: Matrix, biases: Vector) -> Result<Self> {
+        let weights = weights.to_features(0..weights.shape().0)?;
+        let model = self.0.model.with_weights(&weights, &copied(biases.as_array()))?;
+        Ok(Self(ModelFile::new(model, self.0.schema.clone())))
     }
 
     #[getter]
@@ -242,35 +255,16 @@ impl Model {
         Some((0..self.features()).map(map).unzip())
     }
 
-    /// The columns that give features, if the model came from a table with a header, and with text
-    /// or a rule for missing cells.
+    /// The name, if any, of each column that gives features. Empty unless the model came from a table.
     #[getter]
-    fn table_columns(&self) -> Vec<String> {
-        let columns = &self.0.schema.columns;
-        let has_text = columns.iter().any(|column| matches!(column.role, Role::Text { .. }));
-        let is_encoded = has_text || self.0.schema.missing.is_some();
-        let used = columns.iter().filter(|column| is_encoded && column.features() > 0);
-        used.filter_map(|column| column.name.clone()).collect()
+    fn table_columns(&self) -> Vec<Option<&str>> {
+        let used = self.0.schema.columns.iter().filter(|column| column.features() > 0);
+        used.map(|column| column.name.as_deref()).collect()
     }
 
-    /// The features of a table in CSV, not yet standardised, and any warnings.
-    fn read_table<'py>(
-        &self,
-        py: Python<'py>,
-        table: &str,
-    ) -> Result<(Bound<'py, PyAny>, Vec<String>)> {
-        let mut file = self.0.clone();
-        file.schema.standardisation = None;
-        let options = ReadOptions::default()
-            .format(DataFormat::Table)
-            .header(true)
-            .decimal_mark(DecimalMark::Point);
-        let read = file.read_data(Input::new(table.as_bytes()), &options)?;
-        let features = read.data.features();
-        Ok((
-            arrays::matrix(py, features.iter(), features.columns(), features.is_sparse())?,
-            read.warnings,
-        ))
+    #[getter]
+    fn has_categories(&self) -> bool {
+        self.0.schema.columns.iter().any(|column| matches!(column.role, Role::Text { .. }))
     }
 }
 
@@ -283,21 +277,18 @@ impl Model {
     fn by_blocks<'py>(
         &self,
         py: Python<'py>,
-        x: Matrix,
+        x: Rows,
         threads: Option<usize>,
         evaluate: fn(&svm::Model, &Features) -> std::result::Result<Vec<f64>, svm::Error>,
     ) -> Result<Array<'py>> {
-        let (rows, mut results) = (x.shape().0, Vec::new());
+        let (rows, mut results, mut warned) = (x.len(), Vec::new(), Vec::new());
         for first in (0..rows).step_by(BLOCK) {
             py.check_signals()?;
-            let block = x.to_features(first..rows.min(first + BLOCK))?;
-            let threads = threads::count(threads).min(block.rows() / ROWS_PER_THREAD);
+            let batch = x.batch(&self.0, first..rows.min(first + BLOCK))?;
+            warn(py, &batch, &mut warned)?;
+            let threads = threads::count(threads).min(batch.features().rows() / ROWS_PER_THREAD);
             let work = || {
-                let ModelFile { model, schema, .. } = &self.0;
-                let values = match &schema.standardisation {
-                    Some(scaling) => scaling.transform(&block).and_then(|x| evaluate(model, &x)),
-                    None => evaluate(model, &block),
-                };
+                let values = evaluate(&self.0.model, batch.features());
                 Ok(values.map_err(|error| counted_from(first, error))?)
             };
             // The library predicts one row on the calling thread, in less time than a pool takes to start.
@@ -305,6 +296,18 @@ impl Model {
         }
         Ok(results.into_pyarray(py))
     }
+}
+
+/// Issues the batch's warnings, except those in `warned`.
+fn warn(py: Python, batch: &Batch, warned: &mut Vec<String>) -> Result<()> {
+    for warning in batch.warnings() {
+        if !warned.contains(warning) {
+            let message = CString::new(warning.as_str()).map_err(invalid)?;
+            PyErr::warn(py, &py.get_type::<PyUserWarning>(), &message, 3)?;
+            warned.push(warning.clone());
+        }
+    }
+    Ok(())
 }
 
 fn pooled<R: Send>(

@@ -19,5 +19,5 @@ def test_gaps_in_a_frame(command, tmp_path):
         karush.load(model).decision_function(means)
     )
     command("train", "--missing", "drop", table, model)
-    with pytest.warns(UserWarning), pytest.raises(ValueError, match="missing"):
+    with pytest.raises(ValueError, match="row 1: .* missing"):
         karush.load(model).predict(frame)

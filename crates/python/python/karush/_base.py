@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +25,7 @@ Kernel: TypeAlias = (
     Literal["linear", "poly", "rbf", "sigmoid", "precomputed"] | Callable[[Any, Any], Any]
 )
 Gamma: TypeAlias = Literal["scale", "auto"] | float
+_Part = TypeVar("_Part")
 
 # The parameters that the library reads, of which each estimator has some.
 _PARAMETERS = [
@@ -51,6 +52,18 @@ _SMALL = [
     "probB_",
     "offset_",
 ]
+# The parts of a kernel machine. A change to one could not reach the model, so it is refused.
+_READ_ONLY = {
+    "coef_",
+    "intercept_",
+    "dual_coef_",
+    "support_",
+    "support_vectors_",
+    "n_support_",
+    "probA_",
+    "probB_",
+    "offset_",
+}
 
 
 @dataclass(frozen=True)
@@ -171,19 +184,16 @@ class Estimator(BaseEstimator):
 
     @cached_property
     def coef_(self) -> MatrixLike:
-        """A linear kernel's w, with a row for each machine. Predictions do not read this copy."""
+        """A linear kernel's w, with a row for each machine."""
         if self._fitted().kernel["kernel"] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._weights()
-        if isinstance(weights, np.ndarray):
-            weights.flags.writeable = False
-        return weights
+        return self._published(self._weights())
 
     @cached_property
     def intercept_(self) -> Floats:
         """Each machine's b."""
         biases = self._fitted().biases
-        return self._layout.signed(biases)
+        return self._published(self._layout.signed(biases))
 
     @cached_property
     def margin_(self) -> Floats:
@@ -207,6 +217,12 @@ class Estimator(BaseEstimator):
         if "_model" not in vars(self):
             check_is_fitted(self)
         return self._model
+
+    def _published(self, values: _Part) -> _Part:
+        """A copy of part of the model, in which a change would have no effect and so raises."""
+        stored: Any = values
+        (stored.data if sparse.issparse(stored) else stored).flags.writeable = False
+        return values
 
     def _iterations(self, counts: NDArray[np.int32]) -> Any:
         return int(counts[0]) if self._class_labels is None else counts
@@ -265,7 +281,7 @@ class Estimator(BaseEstimator):
         assert callable(self.kernel)
         return _input.kernel_values(self.kernel(X, self._training_rows))
 
-    def _features(self, X: MatrixLike) -> MatrixLike:
+    def _features(self, X: MatrixLike) -> _input.Rows:
         model = self._fitted()
         return self._kernel_values(X) if callable(self.kernel) else _input.new_rows(self, model, X)
 
@@ -281,6 +297,13 @@ class Estimator(BaseEstimator):
 
 class WithSupport(Estimator):
     """An SVM that keeps its support vectors."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _READ_ONLY:
+            raise AttributeError(
+                f"{name} cannot be assigned; LinearSVC and LinearSVR take coef_ and intercept_"
+            )
+        super().__setattr__(name, value)
 
     def kkt_report(
         self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -311,7 +334,7 @@ class WithSupport(Estimator):
         if self._fitted().kernel["kernel"] == "precomputed":
             return np.empty((0, 0))
         vectors = self._model.support_vectors(self._sparse)[self._layout.grouped]
-        return self._as_sparse(vectors) if self._sparse else vectors
+        return self._published(self._as_sparse(vectors) if self._sparse else vectors)
 
     @cached_property
     def n_support_(self) -> NDArray[np.int32]:
@@ -327,7 +350,7 @@ class WithSupport(Estimator):
             raise AttributeError("LIBSVM's layout has no place for one class against the rest")
         is_table = self._model.kernel["kernel"] == "precomputed"
         table = self._layout.coefficients()
-        return self._as_sparse(table) if self._sparse and not is_table else table
+        return self._published(self._as_sparse(table) if self._sparse and not is_table else table)
 
 
 class Regressor(RegressorMixin, Estimator):

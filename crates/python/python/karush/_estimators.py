@@ -258,7 +258,7 @@ class OneClassSVM(OutlierMixin, WithSupport):
     @cached_property
     def offset_(self) -> Floats:
         """What `decision_function` takes from `score_samples`."""
-        return -self.intercept_
+        return self._published(-self.intercept_)
 
 
 def _count_rows(X: MatrixLike) -> int:

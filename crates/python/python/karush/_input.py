@@ -1,9 +1,7 @@
 """Checks input. Plain arrays skip scikit-learn's checks, which cost more than a small fit."""
 
-import csv
-import io
-import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +15,18 @@ from ._arrays import Floats, MatrixLike, matrix, vector
 # The library looks for NaN and infinity as it copies, and names the row and column.
 _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 _PLAIN = (np.ndarray, sparse.csr_matrix, sparse.csr_array)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A data frame's values, which the library matches to a model's columns and encodes."""
+
+    names: list[str] | None
+    columns: list[list[Any]]
+    shape: tuple[int, int]
+
+
+Rows: TypeAlias = MatrixLike | Cells
 
 
 def _is_plain(X: MatrixLike) -> bool:
@@ -40,7 +50,7 @@ def training_data(
     return matrix("X", X), np.asarray(y)
 
 
-def new_rows(estimator: BaseEstimator, model: _karush.Model, X: MatrixLike) -> MatrixLike:
+def new_rows(estimator: BaseEstimator, model: _karush.Model, X: MatrixLike) -> Rows:
     """Rows to predict, which must have the columns of the training data."""
     state = vars(estimator)
     if (
@@ -49,26 +59,36 @@ def new_rows(estimator: BaseEstimator, model: _karush.Model, X: MatrixLike) -> M
         and "feature_names_in_" not in state
     ):
         return matrix("X", X)
-    names = model.table_columns if hasattr(X, "columns") else []
-    if names and all(name in X.columns for name in names):
-        return _encoded(model, X, names)
+    # An estimator that was fitted here, and not loaded, keeps scikit-learn's rules for names.
+    is_frame = hasattr(X, "columns") and hasattr(X, "dtypes")
+    if is_frame and "shape_fit_" not in state and (cells := _cells(model, X)):
+        return cells
     return matrix("X", validate_data(estimator, X, reset=False, **_FEATURES))
 
 
-def _encoded(model: _karush.Model, frame: MatrixLike, names: list[str]) -> MatrixLike:
-    """A frame with columns of text, read just as the command would read it from a file."""
-    columns = (np.asarray(frame[name], dtype=object) for name in names)
-    # Every missing value but None is not equal to itself, or is written as <NA>.
-    cells = ([x if x is not None and (x == x) is not False else "" for x in c] for c in columns)
-    table = io.StringIO()
-    # Numbering the rows keeps one whose cells are all missing.
-    csv.writer(table).writerows([["", *names], *zip(range(len(frame)), *cells, strict=True)])
-    features, notes = model.read_table(table.getvalue())
-    for note in notes:
-        warnings.warn(note, UserWarning, stacklevel=5)
-    if features.shape[0] != len(frame):
-        raise ValueError("X has a row that missing values leave without a prediction")
-    return matrix("X", features)
+def _cells(model: _karush.Model, frame: MatrixLike) -> Cells | None:
+    """A frame as the command would take its file, unless it holds just the model's features."""
+    wanted, labels = model.table_columns, list(frame.columns)
+    names = [str(label) for label in labels]
+    is_numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes)
+    has_header = any(isinstance(label, str) for label in labels) or set(wanted) <= set(names)
+    by_name = has_header and None not in wanted
+    if by_name:
+        is_encoded = names == model.feature_names and (is_numeric or model.has_categories)
+    else:
+        is_encoded = len(names) == model.features and is_numeric
+    if is_encoded or not wanted:
+        return None
+    # Only pandas lets columns share a name.
+    columns = frame.items() if hasattr(frame, "items") else ((at, frame[at]) for at in labels)
+    values = [np.asarray(column, dtype=object).tolist() for _, column in columns]
+    # Numbers in columns of objects are encoded features too.
+    has_text = (isinstance(value, str) for column in values for value in column)
+    if not by_name and len(names) == model.features and not any(has_text):
+        return None
+    if not len(frame):
+        raise ValueError("X has no rows")
+    return Cells(names if by_name else None, values, (len(frame), len(names)))
 
 
 def kernel_values(values: MatrixLike) -> MatrixLike:

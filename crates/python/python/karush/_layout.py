@@ -59,6 +59,17 @@ class Layout:
         """The model's support vectors, class by class."""
         return np.argsort(self.support_ranks, kind="stable")
 
+    @cached_property
+    def weights(self) -> Floats:
+        """A linear model's w, with a row for each machine."""
+        return np.asarray(self._model.weights(False)[self.order] * self.signs[:, None])
+
+    def with_weights(self, weights: Floats, biases: Floats) -> _karush.Model:
+        """The model with another w and b, which are given in scikit-learn's order and signs."""
+        back = np.argsort(self.order)
+        weights, biases = weights * self.signs[:, None], biases * self.signs
+        return self._model.with_weights(weights[back], biases[back])
+
     def signed(self, values: Floats) -> Floats:
         """Reorders and signs, in place if it can, values whose last axis runs over machines."""
         if (self.order[1:] < self.order[:-1]).any():

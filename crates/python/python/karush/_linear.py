@@ -4,15 +4,22 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from . import _karush
 from ._arrays import Floats, MatrixLike
-from ._base import Estimator, Regressor
+from ._base import Estimator, Regressor, Summary, _Part
 from ._classifier import ClassWeight, Labelled, Seed
+from ._layout import Layout
 from ._qp import Backend
 
 
 class Linear(Estimator):
-    """A linear machine with an L2 penalty on w, and none on b."""
+    """A linear machine with an L2 penalty on w, and none on b.
+
+    As in scikit-learn, `coef_` and `intercept_` may be assigned or changed in place. Nothing
+    signals the latter, so each use of the model compares them with its own.
+    """
 
     # scikit-learn's names for the plain loss and the squared one.
     _losses: ClassVar[tuple[str, str]]
@@ -21,6 +28,48 @@ class Linear(Estimator):
     loss: Any
     dual: Literal["auto"] | bool
     fit_intercept: bool
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.__sklearn_is_fitted__():
+            self._fitted()
+        return super().__getstate__()
+
+    def _fitted(self) -> _karush.Model:
+        model, state = super()._fitted(), vars(self)
+        if "coef_" not in state and "intercept_" not in state:
+            return model
+        biases = self._layout.signed(model.biases)
+        new_weights = self._changed("coef_", self._layout.weights) if "coef_" in state else None
+        new_biases = self._changed("intercept_", biases) if "intercept_" in state else None
+        if new_weights is None and new_biases is None:
+            return model
+        changed = self._layout.with_weights(
+            self._layout.weights if new_weights is None else new_weights,
+            biases if new_biases is None else new_biases,
+        )
+        # The new model has no record of training.
+        if summaries := model.summaries():
+            self.summary_ = [Summary(**summaries[index]) for index in self._layout.order]
+        self._model, self._layout = changed, Layout(changed, self._class_labels)
+        return changed
+
+    def _changed(self, name: str, own: Floats) -> Floats | None:
+        """An attribute in the shape of the model's `own` values, if it differs from them."""
+        given = vars(self)[name]
+        values = np.asarray(given.toarray() if sparse.issparse(given) else given, dtype=np.float64)
+        # One machine's w may be a vector, and one number may be every machine's b.
+        is_short = values.shape == own.shape[1:] and (len(own) == 1 or own.ndim == 1)
+        if values.shape != own.shape and not is_short:
+            raise ValueError(f"{name} must have the shape {own.shape}, not {values.shape}")
+        return None if (values == own).all() else np.broadcast_to(values, own.shape)
+
+    def _published(self, values: _Part) -> _Part:
+        return values
+
+    @property
+    def margin_(self) -> Floats:
+        """Each machine's 1/‖w‖."""
+        return self._fitted().margin(self._threads())[self._layout.order]
 
     def _parameters(self) -> dict[str, Any]:
         self._require("loss", *self._losses)
@@ -36,7 +85,7 @@ class Linear(Estimator):
         return int(counts.max())
 
     def _weights(self) -> MatrixLike:
-        return self._model.weights(False)[self._layout.order] * self._layout.signs[:, None]
+        return self._layout.weights.copy()
 
 
 class LinearSVC(Labelled, Linear):
