@@ -57,7 +57,7 @@ fn every_layout_and_kernel_agrees_with_the_definition() {
             let features = Features::from_rows(&[&between]).unwrap();
             let expected = by_definition(&model, &features);
             assert_close(&model.decision_values(&features).unwrap(), &expected, 1e-8);
-            assert_eq!(model.predict_one(&between[..]).unwrap(), model.decide(&expected));
+            assert_eq!(model.predict(&features).unwrap(), [model.decide(&expected)]);
             assert!(model.margins(data).unwrap()[0].kkt.violation <= 1e-3);
         }
     }
