@@ -200,6 +200,7 @@ fn a_row_that_is_not_data_is_named_as_such() {
         (format!("{table}Source: our survey,,,\n"), "\"Source: our survey\" seems to be a note"),
         (under_header(",cm,kg,"), "line 2: the row under the header seems to hold units"),
         (under_header("-,%,[m/s],-"), "units, such as \"%\"; remove it"),
+        (under_header(",-,-,"), "units, such as \"-\""),
         (under_header("A,wide,,no"), "holds \"wide\", which is not a number"),
         (format!("{table}B,7,,yes\n"), "The table lacks 1 cell in 1 row"),
         (format!("{table}mean,1,2,no\nmean,1,,no\n"), "The table lacks 1 cell in 1 row"),
@@ -223,6 +224,8 @@ fn numbered_answers_are_neither_dates_nor_amounts() {
 fn a_list_of_labels_is_named_as_such() {
     let error = read("1 1:2\n1,3 1:4\n", &ReadOptions::default()).unwrap_err();
     assert_contains(error, "line 2: \"1,3\" is a list of labels");
+    let file = read("x;y\n2;1\n4;1,3\n", &options().kind(svm::Kind::CSvc)).unwrap();
+    assert_contains(file.warnings.concat(), "if it is a list of labels, --text 2");
 }
 
 #[test]

@@ -6,8 +6,9 @@ use text::Quoted;
 
 use super::Table;
 use super::missing::is_missing_label;
-use super::number::{is_date, shared_unit, unit_of_amount};
+use super::number::{Shape, is_date, shared_unit, unit_of_amount};
 use crate::io::categories::Positions;
+use crate::model::Kind;
 
 /// Fewer rows than this can count up by chance.
 const LEAST_SERIAL_ROWS: usize = 20;
@@ -38,6 +39,24 @@ impl Table<'_> {
             return;
         };
         self.warnings.push(format!("{} {doubt}", self.describe(column)));
+    }
+
+    /// A classifier's label `1,3` is probably two labels, unless other columns have decimal commas.
+    pub(super) fn doubt_label_lists(&mut self, column: usize) {
+        let is_list = |cell: &&str| {
+            cell.contains(',') && !cell.ends_with(",0") && Shape::of(cell) == Shape::Number
+        };
+        let list = |column| self.sheet.column(column).find(is_list);
+        if self.options.kind.is_some_and(Kind::is_classification)
+            && let Some(cell) = list(column)
+            && (0..self.sheet.columns()).all(|other| other == column || list(other).is_none())
+        {
+            self.warnings.push(format!(
+                "the label {} is read as one number; if it is a list of labels, --text {} makes each list a class",
+                Quoted(cell),
+                self.sheet.number(column)
+            ));
+        }
     }
 
     pub(super) fn doubt_full_stops(&mut self, column: usize, values: &[String]) {

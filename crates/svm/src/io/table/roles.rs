@@ -59,6 +59,7 @@ impl Table<'_> {
                     schema.class_names = self.categories(column, |_| false);
                     self.doubt_classes(column, &schema.class_names);
                 }
+                Role::Label if !is_text[column] => self.doubt_label_lists(column),
                 _ => {}
             }
             let name = self.names.0[column].clone();

@@ -89,7 +89,9 @@ impl Table<'_> {
             return None;
         }
         let is_unit = |&&column: &&usize| {
-            Shape::of(self.sheet.cell(0, column)) != Shape::Missing
+            let cell = self.sheet.cell(0, column);
+            // A dash is the unit of a pure number.
+            (cell == "-" || Shape::of(cell) != Shape::Missing)
                 && self.sheet.column(column).any(|cell| Shape::of(cell) == Shape::Number)
         };
         numeric.iter().find(is_unit).map(|&column| self.sheet.cell(0, column))
