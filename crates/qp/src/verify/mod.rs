@@ -12,7 +12,7 @@
 //!
 //! The first part is the componentwise backward error of Oettli and Prager (1964), kept under the
 //! usual absolute tolerance, and the second is rounding. An equation whose terms all vanish may err
-//! by the rounding of the problem's scale, which is at most κ and, for a scale above one, κ times the
+//! by the rounding of the problem's scale, which is at most κ and, where over 1e-12, κ times the
 //! least datum. Px is one term, and the terms within it count only for rounding, and not in the sum
 //! xᵀr. The products of the multipliers and their slacks beyond rounding sum to at most κ. Terms count
 //! only up to the size that the data can force, so neither x nor the multipliers can pass by growing;

@@ -3,7 +3,7 @@
 use crate::linalg::{larger, largest, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{absolute, rounding};
+use crate::tolerance::{GROWTH, absolute, rounding};
 
 /// A size for x and one for the gradient.
 #[derive(Clone, Copy, Default)]
@@ -51,10 +51,10 @@ impl<T: Scalar> Span<T> {
         }
     }
 
-    /// Limits a `size` above one, so that its rounding is at most a share κ of the least datum. A large
-    /// part of a problem then cannot hide a small one.
+    /// Limits a large `size`, so that its rounding is at most a share κ of the least datum. A large part
+    /// of a problem then cannot hide a small one, unless that is as small as what cancellation leaves.
     fn local(&self, size: T) -> T {
-        let limit = larger(T::one(), self.least * absolute::<T>() / rounding::<T>());
+        let limit = larger(T::of(GROWTH), self.least * absolute::<T>() / rounding::<T>());
         if size > T::zero() { size.min(limit) } else { T::one() }
     }
 }

@@ -82,6 +82,11 @@ impl<T: Scalar> Reach<T> {
             let is_curved = norms.roots[j] > T::zero() && norms.roots[j] * x.abs() <= length;
             if is_curved || x.abs() <= growth * primal[j] { x.abs() } else { T::zero() }
         }));
+        if let Some(p) = problem.hessian.as_matrix() {
+            // A variable that P ties to a far bound. `y` is free until its own turn.
+            zeroed(&mut self.y, n);
+            self.search.spread([p, p], &point.x, &mut self.x, &mut self.y);
+        }
         self.search.spread([&problem.a, transposed], &point.x, &mut self.x, &mut primal[n..]);
         for j in (0..n).filter(|&j| self.x[j] == point.x[j].abs()) {
             primal[j] += self.x[j];

@@ -164,10 +164,7 @@ impl<T: Scalar> Convergence<T> {
     /// Whether steps have long been short while the iterate is infeasible. That is the mark of a
     /// start that was much smaller than the solution.
     pub fn is_crawling(&mut self, [primal, dual]: [T; 2], now: &Measures<T>) -> bool {
-        let infeasible = now.relative.primal.max(now.relative.dual) > optimality();
-        let short = primal.min(dual) < T::of(CRAWL.1)
-            && now.relative.gap > T::of(CRAWLING_GAP)
-            && infeasible;
+        let short = primal.min(dual) < T::of(CRAWL.1) && now.relative.gap > T::of(CRAWLING_GAP);
         self.short_steps = if short { self.short_steps + 1 } else { 0 };
         let crawling = self.short_steps >= CRAWL.0 && self.restarts < MAX_RESTARTS;
         if crawling {

@@ -6,7 +6,9 @@ use super::Run;
 use super::convergence::Signs;
 use super::iterate::Measures;
 use crate::backend::Stop;
+use crate::linalg::largest;
 use crate::scalar::Scalar;
+use crate::tolerance::optimality;
 use crate::verify::Precision;
 
 impl<T: Scalar> Run<'_, '_, '_, T> {
@@ -55,8 +57,9 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
             if now.at_precision && self.context.has_correction {
                 break;
             }
+            let lacks_last_digits = largest(now.relative.as_array()) <= optimality();
             let extended = self.regularisation.keeps_failing()
-                && !self.context.has_verdict()
+                && !(lacks_last_digits && self.context.has_correction)
                 && self.kkt.extend_precision(self.context.caller());
             if !(extended || self.regularisation.raise()) {
                 break;
