@@ -115,3 +115,34 @@ def test_each_reads_the_others_probabilities(tmp_path, data, flags):
         found = karush("predict", "-b", 1, race.data, path)["probabilities"]
         # LIBSVM stops coupling pairs at a tolerance of 0.005.
         np.testing.assert_allclose(found, expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("flags", ["-c 1", "-c 100", "-s 1 -n 0.3"])
+@pytest.mark.parametrize("signal", [0.0, 1.0])
+def test_probabilities_are_as_well_calibrated_as_libsvms(tmp_path, signal, flags):
+    """Noise or a weak signal, which the kernel fits closely. Losses are expected ones."""
+    rng = np.random.default_rng(0)
+    train, test, model = (tmp_path / name for name in ["train", "test", "model"])
+    flags = [*flags.split(), "-b", "1", "-q"]
+    libsvm.srand(1)
+    excess = []
+    for _ in range(8):
+        X = rng.normal(size=(700, 20))
+        truth = 1 / (1 + np.exp(-signal * X[:, 0]))
+        y = np.where(rng.random(700) < truth, 1, -1)
+        lines = [
+            f"{label} " + " ".join(f"{j + 1}:{x}" for j, x in enumerate(row)) + "\n"
+            for label, row in zip(y, X, strict=True)
+        ]
+        train.write_text("".join(lines[:200]))
+        test.write_text("".join(lines[200:]))
+        karush("train", *flags, train, model)
+        ours = karush("predict", "-b", 1, test, model)["probabilities"]
+        fitted = svmutil.svm_train(y[:200], X[:200], flags)
+        theirs = svmutil.svm_predict([], X[200:], fitted, "-b 1 -q")[2]
+        # Both list +1 first.
+        truth = np.column_stack([truth, 1 - truth])[200:]
+        excess.append([np.mean(np.sum(truth * np.log(truth / p), axis=1)) for p in (ours, theirs)])
+    ours, theirs = np.transpose(excess)
+    assert ours.mean() < theirs.mean() + 0.01
+    assert ours.max() < (0.12 if signal else 0.04)

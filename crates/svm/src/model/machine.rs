@@ -38,7 +38,8 @@ pub struct Penalty {
 pub enum Calibration {
     /// Classification: the positive class has probability 1/(1 + exp(a·f + b)).
     Sigmoid {
-        /// The slope, which training never leaves positive.
+        /// The slope, which training never leaves positive. It is zero if f says nothing about
+        /// held-out rows.
         a: f64,
         /// The offset.
         b: f64,
@@ -63,7 +64,8 @@ pub struct Summary {
     pub backend: Backend,
     /// That back end's iterations.
     pub iterations: usize,
-    /// The minimised dual objective, which LIBSVM prints as `obj`.
+    /// The minimised dual objective, which LIBSVM prints as `obj`. That of a ν form lacks the
+    /// term in the margin or the tube, which [`KktReport`](crate::KktReport) includes.
     pub objective: f64,
     /// The largest violation of the KKT conditions, in the units of f.
     pub violation: f64,

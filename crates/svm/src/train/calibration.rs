@@ -1,7 +1,9 @@
 //! Fits the map from decision values to probabilities.
 //!
 //! A pair of classes gets Platt's sigmoid, fitted to decision values on held-out rows (Platt,
-//! "Probabilistic outputs for support vector machines", 1999).
+//! "Probabilistic outputs for support vector machines", 1999). The machine's own values are never used:
+//! a flexible kernel separates its training rows even if their labels are noise. Where the held-out
+//! values show nothing, the slope is zero and the probability is the class's share of the rows.
 
 use qp::{Problem, Settings};
 
@@ -29,31 +31,27 @@ pub(crate) fn fit(
     worker: &Worker,
 ) -> Result<Option<Calibration>, Error> {
     let kind = fitter.trainer.formulation.kind();
-    let trained = || fitter.decision_values(fit, &sample.rows);
     if kind == Kind::OneClass {
-        return Ok(density(trained()));
+        return Ok(density(fitter.decision_values(fit, &sample.rows)));
     }
     let held_out = held_out_values(fitter, sample, labels, worker)?;
     if kind.is_regression() {
-        return Ok(Some(laplace(sample, &held_out.unwrap_or_else(trained))));
+        return Ok(Some(laplace(sample, &held_out)));
     }
     // Class weights shift the boundary on purpose, and must not shift the probabilities too.
     let sample: &Sample =
         &sample.iter().map(|(row, y, _)| (row, y, fitter.data.weight(row))).collect();
-    // On a few rows, held-out values can point the wrong way. The machine's own cannot.
-    match held_out.map(|values| sigmoid(sample, &values)).transpose()? {
-        Some(rising @ Calibration::Sigmoid { a, .. }) if a < 0.0 => Ok(Some(rising)),
-        _ => sigmoid(sample, &trained()).map(Some),
-    }
+    sigmoid(sample, &held_out).map(Some)
 }
 
-/// Each row's f by a machine trained without it, unless there are too few rows for that.
+/// Each row's f by a machine trained without it. It is zero where there is no such machine: if a
+/// class has only one row, or ν leaves a fold no margin.
 fn held_out_values(
     fitter: &Fitter,
     sample: &Sample,
     labels: [f64; 2],
     worker: &Worker,
-) -> Result<Option<Vec<f64>>, Error> {
+) -> Result<Vec<f64>, Error> {
     let trainer = fitter.trainer;
     let class =
         |side: f64| sample.iter().filter(|entry| entry.1 == side).map(|entry| entry.0).collect();
@@ -62,23 +60,23 @@ fn held_out_values(
         false => vec![sample.rows.clone()],
     };
     let count = strata.iter().map(Vec::len).fold(FOLDS, usize::min);
+    let mut values = vec![0.0; sample.rows.len()];
     if count < 2 {
-        return Ok(None);
+        return Ok(values);
     }
     let folds =
         Folds::new(&strata.iter().map(Vec::as_slice).collect::<Vec<_>>(), count, trainer.seed);
-    let mut values = vec![0.0; sample.rows.len()];
     for rows in (0..count).map(|fold| folds.rows(fold)) {
         let fit = match fitter.fit(trainer.formulation, &sample.without(rows), labels, None, worker)
         {
-            Err(Error::NoMargin { .. }) => return Ok(None),
+            Err(Error::NoMargin { .. }) => continue,
             outcome => outcome?,
         };
         for (row, f) in rows.iter().zip(fitter.decision_values(&fit, rows)) {
             values[sample.rows.partition_point(|other| other < row)] = f;
         }
     }
-    Ok(Some(values))
+    Ok(values)
 }
 
 /// Minimises the cross-entropy over a ≤ 0 and b by Newton's method, with a QP for each step.
@@ -89,7 +87,9 @@ fn sigmoid(sample: &Sample, values: &[f64]) -> Result<Calibration, Error> {
     let target = |y: f64| {
         if y > 0.0 { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) }
     };
-    let unit = values.iter().fold(f64::MIN_POSITIVE, |largest, f| f.abs().max(largest));
+    // Values that are all zero have no slope, which an infinite unit gives them.
+    let largest = values.iter().fold(0.0, |largest, f| f.abs().max(largest));
+    let unit = if largest.is_normal() { largest } else { f64::INFINITY };
     let rows =
         || sample.iter().zip(values).map(|((_, y, w), f)| (f / unit, target(y), w / mean_weight));
     let loss = |[a, b]: [f64; 2]| -> f64 {

@@ -91,10 +91,33 @@ fn probabilities_on_a_few_rows_never_point_the_wrong_way() {
         let data = cubes(seed, [2 + seed as usize % 9, 2, 2], 0.5);
         let model = Trainer::new(SOFT, GAUSSIAN).probabilities(true).train(&data).unwrap();
         assert!(
-            matches!(model.machines()[0].calibration(), Some(Calibration::Sigmoid { a, .. }) if a < 0.0),
+            matches!(model.machines()[0].calibration(), Some(Calibration::Sigmoid { a, .. }) if a <= 0.0),
             "{seed}"
         );
     }
+}
+
+#[test]
+fn probabilities_of_noise_are_near_one_half_though_the_machine_fits_it() {
+    for seed in 0..10 {
+        let (data, new) = (cubes(seed, [200, 20, 2], 0.0), cubes(seed + 10, [500, 20, 2], 0.0));
+        let trainer = Trainer::new(SOFT, Kernel::Gaussian { gamma: 0.15 }).probabilities(true);
+        let model = trainer.train(&data).unwrap();
+        assert!(score::accuracy(data.labels(), &model.predict(data.features()).unwrap()) > 0.9);
+        let probabilities = model.predict_probabilities(new.features()).unwrap().1;
+        let surprise = probabilities.chunks(2).zip(new.labels()).map(|(p, &y)| -p[y as usize].ln());
+        assert_close(&[surprise.sum::<f64>() / 500.0], &[2_f64.ln()], 0.05);
+    }
+}
+
+#[test]
+fn a_class_of_one_row_cannot_be_held_out_and_gets_a_constant_probability() {
+    let data = select(&cubes(1, [8, 2, 2], 5.0), &[0, 1, 2, 4]);
+    let model = Trainer::new(SOFT, GAUSSIAN).probabilities(true).train(&data).unwrap();
+    // The mean of Platt's targets, which are 2/3 for the one row and 1/5 for the three others.
+    let share = (2.0 / 3.0 + 3.0 / 5.0) / 4.0;
+    let probabilities = model.predict_probabilities(data.features()).unwrap().1;
+    assert_close(&probabilities, &[1.0 - share, share].repeat(4), 1e-6);
 }
 
 #[test]
