@@ -45,6 +45,8 @@ pub struct Description {
     kernel: KernelFacts,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     squared_hinge: bool,
+    #[serde(flatten)]
+    tube: Option<Tube>,
     features: usize,
     standardised: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,6 +58,13 @@ pub struct Description {
     support_vectors: usize,
     probabilities: bool,
     pub machines: Vec<MachineFacts>,
+}
+
+/// A regression's C and ε, which the user need not have chosen.
+#[derive(Serialize)]
+struct Tube {
+    c: f64,
+    epsilon: f64,
 }
 
 #[derive(Serialize)]
@@ -137,7 +146,11 @@ impl Description {
             matches!(column.role, Role::Text { .. })
                 .then(|| TextColumn { name: schema.column_name(at), categories: column.features() })
         };
+        let penalty = model.machines().first().and_then(Machine::penalty);
         Self {
+            tube: penalty
+                .filter(|_| model.kind().is_regression())
+                .map(|penalty| Tube { c: penalty.positive, epsilon: penalty.tube }),
             kind: model.kind().name(),
             kernel: KernelFacts::new(model.kernel()),
             squared_hinge: model.loss() == Loss::SquaredHinge,
@@ -163,6 +176,9 @@ impl Description {
         let probabilities = if self.probabilities { ", with probabilities" } else { "" };
         let loss = if self.squared_hinge { ", squared hinge" } else { "" };
         facts.pair("machine", format!("{}, {}{loss}{probabilities}", self.kind, self.kernel));
+        if let Some(Tube { c, epsilon }) = self.tube {
+            facts.pair("tube", format!("epsilon {}, C {}", number(epsilon), number(c)));
+        }
         facts.pair(
             "features",
             format!("{}{}", self.features, if self.standardised { ", standardised" } else { "" }),

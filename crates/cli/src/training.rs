@@ -97,7 +97,7 @@ impl<'a> Job<'a> {
     /// Runs `work` under a progress bar and Ctrl-C. Bad input is the outer error, and no model is the inner.
     pub fn run<T>(
         &mut self,
-        c: f64,
+        c: Option<f64>,
         kernel: Kernel,
         work: impl FnOnce(&Trainer, &Dataset) -> Result<T, svm::Error>,
     ) -> Result<Result<T, Unsolved>> {
@@ -115,7 +115,7 @@ impl<'a> Job<'a> {
         let latest = Arc::clone(&counts);
         let trainer = self
             .learning
-            .trainer(c, kernel)
+            .trainer(c, kernel, &self.file.data)
             .class_order(order)
             .class_weights(self.class_weights())
             .on_progress(move |progress| {
@@ -133,12 +133,13 @@ impl<'a> Job<'a> {
 
     pub fn write_duals(
         mut self,
-        c: f64,
+        c: Option<f64>,
         kernel: Kernel,
         path: &Path,
         console: &mut Console,
     ) -> Result<dual::Written> {
-        let trainer = self.learning.trainer(c, kernel).class_weights(self.class_weights());
+        let trainer =
+            self.learning.trainer(c, kernel, &self.file.data).class_weights(self.class_weights());
         let duals = trainer.duals(&self.file.data).map_err(|error| self.restate(error))?;
         dual::write(&duals, &self.file, path, self.data_path, console)
     }

@@ -19,9 +19,10 @@ use crate::unsolved::conclude;
 pub struct Args {
     #[command(flatten)]
     files: Files,
-    /// C: the cost of a row inside the margin or outside the tube
-    #[arg(short, long, value_name = "C", default_value_t = 1.0)]
-    cost: f64,
+    /// C: the cost of a row inside the margin or outside the tube [default: 1, in a regression with
+    /// --scale times the targets' standard deviation]
+    #[arg(short, long, value_name = "C")]
+    cost: Option<f64>,
     /// Allow no row inside the margin, or show that this is impossible
     #[arg(long, conflicts_with = "cost")]
     hard_margin: bool,
@@ -44,7 +45,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
-    let c = if args.hard_margin { f64::INFINITY } else { args.cost };
+    let c = if args.hard_margin { Some(f64::INFINITY) } else { args.cost };
     let kind = args.learning.kind();
     ensure!(kind == Kind::CSvc || !args.hard_margin, "--hard-margin is for C-SVC (-s 0)");
     let is_gaussian = matches!(args.learning.kernel(1.0), Kernel::Gaussian { .. });

@@ -62,7 +62,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         _ => grid.nu(args.learning.nu.iter().copied()),
     };
     let kernel = args.learning.kernel(1.0);
-    let outcome = job.run(1.0, kernel, |trainer, data| trainer.tune(data, &grid, args.folds))?;
+    let outcome = job.run(None, kernel, |trainer, data| trainer.tune(data, &grid, args.folds))?;
     conclude(outcome, console, |tuning| {
         if let Some(warning) = doubt(&tuning, args.learning.balanced) {
             job.warn(warning);

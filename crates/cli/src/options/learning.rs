@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
 use svm::io::DataFile;
-use svm::{Backend, Formulation, Kernel, Kind, Loss, Multiclass, Trainer};
+use svm::{Backend, Dataset, Formulation, Kernel, Kind, Loss, Multiclass, Trainer};
 
 use super::{With, backend, seconds, switch};
 
@@ -33,7 +33,8 @@ pub struct Learning {
     /// Nu, for nu-SVC, one-class and nu-SVR; tune takes a list [default: 0.5; tune searches it]
     #[arg(short, long, action = ArgAction::Set, value_delimiter = ',')]
     pub nu: Vec<f64>,
-    /// The half-width of epsilon-SVR's tube; tune takes a list [default: 0.1; tune searches it]
+    /// The half-width of epsilon-SVR's tube; tune takes a list [default: 0.1, with --scale times the
+    /// targets' standard deviation; tune searches it]
     #[arg(short = 'p', long, action = ArgAction::Set, value_delimiter = ',')]
     pub epsilon: Vec<f64>,
     /// Square the loss of a linear C-SVC or epsilon-SVR, as LIBLINEAR does by default
@@ -54,7 +55,8 @@ pub struct Learning {
     /// Fit probabilities too
     #[arg(short = 'b', long, value_name = "0|1", default_value = "0", action = ArgAction::Set, value_parser = switch(), hide_possible_values = true)]
     probabilities: bool,
-    /// Standardise the features, and store that in the model
+    /// Standardise the features, and store that in the model. A regression's default C and epsilon
+    /// then follow the spread of its targets
     #[arg(long)]
     pub scale: bool,
 
@@ -127,12 +129,34 @@ impl Learning {
     }
 
     pub fn kind(&self) -> Kind {
-        self.formulation(1.0).kind()
+        self.usual_formulation().kind()
     }
 
-    fn formulation(&self, c: f64) -> Formulation {
-        let (nu, epsilon) =
-            (*self.nu.first().unwrap_or(&0.5), *self.epsilon.first().unwrap_or(&0.1));
+    fn loss(&self) -> Loss {
+        if self.squared_hinge { Loss::SquaredHinge } else { Loss::Hinge }
+    }
+
+    /// The formulation with the C and ε that were given, and defaults for the others.
+    fn formulation(&self, cost: Option<f64>, data: &Dataset) -> Formulation {
+        let mut formulation = self.usual_formulation();
+        if self.scale {
+            formulation = formulation.scaled_to_targets(data, self.loss());
+        }
+        if let Formulation::CSvc { c }
+        | Formulation::EpsilonSvr { c, .. }
+        | Formulation::NuSvr { c, .. } = &mut formulation
+        {
+            *c = cost.unwrap_or(*c);
+        }
+        if let Formulation::EpsilonSvr { epsilon, .. } = &mut formulation {
+            *epsilon = *self.epsilon.first().unwrap_or(epsilon);
+        }
+        formulation
+    }
+
+    /// The formulation with LIBSVM's default C and ε.
+    fn usual_formulation(&self) -> Formulation {
+        let (c, epsilon, nu) = (1.0, 0.1, *self.nu.first().unwrap_or(&0.5));
         match self.svm_type {
             Type::CSvc => Formulation::CSvc { c },
             Type::NuSvc => Formulation::NuSvc { nu },
@@ -153,10 +177,10 @@ impl Learning {
         }
     }
 
-    /// A trainer with every option that does not depend on the data.
-    pub fn trainer(&self, c: f64, kernel: Kernel) -> Trainer {
-        Trainer::new(self.formulation(c), kernel)
-            .with(self.squared_hinge.then_some(Loss::SquaredHinge), Trainer::loss)
+    /// A trainer with every option but the classes' weights and order.
+    pub fn trainer(&self, c: Option<f64>, kernel: Kernel, data: &Dataset) -> Trainer {
+        Trainer::new(self.formulation(c, data), kernel)
+            .loss(self.loss())
             .with(self.one_against_rest.then_some(Multiclass::OneAgainstRest), Trainer::multiclass)
             .weights_only(self.weights_only)
             .probabilities(self.probabilities)

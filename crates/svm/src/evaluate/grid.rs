@@ -7,13 +7,14 @@ use super::scores::label_variance;
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
+use crate::model::Loss;
 use crate::train::{ClassWeights, Formulation, Plan, Trainer};
 
 /// The multiples of a parameter's scale that an automatic grid may reach, and those of them
 /// that it starts with.
 struct Ladder(&'static [f64], RangeInclusive<f64>);
 
-/// In a regression, times the targets' standard deviation.
+/// In a regression, times the first of its [`units`].
 const C: Ladder = Ladder(&[1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5], 0.1..=1e3);
 /// Times the γ that the features' variance gives.
 const GAMMA: Ladder = Ladder(
@@ -129,9 +130,11 @@ impl Lattice {
             None if grid.automatic && balanced => Metric::BalancedAccuracy,
             None => Metric::usual(kind),
         };
-        let spread = Some(rounded(label_variance(data).sqrt(), 2))
-            .filter(|spread| grid.automatic && kind.is_regression() && spread.is_normal())
-            .unwrap_or(1.0);
+        let [c_unit, spread] = if grid.automatic && kind.is_regression() {
+            units(data, trainer.loss)
+        } else {
+            [1.0; 2]
+        };
         let (nu_ladder, largest_nu) = match formulation {
             Formulation::NuSvc { .. } => (CLASSIFIER_NU, rounded(largest_nu(trainer, data)?, 2)),
             Formulation::OneClass { .. } => (ONE_CLASS_NU, 1.0),
@@ -149,7 +152,7 @@ impl Lattice {
                 data.gamma_from_variance(),
             )?,
             if own_nu.is_some() { nu } else { epsilon },
-            grid.axis("C", &grid.c, formulation.c(), C, spread)?,
+            grid.axis("C", &grid.c, formulation.c(), C, c_unit)?,
         ];
 
         let mut lattice = Self { trainer: trainer.clone(), metric, axes };
@@ -202,6 +205,32 @@ impl Lattice {
         let (formulation, kernel) = (self.formulation_at(point), self.kernel_at(point));
         Trainer { formulation, kernel, ..self.trainer.clone() }
     }
+}
+
+impl Formulation {
+    /// Reads a regression's C and ε as those for targets of standard deviation one, and restates them
+    /// for the targets of `data`. The machine then does not depend on the targets' unit. Other
+    /// kinds are unchanged.
+    #[must_use]
+    pub fn scaled_to_targets(self, data: &Dataset, loss: Loss) -> Self {
+        let [c_unit, spread] = units(data, loss);
+        match self {
+            Self::EpsilonSvr { c, epsilon } => {
+                Self::EpsilonSvr { c: c * c_unit, epsilon: epsilon * spread }
+            }
+            Self::NuSvr { c, nu } => Self::NuSvr { c: c * c_unit, nu },
+            _ => self,
+        }
+    }
+}
+
+/// The units of a regression's C and ε. Multiplying the targets by σ multiplies ½‖w‖² by σ² and an
+/// error ξ by σ, so the C of Cξ follows σ and that of Cξ² does not. σ is the targets' standard
+/// deviation to two digits, or one if they are equal.
+fn units(data: &Dataset, loss: Loss) -> [f64; 2] {
+    let spread = rounded(label_variance(data).sqrt(), 2);
+    let spread = if spread.is_normal() { spread } else { 1.0 };
+    [if loss == Loss::SquaredHinge { 1.0 } else { spread }, spread]
 }
 
 pub(super) fn epsilon_and_nu(formulation: Formulation) -> [Option<f64>; 2] {
