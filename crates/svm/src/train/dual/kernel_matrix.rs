@@ -84,9 +84,7 @@ impl<'a> KernelMatrix<'a> {
     fn examine(&self, gram: &Gram, rows: &[usize]) -> Result<(), Error> {
         let size = rows.len().min(SMALL);
         let sample = Vec::from_iter((0..size).map(|k| rows[k * rows.len() / size]));
-        let flat = Problem::builder(self.dense(gram, &sample)?, &vec![0.0; size]).build();
-        let outcome = flat.and_then(|flat| flat.solve(&Settings::default().max_iterations(0)));
-        outcome.map(drop).map_err(|error| kernel_fault(error, &sample))
+        require_valid(self.dense(gram, &sample)?, &sample)
     }
 
     pub fn shape(&self, rows: &[usize], c: Option<f64>) -> Shape {
@@ -94,7 +92,7 @@ impl<'a> KernelMatrix<'a> {
         Shape { rows: rows.len(), c, factor, linear: matches!(self.kernel, Kernel::Linear), convex }
     }
 
-    fn gram(&self) -> Result<&Arc<Gram>, Error> {
+    pub fn gram(&self) -> Result<&Arc<Gram>, Error> {
         if let Some(gram) = self.gram.get() {
             return Ok(gram);
         }
@@ -123,7 +121,12 @@ impl<'a> KernelMatrix<'a> {
             }
             _ => {
                 check_formable(rows.len(), attempt.backend)?;
-                self.dense(gram, rows)?
+                let block = self.dense(gram, rows)?;
+                // Of more rows than this, only a sample has been examined.
+                if matches!(self.kernel, Kernel::Custom(_)) && self.data.rows() > SMALL {
+                    require_valid(block.clone(), rows)?;
+                }
+                block
             }
         };
         Ok((hessian, Frame { scale: gram.scale(rows), ..Frame::default() }))
@@ -152,6 +155,16 @@ impl<'a> KernelMatrix<'a> {
         sums.iter_mut().for_each(|sum| *sum += machine.bias);
         sums
     }
+}
+
+/// Refuses the kernel's `block` on `rows` unless it is positive semidefinite to single precision.
+///
+/// The solver weighs negative curvature by the variables' ranges, so the dual's own bounds would make
+/// a kernel's validity depend on C. Without bounds it judges the matrix alone.
+fn require_valid(block: Hessian, rows: &[usize]) -> Result<(), Error> {
+    let flat = Problem::builder(block, &vec![0.0; rows.len()]).build();
+    let outcome = flat.and_then(|flat| flat.solve(&Settings::default().max_iterations(0)));
+    outcome.map(drop).map_err(|error| kernel_fault(error, rows))
 }
 
 /// Restates a fault in the Hessian over `rows` as one in the kernel.
