@@ -28,6 +28,8 @@ enum Cause {
         rows: Vec<usize>,
         lines: Vec<usize>,
         hull_weights: Vec<f64>,
+        equal_rows: bool,
+        only_to_rounding: bool,
     },
     Stopped {
         status: Status,
@@ -53,6 +55,8 @@ impl Unsolved {
                 lines: overlap.rows.iter().map(|&row| lines[row]).collect(),
                 rows: overlap.rows,
                 hull_weights: overlap.weights,
+                equal_rows: overlap.equal_rows,
+                only_to_rounding: overlap.only_to_rounding,
             },
             svm::Error::Stopped { status, violation } => {
                 Cause::Stopped { status, violation, solved, total }
@@ -81,17 +85,27 @@ impl Report for Unsolved {
 impl fmt::Display for Unsolved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.cause {
-            Cause::NotSeparable { classes: [first, second], lines, .. } => {
+            Cause::NotSeparable {
+                classes: [first, second],
+                lines,
+                equal_rows,
+                only_to_rounding,
+                ..
+            } => {
+                let meet = "To within rounding their convex hulls meet, through the rows";
+                let (finding, advice) = match (equal_rows, only_to_rounding) {
+                    (true, _) => (
+                        "The labels differ but the features are equal",
+                        "No kernel can separate equal rows. Use a soft margin (-c 1), or correct the labels.",
+                    ),
+                    (_, true) => (
+                        meet,
+                        "The rows are distinct, so this is only rounding. Use a larger gamma (-g), or a soft margin (-c 1).",
+                    ),
+                    _ => (meet, "Use a soft margin (-c 1) or another kernel (-t)."),
+                };
                 writeln!(f, "Not separable: no hard margin parts {first} from {second}.")?;
-                writeln!(
-                    f,
-                    "To within rounding their convex hulls meet, through the rows on lines {}.",
-                    list(lines)
-                )?;
-                writeln!(
-                    f,
-                    "Use a soft margin (-c 1), another kernel (-t) or a larger gamma (-g)."
-                )?;
+                writeln!(f, "{finding} on lines {}.\n{advice}", list(lines))?;
             }
             Cause::Stopped { status, violation, solved, total } => {
                 write!(f, "Stopped ({status}) after {}", duration(self.seconds))?;

@@ -73,7 +73,7 @@ pub enum Error {
         largest: f64,
     },
 
-    /// A ν-SVC whose optimum is w = 0.
+    /// A ν-SVC whose optimum is w = 0, to within rounding.
     #[error("nu is too small to leave a margin between classes {} and {}; raise it", .labels[0], .labels[1])]
     NoMargin {
         /// The two classes.
@@ -88,12 +88,29 @@ pub enum Error {
     #[error("the kernel is not valid on this data: {0}")]
     InvalidKernel(String),
 
+    /// A machine whose f = Σ cᵢK(xᵢ, x) + b cannot be computed to the tolerance, since its terms are
+    /// so large.
+    #[error(
+        "rounding moves a prediction by {violation:.1e}, since it sums kernel values up to \
+         {kernel_value:.0e} times multipliers up to {multiplier:.0e}; scale the features, lower C \
+         or loosen the tolerance"
+    )]
+    Rounding {
+        /// The largest violation of the KKT conditions, in the units of the tolerance.
+        violation: f64,
+        /// The largest kernel value among the machine's rows.
+        kernel_value: f64,
+        /// The largest |cᵢ|.
+        multiplier: f64,
+    },
+
     /// Training ended before it met its tolerance.
     #[error("training ended early ({status}), with a largest KKT violation of {violation:.3e}{}", remedy(*.status))]
     Stopped {
         /// A limit, the caller's request, or a stall.
         status: Status,
-        /// How far from optimal the unfinished machine was, in the units of f.
+        /// How far from optimal the unfinished machine was, in the units of the
+        /// [tolerance](crate::Trainer::tolerance).
         violation: f64,
     },
 
@@ -130,6 +147,11 @@ pub struct Overlap {
     pub rows: Vec<usize>,
     /// Each row's weight in the common point. They sum to one within each class.
     pub weights: Vec<f64>,
+    /// Whether the rows are two with the same features, which no kernel can separate.
+    pub equal_rows: bool,
+    /// Whether a margin exists but is too thin to compute. That is so for a Gaussian kernel on
+    /// distinct rows, where a larger γ widens it.
+    pub only_to_rounding: bool,
 }
 
 impl std::fmt::Display for Overlap {
@@ -143,12 +165,19 @@ impl std::fmt::Display for Overlap {
             true => format!("class {first} from the rest"),
             false => format!("classes {first} and {second}"),
         };
-        write!(
-            f,
-            "no hard margin separates {sides}: their convex hulls meet at rows {}{more}; \
-             use a finite C or another kernel",
-            rows.join(", ")
-        )
+        let (finding, advice) = match (self.equal_rows, self.only_to_rounding) {
+            (true, _) => (
+                "the features are equal in",
+                "no kernel can separate those, so use a finite C or correct the labels",
+            ),
+            (_, true) => (
+                "to within rounding, their convex hulls meet at",
+                "a Gaussian kernel separates distinct rows, so use a larger gamma or a finite C",
+            ),
+            _ => ("their convex hulls meet at", "use a finite C or another kernel"),
+        };
+        let rows = rows.join(", ");
+        write!(f, "no hard margin separates {sides}: {finding} rows {rows}{more}; {advice}")
     }
 }
 

@@ -69,7 +69,13 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         }
         let mut trials: Vec<_> = tuning.trials.iter().map(Trial::new).collect();
         for (at, error) in &tuning.failures {
-            trials[*at].error = Some(match **error {
+            trials[*at].error = Some(match &**error {
+                svm::Error::NotSeparable(overlap) if overlap.equal_rows => {
+                    "the classes are not separable, since equal rows have different labels".into()
+                }
+                svm::Error::NotSeparable(overlap) if overlap.only_to_rounding => {
+                    "the classes are not separable to within rounding; a larger gamma helps".into()
+                }
                 svm::Error::NotSeparable(_) => "the classes are not separable".into(),
                 _ => error.to_string(),
             });

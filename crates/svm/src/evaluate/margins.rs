@@ -152,8 +152,12 @@ fn measure(model: &Model, machine: &Machine, seen: &[Observation], norm: f64) ->
 }
 
 /// The tube passes through the support vector of least error. A side's bound is its largest
-/// multiplier, if any support vector on that side is inside the margin.
+/// multiplier, if any support vector on that side is inside the margin. A one-class machine's
+/// is always one.
 fn inferred_penalty(kind: Kind, seen: &[Observation]) -> Penalty {
+    if kind == Kind::OneClass {
+        return Penalty { positive: 1.0, negative: 1.0, tube: 0.0 };
+    }
     let support = || seen.iter().filter(|o| o.coefficient != 0.0 && o.weight > 0.0);
     let errors = support().map(|o| (o.target - o.f).abs());
     let tube = errors.reduce(f64::min).filter(|_| kind.is_regression()).unwrap_or(0.0);

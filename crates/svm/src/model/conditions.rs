@@ -6,8 +6,15 @@
 
 use super::{Kind, Loss, Machine, Penalty};
 
-/// A multiplier this close to its bound, relatively, is there but for rounding in a file.
+/// A multiplier this close to its bound, relatively, is there but for rounding, in a solve or in a file.
 const AT_BOUND: f64 = 1e-9;
+
+impl Penalty {
+    /// The one test by which training and the KKT report count multipliers at their bound.
+    pub(crate) fn is_reached(alpha: f64, bound: f64) -> bool {
+        alpha >= bound * (1.0 - AT_BOUND)
+    }
+}
 
 /// How well a machine meets the Karush–Kuhn–Tucker conditions.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -93,7 +100,7 @@ pub(crate) fn kkt_report(
             kkt.primal_objective +=
                 c * if loss == Loss::SquaredHinge { shortfall * shortfall } else { shortfall };
         }
-        let (supports, has_room) = (alpha > 0.0, alpha < bound * (1.0 - AT_BOUND));
+        let (supports, has_room) = (alpha > 0.0, !Penalty::is_reached(alpha, bound));
         let wrong = [supports.then_some(slack), has_room.then_some(-slack)];
         kkt.violation = wrong.into_iter().flatten().fold(kkt.violation, f64::max);
         kkt.bound_violation = kkt.bound_violation.max(-alpha).max(alpha - bound);

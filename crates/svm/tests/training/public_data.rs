@@ -53,3 +53,18 @@ fn a_linear_machine_is_exact_on_unscaled_data() {
     assert_close(&[objective(&model)], &[-3761.478], 2e-7);
     assert_optimal(&model, &data, 1e-7);
 }
+
+#[test]
+#[ignore = "needs KARUSH_DATA"]
+fn what_rounding_prevents_on_unscaled_data_has_its_true_cause() {
+    let (data, cubic) =
+        (load("svmguide1"), Kernel::Polynomial { gamma: 0.25, coef0: 0.0, degree: 3 });
+    let trainer = Trainer::new(Formulation::CSvc { c: 1.0 }, cubic);
+    let outcome = trainer.clone().tolerance(1e-4).train(&data).map(drop);
+    assert!(matches!(outcome, Err(Error::Rounding { kernel_value, .. }) if kernel_value > 1e14));
+    assert_close(&[objective(&trainer.tolerance(0.1).train(&data).unwrap())], &[-261.077968], 1e-6);
+
+    let kernel = Kernel::Gaussian { gamma: data.gamma_from_variance() };
+    let outcome = Trainer::new(Formulation::NuSvc { nu: 0.01 }, kernel).train(&data).map(drop);
+    assert!(matches!(outcome, Err(Error::NoMargin { .. })), "{outcome:?}");
+}

@@ -120,5 +120,47 @@ fn a_polynomial_that_rounding_would_swamp_is_not_returned() {
         Ok(model.predict(data.features())? == data.labels())
     };
     assert!(matches!(train(3.0), Ok(true)));
-    assert!(matches!(train(300.0), Err(Error::InvalidKernel(cause)) if cause.contains("rounding")));
+    let Err(Error::Rounding { violation, kernel_value, .. }) = train(300.0) else {
+        panic!("{:?}", train(300.0));
+    };
+    assert!(violation > Trainer::DEFAULT_TOLERANCE);
+    crate::assert_close(&[kernel_value], &[(303.9_f64.powi(2) + 1.0).powi(4)], 1e-12);
+}
+
+#[test]
+fn a_missing_hard_margin_has_its_true_cause() {
+    let overlap = |points: &[[f64; 1]], kernel| {
+        let labels = (0..points.len()).map(|row| (row % 2) as f64).collect();
+        let data = Dataset::new(Features::from_rows(points).unwrap(), labels).unwrap();
+        match Trainer::new(Formulation::HARD_MARGIN, kernel).train(&data) {
+            Err(Error::NotSeparable(overlap)) => overlap,
+            outcome => panic!("{outcome:?}"),
+        }
+    };
+    let (flat, mut points) =
+        (Kernel::Gaussian { gamma: 1e-6 }, Vec::from_iter((0..12).map(|x| [f64::from(x)])));
+    let (line, curve) = (overlap(&points, Kernel::Linear), overlap(&points, flat.clone()));
+    assert_eq!([line.equal_rows, line.only_to_rounding, curve.equal_rows], [false; 3]);
+    assert!(curve.only_to_rounding && curve.to_string().contains("use a larger gamma"));
+
+    // Equal rows are named even where other rows give a ray too.
+    points.extend([[4.0], [-0.0]]);
+    for kernel in [Kernel::Linear, flat, GAUSSIAN] {
+        let equal = overlap(&points, kernel);
+        assert_eq!((&equal.rows[..], &equal.weights[..]), (&[0, 13][..], &[1.0; 2][..]));
+        assert!(equal.equal_rows && !equal.only_to_rounding);
+        assert!(equal.to_string().contains("no kernel can separate"));
+    }
+}
+
+#[test]
+fn a_nu_svc_reports_its_violation_in_units_of_its_margin() {
+    // The margin is under 1e-6, so rounding that is not divided by it would be far under 1e-12.
+    let (data, kernel) = (cubes(6, [60, 2, 2], 1.0), Kernel::Gaussian { gamma: 1e-8 });
+    let trainer = Trainer::new(Formulation::NuSvc { nu: 0.71 }, kernel).tolerance(1e-14);
+    let outcome = trainer.backend(svm::Backend::Decomposition).train(&data).map(drop);
+    assert!(
+        matches!(outcome, Err(Error::Stopped { violation, .. } | Error::Rounding { violation, .. }) if violation > 1e-12),
+        "{outcome:?}"
+    );
 }

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use svm::io::{DataFile, ReadOptions};
-use svm::{Backend, ClassWeights, Dataset, Error, Features, Formulation, Kernel, Trainer};
+use svm::{
+    Backend, ClassWeights, Dataset, Error, Features, Formulation, Kernel, Loss, Row, Trainer,
+};
 
 use crate::{GAUSSIAN, SOFT, assert_close, assert_optimal, cubes, select, uniform};
 
@@ -56,10 +58,7 @@ fn a_nu_svc_on_small_features_is_not_stopped_early() {
 fn a_hard_margin_that_rounding_decides_ends_after_little_work() {
     let trainer = Trainer::new(Formulation::HARD_MARGIN, GAUSSIAN).max_iterations(1000);
     let outcome = trainer.train(&load("hard-margin-slow.csv"));
-    assert!(
-        matches!(outcome, Err(Error::NotSeparable(_) | Error::InvalidKernel(_))),
-        "{outcome:?}"
-    );
+    assert!(matches!(outcome, Err(Error::NotSeparable(_) | Error::Rounding { .. })), "{outcome:?}");
 }
 
 #[test]
@@ -136,5 +135,69 @@ fn a_regression_that_fits_exactly_finds_its_plane_whatever_c_is() {
         let model = trainer.train(&data).unwrap();
         let found = model.machines()[0].weights().unwrap().to_dense(w.len());
         assert_close(&found, &w, 1e-6);
+    }
+}
+
+#[test]
+fn a_singular_kernel_in_single_precision_trains_with_any_c() {
+    let single =
+        |u: Row, v: Row| f64::from(u.zip(v).map(|(u, v)| u as f32 * v as f32).sum::<f32>());
+    for (rows, backend) in [
+        (100, Backend::Auto),
+        (300, Backend::Auto),
+        (100, Backend::InteriorPoint),
+        (402, Backend::InteriorPoint),
+    ] {
+        let data = cubes(8, [rows, 4, 2], 0.5);
+        let points = data.features();
+        let values = points.iter().flat_map(|u| points.iter().map(move |v| single(u, v))).collect();
+        let table = Features::dense(rows, rows, values).unwrap();
+        let table = Dataset::new(table, data.labels().to_vec()).unwrap();
+        for c in [1.0, 30.0, 1000.0] {
+            let summary = |kernel, data| {
+                let trainer = Trainer::new(Formulation::CSvc { c }, kernel).backend(backend);
+                *trainer.train(data).unwrap().machines()[0].summary().unwrap()
+            };
+            let exact = summary(Kernel::Linear, &data).objective;
+            for found in
+                [summary(Kernel::custom(single), &data), summary(Kernel::Precomputed, &table)]
+            {
+                assert!(found.convex && found.violation < 1e-6, "{found:?}");
+                assert_close(&[found.objective], &[exact], 1e-3);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_regression_scaled_to_its_targets_does_not_depend_on_their_unit() {
+    let data = cubes(9, [60, 2, 6], 0.5);
+    let (epsilon, nu) =
+        (Formulation::EpsilonSvr { c: 1.0, epsilon: 0.1 }, Formulation::NuSvr { c: 1.0, nu: 0.5 });
+    for (formulation, loss) in
+        [(epsilon, Loss::Hinge), (epsilon, Loss::SquaredHinge), (nu, Loss::Hinge)]
+    {
+        let [plain, small, large] = [1.0, 1e-3, 1e5].map(|unit| {
+            let labels = data.labels().iter().map(|y| y * unit).collect();
+            let data = Dataset::new(data.features().clone(), labels).unwrap();
+            let trainer = Trainer::new(formulation.scaled_to_targets(&data, loss), Kernel::Linear);
+            let model = trainer.loss(loss).train(&data).unwrap();
+            Vec::from_iter(model.predict(data.features()).unwrap().iter().map(|f| f / unit))
+        });
+        assert_close(&small, &plain, 1e-6);
+        assert_close(&large, &plain, 1e-6);
+    }
+}
+
+#[test]
+fn training_and_the_kkt_report_count_the_same_multipliers_at_the_bound() {
+    let data = cubes(10, [40, 2, 2], 1.5);
+    let train = |c| Trainer::new(Formulation::CSvc { c }, GAUSSIAN).train(&data).unwrap();
+    let hard = train(f64::INFINITY);
+    let largest = hard.machines()[0].coefficients().iter().fold(0.0, |most, c| c.abs().max(most));
+    for (room, count) in [(1e-10, 1), (1e-7, 0)] {
+        let model = train(largest * (1.0 + room));
+        assert_eq!(model.machines()[0].summary().unwrap().at_bound, count);
+        assert_eq!(model.margins(&data).unwrap()[0].kkt.at_bound, count);
     }
 }

@@ -4,7 +4,8 @@ use qp::{Backend, Hessian, Settings, Solution, Solver, Status};
 
 use super::factor::Frame;
 use super::kernel_matrix::{KernelMatrix, kernel_fault};
-use super::policy::{self, Attempt, Representation};
+use super::overlap::overlap;
+use super::policy::{self, Accuracy, Attempt, Representation};
 use super::recovery::{self, Recovered};
 use super::statement::{Dual, Sample};
 use crate::data::Dataset;
@@ -106,12 +107,26 @@ impl<'a> Fitter<'a> {
         let rescaled = rescaled.map(|dual| Job { dual, start: None, ..*job });
         let (solution, frame) = rescaled.as_ref().map_or(Ok(first), solve)?;
         let job = rescaled.as_ref().unwrap_or(job);
-        let stopped = |status| Error::Stopped { status, violation: solution.residuals.dual };
+        let unit = unit_of_violation(&job.dual, &solution, &frame);
+        let violation = solution.residuals.dual / unit;
+        let stopped = |status| Error::Stopped { status, violation };
+        let is_nu_svc = job.dual.formulation.kind() == Kind::NuSvc;
+        let is_last_smo =
+            attempt.backend == Backend::Decomposition && attempt.accuracy == Accuracy::Requested;
         match solution.status {
             Status::Optimal => self.checked(attempt, job, solution, &frame),
-            status if is_candidate(status) => {
-                let error = stopped(status);
-                self.checked(attempt, job, solution, &frame).or(Err(error))
+            // The violation that rounding leaves is at least the whole margin.
+            Status::Inaccurate if is_nu_svc && !attempt.is_exact() && violation >= 1.0 => {
+                Err(Error::NoMargin { labels: job.labels })
+            }
+            // SMO's gradient at a stall may be all rounding, so the machine's own f decides.
+            status if is_candidate(status) || (status == Status::Inaccurate && is_last_smo) => {
+                self.checked(attempt, job, solution, &frame).map_err(|error| match error {
+                    Error::Stopped { violation, .. } | Error::Rounding { violation, .. } => {
+                        Error::Stopped { status, violation }
+                    }
+                    _ => stopped(status),
+                })
             }
             Status::IterationLimit if attempt.callers_cap(self.trainer).is_some() => {
                 self.checked(attempt, job, solution, &frame)
@@ -119,7 +134,8 @@ impl<'a> Fitter<'a> {
             Status::Unbounded if job.dual.formulation.kind().is_classification() => {
                 let ray = self.confirmed_ray(attempt, job, &solution.x)?;
                 let ray = ray.ok_or(stopped(Status::Inaccurate))?;
-                Err(Error::NotSeparable(recovery::overlap(&job.dual, &ray, job.labels)))
+                let (kernel, features) = (self.matrix.kernel, self.data.features());
+                Err(Error::NotSeparable(overlap(&job.dual, &ray, job.labels, kernel, features)))
             }
             status => Err(stopped(job.worker.cause_of(status))),
         }
@@ -134,9 +150,10 @@ impl<'a> Fitter<'a> {
         frame: &Frame,
     ) -> Result<Solution, qp::Error> {
         let trainer = self.trainer;
+        // The kernel's matrix has been examined already, by a test that does not depend on C.
         let mut settings = Settings::default()
             .backend(attempt.backend)
-            .assume_convex(!matches!(self.matrix.kernel, Kernel::Custom(_)))
+            .assume_convex(true)
             .shrinking(trainer.shrinking);
         if attempt.representation == Representation::Cached {
             // Not this worker's share: the limit steers the solve, and the threads must not.
@@ -215,14 +232,15 @@ impl<'a> Fitter<'a> {
         }
         let Recovered { mut machine, penalty, norm, at_bound, divisor, snapped } =
             recovery::machine(dual, &solution, frame, linear.then(|| self.data.features()))?;
-        let unit = policy::tolerance_unit(recovery::scale_of_f(dual, Some(&solution), frame.scale));
-        let allowed =
-            attempt.allowance(self.trainer) * if kind == Kind::NuSvc { 1.0 } else { unit };
+        let unit =
+            if kind == Kind::NuSvc { 1.0 } else { unit_of_violation(dual, &solution, frame) };
+        let allowed = attempt.allowance(self.trainer) * unit;
         let size: f64 = machine.coefficients.iter().map(|c| c.abs()).sum();
 
         // Decomposition has audited its gradient, which is f itself, unless w or b is made anew.
         let mut violation = solution.residuals.dual / divisor;
         let audited = solution.backend == Backend::Decomposition
+            && solution.status != Status::Inaccurate
             && !(linear
                 || kind == Kind::OneClass
                 || attempt.representation == Representation::LowRank)
@@ -244,11 +262,14 @@ impl<'a> Fitter<'a> {
             violation = if f.iter().all(|f| f.is_finite()) { kkt.violation } else { f64::INFINITY };
             let balanced = !self.trainer.bias || kkt.imbalance <= IMBALANCE * size;
             if converged && !(violation <= allowed && balanced) {
+                let violation = violation / unit;
                 return Err(match linear {
                     true => Error::Stopped { status: Status::Inaccurate, violation },
-                    false => Error::InvalidKernel(format!(
-                        "rounding in its values moves a prediction by {violation:.0e}; scale the features"
-                    )),
+                    false => Error::Rounding {
+                        violation,
+                        kernel_value: self.matrix.gram()?.scale(&sample.rows),
+                        multiplier: recovery::largest(&machine.coefficients),
+                    },
                 });
             }
         }
@@ -264,6 +285,13 @@ impl<'a> Fitter<'a> {
         });
         Ok(Fit { machine, warm: dual.formulation.c().map(|c| (solution.x, c)) })
     }
+}
+
+/// What a violation of the dual is divided by, to compare it with the tolerance. For a ν-SVC that is
+/// the margin ρ.
+fn unit_of_violation(dual: &Dual, solution: &Solution, frame: &Frame) -> f64 {
+    let scale = recovery::scale_of_f(dual, Some(solution), frame.scale);
+    if dual.formulation.kind() == Kind::NuSvc { scale } else { policy::tolerance_unit(scale) }
 }
 
 /// Each row of the sample, with its `f` and its coefficient in the machine.

@@ -3,6 +3,7 @@
 mod factor;
 mod fit;
 mod kernel_matrix;
+mod overlap;
 mod policy;
 mod recovery;
 mod statement;

@@ -171,7 +171,9 @@ pub(super) fn is_final(attempt: &Attempt, error: &Error, shape: &Shape) -> bool 
         shape.factor.is_none() || attempt.representation == Representation::LowRank;
     match error {
         Error::Stopped { status, .. } => matches!(status, Status::Interrupted | Status::TimeLimit),
-        Error::NoMargin { .. } | Error::InvalidKernel(_) => has_best_digits,
+        Error::NoMargin { .. } | Error::InvalidKernel(_) | Error::Rounding { .. } => {
+            has_best_digits
+        }
         Error::Solver(_) => false,
         _ => true,
     }

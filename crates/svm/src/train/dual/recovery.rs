@@ -9,14 +9,12 @@ use qp::Solution;
 use super::factor::Frame;
 use super::statement::{Dual, SNAPPING_DISTANCE};
 use crate::data::Features;
-use crate::error::{Error, Overlap};
+use crate::error::Error;
 use crate::model::{Machine, Penalty};
 use crate::train::Formulation;
 
 /// A whole sum is put on its bounds if that changes β and f by less than this, relatively.
 const VERTEX: f64 = 1e-8;
-/// A row whose share of a ray is under this is rounding, and not to blame.
-const BLAMELESS: f64 = 1e-9;
 /// A ν-SVC has no margin if ρ is under this share of the terms of f.
 const NO_MARGIN: f64 = 1e-12;
 /// A one-class SVM's f vanishes if the origin lies among the rows. Its scale is then taken as this
@@ -57,7 +55,8 @@ pub(super) fn machine(
         if coefficient != 0.0 {
             rows.push(dual.rows[variable]);
             coefficients.push(coefficient / divisor);
-            at_bound += usize::from(coefficient.abs() == dual.bounds[variable].abs());
+            at_bound +=
+                usize::from(Penalty::is_reached(coefficient.abs(), dual.bounds[variable].abs()));
         }
     }
     let penalty = Penalty { positive: c / divisor, negative: c / divisor, tube };
@@ -126,17 +125,6 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
         && !(rho > 0.0 && solution.w.iter().zip(&frame.extents).any(stands_out))
 }
 
-/// Along a ray Kβ = 0 and Σβ = 0, so β⁺ and −β⁻ weight the two classes to the same point.
-pub(super) fn overlap(dual: &Dual, ray: &[f64], labels: [f64; 2]) -> Overlap {
-    let least = BLAMELESS * largest(ray);
-    let blamed = || dual.rows.iter().zip(ray).filter(|(_, beta)| beta.abs() > least);
-    let totals =
-        [1.0, -1.0].map(|side| blamed().map(|(_, beta)| (side * beta).max(0.0)).sum::<f64>());
-    let (rows, weights) =
-        blamed().map(|(row, &beta)| (row, beta.abs() / totals[usize::from(beta < 0.0)])).unzip();
-    Overlap { labels, rows, weights }
-}
-
 /// β with the variables that only rounding keeps from a bound put on it.
 fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
     let beta = &solution.x[..];
@@ -183,7 +171,7 @@ fn multipliers(dual: &Dual, beta: &[f64], solution: &Solution) -> [f64; 2] {
     })
 }
 
-fn largest(values: &[f64]) -> f64 {
+pub(super) fn largest(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |most, value| value.abs().max(most))
 }
 

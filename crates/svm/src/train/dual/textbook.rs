@@ -164,9 +164,10 @@ impl Duals<'_> {
             policy::tolerance_unit(recovery::scale_of_f(&dual, Some(&solution), frame.scale));
         let violation = violation(&dual, &solution);
         if !(violation <= self.trainer.tolerance * unit) {
+            let is_divided = dual.formulation.kind() == Kind::NuSvc;
             return Err(Error::Stopped {
                 status: Status::Inaccurate,
-                violation: violation / recovered.divisor,
+                violation: violation / if is_divided { recovered.divisor } else { unit },
             });
         }
         let mut machine = recovered.machine;
