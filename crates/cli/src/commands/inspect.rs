@@ -218,7 +218,8 @@ impl fmt::Display for Margins {
                 format!(
                     "primal {}, dual {}",
                     significant(kkt.primal_objective, 9),
-                    significant(kkt.dual_objective, 9)
+                    // The report holds the minimised dual, and the maximised one equals the primal.
+                    significant(0.0 - kkt.dual_objective, 9)
                 ),
             )
             .pair(

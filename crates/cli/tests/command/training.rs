@@ -16,6 +16,7 @@ fn the_textbook_margin_is_trained_saved_and_inspected() {
         assert_near(&each(rows, "functional"), &[1.0, 1.5, 1.0]);
         assert_near(&each(rows, "alpha"), &[0.25, 0.0, 0.25]);
         assert_near(&report["margins"][0]["kkt"]["violation"], &[0.0]);
+        assert_contains(folder.run(&format!("inspect {model} d")).out, "primal 0.25, dual 0.25");
         assert_contains(
             folder.run(&format!("predict d {model} out")).out,
             "Accuracy = 100% (3/3) (classification)\n",
@@ -34,6 +35,49 @@ fn overlapping_classes_are_named_by_line() {
     );
     assert_near(&report["hull_weights"], &[0.5; 4]);
     assert_eq!(folder.names(), ["xor.csv"]);
+}
+
+#[test]
+fn advice_on_a_missing_margin_follows_its_cause() {
+    let distinct: String = (0..12).map(|x| format!("{} 1:{x}\n", x % 2)).collect();
+    let folder = Folder::with(&[("d", &distinct), ("equal", &format!("{distinct}1 1:4\n"))]);
+    let advice = |args: &str| folder.run(&format!("train --hard-margin {args}")).out;
+    assert_contains(advice("-t 0 d"), "Use a soft margin (-c 1) or another kernel (-t).");
+    assert_contains(advice("-g 1e-6 d"), "only rounding. Use a larger gamma (-g)");
+    folder.report("train --hard-margin -g 1 d", 0);
+    assert_contains(advice("-g 1e-6 equal"), "equal on lines 5, 13.\nNo kernel can separate");
+    assert_eq!(folder.report("train --hard-margin equal", 1)["equal_rows"], true);
+}
+
+#[test]
+fn with_scale_the_default_c_and_epsilon_follow_the_targets() {
+    // The prices have a standard deviation of 115,000.
+    let rows: String = (50..250).map(|area| format!("{area},{}\n", 2000 * area)).collect();
+    let folder = Folder::with(&[("d.csv", &format!("area,price\n{rows}"))]);
+    for (args, c, epsilon) in [
+        ("train", 1.0, 0.1),
+        ("train --scale -c 5", 5.0, 12e3),
+        ("train --scale -p 7", 12e4, 7.0),
+        ("train --scale -t 0 --squared-hinge", 1.0, 12e3),
+        ("train --scale", 12e4, 12e3),
+    ] {
+        let report = folder.report(&format!("{args} -s 3 d.csv m.json"), 0);
+        assert_near(&json!([report["c"], report["epsilon"]]), &[c, epsilon]);
+    }
+    assert!(folder.report("predict d.csv m.json", 0)["r2"].as_f64().unwrap() > 0.99);
+    assert_near(&folder.report("train -s 4 --scale d.csv", 0)["c"], &[12e4]);
+    let tuned = folder.report("tune -s 3 -t 0 --squared-hinge -p 1 --scale d.csv", 0);
+    assert_near(&tuned["trials"][0]["c"], &[0.1]);
+}
+
+#[test]
+fn a_one_class_model_in_libsvms_format_keeps_its_count_at_the_bound() {
+    // With so small a gamma, no row is clearly outside the boundary.
+    let rows: String = (1..=21).map(|x| format!("1 1:{x}\n")).collect();
+    let folder = Folder::with(&[("d", &rows)]);
+    let trained = folder.report("train -s 2 -g 1e-6 d m", 0);
+    assert_eq!(trained["machines"][0]["at_bound"], 10);
+    assert_eq!(folder.report("inspect m d", 0)["margins"][0]["kkt"]["at_bound"], 10);
 }
 
 #[test]
