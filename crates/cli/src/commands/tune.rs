@@ -49,7 +49,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let kind = args.learning.kind();
     ensure!(
         kind != Kind::OneClass || job.file.data.labels().contains(&-1.0),
-        "to score a one-class SVM, tune needs outliers labelled -1 and other rows labelled 1"
+        "to score a one-class SVM, tune needs outliers labelled -1 and other rows labelled 1, or --outlier LABEL"
     );
     let grid = svm::Grid::automatic()
         .c(args.cost.iter().copied())
