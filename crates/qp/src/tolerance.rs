@@ -43,12 +43,6 @@ pub(crate) fn absolute<T: Scalar>() -> T {
     by_precision(1e-6, 1e-3)
 }
 
-/// A point that passes with a violation up to this shows that the problem is feasible. In single
-/// precision the rounding of a point that has grown a hundredfold can hide a plain conflict.
-pub(crate) fn conclusive_violation<T: Scalar>() -> T {
-    by_precision(f64::INFINITY, 1e-5)
-}
-
 /// The relative error that rounding leaves in a sum of many products.
 pub(crate) fn rounding<T: Scalar>() -> T {
     by_precision::<T>(32.0, 8.0) * T::epsilon()

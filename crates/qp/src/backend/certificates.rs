@@ -21,7 +21,7 @@ use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
 use crate::problem::hessian::{Hessian, Structure};
 use crate::scalar::Scalar;
-use crate::tolerance::{certificate, conclusive_violation, rounding};
+use crate::tolerance::{certificate, rounding};
 use crate::verify::{Feasible, Point, Verifier};
 
 /// A computed certificate has noise where the true one has zeros. Entries below these powers of ε,
@@ -171,9 +171,6 @@ impl<T: Scalar> Context<'_, '_, T> {
         if let Some(mut found) = self.solve_auxiliary(&nearest)? {
             point.exchange(&mut found);
             if let Some(feasible) = verifier.judge_feasible(&nearest, &point, self.criterion()) {
-                if found.residuals.primal > conclusive_violation() {
-                    self.seek_farkas()?;
-                }
                 return Continue(feasible);
             }
             self.point.y.copy_from_slice(&point.y);

@@ -11,7 +11,7 @@ use crate::api::{Activity, Criterion, Settings, Solution};
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{GROWTH, conclusive_violation};
+use crate::tolerance::GROWTH;
 use crate::verify::{Check, Evaluation, Judgement, Point, Precision, Verdict, Verifier};
 
 /// Solves another problem under the same monitor. The driver supplies it, so that no back end needs
@@ -181,10 +181,6 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         self.verdict.is_some()
     }
 
-    pub fn has_certificate(&self) -> bool {
-        self.has_verdict() && self.best_judged.is_none()
-    }
-
     /// Judges `point` as an optimum. By default the caller is owed working accuracy, so a point that
     /// only meets the tolerance is kept with its verdict, and the method may go on.
     pub fn offer(&mut self, precision: Precision) -> ControlFlow<Stop, Check<T>> {
@@ -212,8 +208,7 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
             (None, None) => new.is_better_than(&best),
         });
         // No certificate can contradict a point that meets that side of the criterion.
-        self.sought[0] |= new.check.excess.primal <= T::one()
-            && new.check.residuals.primal <= conclusive_violation();
+        self.sought[0] |= new.check.excess.primal <= T::one();
         self.sought[1] |= new.check.excess.dual.max(new.check.excess.gap) <= T::one();
         if better {
             self.best.copy_from(self.point);

@@ -4,6 +4,7 @@ mod correction;
 mod drift;
 mod policy;
 mod presolve;
+mod single;
 
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -86,7 +87,8 @@ impl<T: Scalar> Driver<T> {
         settings.validate()?;
         let monitor = &mut Monitor::start(settings, callback);
         if const { size_of::<T>() != size_of::<f64>() } {
-            return self.solve(problem, settings, monitor, solution);
+            self.solve(problem, settings, monitor, solution)?;
+            return single::confirm_feasibility(problem, settings, monitor, solution);
         }
         let driver = (self as &mut dyn Any).downcast_mut();
         let problem = (problem as &dyn Any).downcast_ref();
@@ -298,7 +300,7 @@ fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop>
             return context.offer(Precision::Compensated).map_continue(drop);
         }
     }
-    if !context.has_certificate() {
+    if !context.has_verdict() {
         context.seek_farkas()?;
         context.seek_ray()?;
     }
