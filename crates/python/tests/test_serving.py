@@ -152,3 +152,33 @@ def test_only_a_loaded_model_takes_columns_in_any_order(tmp_path):
     assert karush.load(tmp_path / "m.json").predict(X[["b", "a"]]).tolist() == [0, 1]
     with pytest.raises(ValueError, match="same order"):
         model.predict(X[["b", "a"]])
+
+
+def test_codes_in_a_frame_without_names_are_categories(command, tmp_path):
+    table, path = tmp_path / "d.csv", tmp_path / "m.json"
+    table.write_text("1,1,100\n2,1,200\n1,2,100\n2,2,200\n")
+    command("train", "-s", 3, "-t", 0, "-c", 1000, "--no-header", "--text", 1, table, path)
+    frame = pd.read_csv(table, header=None)
+    assert_allclose(karush.load(path).predict(frame), frame[2], atol=0.2)
+
+
+def test_a_comma_that_could_mean_two_things_is_refused(command, tmp_path):
+    table, path = tmp_path / "d.csv", tmp_path / "m.json"
+    table.write_text("a;y\n1,5;1,5\n20,5;20,5\n5,5;5,5\n")
+    command("train", "-s", 3, "-t", 0, "-c", 1000, table, path)
+    table.write_text("a\n1,500\n7,250\n")
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        karush.load(path).predict(pd.read_csv(table, sep=";"))
+    frame = pd.read_csv(table, sep=";", decimal=",")
+    assert_allclose(karush.load(path).predict(frame), [1.5, 7.25], atol=0.2)
+
+
+def test_a_kernel_machines_parts_stay_read_only_in_a_pickle(iris):
+    model = karush.SVC(probability=True).fit(*iris)
+    names = ["intercept_", "support_", "n_support_", "probA_", "probB_"]
+    before = [getattr(model, name) for name in names]
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        for name, values in zip(names, before, strict=True):
+            assert_array_equal(getattr(copy, name), values)
+            with pytest.raises(ValueError, match="read-only"):
+                getattr(copy, name)[0] += 1

@@ -232,7 +232,8 @@ fn a_one_class_machine_is_scored_only_where_the_outliers_label_is_known() {
     assert_eq!(accuracy(&folder, "--outlier 1"), expected);
     assert_eq!(validated(&folder, "--outlier 1"), validated(&signed, ""));
     assert_eq!(validated(&folder, ""), validated(&signed, "--ignore fraud"));
-    folder.refuses(&format!("train {train} --outlier 2 d.csv"), "no row has the outliers' label");
+    let clean = folder.report(&format!("train {train} --outlier 2 d.csv clean.json"), 0);
+    assert_contains(&clean["warnings"], "no row has the outliers' label");
     folder.refuses("train --outlier 1 d.csv", "only for a one-class SVM");
     folder.write("sparse", "0 1:3 2:2\n1 1:60 2:2\n");
     assert_eq!(folder.report("predict --outlier 1 sparse m.json", 0)["correct"], 2);

@@ -131,7 +131,7 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The versioned model and plain data, so that later releases can read a pickle."""
-        derived = ("_layout", "summary_", *_LARGE)
+        derived = ("_layout", "summary_", *_READ_ONLY)
         state = {
             name: value for name, value in super().__getstate__().items() if name not in derived
         }
@@ -141,7 +141,8 @@ class Estimator(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        # An earlier release pickled copies of the model's parts, whose edits it ignored.
+        super().__setstate__({name: state[name] for name in state if name not in _READ_ONLY})
         if "summary_" in state:
             self.summary_ = [Summary(**summary) for summary in state["summary_"]]
         if "_model" in state:
@@ -326,7 +327,7 @@ class WithSupport(Estimator):
         """The training row of each support vector."""
         if (rows := self._fitted().support_rows) is None:
             raise AttributeError("LIBSVM's model format does not record the support vectors' rows")
-        return rows[self._layout.grouped].astype(np.int32)
+        return self._published(rows[self._layout.grouped].astype(np.int32))
 
     @cached_property
     def support_vectors_(self) -> MatrixLike:
@@ -341,7 +342,7 @@ class WithSupport(Estimator):
         """The number of support vectors in each class."""
         self._fitted()
         counts = np.bincount(self._layout.support_ranks, minlength=len(self._layout.ranks))
-        return counts.astype(np.int32)
+        return self._published(counts.astype(np.int32))
 
     @cached_property
     def dual_coef_(self) -> MatrixLike:

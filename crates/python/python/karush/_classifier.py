@@ -128,7 +128,7 @@ class Classifier(Labelled, WithSupport):
     def probA_(self) -> Floats:
         """The slope of each machine's sigmoid."""
         slopes = self._fitted().sigmoids[::2]
-        return slopes[self._layout.order] if slopes.size else slopes
+        return self._published(slopes[self._layout.order] if slopes.size else slopes)
 
     @cached_property
     def probB_(self) -> Floats:
@@ -136,7 +136,7 @@ class Classifier(Labelled, WithSupport):
         offsets = self._fitted().sigmoids[1::2]
         # Unlike its other attributes, this keeps LIBSVM's sign in scikit-learn.
         sign = -1 if len(self.classes_) == 2 else 1
-        return sign * self._layout.signed(offsets) if offsets.size else offsets
+        return self._published(sign * self._layout.signed(offsets) if offsets.size else offsets)
 
     def _wants_probabilities(self) -> bool:
         # scikit-learn's own default is a string that means False.

@@ -76,7 +76,8 @@ def _cells(model: _karush.Model, frame: MatrixLike) -> Cells | None:
     if by_name:
         is_encoded = names == model.feature_names and (is_numeric or model.has_categories)
     else:
-        is_encoded = len(names) == model.features and is_numeric
+        # Without names, codes of categories could not be told from encoded features.
+        is_encoded = len(names) == model.features and is_numeric and not model.has_categories
     if is_encoded or not wanted:
         return None
     # Only pandas lets columns share a name.
@@ -84,7 +85,7 @@ def _cells(model: _karush.Model, frame: MatrixLike) -> Cells | None:
     values = [np.asarray(column, dtype=object).tolist() for _, column in columns]
     # Numbers in columns of objects are encoded features too.
     has_text = (isinstance(value, str) for column in values for value in column)
-    if not by_name and len(names) == model.features and not any(has_text):
+    if not (by_name or model.has_categories or len(names) != model.features or any(has_text)):
         return None
     if not len(frame):
         raise ValueError("X has no rows")

@@ -61,6 +61,8 @@ class Linear(Estimator):
         is_short = values.shape == own.shape[1:] and (len(own) == 1 or own.ndim == 1)
         if values.shape != own.shape and not is_short:
             raise ValueError(f"{name} must have the shape {own.shape}, not {values.shape}")
+        if not np.isfinite(values).all():
+            raise ValueError(f"{name} must be finite")
         return None if (values == own).all() else np.broadcast_to(values, own.shape)
 
     def _published(self, values: _Part) -> _Part:

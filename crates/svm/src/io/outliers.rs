@@ -15,7 +15,7 @@ pub(super) fn label(options: &ReadOptions, target: Target) -> Result<Option<Stri
     Ok(options.outlier.clone().or_else(|| target?.schema.outlier.clone()))
 }
 
-/// Checks that the outliers' label was found. Without one, it drops training labels that would give wrong scores.
+/// Warns if no row has the outliers' label. Without one, it drops training labels that would give wrong scores.
 pub(super) fn check(
     file: &mut DataFile,
     options: &ReadOptions,
@@ -27,7 +27,6 @@ pub(super) fn check(
         if !file.labelled && options.outlier.is_some() {
             return Err(Error::invalid("--outlier needs labels; --label names their column"));
         } else if file.labelled && !labels.contains(&-1.0) {
-            target.ok_or_else(|| Error::invalid(&absent))?;
             file.warnings.push(absent);
         }
     } else if target.is_none()

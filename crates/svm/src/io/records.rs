@@ -3,7 +3,7 @@
 use text::{Exact, Quoted};
 
 use super::cell::{Encoder, Outcome, UNSEEN};
-use super::table::{Names, is_missing_label};
+use super::table::{Names, is_missing_label, number};
 use super::{Cell, DecimalMark, Missing, ModelFile};
 use crate::data::Features;
 use crate::data::rows::Rows;
@@ -114,7 +114,18 @@ impl<'a> Records<'a> {
             }
         };
         let mut is_first = |kind: usize| !std::mem::replace(&mut warned[kind], true);
+        // A table settles the mark by all of its cells, and a record has only this one.
+        let is_ambiguous = |text: &str| {
+            let [point, comma] =
+                [DecimalMark::Point, DecimalMark::Comma].map(|mark| number::parse(text, mark));
+            text.contains(',') && point.is_some() && comma.is_some()
+        };
+        let is_number = encoder.numeric_feature().is_some();
         let cause = match outcome {
+            _ if is_number && matches!(cell, Cell::Text(text) if is_ambiguous(text)) => format!(
+                "{}, whose comma could mark decimals or thousands; give it as a number, as pandas does with decimal= or thousands=",
+                subject()
+            ),
             Outcome::Unseen if is_first(0) => {
                 self.warnings.push(format!("{}, {UNSEEN}", subject()));
                 return Ok(());
