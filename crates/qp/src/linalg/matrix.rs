@@ -339,7 +339,6 @@ impl<T: Scalar> Matrix<T> {
     }
 
     /// The starts and columns of the rows, if the storage is compressed.
-    #[cfg(feature = "serde")]
     pub(crate) fn as_compressed(&self) -> Option<(&[usize], &[u32])> {
         self.pattern.as_ref().map(|pattern| (&pattern.starts[..], &pattern.columns[..]))
     }
