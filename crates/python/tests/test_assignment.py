@@ -32,7 +32,7 @@ def test_a_linear_regression_takes_a_vector_and_a_number():
     model = karush.LinearSVR().fit([[0, 1], [1, 0]], [0, 1])
     model.coef_, model.intercept_ = [2, 3], 1
     assert model.predict([[1, 10]]) == [33]
-    for wrong, cause in [([1, 2, 3], "must have the shape"), ([np.nan, 1], "NaN")]:
+    for wrong, cause in [([1, 2, 3], "must have the shape"), ([np.nan, 1], "coef_ must be finite")]:
         model.coef_ = wrong
         with pytest.raises(ValueError, match=cause):
             model.predict([[1, 10]])
