@@ -15,6 +15,7 @@
 //! the factorisation that suits its structure, and the verifier checks it.
 
 use crate::error::{check_entries, check_size};
+use crate::linalg::Sums;
 use crate::{
     Activity, Backend, Error, Problem, Scalar, Settings, Solution, Solver, Status, tolerance,
 };
@@ -281,18 +282,13 @@ fn has_weakly_active_limit<T: Scalar>(
     let Solution { x, y, z, w, active_rows, active_bounds, .. } = solution;
     let (a, zeros) = (matrices.rows(), |len| vec![T::zero(); len]);
     let (mut values, mut value_terms) = (zeros(y.len()), zeros(y.len()));
-    a.add_times_with_size(x, &mut values, &mut value_terms);
+    Sums::Measured(&mut values, &mut value_terms).add_times(a, x);
     // The terms of each entry of Aᵀy, and of Px + q.
     let (mut unused, mut forces) = (zeros(x.len()), zeros(x.len()));
-    a.add_transposed_times_with_size(y, &mut unused, &mut forces);
+    Sums::Measured(&mut unused, &mut forces).add_transposed_times(a, y);
     let mut terms: Vec<T> = q.iter().map(|q| q.abs()).collect();
-    if let Some(p) = matrices.hessian().as_matrix() {
-        p.add_times_with_size(x, &mut unused, &mut terms);
-    } else if let Some((diagonal, factor)) = matrices.hessian().as_low_rank() {
-        let lifted: Vec<_> = w.iter().zip(d).map(|(&w, &d)| w.abs() + d.abs()).collect();
-        factor.add_times_with_size(&lifted, &mut unused, &mut terms);
-        (0..x.len()).for_each(|j| terms[j] += (diagonal[j] * x[j]).abs());
-    }
+    let lifted: Vec<_> = w.iter().zip(d).map(|(&w, &d)| w.abs() + d.abs()).collect();
+    matrices.hessian().apply(x, &lifted, &mut Sums::Measured(&mut unused, &mut terms));
     let mut curvature = unused;
     matrices.hessian().write_diagonal(&mut curvature);
 

@@ -30,6 +30,7 @@
 //! | `ndarray`, `nalgebra` | Their matrices convert into a [`Matrix`] |
 
 // The layers. Each imports only those above it.
+mod cost;
 mod method;
 mod scalar;
 mod tolerance;
@@ -66,8 +67,7 @@ pub use derivative::{Degeneracy, Derivatives};
 pub use diagnosis::Relaxation;
 pub use error::Error;
 pub use linalg::matrix::Matrix;
-pub use problem::hessian::Hessian;
-pub use problem::operator::{Factor, Operator};
+pub use problem::hessian::{Factor, Hessian, Operator};
 pub use problem::{Penalty, Problem, ProblemBuilder};
 pub use scalar::Scalar;
 pub use solver::Solver;

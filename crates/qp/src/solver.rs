@@ -8,7 +8,7 @@ use crate::backend::monitor::Callback;
 use crate::driver::Driver;
 use crate::error::{Error, check_entries, check_size};
 use crate::linalg::matrix::Matrix;
-use crate::problem::hessian::{Hessian, Structure};
+use crate::problem::hessian::Hessian;
 use crate::problem::{Problem, check_limits, widened};
 use crate::scalar::Scalar;
 
@@ -177,9 +177,7 @@ impl<T: Scalar> Solver<T> {
     pub fn set_target(&mut self, d: &[T]) -> Result<(), Error> {
         check_size("the length of d", self.problem.target().len(), d.len())?;
         check_entries("d", d, T::is_finite)?;
-        if let Structure::LowRank(low_rank) = &mut self.problem.hessian.0 {
-            low_rank.target.copy_from_slice(d);
-        }
+        self.problem.hessian.target_mut().copy_from_slice(d);
         Ok(())
     }
 
@@ -228,9 +226,7 @@ impl<T: Scalar> Solver<T> {
         let target = self.problem.target();
         if target.iter().any(|&d| d != T::zero()) {
             check_size("the number of columns of V", target.len(), hessian.rank())?;
-            if let Structure::LowRank(low_rank) = &mut hessian.0 {
-                low_rank.target.copy_from_slice(target);
-            }
+            hessian.target_mut().copy_from_slice(target);
         }
         self.driver.admit_hessian(&hessian, &self.settings)?;
         (self.problem.hessian, self.spare) = (hessian, None);
@@ -263,7 +259,7 @@ impl<T: Scalar> Solver<T> {
             return Ok(());
         }
         let spare = self.spare.get_or_insert_with(|| current.clone());
-        if let Structure::Explicit(matrix) = &mut spare.0 {
+        if let Some(matrix) = spare.as_matrix_mut() {
             matrix.values_mut().copy_from_slice(values);
         }
         spare.validate(n)?;

@@ -19,7 +19,7 @@ use crate::api::{Activity, Backend, Solution};
 use crate::linalg::largest;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, Structure};
+use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 use crate::tolerance::{certificate, rounding};
 use crate::verify::{Feasible, Point, Verifier};
@@ -265,8 +265,8 @@ impl<T: Scalar> Problem<T> {
     pub(crate) fn without_curvature(mut self, hessian: &Hessian<T>) -> Option<Self> {
         let n = self.num_variables();
         let mut pin = |j: usize| (self.lower[j], self.upper[j]) = (T::zero(), T::zero());
-        let flat = match &hessian.0 {
-            Structure::Explicit(p) => {
+        let flat = match hessian.as_matrix() {
+            Some(p) => {
                 // A variable that P couples to no other cannot move at all, which is better said so.
                 let coupled = |j: usize| p.row(j).entries().any(|(i, _)| i != j);
                 (0..n).filter(|&j| !coupled(j) && p.row(j).get(j) != T::zero()).for_each(&mut pin);
@@ -277,11 +277,11 @@ impl<T: Scalar> Problem<T> {
                     .flat_map(|(i, &j)| p.row(j).entries().map(move |(j, p)| (i, j, p)));
                 Matrix::from_triplets(rows.len(), n, entries).ok()?
             }
-            Structure::LowRank(low_rank) => {
-                (0..n).filter(|&j| low_rank.diagonal[j] != T::zero()).for_each(&mut pin);
-                low_rank.factor.transposed()
+            None => {
+                let (diagonal, factor) = hessian.as_low_rank()?;
+                (0..n).filter(|&j| diagonal[j] != T::zero()).for_each(&mut pin);
+                factor.transposed()
             }
-            Structure::Operator(_) => return None,
         };
         self.lower.resize(self.lower.len() + flat.nrows(), T::zero());
         self.upper.resize(self.lower.len(), T::zero());

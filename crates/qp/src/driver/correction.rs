@@ -22,7 +22,6 @@ use crate::backend::start::Start;
 use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, dot, largest_product};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 use crate::verify::{Point, Precision};
@@ -138,9 +137,8 @@ impl<T: Scalar> Correction<T> {
         found.compute(original, reference, Precision::Compensated);
         self.problem.q.copy_from_slice(&found.dual);
         self.problem.constant = found.objective;
-        if let Structure::LowRank(low_rank) = &mut self.problem.hessian.0 {
-            low_rank.target.iter_mut().zip(&found.lift_error).for_each(|(d, &error)| *d = -error);
-        }
+        let target = self.problem.hessian.target_mut();
+        target.iter_mut().zip(&found.lift_error).for_each(|(d, &error)| *d = -error);
         start.x.fill(T::zero());
         Start::from_point(&start)
     }

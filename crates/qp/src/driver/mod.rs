@@ -22,8 +22,8 @@ use crate::error::Error;
 use crate::linalg;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, Structure};
-use crate::problem::operator::Operator;
+use crate::problem::hessian::Hessian;
+use crate::problem::hessian::Operator;
 use crate::scalar::Scalar;
 use crate::verify::Precision;
 
@@ -126,10 +126,11 @@ impl<T: Scalar> Driver<T> {
         monitor: &mut Monitor,
         solution: &mut Solution<T>,
     ) -> Result<(), Error> {
-        if let Structure::Operator(operator) = &problem.hessian.0
-            && !policy::takes_operator(problem, settings)
-        {
-            let formed = Problem { hessian: form(&**operator, settings)?, ..problem.clone() };
+        if problem.hessian.is_operator() && !policy::takes_operator(problem, settings) {
+            let formed = Problem {
+                hessian: form(problem.hessian.as_operator(), settings)?,
+                ..problem.clone()
+            };
             return self.solve(&formed, &settings.clone().assume_convex(true), monitor, solution);
         }
         if self.role.presolve == Presolve::IfItPays
@@ -276,7 +277,7 @@ impl<T: Scalar> Driver<T> {
         let stop = outcome.unwrap_or(Ok(Stop::Finished))?;
 
         // A product with an operator can take longer than the caller was willing to wait.
-        let is_operator = matches!(problem.hessian.0, Structure::Operator(_));
+        let is_operator = problem.hessian.is_operator();
         if !(workspace.has_verdict() || (is_operator && workspace.has_candidate())) {
             workspace.context(inputs, convexity, given, monitor, subsolvers).offer_start();
         }

@@ -13,7 +13,7 @@ use crate::backend::decomposition::{self, Decomposition};
 use crate::backend::interior::InteriorPoint;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, Structure};
+use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 
 /// Up to this many variables, setting up an interior point takes longer than an active-set solve.
@@ -141,8 +141,8 @@ pub(super) fn criterion<T: Scalar>(
         return Criterion::of::<T>(settings);
     }
     let criterion = Criterion::with_violations::<T>(settings);
-    match (criterion.violation_and_gap(), &problem.hessian.0) {
-        (Some((violation, gap)), Structure::Operator(_)) => Criterion::Audited { violation, gap },
+    match (criterion.violation_and_gap(), problem.hessian.is_operator()) {
+        (Some((violation, gap)), true) => Criterion::Audited { violation, gap },
         _ => criterion,
     }
 }
@@ -194,7 +194,7 @@ pub(super) fn presolve<T: Scalar>(
 
 /// Whether P is an operator that the plan can use without forming it.
 pub(super) fn takes_operator<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
-    matches!(problem.hessian.0, Structure::Operator(_))
+    problem.hessian.is_operator()
         && match settings.backend {
             Backend::Decomposition | Backend::ConjugateGradient | Backend::Coordinate => true,
             Backend::Auto => {
@@ -218,8 +218,8 @@ fn suits_active_set<T: Scalar>(problem: &Problem<T>, shape: Shape, repeated: boo
     // In a sequence, updating a dense factor beats a new one, whether or not P is definite.
     let updates_pay = repeated && n <= MEDIUM / 2;
     n <= TINY
-        || match &problem.hessian.0 {
-            Structure::Explicit(p) => {
+        || match problem.hessian.as_matrix() {
+            Some(p) => {
                 let dense = p.as_dense().is_some()
                     || (problem.a.as_dense().is_some() && 4 * m >= n && 4 * n >= m);
                 // Many sparse rows cost the active set as if they were dense. Short ones also turn
@@ -231,7 +231,6 @@ fn suits_active_set<T: Scalar>(problem: &Problem<T>, shape: Shape, repeated: boo
                     && !many_sparse_rows
                     && (shape == Shape::Definite || updates_pay)
             }
-            Structure::LowRank(low_rank) => low_rank.factor.as_dense().is_some() && updates_pay,
-            Structure::Operator(_) => false,
+            None => problem.hessian.factor().is_some_and(|v| v.as_dense().is_some()) && updates_pay,
         }
 }

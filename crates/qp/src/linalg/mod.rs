@@ -13,6 +13,8 @@ mod tests;
 pub(crate) mod triangle;
 pub(crate) mod vector;
 
+pub(crate) use products::Sums;
+
 use crate::error::Error;
 use crate::scalar::Scalar;
 use crate::tolerance::PARALLEL_FLOPS;

@@ -1,9 +1,122 @@
-//! Products of a [`Matrix`] with a vector: plain, in magnitudes, and by compensated dot products.
+//! Products of a [`Matrix`] with a vector: plain, with the magnitudes of their terms, and compensated.
 
 use super::simd;
 use super::vector::{self, add_product_exactly};
+use crate::cost;
 use crate::linalg::matrix::{Matrix, Row};
 use crate::scalar::Scalar;
+
+/// A vector of running sums. A formula that adds products to it serves every precision.
+pub(crate) enum Sums<'a, T> {
+    Plain(&'a mut [T]),
+    /// The sums, and the total magnitude of each one's terms.
+    Measured(&'a mut [T], &'a mut [T]),
+    /// The same, and the rounding errors of the sums (Ogita, Rump and Oishi 2005). With those added,
+    /// they are as accurate as in twice the precision.
+    Compensated(&'a mut [T], &'a mut [T], &'a mut [T]),
+}
+
+impl<T: Scalar> Sums<'_, T> {
+    /// Adds Mx.
+    pub fn add_times(&mut self, matrix: &Matrix<T>, x: &[T]) {
+        let magnitude = |a: T, x: T, sum: T| sum + (a * x).abs();
+        match self {
+            Self::Plain(sums) => simd! {
+                if let Some(panel) = matrix.as_dense() {
+                    return vector::add_panel_dots(panel, matrix.ncols(), &x[..matrix.ncols()], sums);
+                }
+                sums.iter_mut().enumerate().for_each(#[inline(always)] |(i, sum)| *sum += matrix.row(i).dot_with(x));
+            },
+            Self::Measured(sums, terms) => simd! {
+                for (i, (sum, terms)) in sums.iter_mut().zip(&mut **terms).enumerate() {
+                    let row = matrix.row(i);
+                    *sum += row.dot_with(x);
+                    *terms += row.sum_with(x, magnitude);
+                }
+            },
+            Self::Compensated(sums, terms, errors) => simd! {
+                for (i, (sum, error)) in sums.iter_mut().zip(&mut **errors).enumerate() {
+                    for (j, a) in matrix.row(i).entries() {
+                        add_product_exactly(a, x[j], sum, error);
+                    }
+                    terms[i] += matrix.row(i).sum_with(x, magnitude);
+                }
+            },
+        }
+    }
+
+    /// Adds Mᵀy. Rows of zero weight are not read.
+    pub fn add_transposed_times(&mut self, matrix: &Matrix<T>, y: &[T]) {
+        if let Self::Plain(sums) = self {
+            return matrix.add_transposed_times(y, sums);
+        }
+        simd!(for (i, &weight) in y.iter().enumerate() {
+            if weight != T::zero() {
+                self.add_row(weight, matrix.row(i));
+            }
+        });
+    }
+
+    /// Adds a multiple of each vector.
+    pub fn add_vectors<const N: usize>(&mut self, weight: T, vectors: [&[T]; N]) {
+        simd!(for vector in vectors {
+            self.add_row(weight, Row::Dense(vector));
+        });
+    }
+
+    /// Adds aⱼbⱼ to each sum j.
+    pub fn add_products(&mut self, a: &[T], b: &[T]) {
+        let pairs = a.iter().zip(b).enumerate();
+        match self {
+            Self::Plain(sums) => {
+                sums.iter_mut().zip(pairs).for_each(|(sum, (_, (&a, &b)))| *sum += a * b)
+            }
+            Self::Measured(sums, terms) => pairs.for_each(|(j, (&a, &b))| {
+                (sums[j], terms[j]) = (sums[j] + a * b, terms[j] + (a * b).abs());
+            }),
+            Self::Compensated(sums, terms, errors) => simd!(for (j, (&a, &b)) in pairs {
+                add_product_exactly(a, b, &mut sums[j], &mut errors[j]);
+                terms[j] += (a * b).abs();
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn add_row(&mut self, weight: T, row: Row<T>) {
+        let terms = match self {
+            Self::Plain(sums) => return row.add_to(weight, sums),
+            Self::Measured(sums, terms) => {
+                row.add_to(weight, sums);
+                terms
+            }
+            Self::Compensated(sums, terms, errors) => {
+                match row {
+                    Row::Dense(values) => {
+                        for ((&a, sum), error) in values.iter().zip(&mut **sums).zip(&mut **errors)
+                        {
+                            add_product_exactly(a, weight, sum, error);
+                        }
+                    }
+                    Row::Sparse(columns, values) => {
+                        for (&j, &a) in columns.iter().zip(values) {
+                            let j = j as usize;
+                            add_product_exactly(a, weight, &mut sums[j], &mut errors[j]);
+                        }
+                    }
+                }
+                terms
+            }
+        };
+        row.update(terms, |a, terms| weight.abs().mul_add(a.abs(), terms));
+    }
+
+    /// Adds the rounding errors to the sums.
+    pub fn round(self) {
+        if let Self::Compensated(sums, _, errors) = self {
+            sums.iter_mut().zip(errors).for_each(|(sum, error)| *sum += *error);
+        }
+    }
+}
 
 impl<T: Scalar> Matrix<T> {
     /// out = Mx.
@@ -36,60 +149,10 @@ impl<T: Scalar> Matrix<T> {
         }
     }
 
-    /// out += Mx and size += |M||x|.
-    pub(crate) fn add_times_with_size(&self, x: &[T], out: &mut [T], size: &mut [T]) {
-        simd! {
-            for (i, (out, size)) in out.iter_mut().zip(size).enumerate() {
-                let row = self.row(i);
-                *out += row.dot_with(x);
-                *size += row.sum_with(x, |a, x, sum| sum + (a * x).abs());
-            }
-        }
-    }
-
-    /// out += Mᵀy and size += |M|ᵀ|y|.
-    pub(crate) fn add_transposed_times_with_size(&self, y: &[T], out: &mut [T], size: &mut [T]) {
-        simd! {
-            for (i, &weight) in y.iter().enumerate() {
-                if weight != T::zero() {
-                    let row = self.row(i);
-                    row.add_to(weight, out);
-                    row.update(size, |a, size| weight.abs().mul_add(a.abs(), size));
-                }
-            }
-        }
-    }
-
-    /// high + low += Mx, by compensated dot products.
-    pub(crate) fn add_times_exactly(&self, x: &[T], high: &mut [T], low: &mut [T]) {
-        simd! {
-            for (i, (high, low)) in high.iter_mut().zip(low).enumerate() {
-                for (j, a) in self.row(i).entries() {
-                    add_product_exactly(a, x[j], high, low);
-                }
-            }
-        }
-    }
-
-    /// high + low += Mᵀy, by compensated dot products.
-    pub(crate) fn add_transposed_times_exactly(&self, y: &[T], high: &mut [T], low: &mut [T]) {
-        simd! {
-            for (i, &weight) in y.iter().enumerate() {
-                match self.row(i) {
-                    _ if weight == T::zero() => {}
-                    Row::Dense(values) => {
-                        for ((&a, high), low) in values.iter().zip(&mut *high).zip(&mut *low) {
-                            add_product_exactly(a, weight, high, low);
-                        }
-                    }
-                    Row::Sparse(columns, values) => {
-                        for (&j, &a) in columns.iter().zip(values) {
-                            add_product_exactly(a, weight, &mut high[j as usize], &mut low[j as usize]);
-                        }
-                    }
-                }
-            }
-        }
+    /// The [work](crate::cost) of a product.
+    pub(crate) fn product_cost(&self) -> f64 {
+        let entry = if self.as_dense().is_some() { cost::DENSE_ENTRY } else { cost::SPARSE_ENTRY };
+        entry * self.values().len() as f64 + cost::ROW * self.nrows() as f64
     }
 
     /// The number of entries that are not zero.

@@ -73,7 +73,9 @@ fn products_match_in_both_storages() {
             assert_near(column(&columns), (a.transpose() * &y).as_ref());
 
             let (mut high, mut low) = (vec![0.0; m], vec![0.0; m]);
-            matrix.add_times_exactly(x.col_as_slice(0), &mut high, &mut low);
+            let terms = &mut high.clone();
+            super::Sums::Compensated(&mut high, terms, &mut low)
+                .add_times(&matrix, x.col_as_slice(0));
             assert_near((column(&high) + column(&low)).as_ref(), column(&rows));
         }
     }

@@ -59,6 +59,23 @@ pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
 /// outᵢ = (vector i of the panel) · x.
 #[inline(always)]
 pub(crate) fn panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &mut [T]) {
+    store_dots(panel, stride, x, out, |_, dot| dot);
+}
+
+/// outᵢ += (vector i of the panel) · x.
+#[inline(always)]
+pub(crate) fn add_panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &mut [T]) {
+    store_dots(panel, stride, x, out, |old, dot| old + dot);
+}
+
+#[inline(always)]
+fn store_dots<T: Scalar>(
+    panel: &[T],
+    stride: usize,
+    x: &[T],
+    out: &mut [T],
+    store: impl Fn(T, T) -> T,
+) {
     let len = x.len();
     let (chunks, rest) = x.as_chunks::<4>();
     // Four vectors at a time share the loads of x, and their sums do not wait for each other.
@@ -73,13 +90,15 @@ pub(crate) fn panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &m
                 sums[c] = std::array::from_fn(|i| a[i].mul_add(chunks[k][i], sums[c][i]));
             }
         }
-        *out = std::array::from_fn(|c| (sums[c][0] + sums[c][2]) + (sums[c][1] + sums[c][3]));
+        *out = std::array::from_fn(|c| {
+            store(out[c], (sums[c][0] + sums[c][2]) + (sums[c][1] + sums[c][3]))
+        });
         for (k, &x) in (len - rest.len()..).zip(rest) {
             *out = std::array::from_fn(|c| vectors[c][k].mul_add(x, out[c]));
         }
     }
     for (i, out) in (4 * quads.len()..).zip(last) {
-        *out = dot(&panel[i * stride..][..len], x);
+        *out = store(*out, dot(&panel[i * stride..][..len], x));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Collects a problem's data, and validates it.
 
-use super::hessian::{Hessian, LowRank, Structure};
+use super::hessian::Hessian;
 use super::{Problem, check_limits, widened};
 use crate::error::{Error, check_entries, check_size};
 use crate::linalg::matrix::Matrix;
@@ -39,8 +39,8 @@ impl<T: Scalar> Problem<T> {
         let c = c.into();
         let (fault, factor) = (c.check_finite("C").err(), c.transposed());
         let zeros = vec![T::zero(); factor.nrows()];
-        let low_rank = LowRank { diagonal: zeros.clone(), factor, target: d.to_vec() };
-        ProblemBuilder { fault, ..Self::builder(Hessian(Structure::LowRank(low_rank)), &zeros) }
+        let low_rank = Hessian::with_target(zeros.clone(), factor, d.to_vec());
+        ProblemBuilder { fault, ..Self::builder(low_rank, &zeros) }
     }
 }
 

@@ -26,7 +26,7 @@ impl<T: Scalar> Problem<T> {
             let indices = matrix.as_compressed().map_or(0, |(_, columns)| size_of_val(columns));
             (size_of_val(matrix.values()) + indices) as f64
         };
-        let matrices = [Some(&self.a), self.hessian.as_matrix(), self.hessian.factor()];
+        let matrices = [Some(&self.a), self.hessian.stored()];
         let stored: f64 = matrices.into_iter().flatten().map(size).sum();
         let length = (self.lower.len() + self.hessian.rank()) as f64;
         // Indices and some vectors are as wide in `f32`.

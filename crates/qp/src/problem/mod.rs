@@ -3,14 +3,14 @@
 mod builder;
 pub(crate) mod hessian;
 mod memory;
-pub(crate) mod operator;
 mod soft;
 
 pub use builder::ProblemBuilder;
-use hessian::{Hessian, Structure};
+use hessian::Hessian;
 pub use soft::Penalty;
 
 use crate::error::{Error, check_entries};
+use crate::linalg::Sums;
 use crate::linalg::matrix::Matrix;
 use crate::scalar::Scalar;
 use crate::tolerance::INFINITE_LIMIT;
@@ -82,16 +82,28 @@ impl<T: Scalar> Problem<T> {
     /// d, if the objective holds ½‖Vᵀx − d‖², and otherwise nothing. It is zero unless the
     /// problem came from [`least_squares`](Self::least_squares).
     pub fn target(&self) -> &[T] {
-        match &self.hessian.0 {
-            Structure::LowRank(low_rank) => &low_rank.target,
-            _ => &[],
-        }
+        self.hessian.target()
     }
 
     /// The same constraints under another objective.
     pub(crate) fn with_objective(&self, hessian: Hessian<T>, q: Vec<T>) -> Self {
         let (a, lower, upper) = (self.a.clone(), self.lower.clone(), self.upper.clone());
         Self { hessian, q, constant: T::zero(), a, lower, upper, slacks: 0 }
+    }
+
+    /// The products in the KKT equations: Hx + Vw + Aᵀy, then Ax, then Vᵀx.
+    pub(crate) fn multiply(&self, [x, y, w]: [&[T]; 3], [top, rows, lifted]: [&mut [T]; 3]) {
+        top.fill(T::zero());
+        self.hessian.apply(x, w, &mut Sums::Plain(top));
+        self.a.add_transposed_times(y, top);
+        self.a.times(x, rows);
+        lifted.fill(T::zero());
+        self.hessian.lift(x, &mut Sums::Plain(lifted));
+    }
+
+    /// The [work](crate::cost) of those products.
+    pub(crate) fn product_cost(&self) -> f64 {
+        self.hessian.product_cost() + 2.0 * self.a.product_cost()
     }
 
     /// n and m.

@@ -3,7 +3,6 @@
 use crate::error::Error;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, LowRank, Structure};
 use crate::scalar::Scalar;
 
 /// The price of violating a soft row by s: `linear`·s + ½·`quadratic`·s².
@@ -26,31 +25,6 @@ impl<T: Scalar> Penalty<T> {
             return Ok(());
         }
         Err(Error::InvalidSetting { name: "a penalty", requirement: "finite and not negative" })
-    }
-}
-
-impl<T: Scalar> Hessian<T> {
-    /// P with one more variable for each entry of `diagonal`.
-    pub(crate) fn with_slacks(self, diagonal: &[T]) -> Result<Self, Error> {
-        let (n, total) = (self.dim(), self.dim() + diagonal.len());
-        match self.0 {
-            Structure::Explicit(p) => {
-                let prices = (n..total).zip(diagonal).map(|(j, &price)| (j, j, price));
-                Ok(Self::new(Matrix::from_triplets(total, total, p.pattern().chain(prices))?))
-            }
-            Structure::LowRank(LowRank { diagonal: own, factor, target }) => {
-                let factor = Matrix::from_triplets(total, target.len(), factor.entries())?;
-                Ok(Self(Structure::LowRank(LowRank {
-                    diagonal: [&own, diagonal].concat(),
-                    factor,
-                    target,
-                })))
-            }
-            Structure::Operator(_) => Err(Error::InvalidSetting {
-                name: "P",
-                requirement: "a matrix or low-rank for rows to be soft",
-            }),
-        }
     }
 }
 

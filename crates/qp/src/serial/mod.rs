@@ -15,7 +15,7 @@ use crate::api::{Activity, Backend, Criterion, Residuals, Solution, Status};
 use crate::error::{Error, check_size};
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, LowRank, Structure};
+use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 
 /// JSON has no infinity or NaN, so formats for people get `"inf"`, `"-inf"` and `"NaN"`.
@@ -142,19 +142,17 @@ struct ProblemRecord {
 
 impl ProblemRecord {
     fn build<T: Scalar>(&self) -> Result<Problem<T>, Error> {
-        let form = match &self.p {
-            HessianRecord::Matrix(p) => Structure::Explicit(p.build()?),
-            HessianRecord::LowRank { diagonal, factor, target } => Structure::LowRank(LowRank {
-                diagonal: scalars(diagonal),
-                factor: factor.build()?,
-                target: scalars(target),
-            }),
+        let hessian = match &self.p {
+            HessianRecord::Matrix(p) => Hessian::new(p.build::<T>()?),
+            HessianRecord::LowRank { diagonal, factor, target } => {
+                Hessian::with_target(scalars(diagonal), factor.build()?, scalars(target))
+            }
         };
         if self.slacks > self.q.len() {
             let requirement = "at most the number of variables";
             return Err(Error::InvalidSetting { name: "slacks", requirement });
         }
-        let problem = Problem::builder(Hessian(form), &scalars::<T>(&self.q))
+        let problem = Problem::builder(hessian, &scalars::<T>(&self.q))
             .constant(T::of(self.c.0))
             .rows(self.a.build::<T>()?, &scalars(&self.l), &scalars(&self.u))
             .bounds(&scalars(&self.lb), &scalars(&self.ub))
@@ -166,14 +164,14 @@ impl ProblemRecord {
 /// Fails if P is an operator.
 impl<T: Scalar> Serialize for Problem<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let p = match &self.hessian.0 {
-            Structure::Explicit(p) => HessianRecord::Matrix(MatrixRecord::of(p)),
-            Structure::LowRank(LowRank { diagonal, factor, target }) => HessianRecord::LowRank {
+        let p = match (self.hessian.as_matrix(), self.hessian.as_low_rank()) {
+            (Some(p), _) => HessianRecord::Matrix(MatrixRecord::of(p)),
+            (_, Some((diagonal, factor))) => HessianRecord::LowRank {
                 diagonal: numbers(diagonal),
                 factor: MatrixRecord::of(factor),
-                target: numbers(target),
+                target: numbers(self.target()),
             },
-            Structure::Operator(_) => {
+            _ => {
                 return Err(ser::Error::custom("a P that is an operator cannot be serialised"));
             }
         };

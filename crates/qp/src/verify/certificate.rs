@@ -14,7 +14,7 @@
 use super::evaluation::exact_sum;
 use super::{Allowance, Point, Precision, Verdict, Verifier, ratio};
 use crate::api::{Activity, Criterion, Residuals, Status};
-use crate::linalg::{dot, larger, largest, worse, zeroed};
+use crate::linalg::{Sums, dot, larger, largest, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{
@@ -83,10 +83,9 @@ impl<T: Scalar> Verifier<T> {
     pub fn combine_rows(&mut self, problem: &Problem<T>, y: &[T]) -> (&[T], &[T]) {
         let (sums, terms, low) = (&mut self.found.dual, &mut self.found.dual_terms, &mut self.dual);
         [&mut *sums, terms, low].into_iter().for_each(|v| zeroed(v, problem.num_variables()));
-        problem.a.add_transposed_times_with_size(y, sums, terms);
-        sums.fill(T::zero());
-        problem.a.add_transposed_times_exactly(y, sums, low);
-        sums.iter_mut().zip(low).for_each(|(sum, low)| *sum += *low);
+        let mut combination = Sums::Compensated(sums, terms, low);
+        combination.add_transposed_times(&problem.a, y);
+        combination.round();
         (sums, terms)
     }
 

@@ -2,18 +2,27 @@
 
 use crate::api::Residuals;
 use crate::linalg::vector::{add_product_exactly, dot, sum_pairs};
-use crate::linalg::{larger, largest, simd, worse, zeroed};
+use crate::linalg::{Sums, larger, largest, simd, worse, zeroed};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::{GROWTH, absolute, noise, optimality, rounding};
 use crate::verify::Point;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Precision {
+    #[default]
     Working,
-    /// Compensated dot products (Ogita, Rump and Oishi 2005), as accurate as twice the precision.
+    /// By [compensated sums](Sums::Compensated).
     Compensated,
+}
+
+impl Precision {
+    fn sums<'a, T>(self, [sums, terms, errors]: [&'a mut [T]; 3]) -> Sums<'a, T> {
+        match self {
+            Self::Working => Sums::Measured(sums, terms),
+            Self::Compensated => Sums::Compensated(sums, terms, errors),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -34,7 +43,9 @@ pub(crate) struct Evaluation<T> {
     pub dual: Vec<T>,
     /// |Px| + |q| + |A|ᵀ|y| + |z|.
     pub dual_terms: Vec<T>,
+    /// The rounding errors of the sums in `dual` or `lift_error`.
     low: Vec<T>,
+    precision: Precision,
     /// Σ |multiplier| × the terms of its row, which is the size of the products in the gap.
     gap_terms: T,
     /// Σ |multiplier| × slack. Unlike the gap, it does not depend on the origin.
@@ -87,8 +98,22 @@ impl<T: Scalar> Evaluation<T> {
     }
 
     pub fn compute(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {
-        self.compute_curvature(problem, &point.x, &point.w);
-        self.complete(problem, point, precision);
+        let (hessian, Point { x, w, .. }) = (&problem.hessian, point);
+        // An operator's entries cost far more than their sum, so they are not computed twice.
+        self.precision = if hessian.is_operator() { Precision::Compensated } else { precision };
+        let Self { lift_error, lift_terms, dual, hessian_terms, low, .. } = self;
+
+        [&mut *lift_error, lift_terms, low].into_iter().for_each(|sums| zeroed(sums, w.len()));
+        if !w.is_empty() {
+            let mut lifted = self.precision.sums([lift_error, lift_terms, low]);
+            lifted.add_vectors(-T::one(), [hessian.target(), w]);
+            hessian.lift(x, &mut lifted);
+            lifted.round();
+        }
+
+        [&mut *dual, hessian_terms, low].into_iter().for_each(|sums| zeroed(sums, x.len()));
+        hessian.apply(x, w, &mut self.precision.sums([dual, hessian_terms, low]));
+        self.complete(problem, point);
     }
 
     /// The same, with compensation also where the errors of plain sums could reach what the default
@@ -100,11 +125,10 @@ impl<T: Scalar> Evaluation<T> {
         precision: Precision,
     ) -> Precision {
         self.compute(problem, point, precision);
-        if precision == Precision::Compensated || simd!(self.is_reliable()) {
-            return precision;
+        if self.precision == Precision::Working && !simd!(self.is_reliable()) {
+            self.add_compensation(problem, point);
         }
-        self.add_compensation(problem, point);
-        Precision::Compensated
+        self.precision
     }
 
     #[inline(always)]
@@ -118,137 +142,48 @@ impl<T: Scalar> Evaluation<T> {
                 .all(|(&terms, &curved)| rounding::<T>() * curved <= optimality::<T>() * terms)
     }
 
-    /// Repeats the sums of the last point with compensation.
+    /// Repeats the sums of the last point with compensation, unless they had it.
     pub(super) fn add_compensation(&mut self, problem: &Problem<T>, point: &Point<T>) {
-        self.compensate(problem, point);
-        simd!(self.summarise(problem, point));
+        if self.precision == Precision::Working {
+            self.compute(problem, point, Precision::Compensated);
+        }
     }
 
-    /// The same, for a caller that has the gradient Px + q.
+    /// As [`compute`](Self::compute), for a caller that has the gradient Px + q.
     pub(super) fn compute_from_gradient(
         &mut self,
         problem: &Problem<T>,
         point: &Point<T>,
         gradient: &[T],
     ) {
-        self.px.clear();
-        self.px.extend(gradient.iter().zip(&problem.q).map(|(&g, &q)| g - q));
-        zeroed(&mut self.hessian_terms, point.x.len());
-        zeroed(&mut self.lift_error, point.w.len());
-        zeroed(&mut self.lift_terms, point.w.len());
-        self.complete(problem, point, Precision::Working);
+        self.precision = Precision::Working;
+        self.dual.clear();
+        self.dual.extend(gradient.iter().zip(&problem.q).map(|(&g, &q)| g - q));
+        [&mut self.hessian_terms, &mut self.low]
+            .into_iter()
+            .for_each(|sums| zeroed(sums, point.x.len()));
+        [&mut self.lift_error, &mut self.lift_terms]
+            .into_iter()
+            .for_each(|sums| zeroed(sums, point.w.len()));
+        self.complete(problem, point);
     }
 
-    fn complete(&mut self, problem: &Problem<T>, point: &Point<T>, precision: Precision) {
-        let (Point { x, y, z, .. }, (n, m)) = (point, problem.shape());
-        for rows in [&mut self.row_value, &mut self.row_low, &mut self.row_terms] {
-            zeroed(rows, m);
-        }
-        problem.a.add_times_with_size(x, &mut self.row_value, &mut self.row_terms);
-        zeroed(&mut self.dual, n);
-        zeroed(&mut self.dual_terms, n);
-        problem.a.add_transposed_times_with_size(y, &mut self.dual, &mut self.dual_terms);
-        let (q, z) = (&problem.q[..n], &z[..n]);
-        if precision == Precision::Compensated {
-            self.compensate(problem, point);
-        } else {
-            let (dual, px) = (&mut self.dual[..n], &self.px[..n]);
-            (0..n).for_each(|j| dual[j] += px[j] + q[j] + z[j]);
-        }
-        let (terms, px) = (&mut self.dual_terms[..n], &self.px[..n]);
-        (0..n).for_each(|j| terms[j] += px[j].abs() + q[j].abs() + z[j].abs());
+    /// Computes the rest, once Px is `dual + low`.
+    fn complete(&mut self, problem: &Problem<T>, point: &Point<T>) {
+        let Point { x, y, z, .. } = point;
+        let Self { row_value, row_terms, row_low, px, dual, dual_terms, low, .. } = self;
+        [&mut *row_value, row_terms, row_low].into_iter().for_each(|sums| zeroed(sums, y.len()));
+        self.precision.sums([row_value, row_terms, row_low]).add_times(&problem.a, x);
+
+        px.clear();
+        px.extend(dual.iter().zip(&*low).map(|(&high, &low)| high + low));
+        dual_terms.clear();
+        dual_terms.extend(px.iter().map(|px| px.abs()));
+        let mut residual = self.precision.sums([dual, dual_terms, low]);
+        residual.add_vectors(T::one(), [&problem.q, z]);
+        residual.add_transposed_times(&problem.a, y);
+        residual.round();
         simd!(self.summarise(problem, point));
-    }
-
-    /// The products with P.
-    pub(super) fn compute_curvature(&mut self, problem: &Problem<T>, x: &[T], w: &[T]) {
-        let n = x.len();
-        zeroed(&mut self.px, n);
-        zeroed(&mut self.hessian_terms, n);
-        zeroed(&mut self.lift_error, w.len());
-        zeroed(&mut self.lift_terms, w.len());
-        match &problem.hessian.0 {
-            Structure::Explicit(p) => {
-                p.add_transposed_times_with_size(x, &mut self.px, &mut self.hessian_terms)
-            }
-            Structure::LowRank(low_rank) => {
-                for j in 0..n {
-                    self.px[j] = low_rank.diagonal[j] * x[j];
-                    self.hessian_terms[j] = self.px[j].abs();
-                }
-                for (c, &d) in low_rank.target.iter().enumerate() {
-                    self.lift_error[c] = -(d + w[c]);
-                    self.lift_terms[c] = d.abs() + w[c].abs();
-                }
-                low_rank.factor.add_times_with_size(w, &mut self.px, &mut self.hessian_terms);
-                low_rank.factor.add_transposed_times_with_size(
-                    x,
-                    &mut self.lift_error,
-                    &mut self.lift_terms,
-                );
-            }
-            Structure::Operator(operator) => {
-                let (all, mut row): (Vec<usize>, _) = ((0..n).collect(), vec![T::zero(); n]);
-                // The entries cost far more than their sum, so it is always compensated.
-                zeroed(&mut self.low, n);
-                for i in (0..n).filter(|&i| x[i] != T::zero()) {
-                    operator.block(&[i], &all, &mut row);
-                    simd!(for (j, &entry) in row.iter().enumerate() {
-                        add_product_exactly(entry, x[i], &mut self.px[j], &mut self.low[j]);
-                        self.hessian_terms[j] += (entry * x[i]).abs();
-                    });
-                }
-                self.px.iter_mut().zip(&self.low).for_each(|(px, &low)| *px += low);
-            }
-        }
-    }
-
-    /// Recomputes the three residual vectors by compensated dot products, and Px too: far along a
-    /// flat direction its rounding errors would pass for a large gradient.
-    fn compensate(&mut self, problem: &Problem<T>, point: &Point<T>) {
-        let Point { x, y, z, w, .. } = point;
-        let add = |a: &[T], b: Option<&[T]>, high: &mut [T], low: &mut [T]| {
-            simd! {
-                for j in 0..a.len() {
-                    add_product_exactly(a[j], b.map_or(T::one(), |b| b[j]), &mut high[j], &mut low[j]);
-                }
-            }
-        };
-        let round =
-            |high: &mut [T], low: &[T]| high.iter_mut().zip(low).for_each(|(h, &l)| *h += l);
-
-        self.row_value.fill(T::zero());
-        self.row_low.fill(T::zero());
-        problem.a.add_times_exactly(x, &mut self.row_value, &mut self.row_low);
-
-        zeroed(&mut self.low, x.len() + w.len());
-        let (low, lift_low) = self.low.split_at_mut(x.len());
-        self.dual.fill(T::zero());
-        match &problem.hessian.0 {
-            Structure::Explicit(p) => p.add_transposed_times_exactly(x, &mut self.dual, low),
-            Structure::Operator(_) => add(&self.px, None, &mut self.dual, low),
-            Structure::LowRank(low_rank) => {
-                add(&low_rank.diagonal, Some(x), &mut self.dual, low);
-                low_rank.factor.add_times_exactly(w, &mut self.dual, low);
-                for c in 0..w.len() {
-                    self.lift_error[c] = -w[c];
-                    add_product_exactly(
-                        low_rank.target[c],
-                        -T::one(),
-                        &mut self.lift_error[c],
-                        &mut lift_low[c],
-                    );
-                }
-                low_rank.factor.add_transposed_times_exactly(x, &mut self.lift_error, lift_low);
-                round(&mut self.lift_error, lift_low);
-            }
-        }
-        self.px.copy_from_slice(&self.dual);
-        round(&mut self.px, low);
-        add(&problem.q, None, &mut self.dual, low);
-        add(z, None, &mut self.dual, low);
-        problem.a.add_transposed_times_exactly(y, &mut self.dual, low);
-        round(&mut self.dual, low);
     }
 
     #[inline(always)]

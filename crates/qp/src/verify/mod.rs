@@ -43,7 +43,6 @@ use crate::api::{Criterion, Residuals, Settings, Solution, Status};
 use crate::error::{Error, check_size};
 use crate::linalg::{largest, simd};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::{optimality, rounding};
 
@@ -205,7 +204,7 @@ impl<T: Scalar> Verifier<T> {
             }
             Criterion::Residuals { eps_abs, eps_rel } => {
                 self.found.compute(problem, point, precision);
-                self.literal_excess(problem, point, [eps_abs, eps_rel].map(T::of), precision)
+                self.literal_excess(problem, point, [eps_abs, eps_rel].map(T::of))
             }
             _ => {
                 let (violation, gap) = criterion.violation_and_gap().unwrap_or((f64::NAN, None));
@@ -278,7 +277,6 @@ impl<T: Scalar> Verifier<T> {
         problem: &Problem<T>,
         point: &Point<T>,
         [eps_abs, eps_rel]: [T; 2],
-        precision: Precision,
     ) -> Residuals<T> {
         let scales =
             if eps_rel > T::zero() { self.found.scales(problem, point) } else { [T::zero(); 3] };
@@ -287,7 +285,7 @@ impl<T: Scalar> Verifier<T> {
         let found = self.found.residuals.as_array();
         let fails = (0..3).any(|i| found[i] - share * terms[i] > allowed[i]);
         let passes = (0..3).all(|i| found[i] + share * terms[i] <= allowed[i]);
-        if precision == Precision::Working && !fails && !passes {
+        if !fails && !passes {
             self.found.add_compensation(problem, point);
         }
         let found = self.found.residuals.as_array();
@@ -330,9 +328,7 @@ impl<T: Scalar> Problem<T> {
     ) -> Result<Check<T>, Error> {
         settings.validate()?;
         let mut point = self.point_from(x, y, z)?;
-        if let Structure::LowRank(low_rank) = &self.hessian.0 {
-            low_rank.write_w(x, &mut point.w);
-        }
+        self.hessian.write_w(x, &mut point.w);
         let criterion = Criterion::of::<T>(settings);
         Ok(Verifier::default().judge(self, &point, criterion, Precision::Compensated).check)
     }

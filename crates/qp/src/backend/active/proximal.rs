@@ -11,8 +11,8 @@ use super::subproblem::Subproblem;
 use crate::api::Activity;
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
-use crate::linalg::{axpy, dot, largest, simd, zeroed};
-use crate::problem::hessian::Structure;
+use crate::linalg::{Sums, axpy, dot, largest, simd, zeroed};
+use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 
@@ -23,10 +23,10 @@ const AGAINST_SADDLES: f64 = 1e-3;
 
 /// The usual and the least ε, as shares of the diagonal of P, that keep H definite in spite of
 /// rounding. A factored P is only ever applied through V, so it can have about their squares.
-fn shares<T: Scalar>(structure: &Structure<T>) -> [T; 2] {
-    match structure {
-        Structure::LowRank(_) => [by_precision(1e-18, 1e-8), by_precision(1e-24, 1e-10)],
-        _ => [by_precision(1e-8, 1e-3), by_precision(1e-13, 1e-5)],
+fn shares<T: Scalar>(hessian: &Hessian<T>) -> [T; 2] {
+    match hessian.factor() {
+        Some(_) => [by_precision(1e-18, 1e-8), by_precision(1e-24, 1e-10)],
+        None => [by_precision(1e-8, 1e-3), by_precision(1e-13, 1e-5)],
     }
 }
 
@@ -73,7 +73,7 @@ impl<T: Scalar> Subproblem<T> {
             self.far = far::<T>() * data.primal;
             let relative = match context.convexity.shape {
                 Shape::NotConvex { .. } => T::of(AGAINST_SADDLES),
-                _ => shares::<T>(&problem.hessian.0)[0].max(T::of(2.0) * context.convexity.shift),
+                _ => shares::<T>(&problem.hessian)[0].max(T::of(2.0) * context.convexity.shift),
             };
             let flat = data.dual / (reach::<T>() * data.primal);
             let sloped = problem.q.iter().any(|&q| q != T::zero());
@@ -101,17 +101,12 @@ impl<T: Scalar> Subproblem<T> {
         let (d, row_moves) = moves.split_at_mut(n);
         (0..n).for_each(|j| d[j] = self.value[j] - self.centre[j]);
         let slope: T = (0..n).map(|j| self.weight[j] * d[j] * d[j]).sum();
-        let curvature = match &problem.hessian.0 {
-            Structure::LowRank(low_rank) => {
-                lifted.fill(T::zero());
-                low_rank.factor.add_transposed_times(d, lifted);
-                dot(lifted, lifted) + (0..n).map(|j| low_rank.diagonal[j] * d[j] * d[j]).sum::<T>()
-            }
-            _ => {
-                problem.hessian.as_matrix().inspect(|p| p.times(d, &mut context.point.x));
-                dot(d, &context.point.x)
-            }
-        };
+        // dᵀPd = dᵀHd + ‖Vᵀd‖², in which nothing cancels between H and V.
+        let image = &mut context.point.x;
+        [&mut image[..], lifted].into_iter().for_each(|sums| sums.fill(T::zero()));
+        problem.hessian.apply(d, &[], &mut Sums::Plain(image));
+        problem.hessian.lift(d, &mut Sums::Plain(lifted));
+        let curvature = dot(d, image) + dot(lifted, lifted);
         if curvature < slope {
             problem.a.times(d, row_moves);
             context.point.x.copy_from_slice(d);
@@ -140,7 +135,7 @@ impl<T: Scalar> Subproblem<T> {
     /// Lowers the weights, as far as rounding lets H stay definite.
     pub fn reduce_weight(&mut self, context: &mut Context<T>) {
         let least =
-            shares::<T>(&context.problem.hessian.0)[1].max(T::of(2.0) * context.convexity.shift);
+            shares::<T>(&context.problem.hessian)[1].max(T::of(2.0) * context.convexity.shift);
         let curvature = &context.scaling.of(context.problem).curvature;
         for (weight, &curvature) in self.weight.iter_mut().zip(curvature) {
             *weight = (*weight * reduction::<T>()).max(least * curvature);

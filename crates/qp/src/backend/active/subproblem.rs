@@ -1,9 +1,8 @@
 //! The equality-constrained subproblem: a working set, and the minimiser subject to it.
 
 use crate::api::Activity;
-use crate::linalg::{axpy, dot, largest, largest_product, simd, zeroed};
+use crate::linalg::{Sums, axpy, dot, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::negligible_margin;
 use crate::verify::Point;
@@ -98,9 +97,7 @@ impl<T: Scalar> Subproblem<T> {
         for (y, &active) in self.y.iter_mut().zip(&self.activity[n..]) {
             *y = if active == Activity::Inactive { T::zero() } else { *y };
         }
-        if let Structure::LowRank(low_rank) = &problem.hessian.0 {
-            low_rank.write_w(x, &mut self.w);
-        }
+        problem.hessian.write_w(x, &mut self.w);
         problem.a.times(x, rows);
         self.compute_gradient(problem);
         self.peak = self.extent();
@@ -109,12 +106,7 @@ impl<T: Scalar> Subproblem<T> {
     fn compute_gradient(&mut self, problem: &Problem<T>) {
         let (x, gradient) = (&self.value[..problem.q.len()], &mut self.gradient);
         gradient.copy_from_slice(&problem.q);
-        if let Some((diagonal, v)) = problem.hessian.as_low_rank() {
-            v.times(&self.w, gradient);
-            (0..x.len()).for_each(|j| gradient[j] += diagonal[j] * x[j] + problem.q[j]);
-        } else if let Some(p) = problem.hessian.as_matrix() {
-            p.add_transposed_times(x, gradient);
-        }
+        problem.hessian.apply(x, &self.w, &mut Sums::Plain(gradient));
         for (j, (&weight, &centre)) in self.weight.iter().zip(&self.centre).enumerate() {
             gradient[j] += weight * (x[j] - centre);
         }
@@ -181,21 +173,9 @@ impl<T: Scalar> Subproblem<T> {
             .zip(dx)
             .zip(&mut self.gradient)
             .for_each(|((&weight, &dx), g)| *g += weight * dx);
-        match &problem.hessian.0 {
-            Structure::LowRank(low_rank) => {
-                let dw = &mut self.packed[..self.w.len()];
-                dw.fill(T::zero());
-                low_rank.factor.add_transposed_times(dx, dw);
-                axpy(T::one(), dw, &mut self.w);
-                simd! {
-                    for (j, gradient) in self.gradient.iter_mut().enumerate() {
-                        *gradient += low_rank.factor.row(j).dot_with(dw) + low_rank.diagonal[j] * dx[j];
-                    }
-                }
-            }
-            Structure::Explicit(p) => p.add_transposed_times(dx, &mut self.gradient),
-            Structure::Operator(_) => {}
-        }
+        let dw = &mut self.packed[..self.w.len()];
+        problem.hessian.add_image(dx, dw, &mut self.gradient);
+        self.w.iter_mut().zip(dw).for_each(|(w, dw)| *w += *dw);
     }
 
     /// Adds constraint `k` to the working set. `rows` are the rows that are already in it.

@@ -19,7 +19,6 @@ use crate::linalg::triangle::{backward, forward, remove_column};
 use crate::linalg::vector::{self, Rotation};
 use crate::linalg::{Budget, make_room, simd, zeroed};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 
@@ -94,7 +93,7 @@ impl<T: Scalar> Updated<T> {
     ) -> ControlFlow<Stop> {
         let Context { problem, settings, convexity, .. } = *context;
         let (n, f) = (problem.num_variables(), free.clone().count());
-        if let Structure::Explicit(p) = &problem.hessian.0 {
+        if let Some(p) = problem.hessian.as_matrix() {
             self.free.extend(free.clone());
             let (par, stride) = (settings.parallelism((f as f64).powi(3) / 3.0), stride_for(f));
             let known = convexity.factor().filter(|_| f == n && weight.is_empty());
@@ -273,10 +272,10 @@ impl<T: Scalar> Updated<T> {
             if removed * cancelled::<T>() <= squared_length { 0..0 } else { 0..MAX_PASSES + 1 };
         for pass in passes {
             // Working through V keeps the length accurate where VVᵀ would not.
-            squared_length = match &problem.hessian.0 {
-                Structure::LowRank(low_rank) => simd!({
-                    let (v, lifted) = (&low_rank.factor, &mut self.lifted);
-                    let own = |place: usize| low_rank.diagonal[free[place]] + weight(place);
+            squared_length = match (problem.hessian.as_low_rank(), problem.hessian.as_matrix()) {
+                (Some((diagonal, v)), _) => simd!({
+                    let lifted = &mut self.lifted;
+                    let own = |place: usize| diagonal[free[place]] + weight(place);
                     lifted.fill(T::zero());
                     (0..=f).for_each(|p| v.row(free[p]).add_to(new[p], lifted));
                     (0..f).for_each(|p| {
@@ -285,7 +284,7 @@ impl<T: Scalar> Updated<T> {
                     vector::dot(lifted, lifted)
                         + (0..=f).map(|p| own(p) * new[p] * new[p]).sum::<T>()
                 }),
-                Structure::Explicit(matrix) => simd!({
+                (_, Some(matrix)) => simd!({
                     (0..=f).for_each(|p| self.spread[free[p]] = new[p]);
                     (0..=f).for_each(|p| image[p] = -matrix.row(free[p]).dot_with(&self.spread));
                     free.iter().for_each(|&j| self.spread[j] = T::zero());
@@ -295,7 +294,7 @@ impl<T: Scalar> Updated<T> {
                     (0..=f).for_each(|p| image[p] -= weight(p) * new[p]);
                     left + (0..=f).map(|p| weight(p) * new[p] * new[p]).sum::<T>()
                 }),
-                Structure::Operator(_) => break,
+                _ => break,
             };
             if pass == MAX_PASSES || removed <= T::of(SETTLED) * squared_length {
                 break;

@@ -29,7 +29,7 @@ use crate::error::Error;
 use crate::linalg::largest;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, Structure};
+use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 use crate::tolerance::{by_precision, definite_pivot};
 
@@ -185,10 +185,11 @@ impl<T: Scalar> Convexity<T> {
         if self.examined {
             return Ok(());
         }
-        self.shape = match &hessian.0 {
-            Structure::Operator(_) => Shape::Unknown,
-            Structure::LowRank(low_rank) => of_diagonal(&low_rank.diagonal),
-            Structure::Explicit(p) => self.of_matrix(p, settings, monitor)?,
+        self.shape = match hessian.as_matrix() {
+            Some(p) => self.of_matrix(p, settings, monitor)?,
+            None => {
+                hessian.as_low_rank().map_or(Shape::Unknown, |(diagonal, _)| of_diagonal(diagonal))
+            }
         };
         self.examined = true;
         if monitor.stopped().is_some() {

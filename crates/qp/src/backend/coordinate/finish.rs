@@ -8,7 +8,6 @@ use crate::backend::decomposition::iterate::{Extremes, Iterate};
 use crate::backend::{Context, Stop};
 use crate::linalg::matrix::Matrix;
 use crate::problem::hessian::Hessian;
-use crate::problem::operator::Operator;
 use crate::scalar::Scalar;
 
 /// The variables at a bound that are taken beside the free ones: half as many, and this many more.
@@ -72,7 +71,7 @@ pub(super) fn solve<T: Scalar>(
     let ([low_rank, dense], size) = (costs(rows, &set), set.len());
     if dense < low_rank {
         let (all, mut block) = (Vec::from_iter(0..size), vec![0.0; size * size]);
-        hessian.0.block(&all, &all, &mut block);
+        hessian.as_operator().block(&all, &all, &mut block);
         hessian = Hessian::symmetric_part(size, block);
     }
     exact::solve(point, extremes, set, hessian, context)

@@ -4,11 +4,9 @@ use crate::api::{Backend, Settings};
 use crate::backend::decomposition::iterate::Iterate;
 use crate::backend::decomposition::standard::StandardForm;
 use crate::error::Error;
-use crate::linalg::matrix::Row;
 use crate::linalg::{for_each_share, simd};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
-use crate::problem::operator::Factor;
+use crate::problem::hessian::Factor;
 use crate::scalar::Scalar;
 
 /// The rows in one task of a pass.
@@ -35,17 +33,7 @@ impl<'a, T: Scalar> Rows<'a, T> {
         form: &'a StandardForm,
         settings: &Settings,
     ) -> Result<Self, Error> {
-        let factor = match &problem.hessian.0 {
-            Structure::LowRank(p) => {
-                let row = |i| match p.factor.row(i) {
-                    Row::Dense(values) => (&[][..], values),
-                    Row::Sparse(columns, values) => (columns, values),
-                };
-                Some(Factor::new(&p.diagonal, p.factor.ncols(), (0..form.variables).map(row)))
-            }
-            Structure::Operator(operator) => operator.factor(),
-            Structure::Explicit(_) => None,
-        };
+        let factor = problem.hessian.as_operator().factor();
         let reason = "P must be given as D + VVᵀ";
         let factor = factor.ok_or(Error::Unsupported { backend: Backend::Coordinate, reason })?;
         let width = factor.width;

@@ -43,7 +43,6 @@ use crate::api::{Backend, Residuals};
 use crate::backend::{Context, Method, Stop};
 use crate::error::Error;
 use crate::problem::Problem;
-use crate::problem::operator::Operator;
 use crate::scalar::Scalar;
 
 /// The variables in a round. Their block of P stays in a core's own cache.
@@ -83,7 +82,7 @@ impl<T: Scalar> Method<T> for Decomposition {
             return Ok(stop);
         }
 
-        let operator = &problem.hessian.0;
+        let operator = problem.hessian.as_operator();
         let full = Curvature { operator, form };
         let mut run = Run {
             point: Iterate::origin(form, full.diagonal_roots()),

@@ -7,7 +7,6 @@ use crate::api::{Activity, Criterion};
 use crate::backend::{Context, Stop};
 use crate::linalg::largest;
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::verify::{Point, Precision};
 
@@ -56,7 +55,7 @@ pub(in crate::backend) fn offer<T: Scalar>(
     let form = point.form;
     write_point(context.problem, point, context.point);
     let is_late = matches!(context.monitor.stopped(), Some(Stop::TimeLimit | Stop::Interrupted))
-        && matches!(context.problem.hessian.0, Structure::Operator(_));
+        && context.problem.hessian.is_operator();
     if is_late || matches!(context.criterion(), Criterion::Audited { .. }) {
         let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
             (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
@@ -96,7 +95,5 @@ fn write_point<T: Scalar>(problem: &Problem<T>, point: &Iterate, out: &mut Point
         out.active_bounds[i] = problem.admissible(i, side);
     }
     out.active_rows.fill(Activity::Both);
-    if let Structure::LowRank(low_rank) = &problem.hessian.0 {
-        low_rank.write_w(&out.x, &mut out.w);
-    }
+    problem.hessian.write_w(&out.x, &mut out.w);
 }

@@ -12,7 +12,7 @@ use crate::backend::{Context, Stop};
 use crate::error::Error;
 use crate::linalg::largest;
 use crate::problem::Problem;
-use crate::problem::operator::Operator;
+use crate::problem::hessian::Operator;
 use crate::scalar::Scalar;
 
 /// Minimise ½uᵀPu + `linear`ᵀu within bounds, while each group's sum keeps its total.

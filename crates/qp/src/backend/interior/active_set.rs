@@ -12,7 +12,7 @@
 use std::ops::ControlFlow::{self, Continue};
 
 use crate::api::{Activity, Criterion, Residuals};
-use crate::backend::kkt::{Kkt, multiply};
+use crate::backend::kkt::Kkt;
 use crate::backend::start::Origin;
 use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, dot, largest, largest_product, zeroed};
@@ -169,7 +169,7 @@ impl<T: Scalar> PrimalDual<T> {
         let Point { x, y, z, w, active_rows, active_bounds } = &mut *context.point;
         let (gradient, rest) = self.product.split_at_mut(n);
         let (rows, lifted) = rest.split_at_mut(m);
-        multiply(problem, [x, y, w], [gradient, rows, lifted]);
+        problem.multiply([x, y, w], [gradient, rows, lifted]);
         let quadratic = dot(x, gradient) - dot(y, rows) - dot(w, problem.target());
         axpy(T::one(), &problem.q, gradient);
         for j in 0..n {

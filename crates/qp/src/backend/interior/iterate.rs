@@ -1,7 +1,6 @@
 //! The interior-point method's variables, and their residuals.
 
 use crate::api::{Activity, Residuals};
-use crate::backend::kkt::multiply;
 use crate::backend::scaling::{Magnitudes, Scaling};
 use crate::linalg::{axpy, dot, larger, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
@@ -154,7 +153,7 @@ impl<T: Scalar> Iterate<T> {
         let n = problem.num_variables();
         let ((x, rows), (z, y)) = (self.value.split_at_mut(n), self.multiplier.split_at(n));
         let (dual, lift) = (&mut self.dual_residual[..], &mut self.lift_residual[..]);
-        multiply(problem, [x, y, &self.w], [dual, rows, lift]);
+        problem.multiply([x, y, &self.w], [dual, rows, lift]);
         let linear = dot(x, &problem.q);
         let mut quadratic = dot(x, dual) - dot(y, rows);
         axpy(T::one(), &problem.q, dual);

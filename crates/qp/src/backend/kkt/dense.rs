@@ -12,7 +12,6 @@ use crate::linalg::dense::{outer_product, stride_for, view, view_mut};
 use crate::linalg::matrix::Row;
 use crate::linalg::{Budget, ldlt, simd};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 
@@ -101,10 +100,10 @@ impl<T: Scalar> Dense<T> {
         for (place, &i) in self.border.iter().enumerate() {
             problem.a.row(i).entries().for_each(|(j, a)| self.factor[j * stride + n + place] = a);
         }
-        if let Structure::LowRank(low_rank) = &problem.hessian.0 {
-            (0..n).for_each(|j| self.factor[j * stride + j] += low_rank.diagonal[j]);
-            let rank = low_rank.target.len();
-            if let Some(v) = low_rank.factor.as_dense() {
+        if let Some((diagonal, factor)) = problem.hessian.as_low_rank() {
+            (0..n).for_each(|j| self.factor[j * stride + j] += diagonal[j]);
+            let rank = factor.ncols();
+            if let Some(v) = factor.as_dense() {
                 let par = budget.par_for((n * n) as f64 * rank as f64);
                 outer_product(
                     view_mut(&mut self.factor, n, n, stride),
@@ -116,11 +115,11 @@ impl<T: Scalar> Dense<T> {
             }
             self.lifted.fill(T::zero());
             for j in 0..n {
-                low_rank.factor.row(j).update(&mut self.lifted, |v, _| v);
+                factor.row(j).update(&mut self.lifted, |v, _| v);
                 (j..n).for_each(|i| {
-                    self.factor[j * stride + i] += low_rank.factor.row(i).dot_with(&self.lifted)
+                    self.factor[j * stride + i] += factor.row(i).dot_with(&self.lifted)
                 });
-                low_rank.factor.row(j).update(&mut self.lifted, |_, _| T::zero());
+                factor.row(j).update(&mut self.lifted, |_, _| T::zero());
             }
         }
     }

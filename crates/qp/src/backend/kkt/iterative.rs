@@ -14,13 +14,10 @@
 //! the equalities and the rows of two entries are kept whole if their factor is sparse: a constraint
 //! preconditioner (Keller, Gould and Wathen 2000).
 
-use super::{
-    Factorisation, Weights, count_stored, dimension, is_diagonal, multiply_hessian, product_cost,
-    write_curvature,
-};
+use super::{Factorisation, Weights, count_stored, dimension, product_cost};
 use crate::linalg::matrix::Matrix;
 use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
-use crate::linalg::{Budget, axpy, dot, largest, simd, vector};
+use crate::linalg::{Budget, Sums, axpy, dot, largest, simd, vector};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 
@@ -55,12 +52,12 @@ impl<T: Scalar> Iterative<T> {
     pub fn new(problem: &Problem<T>, most_iterations: usize) -> Self {
         let (n, dim) = (problem.num_variables(), dimension(problem));
         let mut curvature = Vec::new();
-        write_curvature(problem, &mut curvature);
+        problem.hessian.write_unlifted_diagonal(&mut curvature);
         // A variable with neither curvature nor a bound would put 1/ρ into the dual matrix.
         let is_definite = |j: usize| {
             curvature[j] > T::zero() || problem.lower[j].is_finite() || problem.upper[j].is_finite()
         };
-        let dual = is_diagonal(problem) && (0..n).all(is_definite);
+        let dual = problem.hessian.is_diagonal() && (0..n).all(is_definite);
         let zeros = |len: usize| vec![T::zero(); len];
         let order = if dual { dim - n } else { n };
         Self {
@@ -86,7 +83,8 @@ impl<T: Scalar> Iterative<T> {
             times(problem, top, out);
             &self.diagonal[n..]
         } else {
-            multiply_hessian(problem, v, out);
+            out.fill(T::zero());
+            problem.hessian.apply(v, &[], &mut Sums::Plain(out));
             times(problem, v, bottom);
             bottom
                 .iter_mut()
@@ -293,9 +291,7 @@ fn times<T: Scalar>(problem: &Problem<T>, x: &[T], out: &mut [T]) {
     let (rows, lifted) = out.split_at_mut(problem.num_rows());
     problem.a.times(x, rows);
     lifted.fill(T::zero());
-    if let Some(v) = problem.hessian.factor() {
-        v.add_transposed_times(x, lifted);
-    }
+    problem.hessian.lift(x, &mut Sums::Plain(lifted));
 }
 
 /// out = Bᵀy, given Aᵀ.

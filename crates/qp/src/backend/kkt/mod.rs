@@ -25,7 +25,6 @@ use crate::api::{Backend, Settings};
 use crate::error::Error;
 use crate::linalg::{Budget, simd};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 use crate::tolerance::AFFORDABLE_FLOPS;
 
@@ -190,60 +189,9 @@ impl<T: Scalar> Kkt<T> {
     }
 }
 
-/// The product with the matrix above, leaving out Θ, Δ and I.
-pub(crate) fn multiply<T: Scalar>(
-    problem: &Problem<T>,
-    [x, y, w]: [&[T]; 3],
-    [top, rows, lifted]: [&mut [T]; 3],
-) {
-    if let Structure::LowRank(low_rank) = &problem.hessian.0 {
-        low_rank.factor.times(w, top);
-        (0..x.len()).for_each(|j| top[j] += low_rank.diagonal[j] * x[j]);
-        lifted.fill(T::zero());
-        low_rank.factor.add_transposed_times(x, lifted);
-    } else {
-        multiply_hessian(problem, x, top);
-    }
-    problem.a.add_transposed_times(y, top);
-    problem.a.times(x, rows);
-}
-
 /// The order of the matrix.
 fn dimension<T: Scalar>(problem: &Problem<T>) -> usize {
     problem.lower.len() + problem.hessian.rank()
-}
-
-/// out = Px, or Dx.
-fn multiply_hessian<T: Scalar>(problem: &Problem<T>, x: &[T], out: &mut [T]) {
-    match &problem.hessian.0 {
-        Structure::Explicit(p) => p.times(x, out),
-        Structure::LowRank(low_rank) => {
-            (0..x.len()).for_each(|j| out[j] = low_rank.diagonal[j] * x[j])
-        }
-        Structure::Operator(operator) => {
-            let (all, mut product): (Vec<usize>, _) = ((0..x.len()).collect(), vec![0.0; x.len()]);
-            let x: Vec<f64> = x.iter().map(|x| x.as_f64()).collect();
-            operator.multiply(&all, &all, &x, &mut product);
-            out.iter_mut().zip(product).for_each(|(out, entry)| *out = T::of(entry));
-        }
-    }
-}
-
-/// The diagonal of P, or D.
-fn write_curvature<T: Scalar>(problem: &Problem<T>, out: &mut Vec<T>) {
-    match problem.hessian.as_low_rank() {
-        Some((diagonal, _)) => diagonal.clone_into(out),
-        None => problem.hessian.write_diagonal(out),
-    }
-}
-
-/// Whether the first block of the matrix is diagonal.
-fn is_diagonal<T: Scalar>(problem: &Problem<T>) -> bool {
-    match &problem.hessian.0 {
-        Structure::Explicit(p) => p.pattern().all(|(i, j, _)| i == j),
-        Structure::LowRank(_) => true,
-        Structure::Operator(_) => false,
-    }
 }
 
 /// The cost of one product with the matrix, in dense operations. It waits on memory.
@@ -253,10 +201,7 @@ pub(crate) fn product_cost<T: Scalar>(problem: &Problem<T>) -> f64 {
 
 /// The entries that one product with the matrix reads.
 fn count_stored<T: Scalar>(problem: &Problem<T>) -> f64 {
-    let hessian = match &problem.hessian.0 {
-        Structure::Explicit(p) => p.values().len() as f64,
-        Structure::LowRank(low_rank) => low_rank.factor.values().len() as f64,
-        Structure::Operator(operator) => (operator.dim() as f64).powi(2),
-    };
+    let all = (problem.num_variables() as f64).powi(2);
+    let hessian = problem.hessian.stored().map_or(all, |matrix| matrix.values().len() as f64);
     hessian + (problem.a.values().len() + problem.lower.len()) as f64
 }

@@ -4,7 +4,7 @@
 //! orthogonal to the earlier ones, and it is added by the amount that minimises the residual. A
 //! factor that is wrong in a few pivots is then corrected in as many steps.
 
-use super::{Caller, Kkt, multiply};
+use super::{Caller, Kkt};
 use crate::linalg::{axpy, dot, largest, simd};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -97,7 +97,7 @@ impl<T: Scalar> Kkt<T> {
         let (n, m) = problem.shape();
         let (top, rest) = out.split_at_mut(n);
         let (rows, lifted) = rest.split_at_mut(m);
-        multiply(problem, [&x[..n], &x[n..n + m], &x[n + m..]], [top, rows, lifted]);
+        problem.multiply([&x[..n], &x[n..n + m], &x[n + m..]], [top, rows, lifted]);
         simd!(for (k, ((out, &x), &weight)) in
             out.iter_mut().zip(x).zip(&self.weights.diagonal).enumerate()
         {

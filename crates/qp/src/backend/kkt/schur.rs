@@ -11,7 +11,7 @@
 
 use faer::{Accum, Par};
 
-use super::{Factorisation, Weights, is_diagonal, write_curvature};
+use super::{Factorisation, Weights};
 use crate::api::{Backend, Settings};
 use crate::error::Error;
 use crate::linalg::dense::{outer_product, stride_for, view, view_mut};
@@ -67,7 +67,7 @@ fn forming_flops<T: Scalar>(problem: &Problem<T>) -> (f64, f64) {
 
 impl<T: Scalar> Schur<T> {
     pub fn flops(problem: &Problem<T>) -> f64 {
-        if !is_diagonal(problem) {
+        if !problem.hessian.is_diagonal() {
             return f64::INFINITY;
         }
         let (blocked, scattered) = forming_flops(problem);
@@ -245,9 +245,9 @@ impl<T: Scalar> Factorisation<T> for Schur<T> {
     }
 
     fn reload(&mut self, problem: &Problem<T>) -> bool {
-        write_curvature(problem, &mut self.curvature);
+        problem.hessian.write_unlifted_diagonal(&mut self.curvature);
         self.columns.assign_transpose(&problem.a);
-        is_diagonal(problem)
+        problem.hessian.is_diagonal()
     }
 
     fn cost_in_solves(&self) -> f64 {

@@ -8,7 +8,7 @@ use super::{Factorisation, Weights};
 use crate::linalg::Budget;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::{Hessian, Structure};
+use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 
 const SINGLETON: u32 = u32::MAX;
@@ -75,8 +75,8 @@ impl<T: Scalar> Split<T> {
 
     /// Copies the values. Returns false if some singleton is one no longer.
     fn load(&mut self, problem: &Problem<T>) -> bool {
-        let (Some(p), Structure::Explicit(core_p)) =
-            (problem.hessian.as_matrix(), &mut self.core.hessian.0)
+        let (Some(p), Some(core_p)) =
+            (problem.hessian.as_matrix(), self.core.hessian.as_matrix_mut())
         else {
             return false;
         };

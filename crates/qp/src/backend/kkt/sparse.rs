@@ -1,12 +1,11 @@
 //! The whole KKT matrix, factored in a fill-reducing order. Dense rows go last, where they cost one
 //! dense row of the factor each.
 
-use super::{Factorisation, Weights, dimension, write_curvature};
+use super::{Factorisation, Weights, dimension};
 use crate::linalg::Budget;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
 use crate::problem::Problem;
-use crate::problem::hessian::Structure;
 use crate::scalar::Scalar;
 
 pub(super) struct Sparse<T> {
@@ -17,11 +16,8 @@ pub(super) struct Sparse<T> {
 
 /// The entries in one triangle of the KKT matrix.
 pub(super) fn count_entries<T: Scalar>(problem: &Problem<T>) -> usize {
-    let hessian = match &problem.hessian.0 {
-        Structure::Explicit(p) => p.count_nonzeros() / 2,
-        Structure::LowRank(low_rank) => low_rank.factor.count_nonzeros() + low_rank.target.len(),
-        Structure::Operator(_) => 0,
-    };
+    let hessian = problem.hessian.as_matrix().map_or(0, |p| p.count_nonzeros() / 2)
+        + problem.hessian.factor().map_or(0, |v| v.count_nonzeros() + v.ncols());
     hessian + problem.a.count_nonzeros() + problem.lower.len()
 }
 
@@ -74,7 +70,7 @@ fn write_columns<T: Scalar>(problem: &Problem<T>, triangle: &mut Triangle<T>) {
 impl<T: Scalar> Sparse<T> {
     pub fn new(problem: &Problem<T>, triangle: Triangle<T>, analysis: Analysis) -> Option<Self> {
         let mut curvature = Vec::new();
-        write_curvature(problem, &mut curvature);
+        problem.hessian.write_unlifted_diagonal(&mut curvature);
         Some(Self { ldlt: SparseLdlt::new(triangle, analysis)?, curvature })
     }
 }
@@ -96,7 +92,7 @@ impl<T: Scalar> Factorisation<T> for Sparse<T> {
     }
 
     fn reload(&mut self, problem: &Problem<T>) -> bool {
-        write_curvature(problem, &mut self.curvature);
+        problem.hessian.write_unlifted_diagonal(&mut self.curvature);
         self.ldlt.reload(|triangle| write_columns(problem, triangle))
     }
 

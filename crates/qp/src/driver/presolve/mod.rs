@@ -17,7 +17,7 @@ mod postsolve;
 
 use crate::api::Activity;
 use crate::linalg::matrix::Matrix;
-use crate::linalg::{axpy, dot, largest};
+use crate::linalg::{Sums, axpy, dot, largest};
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
@@ -283,7 +283,7 @@ impl<T: Scalar> Reducer<'_, T> {
         let (n, m) = original.shape();
         let (mut product, mut terms) = (vec![T::zero(); n + m], vec![T::zero(); m]);
         p.times(&fixed, &mut product[..n]);
-        original.a.add_times_with_size(&fixed, &mut product[n..], &mut terms);
+        Sums::Measured(&mut product[n..], &mut terms).add_times(&original.a, &fixed);
         let constant = constant + dot(&fixed, &q) + T::of(0.5) * dot(&fixed, &product);
         axpy(T::one(), &product[..n], &mut q);
         for (k, &terms) in (n..).zip(&terms) {

@@ -1,14 +1,24 @@
-//! The forms that P can take, and the checks on its entries.
+//! The forms that P can take. No code outside this folder matches on them.
+//!
+//! Every form is P = H + VVᵀ. H is a matrix, a diagonal or an operator, and V has columns only in the
+//! low-rank form. The solver never multiplies V by Vᵀ: it carries w = Vᵀx − d as a variable, where
+//! the target d is zero except in least squares. [`product`] has the products with H and V.
+
+mod block;
+mod operator;
+mod product;
+mod symmetry;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use operator::{Factor, Operator};
+use symmetry::{average_triangles, is_mirrored, symmetrise};
+
 use crate::error::{Error, check_entries, check_size};
-use crate::linalg::dot;
 use crate::linalg::matrix::Matrix;
-use crate::problem::operator::Operator;
+use crate::linalg::zeroed;
 use crate::scalar::Scalar;
-use crate::tolerance;
 
 /// The matrix P of the objective ½xᵀPx: explicit, diagonal plus low rank, or an operator.
 ///
@@ -28,31 +38,23 @@ use crate::tolerance;
 /// # Ok::<(), qp::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Hessian<T = f64>(pub(crate) Structure<T>);
+pub struct Hessian<T = f64>(Structure<T>);
 
 #[derive(Clone)]
-pub(crate) enum Structure<T> {
+enum Structure<T> {
     /// Both triangles, exactly symmetric once validated.
     Explicit(Matrix<T>),
     LowRank(LowRank<T>),
     Operator(Arc<dyn Operator<T>>),
 }
 
-/// The quadratic ½xᵀDx + ½‖Vᵀx − d‖². The target d is zero except in least squares.
+/// The quadratic ½xᵀDx + ½‖Vᵀx − d‖².
 #[derive(Clone, Debug)]
-pub(crate) struct LowRank<T> {
-    pub diagonal: Vec<T>,
+struct LowRank<T> {
+    diagonal: Vec<T>,
     /// V, with a row for each variable.
-    pub factor: Matrix<T>,
-    pub target: Vec<T>,
-}
-
-impl<T: Scalar> LowRank<T> {
-    /// w = Vᵀx − d.
-    pub fn write_w(&self, x: &[T], w: &mut [T]) {
-        w.iter_mut().zip(&self.target).for_each(|(w, &d)| *w = -d);
-        self.factor.add_transposed_times(x, w);
-    }
+    factor: Matrix<T>,
+    target: Vec<T>,
 }
 
 impl<T: Scalar> Hessian<T> {
@@ -95,7 +97,7 @@ impl<T: Scalar> Hessian<T> {
     pub fn low_rank(diagonal: &[T], factor: impl Into<Matrix<T>>) -> Self {
         let factor = factor.into();
         let target = vec![T::zero(); factor.ncols()];
-        Self(Structure::LowRank(LowRank { diagonal: diagonal.to_vec(), factor, target }))
+        Self::with_target(diagonal.to_vec(), factor, target)
     }
 
     /// A P that computes blocks on demand. It is assumed to be symmetric and convex.
@@ -117,6 +119,52 @@ impl<T: Scalar> Hessian<T> {
             Structure::LowRank(low_rank) => Some((&low_rank.diagonal, &low_rank.factor)),
             _ => None,
         }
+    }
+
+    /// The Hessian of ½xᵀDx + ½‖Vᵀx − d‖², which holds the `target` d.
+    pub(crate) fn with_target(diagonal: Vec<T>, factor: Matrix<T>, target: Vec<T>) -> Self {
+        Self(Structure::LowRank(LowRank { diagonal, factor, target }))
+    }
+
+    /// Whether the entries are computed on demand. A product can then cost as much as a solve.
+    pub(crate) fn is_operator(&self) -> bool {
+        matches!(self.0, Structure::Operator(_))
+    }
+
+    pub(crate) fn as_matrix_mut(&mut self) -> Option<&mut Matrix<T>> {
+        match &mut self.0 {
+            Structure::Explicit(matrix) => Some(matrix),
+            _ => None,
+        }
+    }
+
+    /// d, with an entry for each column of V.
+    pub(crate) fn target(&self) -> &[T] {
+        match &self.0 {
+            Structure::LowRank(low_rank) => &low_rank.target,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn target_mut(&mut self) -> &mut [T] {
+        match &mut self.0 {
+            Structure::LowRank(low_rank) => &mut low_rank.target,
+            _ => &mut [],
+        }
+    }
+
+    /// Whether H is diagonal.
+    pub(crate) fn is_diagonal(&self) -> bool {
+        match &self.0 {
+            Structure::Explicit(p) => p.pattern().all(|(i, j, _)| i == j),
+            Structure::LowRank(_) => true,
+            Structure::Operator(_) => false,
+        }
+    }
+
+    /// The matrix that it stores, which is P or V.
+    pub(crate) fn stored(&self) -> Option<&Matrix<T>> {
+        self.as_matrix().or(self.factor())
     }
 
     /// The mean of a dense `n × n` matrix and its transpose, however much they differ.
@@ -142,17 +190,34 @@ impl<T: Scalar> Hessian<T> {
 
     /// The diagonal of P.
     pub(crate) fn write_diagonal(&self, out: &mut Vec<T>) {
-        out.clear();
-        match &self.0 {
-            Structure::Explicit(p) => out.extend((0..p.nrows()).map(|j| p.row(j).get(j))),
-            Structure::LowRank(LowRank { diagonal, factor, .. }) => {
-                let squares = |j: usize| dot(factor.row(j).values(), factor.row(j).values());
-                out.extend(diagonal.iter().enumerate().map(|(j, &d)| d + squares(j)));
+        zeroed(out, self.dim());
+        self.0.diagonal(out);
+    }
+
+    /// The diagonal of H.
+    pub(crate) fn write_unlifted_diagonal(&self, out: &mut Vec<T>) {
+        match self.as_low_rank() {
+            Some((diagonal, _)) => diagonal.clone_into(out),
+            None => self.write_diagonal(out),
+        }
+    }
+
+    /// P with one more variable for each entry of `diagonal`.
+    pub(crate) fn with_slacks(self, diagonal: &[T]) -> Result<Self, Error> {
+        let (n, total) = (self.dim(), self.dim() + diagonal.len());
+        match self.0 {
+            Structure::Explicit(p) => {
+                let prices = (n..total).zip(diagonal).map(|(j, &price)| (j, j, price));
+                Ok(Self::new(Matrix::from_triplets(total, total, p.pattern().chain(prices))?))
             }
-            Structure::Operator(operator) => {
-                out.resize(operator.dim(), T::zero());
-                operator.diagonal(out);
+            Structure::LowRank(LowRank { diagonal: own, factor, target }) => {
+                let factor = Matrix::from_triplets(total, target.len(), factor.entries())?;
+                Ok(Self::with_target([&own, diagonal].concat(), factor, target))
             }
+            Structure::Operator(_) => Err(Error::InvalidSetting {
+                name: "P",
+                requirement: "a matrix or low-rank for rows to be soft",
+            }),
         }
     }
 
@@ -193,72 +258,6 @@ impl<T: Scalar> Hessian<T> {
             Structure::Operator(operator) => check_size("the size of P", n, operator.dim()),
         }
     }
-}
-
-/// Whether `a` and `b`, mirror images between the diagonal entries given, differ only by rounding.
-fn nearly_equal<T: Scalar>(a: T, b: T, diagonal: impl FnOnce() -> (T, T)) -> bool {
-    a == b || {
-        let (first, second) = diagonal();
-        let size = (first.abs().sqrt() * second.abs().sqrt()).max(a.abs());
-        (a - b).abs() <= tolerance::asymmetry::<T>() * size
-    }
-}
-
-fn is_mirrored<T: Scalar>(matrix: &Matrix<T>, i: usize, j: usize, value: T) -> bool {
-    nearly_equal(value, matrix.row(j).get(i), || (matrix.row(i).get(i), matrix.row(j).get(j)))
-}
-
-/// Checks the `n × n` matrix whose rows lie end to end in `p`.
-fn check_dense_symmetry<T: Scalar>(p: &[T], n: usize) -> Result<(), Error> {
-    for row in 0..n {
-        for column in 0..row {
-            let diagonal = || (p[row * n + row], p[column * n + column]);
-            if !nearly_equal(p[row * n + column], p[column * n + row], diagonal) {
-                return Err(Error::NotSymmetric { row, column });
-            }
-        }
-    }
-    Ok(())
-}
-
-fn average_triangles<T: Scalar>(p: &mut [T], n: usize) {
-    for i in 0..n {
-        for j in 0..i {
-            let (below, above) = (p[i * n + j], p[j * n + i]);
-            let mean = below + (above - below) * T::of(0.5);
-            (p[i * n + j], p[j * n + i]) = (mean, mean);
-        }
-    }
-}
-
-fn symmetrise<T: Scalar>(matrix: &mut Matrix<T>) -> Result<(), Error> {
-    let n = matrix.nrows();
-    if let Some(p) = matrix.as_dense() {
-        check_dense_symmetry(p, n)?;
-        average_triangles(matrix.values_mut(), n);
-        return Ok(());
-    }
-    let stray = matrix.entries().find(|&(i, j, value)| !is_mirrored(matrix, i, j, value));
-    if let Some((row, column, _)) = stray {
-        return Err(Error::NotSymmetric { row, column });
-    }
-    // In place, so that new values in a symmetric pattern allocate nothing.
-    let mut place = 0;
-    for i in 0..n {
-        for k in 0..matrix.row(i).values().len() {
-            let j = matrix.row(i).column(k);
-            let Some(mirror) = matrix.place(j, i) else {
-                let halves = matrix.pattern().map(|(i, j, value)| (i, j, value * T::of(0.5)));
-                let both = halves.flat_map(|(i, j, half)| [(i, j, half), (j, i, half)]);
-                *matrix = Matrix::from_triplets(n, n, both)?;
-                return Ok(());
-            };
-            let values = matrix.values_mut();
-            let mean = values[place] + (values[mirror] - values[place]) * T::of(0.5);
-            (values[place], values[mirror], place) = (mean, mean, place + 1);
-        }
-    }
-    Ok(())
 }
 
 impl<T: Scalar, M: Into<Matrix<T>>> From<M> for Hessian<T> {
