@@ -102,10 +102,10 @@ fn show(scenario: &Scenario, trials: &[Trial], file: Option<&str>) -> Result<boo
         let explicit = scenario.data.in_units(&scenario.units).problem(Form::Sparse);
         ProblemFile::new(explicit).save(file)?;
     }
-    let log = |&Progress { backend, iteration, objective, residuals: r, .. }: &Progress| {
-        if iteration < 100 || iteration.is_power_of_two() {
-            let residuals = format!("{:9.1e}{:9.1e}{:9.1e}", r.primal, r.dual, r.gap);
-            println!("  {backend:15}{iteration:6}{objective:19.9e}{residuals}");
+    let log = |progress: &Progress| {
+        if !progress.is_repeat && (progress.iteration < 100 || progress.iteration.is_power_of_two())
+        {
+            println!("{progress}");
         }
         ControlFlow::Continue(())
     };
@@ -114,7 +114,11 @@ fn show(scenario: &Scenario, trials: &[Trial], file: Option<&str>) -> Result<boo
         let Some((outcome, detail)) = trial.run(scenario) else { continue };
         if outcome != Outcome::Right && matches!(trial, Trial::Once(_) | Trial::WithoutPresolve) {
             // The trial has already reported any error.
-            let _ = scenario.problem::<f64>().solve_with(&trial.settings(), log);
+            let solution = scenario.problem::<f64>().solve_with(&trial.settings(), log);
+            solution
+                .iter()
+                .flat_map(|found| &found.attempts)
+                .for_each(|attempt| println!("{attempt}"));
         }
         println!("{}: {outcome:?} ({detail})", trial.name());
         passed &= outcome == Outcome::Right;

@@ -17,7 +17,7 @@
 use crate::error::{check_entries, check_size};
 use crate::linalg::Sums;
 use crate::{
-    Activity, Backend, Error, Problem, Scalar, Settings, Solution, Solver, Status, tolerance,
+    Activity, Algorithm, Error, Problem, Scalar, Settings, Solution, Solver, Status, tolerance,
 };
 
 /// Why the derivatives of a solution may not exist.
@@ -183,6 +183,8 @@ pub(crate) fn differentiate<T: Scalar>(
         return Ok(Derivatives::zero(solver.problem(), Degeneracy::NotOptimal));
     }
     let Solution { x, y, z, w, active_rows, active_bounds, .. } = solution;
+    // An operator has no derivatives by its factor, so a w that it was given does not count.
+    let w = if solver.problem().hessian().is_operator() { &Vec::new() } else { w };
     for (what, expected, vector) in [
         ("the length of x", n, x),
         ("the length of y", m, y),
@@ -204,12 +206,15 @@ pub(crate) fn differentiate<T: Scalar>(
     }
     let (lower_bounds, upper_bounds) = by_side(active_bounds, z, &adjoint.z);
     let (lower_row_limits, upper_row_limits) = by_side(active_rows, y, &adjoint.y);
-    let (linear_cost, target) = (adjoint.x.clone(), adjoint.w.iter().map(|&w| -w).collect());
+    let (linear_cost, target) =
+        (adjoint.x.clone(), adjoint.w[..w.len()].iter().map(|&w| -w).collect());
 
-    // An active-set method gives multipliers only to limits that are independent.
+    // These methods give multipliers only to limits that are independent.
     let mut limits = active_bounds.iter().zip(&adjoint.z).chain(active_rows.iter().zip(&adjoint.y));
-    let shown_independent = adjoint.backend == Backend::ActiveSet
-        && limits.all(|(&activity, &v)| activity == Activity::Inactive || v != T::zero());
+    let last = adjoint.attempts.last().map(|attempt| attempt.algorithm);
+    let shown_independent =
+        matches!(last, Some(Algorithm::DualActiveSet | Algorithm::ParametricActiveSet))
+            && limits.all(|(&activity, &v)| activity == Activity::Inactive || v != T::zero());
     let degeneracy = if !shown_independent && has_dependent_limits(solver, active_rows)? {
         Some(Degeneracy::DependentLimits)
     } else {

@@ -61,7 +61,10 @@ pub mod io;
 /// The version of faer whose matrices convert into a [`Matrix`].
 pub use faer;
 
-pub use api::{Activity, Backend, Criterion, Progress, Residuals, Settings, Solution, Status};
+pub use api::{
+    Activity, Algorithm, Arithmetic, Attempt, Backend, Criterion, Ending, KktForm, Progress,
+    Purpose, Residuals, Settings, Solution, Status,
+};
 pub use batch::Batch;
 pub use derivative::{Degeneracy, Derivatives};
 pub use diagnosis::Relaxation;

@@ -8,12 +8,12 @@ use std::fmt;
 #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Backend {
-    /// Chooses by size and structure, and tries another back end if the first falls short.
+    /// Runs the method with the least estimated cost, and another if that falls short.
     #[default]
     Auto,
     /// For any problem, dense, sparse or low-rank.
     InteriorPoint,
-    /// For small and medium problems, exact active sets and warm starts.
+    /// For definite or small problems, exact active sets and warm starts.
     ActiveSet,
     /// For box constraints with one equality per group of variables, when P is too large to store.
     Decomposition,

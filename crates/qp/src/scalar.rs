@@ -24,12 +24,30 @@ pub trait Scalar:
     fn as_f64(self) -> f64;
 }
 
+pub(crate) use sealed::PerScalar;
+
 mod sealed {
-    pub trait Sealed {}
+    use super::Scalar;
+
+    /// A computation with a separate body for each scalar type.
+    pub trait PerScalar {
+        type Input<T: Scalar>;
+        type Output;
+
+        fn double(input: Self::Input<f64>) -> Self::Output;
+        fn single(input: Self::Input<f32>) -> Self::Output;
+    }
+
+    pub trait Sealed {
+        /// Runs the body for this type.
+        fn dispatch<C: PerScalar>(input: C::Input<Self>) -> C::Output
+        where
+            Self: Scalar;
+    }
 }
 
 macro_rules! scalar {
-    ($type:ty) => {
+    ($type:ty, $body:ident) => {
         impl Scalar for $type {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -42,9 +60,14 @@ macro_rules! scalar {
             }
         }
 
-        impl sealed::Sealed for $type {}
+        impl sealed::Sealed for $type {
+            #[inline(always)]
+            fn dispatch<C: PerScalar>(input: C::Input<Self>) -> C::Output {
+                C::$body(input)
+            }
+        }
     };
 }
 
-scalar!(f64);
-scalar!(f32);
+scalar!(f64, double);
+scalar!(f32, single);

@@ -1,10 +1,12 @@
 //! A solver that keeps its work between related problems.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use crate::api::{Activity, Progress, Settings, Solution};
 use crate::backend::convexity::Convexity;
 use crate::backend::monitor::Callback;
+use crate::cost;
 use crate::driver::Driver;
 use crate::error::{Error, check_entries, check_size};
 use crate::linalg::matrix::Matrix;
@@ -24,7 +26,8 @@ impl<T: Scalar> Problem<T> {
         self.solve_once(settings, None)
     }
 
-    /// Like [`solve`](Self::solve), and calls `callback` after each iteration. If that breaks,
+    /// Like [`solve`](Self::solve), and calls `callback` after each iteration, and [within](Progress::is_repeat) a long
+    /// one. If that breaks,
     /// the solve ends as [`Interrupted`](crate::Status::Interrupted).
     ///
     /// # Errors
@@ -57,6 +60,23 @@ impl<T: Scalar> Problem<T> {
         let mut solution = Solution::default();
         Driver::default().run(self, settings, callback, &mut solution)?;
         Ok(solution)
+    }
+
+    /// The time that a solve by the back end of `settings` is likely to take on one core, judged by the
+    /// problem's sizes and sparsity alone. [`Backend::Auto`](crate::Backend::Auto) chooses by the same
+    /// estimates. They are often wrong by a factor of three, and can be wrong by far more.
+    ///
+    /// ```
+    /// let time = |n: usize| {
+    ///     let problem = qp::Problem::builder(qp::Hessian::diagonal(&vec![1.0; n]), &vec![1.0; n]);
+    ///     problem.build().map(|problem| problem.estimated_time(&Default::default()))
+    /// };
+    /// assert!(time(100_000)? > 100 * time(10)?);
+    /// # Ok::<(), qp::Error>(())
+    /// ```
+    pub fn estimated_time(&self, settings: &Settings) -> Duration {
+        Duration::try_from_secs_f64(Driver::estimate(self, settings) / cost::SECOND)
+            .unwrap_or(Duration::MAX)
     }
 }
 
@@ -114,7 +134,8 @@ impl<T: Scalar> Solver<T> {
         self.run(None)
     }
 
-    /// Like [`solve`](Self::solve), and calls `callback` after each iteration. If that breaks,
+    /// Like [`solve`](Self::solve), and calls `callback` after each iteration, and [within](Progress::is_repeat) a long
+    /// one. If that breaks,
     /// the solve ends as [`Interrupted`](crate::Status::Interrupted).
     ///
     /// # Errors

@@ -54,11 +54,11 @@ pub(crate) fn noise<T: Scalar>() -> T {
     by_precision::<T>(4.0, 2.0) * T::epsilon()
 }
 
-/// The data account for an unknown whose term is at most this many times the others in its equation.
-/// That covers the gain of one stage of a plant, and a point that runs away grows by far more.
+/// An unknown's size counts as explained by the data if its term is at most this many times the others in its equation.
+/// That covers the gain of one stage of a plant, and a diverging point grows by far more.
 pub(crate) const GROWTH: f64 = 128.0;
 
-/// The data account for a variable if √Pⱼⱼ·|xⱼ| is at most this many times √(xᵀPx). A line that is
+/// A variable's size counts as explained by the data if √Pⱼⱼ·|xⱼ| is at most this many times √(xᵀPx). A line that is
 /// fitted far from the origin cancels about this much, and a flat direction cancels to rounding.
 pub(crate) fn cancellation<T: Scalar>() -> T {
     by_precision(1e6, 1e3)

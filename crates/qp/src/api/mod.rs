@@ -1,9 +1,11 @@
 //! What a caller asks of a solve, and what comes back.
 
+mod attempt;
 mod progress;
 mod settings;
 mod solution;
 
+pub use attempt::{Algorithm, Arithmetic, Attempt, Ending, KktForm, Purpose};
 pub use progress::Progress;
 pub use settings::Settings;
 pub use solution::{Activity, Criterion, Residuals, Solution, Status};

@@ -1,16 +1,31 @@
 //! What a callback is told.
 
+use std::fmt;
 use std::time::Duration;
 
-use super::Residuals;
+use super::{Purpose, Residuals};
 use crate::method::Backend;
 
-/// The state of a solve after an iteration, as passed to a callback.
+/// The state of a solve after an iteration, as passed to a callback. It displays as a line of a log.
+///
+/// ```
+/// let problem = qp::Problem::builder([[2.0]], &[-4.0]).upper_bounds(&[1.0]).build()?;
+/// println!("{}", qp::Progress::HEADER);
+/// problem.solve_with(&Default::default(), |progress| {
+///     if !progress.is_repeat {
+///         println!("{progress}");
+///     }
+///     std::ops::ControlFlow::Continue(())
+/// })?;
+/// # Ok::<(), qp::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
     /// The back end that is running.
     pub backend: Backend,
+    /// The problem that the objective and the residuals belong to.
+    pub purpose: Purpose,
     /// The iterations so far.
     pub iteration: usize,
     /// The objective at the current point, which need not be feasible.
@@ -20,4 +35,23 @@ pub struct Progress {
     pub residuals: Residuals,
     /// The time since the solve began.
     pub elapsed: Duration,
+    /// Whether no iteration has ended since the last call. Such calls come every 50 ms, so that a long
+    /// iteration can be stopped. Before the first iteration, their objective and residuals are NaN.
+    pub is_repeat: bool,
+}
+
+impl Progress {
+    /// The headings of the columns that a `Progress` displays.
+    pub const HEADER: &str =
+        "iteration  back end                   objective    primal      dual       gap      time";
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { iteration, backend, objective, elapsed, purpose, .. } = *self;
+        let Residuals { primal, dual, gap } = self.residuals;
+        write!(f, "{iteration:9}  {backend:18} {:17.9e} ", objective + 0.0)?;
+        write!(f, "{primal:9.1e} {dual:9.1e} {gap:9.1e} {elapsed:>9.1?}")?;
+        if purpose == Purpose::Solve { Ok(()) } else { write!(f, "  {purpose}") }
+    }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::api::Backend;
+use crate::api::{Attempt, Backend};
 use crate::scalar::Scalar;
 use crate::tolerance::optimality;
 
@@ -139,7 +139,8 @@ pub struct Solution<T = f64> {
     /// The multipliers of the bounds, or part of the certificate if the problem is infeasible.
     pub z: Vec<T>,
     /// Vᵀx if P = D + VVᵀ, Cx − d in least squares, and otherwise empty. It is a solved variable,
-    /// and on badly scaled data far more accurate than the same product computed from x.
+    /// and on badly scaled data far more accurate than the same product computed from x. An operator
+    /// has one only if its [factor](crate::Operator::factor) went to an exact back end.
     pub w: Vec<T>,
     /// The objective at x: +∞ if the problem is infeasible and −∞ if it is unbounded.
     pub objective: T,
@@ -164,6 +165,8 @@ pub struct Solution<T = f64> {
     pub iterations: usize,
     /// The time of the whole solve, set-up and checking included.
     pub time: Duration,
+    /// Each method that ran, in order.
+    pub attempts: Vec<Attempt>,
 }
 
 /// No verdict and no vectors, with the default criterion. Filled in with another solver's answer, it
@@ -186,6 +189,7 @@ impl<T: Scalar> Default for Solution<T> {
             backend: Backend::InteriorPoint,
             iterations: 0,
             time: Duration::ZERO,
+            attempts: Vec::new(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a back end is given, and how it hands in answers.
+//! What a method is given, and how it hands in answers.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -8,66 +8,108 @@ use super::monitor::{Monitor, Stop};
 use super::scaling::Scaling;
 use super::start::{Origin, Start};
 use crate::api::{Activity, Criterion, Settings, Solution};
+use crate::cost;
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::GROWTH;
-use crate::verify::{Check, Evaluation, Judgement, Point, Precision, Verdict, Verifier};
+use crate::verify::{Check, Evaluation, Judgement, Point, Precision, Ray, Verdict, Verifier};
 
-/// Solves another problem under the same monitor. The driver supplies it, so that no back end needs
-/// to know the driver.
-pub(crate) type Subsolver<T> =
-    fn(&Problem<T>, &Settings, &mut Monitor) -> Result<Solution<T>, Error>;
+/// Solves a part of the problem from a start, in double precision. The driver supplies it, so that no
+/// method needs to know the driver.
+pub(crate) type PartSolver =
+    fn(&Problem, &Settings, Start<f64>, &mut Monitor) -> Result<Solution, Error>;
 
+/// What the driver decides for one attempt.
 #[derive(Clone, Copy)]
-pub(crate) struct Subsolvers<T> {
-    /// For the problems of [`certificates`](super::certificates). `None` within one of those.
-    pub auxiliary: Option<Subsolver<T>>,
-    /// For a part of the problem, in double precision.
-    pub part: Subsolver<f64>,
+pub(crate) struct Inputs<'a, T> {
+    pub problem: &'a Problem<T>,
+    pub settings: &'a Settings,
+    pub criterion: Criterion,
+    pub convexity: &'a Convexity<T>,
+    pub start: &'a Start<T>,
+    /// Whether the method stopped earlier in this solve, and is to go on from there.
+    pub resumes: bool,
+    /// Whether the last attempt, in this solve or the one before, was this method's too.
+    pub ran_last: bool,
+    /// Whether the driver will correct a point that lacks digits.
+    pub has_correction: bool,
+    pub solve_part: PartSolver,
 }
 
-/// The memory that all back ends share, and the record of one solve.
+/// The best that the methods have offered in one solve.
+#[derive(Default)]
+pub(crate) struct Record<T> {
+    point: Point<T>,
+    judged: Option<Judgement<T>>,
+    verdict: Option<Verdict<T>>,
+    /// The proof of a ray that still needs a feasible point.
+    pub ray: Option<Ray<T>>,
+    /// Whether it is still worth seeking a certificate of each kind.
+    pub may_be_infeasible: bool,
+    pub may_be_unbounded: bool,
+}
+
+impl<T: Scalar> Record<T> {
+    pub fn has_verdict(&self) -> bool {
+        self.verdict.is_some()
+    }
+
+    /// Whether it has a verdict that more work would not improve.
+    pub fn is_final(&self) -> bool {
+        self.has_verdict() && self.judged.is_none_or(|best| best.over_rounding <= T::one())
+    }
+
+    pub fn has_candidate(&self) -> bool {
+        self.judged.is_some()
+    }
+
+    /// The best candidate so far and its check, unless it is of no use.
+    pub fn best(&self) -> Option<(&Point<T>, Check<T>)> {
+        self.judged.filter(|best| best.accuracy.is_finite()).map(|best| (&self.point, best.check))
+    }
+
+    /// Discards the best candidate, and any verdict on it.
+    pub fn forget_best(&mut self) {
+        (self.judged, self.verdict) = (None, None);
+    }
+}
+
+/// The memory that all methods share, and the record of one solve.
 #[derive(Default)]
 pub(crate) struct Workspace<T> {
     /// The candidate that is being written.
     candidate: Point<T>,
     scaling: Scaling<T>,
     verifier: Verifier<T>,
-    /// The back ends' own residuals, for refinement.
+    /// The methods' own residuals, for refinement.
     evaluation: Evaluation<T>,
-    /// The best candidate so far, and what the verifier said of it.
-    best: Point<T>,
-    best_judged: Option<Judgement<T>>,
-    verdict: Option<Verdict<T>>,
+    pub record: Record<T>,
     scratch: Vec<T>,
     reserved: bool,
 }
 
-/// A back end writes a candidate to `point` and offers it. It has no other way to reach a verdict.
+/// A method writes a candidate to `point` and offers it. It has no other way to reach a verdict.
 pub(crate) struct Context<'a, 'c, T> {
+    // These are the [`Inputs`].
     pub problem: &'a Problem<T>,
     pub settings: &'a Settings,
-    criterion: Criterion,
+    pub criterion: Criterion,
     pub convexity: &'a Convexity<T>,
     pub start: &'a Start<T>,
+    pub resumes: bool,
+    ran_last: bool,
+    pub has_correction: bool,
+    pub solve_part: PartSolver,
+
     pub monitor: &'a mut Monitor<'c>,
     pub scaling: &'a mut Scaling<T>,
     pub point: &'a mut Point<T>,
-    /// The [cost](super::Method::cost_in_products) of a method that takes over if this one gives up.
-    pub fallback_cost: Option<f64>,
-    /// Whether the driver will correct a point that falls short for lack of digits.
-    pub has_correction: bool,
     /// The residuals of the point that was last refined.
     pub evaluation: &'a mut Evaluation<T>,
     pub verifier: &'a mut Verifier<T>,
-    pub subsolvers: Subsolvers<T>,
-    /// Whether the auxiliary problems for infeasibility and for a ray have been tried, or are needless.
-    pub(super) sought: [bool; 2],
+    pub record: &'a mut Record<T>,
     pub(super) scratch: &'a mut Vec<T>,
-    best: &'a mut Point<T>,
-    best_judged: &'a mut Option<Judgement<T>>,
-    verdict: &'a mut Option<Verdict<T>>,
 }
 
 impl<T: Scalar> Workspace<T> {
@@ -79,85 +121,60 @@ impl<T: Scalar> Workspace<T> {
     pub fn reserve(&mut self, problem: &Problem<T>) {
         self.reserved = true;
         self.candidate.reset(problem);
-        self.best.reset(problem);
+        self.record.point.reset(problem);
         self.scaling.of(problem);
         self.verifier.reserve(problem, &self.candidate);
         self.evaluation.reserve(problem);
         self.scratch.reserve(problem.lower.len());
     }
 
-    /// Begins a solve.
-    pub fn clear(&mut self) {
-        (self.best_judged, self.verdict) = (None, None);
-    }
-
-    pub fn has_verdict(&self) -> bool {
-        self.verdict.is_some()
-    }
-
-    pub fn has_candidate(&self) -> bool {
-        self.best_judged.is_some()
-    }
-
-    /// The best candidate so far, unless it is of no use.
-    pub fn best(&self) -> Option<&Point<T>> {
-        self.best_judged.is_some_and(|best| best.accuracy.is_finite()).then_some(&self.best)
+    /// Begins a solve, in which the driver may or may not seek certificates.
+    pub fn clear(&mut self, problem: &Problem<T>, seeks_certificates: bool) {
+        self.candidate.reset(problem);
+        self.record.forget_best();
+        self.record.may_be_infeasible = seeks_certificates;
+        self.record.may_be_unbounded = seeks_certificates;
     }
 
     pub fn context<'a, 'c>(
         &'a mut self,
-        (problem, settings, criterion): (&'a Problem<T>, &'a Settings, Criterion),
-        convexity: &'a Convexity<T>,
-        start: &'a Start<T>,
+        inputs: Inputs<'a, T>,
         monitor: &'a mut Monitor<'c>,
-        subsolvers: Subsolvers<T>,
     ) -> Context<'a, 'c, T> {
-        let Self {
-            candidate: point,
-            scaling,
-            verifier,
-            evaluation,
-            best,
-            best_judged,
-            verdict,
-            scratch,
-            ..
-        } = self;
-        point.reset(problem);
         Context {
-            problem,
-            settings,
-            criterion,
-            convexity,
-            start,
+            problem: inputs.problem,
+            settings: inputs.settings,
+            criterion: inputs.criterion,
+            convexity: inputs.convexity,
+            start: inputs.start,
+            resumes: inputs.resumes,
+            ran_last: inputs.ran_last,
+            has_correction: inputs.has_correction,
+            solve_part: inputs.solve_part,
             monitor,
-            scaling,
-            point,
-            fallback_cost: None,
-            has_correction: false,
-            evaluation,
-            verifier,
-            subsolvers,
-            sought: [false; 2],
-            scratch,
-            best,
-            best_judged,
-            verdict,
+            scaling: &mut self.scaling,
+            point: &mut self.candidate,
+            evaluation: &mut self.evaluation,
+            verifier: &mut self.verifier,
+            record: &mut self.record,
+            scratch: &mut self.scratch,
         }
     }
 
     /// Ends a solve, with the verdict if there is one and otherwise with the best candidate.
     pub fn write(&mut self, stop: Stop, solution: &mut Solution<T>) {
-        if let Some(verdict) = self.verdict {
+        let Record { point, judged, verdict, .. } = &mut self.record;
+        if let Some(verdict) = verdict {
             verdict.write(solution);
-        } else if let Some(best @ Judgement { check, .. }) = self.best_judged {
-            (solution.status, solution.accuracy) = (stop.status(), best.accuracy);
+        } else if let Some(Judgement { check, accuracy, criterion, .. }) = *judged {
+            (solution.status, solution.accuracy) = (stop.status(), accuracy);
             (solution.objective, solution.residuals) = (check.objective, check.residuals);
+            solution.criterion = criterion;
         }
         // The solution's own vectors take the place of these, and must have as much room.
-        self.best.exchange(solution);
-        if self.reserved && self.best.x.len() != self.candidate.x.len() {
-            self.best.copy_from(&self.candidate);
+        point.exchange(solution);
+        if self.reserved && point.x.len() != self.candidate.x.len() {
+            point.copy_from(&self.candidate);
         }
     }
 }
@@ -167,18 +184,19 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         (self.problem, self.settings, self.monitor)
     }
 
-    pub fn criterion(&self) -> Criterion {
-        self.criterion
+    /// Whether the start is this method's own last solution, so that its factors still apply.
+    pub fn follows_own_solution(&self) -> bool {
+        self.ran_last && self.start.origin == Origin::LastSolve
     }
 
     /// Whether the caller's own tolerances apply, and ask for no more than they say.
     pub fn has_user_tolerance(&self) -> bool {
-        matches!(self.criterion(), Criterion::Residuals { .. })
+        matches!(self.criterion, Criterion::Residuals { .. })
     }
 
     /// Whether some candidate has passed, though a better one may be worth a little more work.
     pub fn has_verdict(&self) -> bool {
-        self.verdict.is_some()
+        self.record.has_verdict()
     }
 
     /// Judges `point` as an optimum. By default the caller is owed working accuracy, so a point that
@@ -186,17 +204,21 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
     pub fn offer(&mut self, precision: Precision) -> ControlFlow<Stop, Check<T>> {
         self.point.enforce_signs_and_bounds(self.problem);
         let judged = self.verifier.judge(self.problem, self.point, self.criterion, precision);
-        self.record(judged)
+        self.keep_if_better(judged)
     }
 
-    /// Offers `point` with the back end's own Px + q, and a bound on each entry's error.
+    /// Offers `point` with the method's own Px + q, and a bound on each entry's error.
     pub fn offer_audited(&mut self, audit: [&[T]; 2]) -> ControlFlow<Stop, Check<T>> {
         let judged = self.verifier.judge_audited(self.problem, self.point, self.criterion, audit);
-        self.record(judged)
+        self.keep_if_better(judged)
     }
 
-    fn record(&mut self, new: Judgement<T>) -> ControlFlow<Stop, Check<T>> {
-        let better = self.best_judged.is_none_or(|best| match (new.verdict, best.verdict) {
+    fn keep_if_better(&mut self, new: Judgement<T>) -> ControlFlow<Stop, Check<T>> {
+        // A judgement takes a few products, and tens of operations on each constraint.
+        let constraints = self.problem.lower.len() as f64;
+        self.monitor.work +=
+            20.0 * (cost::CALL + cost::ELEMENT * constraints) + 3.0 * self.problem.a.product_cost();
+        let better = self.record.judged.is_none_or(|best| match (new.verdict, best.verdict) {
             (Some(_), Some(_)) => new.over_rounding < best.over_rounding,
             (Some(_), None) => true,
             (None, Some(_)) => false,
@@ -208,32 +230,29 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
             (None, None) => new.is_better_than(&best),
         });
         // No certificate can contradict a point that meets that side of the criterion.
-        self.sought[0] |= new.check.excess.primal <= T::one();
-        self.sought[1] |= new.check.excess.dual.max(new.check.excess.gap) <= T::one();
+        let Check { excess, objective, residuals } = new.check;
+        self.record.may_be_infeasible &= !(excess.primal <= T::one());
+        self.record.may_be_unbounded &= !(excess.dual.max(excess.gap) <= T::one());
         if better {
-            self.best.copy_from(self.point);
-            (*self.best_judged, *self.verdict) = (Some(new), new.verdict);
+            self.record.point.copy_from(self.point);
+            (self.record.judged, self.record.verdict) = (Some(new), new.verdict);
         }
-        let is_final = new.verdict.is_some() && new.over_rounding <= T::one();
-        if is_final { Break(Stop::Finished) } else { Continue(new.check) }
+        self.monitor.report(|| (objective.as_f64(), residuals.as_f64()));
+        if self.record.is_final() { Break(Stop::Finished) } else { Continue(new.check) }
     }
 
     /// Writes the best candidate so far to `point`, and returns its check.
     pub fn write_best(&mut self) -> Option<Check<T>> {
-        let best = self.best_judged.filter(|best| best.accuracy.is_finite())?;
-        self.point.copy_from(self.best);
-        Some(best.check)
-    }
-
-    /// Discards the best candidate, and any verdict on it.
-    pub fn forget_best(&mut self) {
-        (*self.best_judged, *self.verdict) = (None, None);
+        let (best, check) = self.record.best()?;
+        self.point.copy_from(best);
+        Some(check)
     }
 
     /// Ends the solve with the certificate in `point`.
-    pub(super) fn accept(&mut self, verdict: Verdict<T>) -> ControlFlow<Stop> {
-        self.best.copy_from(self.point);
-        (*self.best_judged, *self.verdict) = (None, Some(verdict));
+    pub fn accept(&mut self, verdict: Verdict<T>) -> ControlFlow<Stop> {
+        self.record.point.copy_from(self.point);
+        (self.record.judged, self.record.verdict) = (None, Some(verdict));
+        self.monitor.report(|| verdict.state());
         Break(Stop::Finished)
     }
 

@@ -4,8 +4,8 @@ pub(crate) mod active;
 mod certificates;
 mod context;
 pub(crate) mod convexity;
-pub(crate) mod coordinate;
-pub(crate) mod decomposition;
+pub(crate) mod first_order;
+mod forecast;
 pub(crate) mod interior;
 pub(crate) mod kkt;
 pub(crate) mod monitor;
@@ -13,30 +13,26 @@ mod refine;
 pub(crate) mod scaling;
 pub(crate) mod start;
 
-pub(crate) use context::{Context, Subsolvers, Workspace};
+pub(crate) use context::{Context, Inputs, Workspace};
+pub(crate) use forecast::Forecast;
 pub(crate) use monitor::Stop;
 
 use crate::api::Settings;
 use crate::error::Error;
 use crate::problem::Problem;
+use kkt::Systems;
 
-/// A back end. Its value holds whatever it keeps from one solve to the next.
+/// One algorithm. Its value holds whatever it keeps from one solve to the next.
 pub(crate) trait Method<T>: Send + Sync {
-    /// Offers candidates to `context` until one settles the problem, or it can do no more. It cannot
-    /// return a verdict: the context holds the verifier's, if there is one.
-    fn solve(&mut self, context: &mut Context<T>) -> Result<Stop, Error>;
+    /// Offers candidates to `context` until one settles the problem, or it has some other reason to
+    /// stop. It neither retries nor hands over, and it cannot return a verdict: the context holds the
+    /// verifier's, if there is one.
+    fn solve(&mut self, context: &mut Context<T>, systems: &mut Systems<T>) -> Result<Stop, Error>;
 
-    /// P or A has changed, or the start is no longer this method's own last solution.
     fn note_new_matrices(&mut self) {}
 
-    /// Allocates now what only some later solve of this shape might need.
+    /// Allocates now what some later solve of this shape might need.
     fn reserve(&mut self, problem: &Problem<T>, settings: &Settings) {
         let _ = (problem, settings);
-    }
-
-    /// The time of one iteration over that of a product with P and A, for a method that can tell.
-    fn cost_in_products(&mut self, problem: &Problem<T>) -> f64 {
-        let _ = problem;
-        0.0
     }
 }

@@ -1,69 +1,116 @@
-//! Counts iterations, watches the clock and reports to the caller.
+//! Counts iterations and work, enforces the limits, and reports to the caller.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
-use crate::api::{Backend, Progress, Residuals, Settings, Status};
-use crate::linalg::Proceed;
+use crate::api::{Attempt, Backend, Ending, Progress, Purpose, Residuals, Settings, Status};
+use crate::linalg::Meter;
 
 /// Within one long iteration, the callback is asked this often whether to go on.
 const CALLBACK_PERIOD: Duration = Duration::from_millis(50);
 
 pub(crate) type Callback<'a> = Option<&'a mut dyn FnMut(&Progress) -> ControlFlow<()>>;
 
-/// Why a method returned.
+/// Why a method returned. What happens next is for the driver to decide.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stop {
     /// It has no more to offer, whether or not that earned a verdict.
     Finished,
+    /// The verifier accepted its ray, which proves nothing until some point is shown to be feasible.
+    Ray,
+    /// Its iterates suggest that the problem is infeasible, or unbounded.
+    SuspectsInfeasible,
+    SuspectsUnbounded,
+    /// It has used its budget of work, or is about to.
+    OverBudget,
     IterationLimit,
     TimeLimit,
     Interrupted,
 }
 
 impl Stop {
+    pub fn can_resume(self) -> bool {
+        matches!(self, Stop::SuspectsInfeasible | Stop::SuspectsUnbounded | Stop::OverBudget)
+    }
+
     /// The status of a solve that has no verdict.
     pub fn status(self) -> Status {
         match self {
-            Stop::Finished => Status::Inaccurate,
             Stop::IterationLimit => Status::IterationLimit,
             Stop::TimeLimit => Status::TimeLimit,
             Stop::Interrupted => Status::Interrupted,
+            _ => Status::Inaccurate,
+        }
+    }
+
+    /// The ending of an attempt that has no verdict.
+    pub fn ending(self) -> Ending {
+        match self {
+            Stop::Finished => Ending::Stalled,
+            Stop::Ray => Ending::Solved,
+            Stop::SuspectsInfeasible | Stop::SuspectsUnbounded => Ending::Diverged,
+            Stop::OverBudget => Ending::OverBudget,
+            Stop::IterationLimit | Stop::TimeLimit | Stop::Interrupted => Ending::Stopped,
         }
     }
 }
 
 pub(crate) struct Monitor<'a> {
-    pub backend: Backend,
     pub iterations: usize,
+    /// The attempts so far. While one runs it is the last, and holds the counts at its start.
+    pub attempts: Vec<Attempt>,
+    pub purpose: Purpose,
+    /// The [work](crate::cost) so far, and the most that any attempt may bring it to.
+    pub work: f64,
+    pub ceiling: f64,
+    /// The work and the iteration at which the running attempt must stop.
+    budget_end: f64,
+    cap: usize,
     /// `None` on a target with no clock.
     started: Option<Instant>,
     max_iterations: Option<usize>,
     time_limit: Option<Duration>,
     callback: Callback<'a>,
-    /// The objective and the residuals that the callback was last told, and when.
-    reported: ((f64, Residuals), Duration),
+    /// What the callback was last told.
+    progress: Progress,
     /// Set for good once one of the caller's limits is reached.
     stopped: Option<Stop>,
 }
 
-impl Proceed for Monitor<'_> {
-    fn proceed(&mut self) -> bool {
+impl Meter for Monitor<'_> {
+    fn charge(&mut self, work: f64) {
+        self.work += work;
+    }
+
+    fn may_go_on(&mut self) -> bool {
         self.poll().is_continue()
     }
 }
 
 impl<'a> Monitor<'a> {
     pub fn start(settings: &Settings, callback: Callback<'a>) -> Self {
+        let has_clock = cfg!(not(all(target_arch = "wasm32", target_os = "unknown")));
         Self {
-            backend: settings.backend,
             iterations: 0,
-            started: cfg!(not(all(target_arch = "wasm32", target_os = "unknown")))
-                .then(Instant::now),
+            attempts: Vec::new(),
+            purpose: Purpose::Solve,
+            work: 0.0,
+            ceiling: f64::INFINITY,
+            budget_end: f64::INFINITY,
+            cap: usize::MAX,
+            started: has_clock.then(Instant::now),
             max_iterations: settings.max_iterations,
             time_limit: settings.time_limit,
             callback,
-            reported: Default::default(),
+            progress: Progress {
+                backend: settings.backend,
+                purpose: Purpose::Solve,
+                iteration: 0,
+                objective: f64::NAN,
+                residuals: Residuals { primal: f64::NAN, dual: f64::NAN, gap: f64::NAN },
+                elapsed: Duration::ZERO,
+                is_repeat: true,
+            },
             stopped: None,
         }
     }
@@ -76,49 +123,96 @@ impl<'a> Monitor<'a> {
         self.stopped
     }
 
-    /// The count at which a method that starts now must stop, given its own default cap.
-    pub fn cap(&self, default: usize) -> usize {
-        self.max_iterations.unwrap_or(self.iterations.saturating_add(default))
+    /// The back end of the last attempt.
+    pub fn backend(&self) -> Backend {
+        self.attempts.last().map_or(self.progress.backend, |attempt| attempt.backend)
     }
 
-    /// Asks leave for one more iteration, and counts it. `state` gives the objective and the
-    /// residuals, and runs only if there is a callback to tell.
-    pub fn tick(
-        &mut self,
-        cap: usize,
-        state: impl FnOnce() -> (f64, Residuals),
-    ) -> ControlFlow<Stop> {
-        if self.callback.is_some() && self.stopped.is_none() {
-            self.report(state());
-        }
-        if self.iterations >= cap && self.stopped.is_none() {
+    /// Begins an attempt that may do this much work.
+    pub fn begin(&mut self, attempt: Attempt, budget: f64) {
+        self.attempts.push(Attempt {
+            iterations: self.iterations,
+            time: self.elapsed(),
+            ..attempt
+        });
+        self.budget_end = self.ceiling.min(self.work + budget);
+        self.cap_iterations(usize::MAX);
+    }
+
+    pub fn end(&mut self, ending: Ending) {
+        let (iterations, time) = (self.iterations, self.elapsed());
+        self.describe(|attempt| {
+            attempt.ending = ending;
+            (attempt.iterations, attempt.time) =
+                (iterations - attempt.iterations, time - attempt.time);
+        });
+    }
+
+    /// Edits the record of the running attempt.
+    pub fn describe(&mut self, edit: impl FnOnce(&mut Attempt)) {
+        self.attempts.last_mut().map(edit);
+    }
+
+    /// Allows the running attempt this many iterations, unless the caller has set a limit.
+    pub fn cap_iterations(&mut self, count: usize) {
+        self.cap = self.max_iterations.unwrap_or(self.iterations.saturating_add(count));
+    }
+
+    /// Stops the attempt now if this much more work would take it over its budget.
+    pub fn expect(&self, work: f64) -> ControlFlow<Stop> {
+        if self.work + work > self.budget_end { Break(Stop::OverBudget) } else { Continue(()) }
+    }
+
+    /// Checks the limits, and counts one more iteration and its `work`.
+    pub fn tick(&mut self, work: f64) -> ControlFlow<Stop> {
+        if self.iterations >= self.cap && self.stopped.is_none() {
             self.stopped = self.max_iterations.map(|_| Stop::IterationLimit);
             return Break(Stop::IterationLimit);
         }
         self.poll()?;
-        self.iterations += 1;
+        self.expect(0.0)?;
+        (self.iterations, self.work) = (self.iterations + 1, self.work + work);
         Continue(())
     }
 
-    /// Asks leave to go on with this iteration.
+    /// Tells the callback the objective and the residuals after the last iteration. `state` runs only
+    /// if there is a callback that has not been told of that iteration.
+    pub fn report(&mut self, state: impl FnOnce() -> (f64, Residuals)) {
+        if self.callback.is_some() && self.progress.iteration < self.iterations {
+            let ((objective, residuals), iteration) = (state(), self.iterations);
+            let (backend, purpose, elapsed) = (self.backend(), self.purpose, self.elapsed());
+            let is_repeat = false;
+            self.tell(Progress {
+                backend,
+                purpose,
+                iteration,
+                objective,
+                residuals,
+                elapsed,
+                is_repeat,
+            });
+        }
+    }
+
+    /// Checks the caller's limits within an iteration.
     pub fn poll(&mut self) -> ControlFlow<Stop> {
         if self.stopped.is_none() && (self.time_limit.is_some() || self.callback.is_some()) {
             let elapsed = self.elapsed();
             if self.time_limit.is_some_and(|limit| elapsed >= limit) {
                 self.stopped = Some(Stop::TimeLimit);
-            } else if elapsed >= self.reported.1 + CALLBACK_PERIOD {
-                self.report(self.reported.0);
+            } else if elapsed >= self.progress.elapsed + CALLBACK_PERIOD {
+                self.tell(Progress { elapsed, is_repeat: true, ..self.progress });
             }
         }
         self.stopped.map_or(Continue(()), Break)
     }
 
-    fn report(&mut self, (objective, residuals): (f64, Residuals)) {
-        let (backend, iteration, elapsed) = (self.backend, self.iterations, self.elapsed());
-        self.reported = ((objective, residuals), elapsed);
-        let progress = Progress { backend, iteration, objective, residuals, elapsed };
-        if self.callback.as_mut().is_some_and(|callback| callback(&progress).is_break()) {
-            self.stopped = Some(Stop::Interrupted);
+    fn tell(&mut self, progress: Progress) {
+        self.progress = progress;
+        let mut callback =
+            self.callback.as_mut().filter(|_| self.stopped != Some(Stop::Interrupted));
+        if callback.as_mut().is_some_and(|callback| callback(&progress).is_break()) {
+            self.stopped.get_or_insert(Stop::Interrupted);
         }
     }
 }

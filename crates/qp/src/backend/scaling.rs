@@ -58,6 +58,30 @@ pub(crate) struct Magnitudes<T> {
     pub dual: T,
 }
 
+impl<T: Scalar> Magnitudes<T> {
+    /// The size of a multiplier over that of a variable.
+    pub fn balance(&self) -> T {
+        self.dual / self.primal
+    }
+}
+
+/// The sizes that a definite P gives, at less cost than equilibration: 1/√Pⱼⱼ for a variable, and for a
+/// row its length in those units.
+pub(crate) fn write_natural_sizes<T: Scalar>(problem: &Problem<T>, size: &mut Vec<T>) {
+    let (n, m) = problem.shape();
+    size.clear();
+    size.reserve(n + m);
+    problem.hessian.write_diagonal(size);
+    simd! {
+        size.iter_mut().for_each(|size| *size = size.recip());
+        for i in 0..m {
+            let squares = problem.a.row(i).sum_with(&size[..n], |a, size, sum| (a * a).mul_add(size, sum));
+            size.push(if squares.is_normal() { squares } else { T::one() });
+        }
+        size.iter_mut().for_each(|size| *size = size.sqrt());
+    }
+}
+
 /// The base-2 logarithm of a magnitude, rounded down, and −1023 for zero.
 #[inline(always)]
 fn log<T: Scalar>(value: T) -> T {

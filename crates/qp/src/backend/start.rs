@@ -19,7 +19,7 @@ pub(crate) enum Origin {
     LastSolve,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Start<T> {
     pub origin: Origin,
     x: Vec<T>,
@@ -36,10 +36,19 @@ impl<T: Scalar> Start<T> {
         Self { origin: Origin::Cold, x: vec![T::zero(); n], y: vec![T::zero(); m], activity }
     }
 
-    /// Where another back end left off.
-    pub fn from_point(point: &Point<T>) -> Self {
-        let activity = [&point.active_bounds[..], &point.active_rows].concat();
-        Self { origin: Origin::Point, x: point.x.clone(), y: point.y.clone(), activity }
+    /// Where another method left off.
+    pub fn set_iterate(&mut self, point: &Point<T>) {
+        self.origin = Origin::Point;
+        self.x.clone_from(&point.x);
+        self.y.clone_from(&point.y);
+        self.activity.clone_from(&point.active_bounds);
+        self.activity.extend_from_slice(&point.active_rows);
+    }
+
+    pub fn from_iterate(point: &Point<T>) -> Self {
+        let mut start = Self::default();
+        start.set_iterate(point);
+        start
     }
 
     pub fn point(&self) -> Option<&[T]> {

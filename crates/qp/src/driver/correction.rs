@@ -16,8 +16,8 @@
 use std::ops::ControlFlow::{self, Continue};
 
 use super::presolve::Presolve;
-use super::{Driver, Role};
-use crate::api::{Activity, Solution, Status};
+use super::{Driver, Role, policy};
+use crate::api::{Activity, Purpose, Solution, Status};
 use crate::backend::start::Start;
 use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, dot, largest_product};
@@ -100,7 +100,7 @@ impl<T: Scalar> Correction<T> {
                 _ => {}
             }
         }
-        // Drop the x and y that the data do not account for, since their rounding would remain.
+        // Zero the entries of x and y that are larger than the data explain, or their rounding would remain.
         let (_, accounted) = context.verifier.accounted(original, reference);
         for (values, sizes) in [&mut reference.x, &mut reference.y].into_iter().zip(accounted) {
             values.iter_mut().zip(sizes).for_each(|(value, &size)| *value = size.copysign(*value));
@@ -140,7 +140,7 @@ impl<T: Scalar> Correction<T> {
         let target = self.problem.hessian.target_mut();
         target.iter_mut().zip(&found.lift_error).for_each(|(d, &error)| *d = -error);
         start.x.fill(T::zero());
-        Start::from_point(&start)
+        Start::from_iterate(&start)
     }
 
     /// A point that misses its rows is no use as a start, and the problem is then presolved.
@@ -150,11 +150,9 @@ impl<T: Scalar> Correction<T> {
         role: Role,
         start: Option<Start<T>>,
     ) -> Option<Solution<T>> {
-        let settings = context
-            .settings
-            .with_default_criterion()
-            .backend(context.monitor.backend)
-            .assume_convex(true);
+        let backend = policy::backend_after(&context.monitor.attempts, context.settings.backend);
+        let settings =
+            context.settings.with_default_criterion().backend(backend).assume_convex(true);
         let presolve = if start.is_some() { Presolve::Never } else { Presolve::Always };
         let mut driver = Driver {
             start: start.unwrap_or_default(),
@@ -162,8 +160,7 @@ impl<T: Scalar> Correction<T> {
             convexity: context.convexity.of_part(&self.problem.hessian, &self.problem.hessian),
             ..Driver::default()
         };
-        let mut found = Solution::default();
-        driver.solve(&self.problem, &settings, context.monitor, &mut found).ok().map(|()| found)
+        driver.solve_derived(&self.problem, &settings, Purpose::Correction, context.monitor).ok()
     }
 
     fn write_corrected(
@@ -190,7 +187,7 @@ impl<T: Scalar> Correction<T> {
     /// The constraints conflict, but by too little to be called infeasible. This moves each row of
     /// the certificate by the same share of its allowance, and returns whether that is enough.
     fn remove_conflict(&mut self, context: &mut Context<T>, certificate: &Solution<T>) -> bool {
-        let (problem, criterion) = (&self.problem, context.criterion());
+        let (problem, criterion) = (&self.problem, context.criterion);
         let multipliers = certificate.z.iter().chain(&certificate.y).enumerate();
         let gain = -multipliers
             .filter(|(_, multiplier)| **multiplier != T::zero())

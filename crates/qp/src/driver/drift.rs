@@ -1,15 +1,19 @@
 //! Brings a point back from far along a flat direction.
 //!
 //! Where the optima are unbounded a barrier has no minimum, and rounding errors look like slopes. The
-//! iterates may then move off until x has no digits left for anything else. If x̂ is one optimum, the
+//! iterates may then move off until the rounding of x exceeds the tolerance. If x̂ is one optimum, the
 //! others are x̂ + d where Pd = 0 and d keeps each constraint that has a multiplier at its limit
 //! (Mangasarian 1988), and they share its multipliers. An auxiliary problem picks the one with the least
 //! total slack, which does not depend on where the origin is. Along directions that no limit
 //! restricts, it picks the nearest to the origin.
+//!
+//! The multipliers can drift in the same way, where the active constraints are dependent. Another
+//! auxiliary problem then picks the shortest that satisfy Aᵀy + z = −(Px̂ + q).
 
 use std::ops::ControlFlow::{self, Continue};
 
-use crate::api::{Activity, Status};
+use super::auxiliary;
+use crate::api::{Activity, Purpose, Status};
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, largest};
@@ -29,26 +33,80 @@ pub(super) enum Drift<T> {
 
 /// Replaces the best point of `context` by one that is as good, if it has drifted.
 pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Drift<T>> {
-    let may_drift =
-        context.subsolvers.auxiliary.is_some() && context.convexity.shape != Shape::Definite;
-    if !(may_drift && context.write_best().is_some() && has_drifted(context)) {
+    if context.write_best().is_none() {
         return Continue(Drift::None);
     }
-    let Some((auxiliary, centre)) = least_slack(context) else { return Continue(Drift::None) };
+    let (auxiliary, centre) = if context.convexity.shape != Shape::Definite && has_drifted(context)
+    {
+        let Some((auxiliary, centre)) = least_slack(context) else { return Continue(Drift::None) };
+        (auxiliary, Some(centre))
+    } else if multipliers_have_drifted(context) {
+        (least_multipliers(context), None)
+    } else {
+        return Continue(Drift::None);
+    };
     let is_usable = context.has_verdict() && context.evaluation.residuals.primal <= absolute();
-    let found = context.solve_auxiliary(&auxiliary)?;
+    let found = auxiliary::solve(context, &auxiliary, Purpose::Drift)?;
     let Some(found) =
         found.filter(|found| matches!(found.status, Status::Optimal | Status::Inaccurate))
     else {
         return Continue(Drift::None);
     };
-    let mut drifted = Point::default();
-    drifted.copy_from(context.point);
-    context.point.x.copy_from_slice(&centre);
-    axpy(T::one(), &found.x, &mut context.point.x);
-    context.forget_best();
+    let (mut drifted, point) = (Point::default(), &mut *context.point);
+    drifted.copy_from(point);
+    if let Some(centre) = centre {
+        point.x.copy_from_slice(&centre);
+        axpy(T::one(), &found.x, &mut point.x);
+    } else {
+        point.y.copy_from_slice(&found.x);
+        point.z.fill(T::zero());
+        context.evaluation.compute(context.problem, point, Precision::Compensated);
+        for j in (0..point.z.len()).filter(|&j| point.active_bounds[j] != Activity::Inactive) {
+            point.z[j] = -context.evaluation.dual[j];
+        }
+    }
+    context.record.forget_best();
     let _ = context.offer(Precision::Compensated);
     Continue(if is_usable { Drift::Usable(drifted) } else { Drift::Useless })
+}
+
+/// Whether the dual residual is large only because the terms of Aᵀy dwarf the free variables' gradient.
+fn multipliers_have_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
+    let (problem, found) = (context.problem, &mut *context.evaluation);
+    if !context
+        .record
+        .best()
+        .is_some_and(|(_, check)| check.passed() && check.residuals.dual > absolute())
+    {
+        return false;
+    }
+    found.compute(problem, context.point, Precision::Compensated);
+    let free =
+        (0..problem.q.len()).filter(|&j| context.point.active_bounds[j] == Activity::Inactive);
+    let gradient = largest(free.map(|j| found.hessian_terms[j] + problem.q[j].abs()));
+    largest(found.dual_terms.iter().copied()) > T::of(GROWTH * GROWTH) * gradient
+}
+
+/// The problem whose optimum is the shortest y. It has a row for each variable, whose slack is −z.
+fn least_multipliers<T: Scalar>(context: &mut Context<T>) -> Problem<T> {
+    let (problem, point, n) = (context.problem, &*context.point, context.problem.num_variables());
+    let range = |side: Activity| match side {
+        Activity::Inactive => [T::zero(); 2],
+        Activity::Lower => [T::neg_infinity(), T::zero()],
+        Activity::Upper => [T::zero(), T::infinity()],
+        Activity::Both => [T::neg_infinity(), T::infinity()],
+    };
+    let of_variables = point.active_bounds.iter().enumerate().map(|(j, &side)| {
+        let ([least, most], gradient) = (range(side), context.evaluation.px[j] + problem.q[j]);
+        (-gradient - most, -gradient - least)
+    });
+    let (lower, upper) =
+        point.active_rows.iter().map(|&side| range(side).into()).chain(of_variables).unzip();
+    let squares: Vec<T> =
+        context.scaling.of(problem).size[n..].iter().map(|&size| size * size).collect();
+    let (hessian, q, a) =
+        (Hessian::diagonal(&squares), vec![T::zero(); squares.len()], problem.a.transposed());
+    Problem { hessian, q, constant: T::zero(), a, lower, upper, slacks: 0 }
 }
 
 /// The problem whose optimum is x − c, and the centre c. That is x̂ where P curves, so that Pd = 0 stays
@@ -145,7 +203,7 @@ fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
     }
     let (found, [accounted, _]) = context.verifier.accounted(problem, point);
 
-    // The variable has no cause in the data, or lies along a flat direction of P.
+    // The data do not explain the variable's size, or it lies along a flat direction of P.
     let is_flat = |j: usize| {
         accounted[j] == T::zero() || found.hessian_terms[j] > growth * growth * found.dual_terms[j]
     };
@@ -162,11 +220,30 @@ fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
             && growth * growth * found.distance(&point.x, k, limit).abs() > limit.abs()
     };
     // Each stage of a chain may be accounted for, though the chain as a whole is free to shrink.
-    let limits = problem.lower.iter().zip(&problem.upper);
-    let distance = largest(limits.map(|(&lower, &upper)| lower.max(-upper).max(T::zero())));
     let rounding = noise::<T>() * largest(found.row_terms.iter().copied());
 
     large.clone().any(is_flat)
         || (large.any(has_rounded_slope) && (0..problem.lower.len()).any(is_far))
-        || rounding > absolute::<T>().max(growth * noise::<T>() * distance)
+        || rounding > explained_error(problem)
+}
+
+/// The error in a row that is negligible, or that the rounding of the limits' own size explains.
+fn explained_error<T: Scalar>(problem: &Problem<T>) -> T {
+    let limits = problem.lower.iter().zip(&problem.upper);
+    let distance = largest(limits.map(|(&lower, &upper)| lower.max(-upper).max(T::zero())));
+    absolute::<T>().max(T::of(GROWTH) * noise::<T>() * distance)
+}
+
+/// Whether the best point passed only because it is so far out that rounding covers a large violation.
+/// That does not show that the rows can be met.
+pub(super) fn could_hide_conflict<T: Scalar>(context: &Context<T>) -> bool {
+    let violation = context
+        .record
+        .best()
+        .filter(|(_, check)| check.passed())
+        .map(|(_, check)| check.residuals.primal);
+    !context.has_user_tolerance()
+        && violation.is_some_and(|violation| {
+            violation > absolute() && violation > explained_error(context.problem)
+        })
 }

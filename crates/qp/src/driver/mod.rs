@@ -1,43 +1,48 @@
 //! Runs a solve from start to finish, and keeps what the next one can reuse.
 
+mod attempts;
+mod auxiliary;
 mod correction;
 mod drift;
 mod policy;
 mod presolve;
 mod single;
 
-use std::any::Any;
-use std::ops::ControlFlow;
+use std::marker::PhantomData;
 
-use drift::Drift;
-use policy::{Plan, StartFrom};
+use attempts::Task;
+use policy::{Candidate, Plan};
 use presolve::Presolve;
 
-use crate::api::{Backend, Settings, Solution, Status};
+use crate::api::{Backend, Ending, Purpose, Settings, Solution, Status};
 use crate::backend::convexity::Convexity;
+use crate::backend::kkt::Systems;
 use crate::backend::monitor::{Callback, Monitor};
-use crate::backend::start::{Origin, Start};
-use crate::backend::{Context, Method, Stop, Subsolvers, Workspace};
+use crate::backend::start::Start;
+use crate::backend::{Method, Stop, Workspace};
+use crate::cost;
 use crate::error::Error;
 use crate::linalg;
-use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
-use crate::problem::hessian::Operator;
-use crate::scalar::Scalar;
+use crate::scalar::{PerScalar, Scalar};
 use crate::verify::Precision;
 
 #[derive(Default)]
 pub(crate) struct Driver<T> {
     pub start: Start<T>,
+    /// The start that one attempt hands to the next.
+    handed: Start<T>,
     role: Role,
     convexity: Convexity<T>,
     /// Examines a new P, so that the old one's factor survives a rejection.
     candidate: Convexity<T>,
     workspace: Workspace<T>,
-    /// The methods that have run, and the one that ran last.
-    methods: Vec<(Backend, Box<dyn Method<T>>)>,
-    last: Option<Backend>,
+    systems: Systems<T>,
+    /// The method of each candidate that has run, and the one that ran last.
+    methods: [Option<Box<dyn Method<T>>>; Candidate::ALL.len()],
+    last: Option<Candidate>,
+    has_memory: bool,
 }
 
 /// What a driver may do besides running back ends. One that solves a derived problem may not derive
@@ -62,21 +67,39 @@ impl Default for Role {
     }
 }
 
-impl Role {
-    fn subsolvers<T: Scalar>(self) -> Subsolvers<T> {
-        let auxiliary = self.poses_auxiliaries.then_some(solve_auxiliary as _);
-        Subsolvers { auxiliary, part: solve_part }
+/// A whole solve. The methods are compiled for `f64` once, in this crate, and for `f32` only by a caller
+/// that uses it.
+struct Solve<'a, 'c>(PhantomData<&'a mut Monitor<'c>>);
+
+impl<'a, 'c> PerScalar for Solve<'a, 'c> {
+    type Input<T: Scalar> =
+        (&'a mut Driver<T>, &'a Problem<T>, &'a Settings, &'a mut Monitor<'c>, &'a mut Solution<T>);
+    type Output = Result<(), Error>;
+
+    #[inline(never)]
+    fn double((driver, problem, settings, monitor, solution): Self::Input<f64>) -> Self::Output {
+        driver.solve(problem, settings, monitor, solution)
+    }
+
+    #[inline]
+    fn single((driver, problem, settings, monitor, solution): Self::Input<f32>) -> Self::Output {
+        driver.solve(problem, settings, monitor, solution)?;
+        single::confirm_feasibility(problem, settings, monitor, solution)
     }
 }
 
 impl<T: Scalar> Driver<T> {
     pub fn for_many_solves(problem: &Problem<T>) -> Self {
         let role = Role { repeated: true, presolve: Presolve::Never, ..Role::default() };
-        Self { start: Start::with_room_for(problem), role, ..Self::default() }
+        let [start, handed] = [problem; 2].map(Start::with_room_for);
+        Self { start, handed, role, ..Self::default() }
     }
 
-    /// Solves `problem` into `solution`. The back ends are compiled once for `f64`, in this crate.
-    /// Their `f32` copy is compiled only by a caller that uses it.
+    fn in_role(role: Role) -> Self {
+        Self { role, ..Self::default() }
+    }
+
+    /// Solves `problem` into `solution`.
     pub fn run(
         &mut self,
         problem: &Problem<T>,
@@ -85,23 +108,20 @@ impl<T: Scalar> Driver<T> {
         solution: &mut Solution<T>,
     ) -> Result<(), Error> {
         settings.validate()?;
-        let monitor = &mut Monitor::start(settings, callback);
-        if const { size_of::<T>() != size_of::<f64>() } {
-            self.solve(problem, settings, monitor, solution)?;
-            return single::confirm_feasibility(problem, settings, monitor, solution);
-        }
-        let driver = (self as &mut dyn Any).downcast_mut();
-        let problem = (problem as &dyn Any).downcast_ref();
-        let solution = (solution as &mut dyn Any).downcast_mut();
-        let (Some(driver), Some(problem), Some(solution)) = (driver, problem, solution) else {
-            unreachable!("f64 is the only scalar of its size")
-        };
-        solve_f64(driver, problem, settings, monitor, solution)
+        let mut monitor = Monitor::start(settings, callback);
+        monitor.attempts = std::mem::take(&mut solution.attempts);
+        monitor.attempts.clear();
+        monitor.attempts.reserve(if self.role.repeated { Candidate::ALL.len() } else { 0 });
+        let outcome = T::dispatch::<Solve>((self, problem, settings, &mut monitor, solution));
+        (solution.iterations, solution.time) = (monitor.iterations, monitor.elapsed());
+        solution.attempts = monitor.attempts;
+        outcome
     }
 
     pub fn note_new_matrices(&mut self) {
         self.workspace.note_new_matrices();
-        self.methods.iter_mut().for_each(|(_, method)| method.note_new_matrices());
+        self.systems.note_new_matrices();
+        self.methods.iter_mut().flatten().for_each(|method| method.note_new_matrices());
     }
 
     /// Accepts a new P if it is convex, and otherwise changes nothing.
@@ -126,15 +146,8 @@ impl<T: Scalar> Driver<T> {
         monitor: &mut Monitor,
         solution: &mut Solution<T>,
     ) -> Result<(), Error> {
-        if problem.hessian.is_operator() && !policy::takes_operator(problem, settings) {
-            let formed = Problem {
-                hessian: form(problem.hessian.as_operator(), settings)?,
-                ..problem.clone()
-            };
-            return self.solve(&formed, &settings.clone().assume_convex(true), monitor, solution);
-        }
         if self.role.presolve == Presolve::IfItPays
-            && let Some(sparse) = policy::in_sparse_storage(problem)
+            && let Some(sparse) = presolve::in_sparse_storage(problem)
         {
             return self.solve(&sparse, settings, monitor, solution);
         }
@@ -142,210 +155,143 @@ impl<T: Scalar> Driver<T> {
             self.convexity.examine(&problem.hessian, settings, monitor)?;
         }
         let convex = self.convexity.require_within_limits(problem, settings, monitor)?;
-        let repeated = self.role.repeated;
-        let plan = policy::plan(problem, settings, self.convexity.shape, repeated);
-        if repeated && self.last.is_none() {
-            linalg::dense::warm_up::<T>();
-            self.candidate.reserve_like(&self.convexity);
-        }
-        if self.last.is_none() {
-            problem.claim_working_memory(plan[0].0)?;
-            if repeated {
-                self.workspace.reserve(problem);
+        let mut plan = self.plan(problem, settings);
+        let (task, first) =
+            (Task { problem, settings, criterion: plan.criterion }, plan.backend(settings.backend));
+        if !self.has_memory {
+            problem.claim_working_memory(first)?;
+            if self.role.repeated {
+                self.reserve(task);
             }
+            self.has_memory = true;
         }
 
-        self.workspace.clear();
-        monitor.backend = plan[0].0;
-        let stop = match self.try_presolved(plan, problem, settings, monitor) {
-            Some(stop) => stop,
-            None => self.follow(plan, problem, settings, monitor)?,
-        };
-        solution.criterion = policy::criterion(problem, settings, plan);
-        self.workspace.write(stop, solution);
-        solution.convexity_checked = convex;
-        (solution.backend, solution.iterations) = (monitor.backend, monitor.iterations);
-        solution.time = monitor.elapsed();
-        if repeated && solution.status == Status::Optimal {
+        self.workspace.clear(problem, self.role.poses_auxiliaries);
+        let (mut stop, mut stored) = (Stop::Finished, None);
+        if self.try_presolved(task, plan.least_work(), monitor) {
+            plan = self.plan(problem, settings);
+        }
+        if !self.workspace.record.has_verdict() {
+            stop = self.follow(plan, task, monitor, &mut stored)?;
+        }
+        let record = &self.workspace.record;
+        // A first-order method's point is feasible, which matters most if a limit has cut the solve short.
+        let is_beaten =
+            record.has_verdict() || (record.has_candidate() && monitor.stopped().is_some());
+        if let Some(found) = stored.filter(|_| !is_beaten) {
+            *solution = found;
+        } else {
+            // A product with an operator can take longer than the caller was willing to wait.
+            if !(record.has_verdict() || (problem.hessian.is_operator() && record.has_candidate()))
+            {
+                self.context(task, monitor).offer_start();
+            }
+            self.workspace.write(monitor.stopped().unwrap_or(stop), solution);
+            solution.convexity_checked = convex;
+        }
+        let mut own = monitor.attempts.iter().filter(|attempt| attempt.purpose == monitor.purpose);
+        solution.backend = own
+            .rfind(|attempt| attempt.ending != Ending::Refused)
+            .map_or(first, |last| last.backend);
+        if self.role.repeated && solution.status == Status::Optimal {
             self.start.set_solution(solution);
         }
         Ok(())
     }
 
-    /// Solves what presolve leaves, and offers the restored answer. `None` if the whole problem must
-    /// still be solved, and then from that answer if it was an optimum.
-    fn try_presolved(
+    /// Solves a problem that the caller did not pose.
+    fn solve_derived(
         &mut self,
-        plan: Plan,
         problem: &Problem<T>,
         settings: &Settings,
+        purpose: Purpose,
         monitor: &mut Monitor,
-    ) -> Option<Stop> {
-        let presolved = presolve::presolve(
-            problem,
-            policy::presolve(problem, settings, plan, self.role.presolve),
-        )?;
-        let role = Role { presolve: Presolve::Never, ..self.role };
-        let (mut driver, mut found) = (Self { role, ..Self::default() }, Solution::default());
+    ) -> Result<Solution<T>, Error> {
+        let (outer, mut solution) = (monitor.purpose, Solution::default());
+        // Whatever serves an auxiliary problem keeps that problem's purpose.
+        monitor.purpose = if outer == Purpose::Solve { purpose } else { outer };
+        monitor.work += 500.0 * cost::CALL;
+        let outcome = self.solve(problem, settings, monitor, &mut solution);
+        monitor.purpose = outer;
+        outcome.map(|()| solution)
+    }
+
+    fn plan(&self, problem: &Problem<T>, settings: &Settings) -> Plan {
+        Plan::new(problem, settings, &self.convexity, &self.start, self.role.repeated)
+    }
+
+    /// Allocates now what the later solves of a sequence are likely to need.
+    fn reserve(&mut self, Task { problem, settings, .. }: Task<T>) {
+        linalg::dense::warm_up::<T>();
+        self.candidate.reserve_like(&self.convexity);
+        self.workspace.reserve(problem);
+        for candidate in self.plan(problem, settings).likely(problem, settings, &mut self.systems) {
+            self.methods[candidate as usize]
+                .get_or_insert_with(|| candidate.method())
+                .reserve(problem, settings);
+            if candidate.is_direct() {
+                let _ = self.systems.direct(problem, settings).map(|kkt| kkt.reserve_refinement());
+            }
+        }
+    }
+
+    /// Solves what presolve leaves, and offers the restored answer. Returns whether that was an optimum
+    /// that fell short, which is then the start for the whole problem.
+    fn try_presolved(&mut self, task: Task<T>, least_work: f64, monitor: &mut Monitor) -> bool {
+        let Task { problem, settings, .. } = task;
+        // Presolve would hide the equalities that decomposition looks for.
+        let is_declined = self.role.presolve == Presolve::IfItPays
+            && (!settings.presolve
+                || settings.backend == Backend::Decomposition
+                || least_work < presolve::WORTHWHILE);
+        let when = if is_declined { Presolve::Never } else { self.role.presolve };
+        let Some(presolved) = presolve::presolve(problem, when) else { return false };
+        let mut driver = Self::in_role(Role { presolve: Presolve::Never, ..self.role });
         driver.convexity = self.convexity.of_part(&problem.hessian, &presolved.problem.hessian);
-        driver.solve(&presolved.problem, settings, monitor, &mut found).ok()?;
+        let Ok(found) =
+            driver.solve_derived(&presolved.problem, settings, monitor.purpose, monitor)
+        else {
+            return false;
+        };
         drop(driver);
 
-        let inputs = (problem, settings, policy::criterion(problem, settings, plan));
-        let subsolvers = self.role.subsolvers();
-        let mut context =
-            self.workspace.context(inputs, &self.convexity, &self.start, monitor, subsolvers);
+        let (role, mut context) = (self.role, self.context(task, monitor));
         presolved.restore(problem, &found, context.point);
         let _ = match found.status {
             Status::Infeasible => context.offer_farkas(),
             Status::Unbounded => context.offer_ray(),
             _ => context.offer(Precision::Working).map_continue(drop),
         };
-        if found.status == Status::Optimal && self.role.corrects && !context.has_verdict() {
-            let _ = correction::correct(&mut context, self.role);
+        if found.status == Status::Optimal && role.corrects && !context.has_verdict() {
+            let _ = correction::correct(&mut context, role);
         }
-        if found.status == Status::Optimal && !self.workspace.has_verdict() {
-            self.start = self.workspace.best().map(Start::from_point).unwrap_or_default();
-        }
-        self.workspace.has_verdict().then_some(Stop::Finished)
+        let _ = auxiliary::conclude_from_ray(&mut context, role);
+        let record = &self.workspace.record;
+        let best =
+            record.best().filter(|_| found.status == Status::Optimal && !record.has_verdict());
+        best.map(|(best, _)| self.start.set_iterate(best)).is_some()
     }
 
-    /// Makes the attempts of `plan` in turn. It fails only if none could take the problem.
-    fn follow(
-        &mut self,
-        plan: Plan,
-        problem: &Problem<T>,
-        settings: &Settings,
-        monitor: &mut Monitor,
-    ) -> Result<Stop, Error> {
-        let Self { start: given, role, convexity, workspace, methods, last, .. } = self;
-        let subsolvers = role.subsolvers();
-        let inputs = (problem, settings, policy::criterion(problem, settings, plan));
-        let cold = Start::default();
-        let _ =
-            workspace.context(inputs, convexity, given, monitor, subsolvers).offer_crossed_limits();
-
-        let (mut outcome, mut ran_cold) = (None, [Backend::Auto; policy::MAX_ATTEMPTS]);
-        let mut fallback_cost = None;
-        for (attempt, &(backend, from)) in plan.iter().enumerate() {
-            if workspace.has_verdict() || monitor.poll().is_break() {
-                break;
-            }
-            if from.is_needless(matches!(outcome, Some(Ok(_)))) {
-                continue;
-            }
-            let best = workspace.best().filter(|_| from == StartFrom::Best).map(Start::from_point);
-            let start = match from {
-                StartFrom::Best | StartFrom::Cold => best.as_ref().unwrap_or(&cold),
-                _ => &*given,
-            };
-            let place = methods.iter().position(|(name, _)| *name == backend);
-            let place = place.unwrap_or_else(|| {
-                let mut method = policy::method(backend);
-                if role.repeated {
-                    method.reserve(problem, settings);
-                }
-                methods.push((backend, method));
-                methods.len() - 1
-            });
-            let method = &mut *methods[place].1;
-            let is_cold = start.origin == Origin::Cold;
-            if from.is_too_costly(|| *fallback_cost.insert(method.cost_in_products(problem)))
-                || (is_cold && ran_cold.contains(&backend))
-            {
-                continue;
-            }
-            ran_cold[attempt] = if is_cold { backend } else { Backend::Auto };
-            if last.replace(backend).is_some_and(|last| last != backend) {
-                method.note_new_matrices();
-            }
-            let before = std::mem::replace(&mut monitor.backend, backend);
-            let mut context = workspace.context(inputs, convexity, start, monitor, subsolvers);
-            (context.fallback_cost, context.has_correction) = (fallback_cost, role.corrects);
-            let found = method.solve(&mut context);
-            // A factorisation that was denied its memory cannot take over from a later attempt.
-            fallback_cost = fallback_cost.filter(|_| found.is_ok());
-            let may_go_on = found.is_ok() && context.monitor.stopped().is_none();
-            if may_go_on && policy::corrects(backend, fallback_cost) {
-                let _ = recover(&mut context, *role);
-            }
-            match (found, &outcome) {
-                (Err(_), Some(_)) => monitor.backend = before,
-                (found, _) => outcome = Some(found),
-            }
-        }
-        let stop = outcome.unwrap_or(Ok(Stop::Finished))?;
-
-        // A product with an operator can take longer than the caller was willing to wait.
-        let is_operator = problem.hessian.is_operator();
-        if !(workspace.has_verdict() || (is_operator && workspace.has_candidate())) {
-            workspace.context(inputs, convexity, given, monitor, subsolvers).offer_start();
-        }
-        Ok(monitor.stopped().unwrap_or(stop))
+    /// The estimated work of the cheapest way to solve `problem` from no start.
+    pub fn estimate(problem: &Problem<T>, settings: &Settings) -> f64 {
+        let mut driver = Self::default();
+        let first =
+            driver.plan(problem, settings).next(problem, &mut driver.systems, f64::INFINITY);
+        first.map_or(f64::INFINITY, |turn| turn.estimate)
     }
-}
-
-/// Follows a method that has stopped with no verdict. If that is for lack of digits, a correction
-/// supplies them. If it is for lack of an optimum, an auxiliary problem proves so.
-fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
-    // A correction can drift too, so its result has the same check.
-    for is_first in [true, false] {
-        let drifted = if role.corrects { drift::undo(context)? } else { Drift::None };
-        if context.has_verdict() || !role.corrects || (!is_first && matches!(drifted, Drift::None))
-        {
-            break;
-        }
-        let _ = correction::correct(context, role);
-        if let (Drift::Usable(point), false) = (drifted, context.has_verdict()) {
-            context.point.copy_from(&point);
-            return context.offer(Precision::Compensated).map_continue(drop);
-        }
-    }
-    if !context.has_verdict() {
-        context.seek_farkas()?;
-        context.seek_ray()?;
-    }
-    ControlFlow::Continue(())
-}
-
-#[inline(never)]
-fn solve_f64(
-    driver: &mut Driver<f64>,
-    problem: &Problem,
-    settings: &Settings,
-    monitor: &mut Monitor,
-    solution: &mut Solution,
-) -> Result<(), Error> {
-    driver.solve(problem, settings, monitor, solution)
 }
 
 #[inline(never)]
 fn solve_part(
     problem: &Problem,
     settings: &Settings,
+    start: Start<f64>,
     monitor: &mut Monitor,
 ) -> Result<Solution, Error> {
-    let mut solution = Solution::default();
-    solve_f64(&mut Driver::default(), problem, settings, monitor, &mut solution).map(|()| solution)
-}
-
-fn solve_auxiliary<T: Scalar>(
-    problem: &Problem<T>,
-    settings: &Settings,
-    monitor: &mut Monitor,
-) -> Result<Solution<T>, Error> {
-    let (mut driver, mut solution) = (Driver::default(), Solution::default());
-    driver.role = Role { presolve: Presolve::Never, poses_auxiliaries: false, ..Role::default() };
-    driver.solve(problem, settings, monitor, &mut solution).map(|()| solution)
-}
-
-/// The operator's whole matrix, for a back end that needs one.
-fn form<T: Scalar>(operator: &dyn Operator<T>, settings: &Settings) -> Result<Hessian<T>, Error> {
-    let n = operator.dim();
-    settings.claim_memory::<T>(settings.backend, 2.0 * (n as f64).powi(2))?;
-    let (all, mut values): (Vec<usize>, _) = ((0..n).collect(), vec![T::zero(); n * n]);
-    operator.block(&all, &all, &mut values);
-    let mut hessian = Hessian::new(Matrix::dense(n, n, values));
-    hessian.validate(n)?;
-    Ok(hessian)
+    Driver { start, ..Driver::default() }.solve_derived(
+        problem,
+        settings,
+        Purpose::Feasibility,
+        monitor,
+    )
 }

@@ -1,236 +1,363 @@
-//! Every choice of a back end, every retry and every hand-over. `docs/back-ends.md` states the rule.
+//! Every choice of a method, every retry and every hand-over.
 //!
-//! A plan is a list of attempts. They run in order until one earns a verdict or the caller's limit
-//! is reached, and one that cannot take the problem is passed over.
+//! Each [`Candidate`] estimates its own [work](crate::cost) from the problem's structure. The cheapest
+//! runs first, until it has done [`OVERRUN`] times its estimate and as much as the next would need. Its
+//! estimate then rises and the choice is made again, so a wrong estimate costs a bounded factor.
+//!
+//! The *complete* methods solve any convex problem but for rounding. The others are shortcuts, which may
+//! stall. Once a complete method has failed, only complete methods follow, within an [`allowance`].
 
-use super::presolve::Presolve;
-use crate::api::{Backend, Criterion, Settings};
-use crate::backend::Method;
-use crate::backend::active::ActiveSet;
-use crate::backend::convexity::Shape;
-use crate::backend::coordinate::Coordinate;
-use crate::backend::decomposition::{self, Decomposition};
-use crate::backend::interior::InteriorPoint;
+use crate::api::{Algorithm, Attempt, Backend, Criterion, Ending, KktForm, Settings};
+use crate::backend::active::{dual, parametric, primal_dual};
+use crate::backend::convexity::{Convexity, Shape, is_dense};
+use crate::backend::first_order::{self, Estimates, FirstOrder};
+use crate::backend::kkt::Systems;
+use crate::backend::start::Start;
+use crate::backend::{Forecast, Method, Stop, interior};
+use crate::cost;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
-use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 
-/// Up to this many variables, setting up an interior point takes longer than an active-set solve.
-const TINY: usize = 40;
-/// Up to this many variables, a dense factorisation is affordable whatever the sparsity.
-const MEDIUM: usize = 1000;
-/// Up to this many variables, the active set takes seconds, which is better than no verdict.
-const LAST_RESORT: usize = 3000;
-/// What an iteration by conjugate gradients is likely to cost, in products with P and A.
-const PRODUCTS_PER_ITERATION: f64 = 1000.0;
-/// Rows count as short if they have fewer entries than this, on average.
-const SHORT_ROW: usize = 20;
+/// Estimates are seldom wrong by more than this factor.
+const OVERRUN: f64 = 3.0;
+/// The products with P and A that conjugate gradients are likely to need for one system.
+const ITERATIVE_PRODUCTS: f64 = 300.0;
+/// The systems that the interior point solves with one factorisation.
+const SYSTEMS: f64 = 3.0;
 
-/// Where an attempt starts.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum StartFrom {
-    /// The caller's start, which may be none.
-    Given,
-    /// The same, but skipped if an iteration costs more than [`PRODUCTS_PER_ITERATION`].
-    GivenIfCheap,
-    /// The same, but skipped if an earlier attempt ran. It gives up once its iterations cost more than
-    /// those of the attempt that was skipped.
-    GivenIfFirst,
-    /// The best point of the attempts before.
-    Best,
-    /// No start. It is skipped if that back end has already run without one.
-    Cold,
+/// The work that may follow once a complete method has failed after `work`. Some seconds are a fair price
+/// for a verdict, and minutes are not unless the solve was long already.
+pub(super) fn allowance(work: f64) -> f64 {
+    (20.0 * work).max(5.0 * cost::SECOND)
 }
 
-impl StartFrom {
-    pub fn is_needless(self, another_ran: bool) -> bool {
-        self == Self::GivenIfFirst && another_ran
+/// A method, with the kind of linear algebra that it uses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Candidate {
+    Dual,
+    Parametric,
+    PrimalDual,
+    InteriorPoint,
+    IterativePrimalDual,
+    IterativeInteriorPoint,
+    Smo,
+    Coordinate,
+    /// Stores an operator, and solves that problem by the candidates that need a matrix.
+    Stored,
+}
+
+use Candidate::*;
+
+impl Candidate {
+    pub const ALL: [Self; 9] = [
+        Dual,
+        Parametric,
+        PrimalDual,
+        InteriorPoint,
+        IterativePrimalDual,
+        IterativeInteriorPoint,
+        Smo,
+        Coordinate,
+        Stored,
+    ];
+
+    /// The back end that runs it if the caller has `named` this one. If they differ, it may not run.
+    pub fn backend(self, named: Backend) -> Backend {
+        match (self, named) {
+            (PrimalDual, Backend::InteriorPoint)
+            | (Stored, Backend::ActiveSet | Backend::ConjugateGradient) => named,
+            (Dual | Parametric | PrimalDual, _) => Backend::ActiveSet,
+            (InteriorPoint | Stored, _) => Backend::InteriorPoint,
+            (IterativePrimalDual | IterativeInteriorPoint, _) => Backend::ConjugateGradient,
+            (Smo, _) => Backend::Decomposition,
+            (Coordinate, _) => Backend::Coordinate,
+        }
     }
 
-    /// `cost` gives that of an iteration, in products.
-    pub fn is_too_costly(self, cost: impl FnOnce() -> f64) -> bool {
-        self == Self::GivenIfCheap && cost() > PRODUCTS_PER_ITERATION
+    pub fn algorithm(self) -> Algorithm {
+        match self {
+            Dual => Algorithm::DualActiveSet,
+            Parametric => Algorithm::ParametricActiveSet,
+            PrimalDual | IterativePrimalDual => Algorithm::PrimalDualActiveSet,
+            InteriorPoint | IterativeInteriorPoint | Stored => Algorithm::InteriorPoint,
+            Smo => Algorithm::Smo,
+            Coordinate => Algorithm::CoordinateDescent,
+        }
+    }
+
+    pub fn method<T: Scalar>(self) -> Box<dyn Method<T>> {
+        match self.algorithm() {
+            Algorithm::DualActiveSet => Box::new(dual::Dual::default()),
+            Algorithm::ParametricActiveSet => Box::new(parametric::Parametric::default()),
+            Algorithm::PrimalDualActiveSet => Box::new(primal_dual::PrimalDual::default()),
+            Algorithm::InteriorPoint => Box::new(interior::InteriorPoint::default()),
+            Algorithm::Smo => Box::new(FirstOrder(Backend::Decomposition)),
+            Algorithm::CoordinateDescent => Box::new(FirstOrder(Backend::Coordinate)),
+        }
+    }
+
+    pub fn is_complete(self) -> bool {
+        matches!(self, Parametric | InteriorPoint | Stored)
+    }
+
+    pub fn is_first_order(self) -> bool {
+        matches!(self, Smo | Coordinate)
+    }
+
+    /// Whether it factors the KKT matrix.
+    pub fn is_direct(self) -> bool {
+        matches!(self, PrimalDual | InteriorPoint)
     }
 }
 
-pub(super) type Plan = &'static [(Backend, StartFrom)];
-pub(super) const MAX_ATTEMPTS: usize = 4;
-
-/// A warm start can leave the active set on a nearly dependent working set, hence the cold retry.
-const ACTIVE_SET: Plan =
-    &[(Backend::ActiveSet, StartFrom::Given), (Backend::ActiveSet, StartFrom::Cold)];
-
-/// Conjugate gradients need the least memory, so they run if the other back ends are denied theirs.
-const LEAST_MEMORY: (Backend, StartFrom) = (Backend::ConjugateGradient, StartFrom::GivenIfFirst);
-
-const ACTIVE_SET_FIRST: Plan = &[
-    (Backend::ActiveSet, StartFrom::Given),
-    (Backend::ActiveSet, StartFrom::Cold),
-    (Backend::InteriorPoint, StartFrom::Best),
-    LEAST_MEMORY,
-];
-
-/// An interior point drifts far along directions in which the optimum is not unique, and its best
-/// point is then a poor start.
-const INTERIOR_POINT_FIRST: Plan = &[
-    (Backend::InteriorPoint, StartFrom::Given),
-    (Backend::ActiveSet, StartFrom::Best),
-    (Backend::ActiveSet, StartFrom::Cold),
-    LEAST_MEMORY,
-];
-
-/// Conjugate gradients soon give up on an ill-conditioned system, and a costly factor is then the
-/// only way.
-const LARGE: Plan = &[
-    (Backend::InteriorPoint, StartFrom::GivenIfCheap),
-    (Backend::ConjugateGradient, StartFrom::GivenIfFirst),
-    (Backend::InteriorPoint, StartFrom::Cold),
-];
-
-const CONJUGATE_GRADIENT: Plan = &[(Backend::ConjugateGradient, StartFrom::Given)];
-const INTERIOR_POINT: Plan = &[(Backend::InteriorPoint, StartFrom::Given)];
-const DECOMPOSITION: Plan = &[(Backend::Decomposition, StartFrom::Given)];
-const COORDINATE: Plan = &[(Backend::Coordinate, StartFrom::Given)];
-
-/// The method behind each name.
-pub(super) fn method<T: Scalar>(backend: Backend) -> Box<dyn Method<T>> {
-    match backend {
-        Backend::InteriorPoint | Backend::Auto => Box::new(InteriorPoint::default()),
-        Backend::ConjugateGradient => Box::new(InteriorPoint::iterative()),
-        Backend::ActiveSet => Box::new(ActiveSet::default()),
-        Backend::Decomposition => Box::new(Decomposition),
-        Backend::Coordinate => Box::new(Coordinate),
-    }
+/// The next attempt.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    pub candidate: Candidate,
+    pub estimate: f64,
+    pub budget: f64,
+    /// Whether it goes on from where it stopped.
+    pub resumes: bool,
+    /// Whether it is to ignore every start.
+    pub is_cold: bool,
 }
 
-/// `repeated` says that the problem is one of a sequence. The plan does not depend on the start, so
-/// a sequence stays with one back end and its memory.
-pub(super) fn plan<T: Scalar>(
-    problem: &Problem<T>,
-    settings: &Settings,
-    shape: Shape,
-    repeated: bool,
-) -> Plan {
-    match settings.backend {
-        Backend::InteriorPoint => INTERIOR_POINT,
-        Backend::ActiveSet => ACTIVE_SET,
-        Backend::Decomposition => DECOMPOSITION,
-        Backend::Coordinate => COORDINATE,
-        Backend::ConjugateGradient => CONJUGATE_GRADIENT,
-        Backend::Auto if takes_operator(problem, settings) => {
-            if decomposition::accepts(problem) {
-                DECOMPOSITION
-            } else {
-                CONJUGATE_GRADIENT
+/// The candidates that are left in one solve.
+pub(super) struct Plan {
+    /// The test that the answer must meet. Only the first-order methods take LIBSVM's.
+    pub criterion: Criterion,
+    forecast: Forecast,
+    has_factor_of_p: bool,
+    /// The direct form and the work of its factorisation. Until a direct method looks the cheapest, the
+    /// pattern is not analysed, and a lower bound stands in.
+    direct: Option<(KktForm, f64)>,
+    least_direct: (KktForm, f64),
+    turns: [Option<Turn>; Candidate::ALL.len()],
+}
+
+impl Plan {
+    /// `repeated` says that the problem is one of a sequence.
+    pub fn new<T: Scalar>(
+        problem: &Problem<T>,
+        settings: &Settings,
+        convexity: &Convexity<T>,
+        start: &Start<T>,
+        repeated: bool,
+    ) -> Self {
+        let (named, shape, is_operator) =
+            (settings.backend, convexity.shape, problem.hessian.is_operator());
+        let forecast = Forecast::new(problem, shape, start, repeated);
+        let is_first_order = matches!(named, Backend::Decomposition | Backend::Coordinate)
+            || (named == Backend::Auto && is_operator && first_order::accepts(problem));
+        let mut plan = Self {
+            criterion: Criterion::of_settings::<T>(settings, is_first_order, is_operator),
+            forecast,
+            has_factor_of_p: convexity.factor().is_some(),
+            direct: None,
+            least_direct: match problem.hessian.as_matrix().and_then(Matrix::as_dense) {
+                Some(_) => (KktForm::Dense, cost::cholesky(forecast.variables)),
+                None => (KktForm::Sparse, forecast.products),
+            },
+            turns: [None; Candidate::ALL.len()],
+        };
+        let by_rows = (is_operator || is_first_order).then(|| Estimates::of(problem));
+        let has_factor = by_rows.is_some_and(|by_rows| by_rows.has_factor());
+        // Conjugate gradients gain from a stored factor, but not from a stored matrix.
+        let stores = is_operator && (named != Backend::ConjugateGradient || has_factor);
+        for candidate in Candidate::ALL {
+            let applies = match candidate {
+                // The shift of a singular P would lose a start's place among the optima.
+                Dual => {
+                    problem.hessian.as_matrix().is_some()
+                        && (shape == Shape::Definite
+                            || (shape == Shape::Semidefinite && !forecast.is_warm))
+                }
+                Parametric | PrimalDual | InteriorPoint => !is_operator,
+                IterativePrimalDual | IterativeInteriorPoint => {
+                    !is_first_order && (named == Backend::Auto || !stores)
+                }
+                Smo => is_first_order,
+                Coordinate => is_first_order && (has_factor || named == Backend::Coordinate),
+                Stored => stores,
+            };
+            if applies && (named == Backend::Auto || candidate.backend(named) == named) {
+                let estimate = match (candidate, by_rows) {
+                    (Smo, Some(by_rows)) => by_rows.smo(),
+                    (Coordinate, Some(by_rows)) => by_rows.coordinate(),
+                    (Stored, Some(by_rows)) => by_rows.exact(forecast.variables),
+                    _ => plan.estimate(candidate, &forecast),
+                };
+                let turn =
+                    Turn { candidate, estimate, budget: 0.0, resumes: false, is_cold: false };
+                plan.turns[candidate as usize] = Some(turn);
             }
         }
-        Backend::Auto if suits_active_set(problem, shape, repeated) => ACTIVE_SET_FIRST,
-        Backend::Auto if problem.num_variables() <= LAST_RESORT => INTERIOR_POINT_FIRST,
-        Backend::Auto => LARGE,
+        plan
     }
-}
 
-/// The test that the answer must meet. Only the methods that work by violations take LIBSVM's.
-pub(super) fn criterion<T: Scalar>(
-    problem: &Problem<T>,
-    settings: &Settings,
-    plan: Plan,
-) -> Criterion {
-    if !is_first_order(plan[0].0) {
-        return Criterion::of::<T>(settings);
+    fn estimate(&self, candidate: Candidate, forecast: &Forecast) -> f64 {
+        let &Forecast { constraints, products, .. } = forecast;
+        let (form, factoring) = match self.direct {
+            _ if candidate == IterativePrimalDual => {
+                (KktForm::Iterative, ITERATIVE_PRODUCTS * products)
+            }
+            _ if !candidate.is_direct() => {
+                (KktForm::Iterative, SYSTEMS * ITERATIVE_PRODUCTS * products)
+            }
+            direct => direct.unwrap_or(self.least_direct),
+        };
+        match candidate.algorithm() {
+            Algorithm::DualActiveSet => dual::estimate(forecast, self.has_factor_of_p),
+            Algorithm::ParametricActiveSet => parametric::estimate(forecast),
+            Algorithm::PrimalDualActiveSet => primal_dual::estimate(forecast, form, factoring),
+            _ => interior::estimate(constraints, products, factoring),
+        }
     }
-    let criterion = Criterion::with_violations::<T>(settings);
-    match (criterion.violation_and_gap(), problem.hessian.is_operator()) {
-        (Some((violation, gap)), true) => Criterion::Audited { violation, gap },
-        _ => criterion,
+
+    fn cheapest(&self, among: impl Fn(Candidate) -> bool) -> Option<Turn> {
+        let turns = self.turns.iter().flatten().filter(|turn| among(turn.candidate));
+        turns.min_by(|a, b| a.estimate.total_cmp(&b.estimate)).copied()
     }
-}
 
-/// Whether a point that `backend` leaves without a verdict is worth a correction. Conjugate gradients
-/// that gave way to a factorisation would only give way again.
-pub(super) fn corrects(backend: Backend, fallback_cost: Option<f64>) -> bool {
-    !is_first_order(backend) && (backend != Backend::ConjugateGradient || fallback_cost.is_none())
-}
+    /// The least work of a solve, without the primal-dual method, which may turn out not to apply.
+    pub fn least_work(&self) -> f64 {
+        self.cheapest(|candidate| candidate.algorithm() != Algorithm::PrimalDualActiveSet)
+            .map_or(0.0, |turn| turn.estimate)
+    }
 
-fn is_first_order(backend: Backend) -> bool {
-    matches!(backend, Backend::Decomposition | Backend::Coordinate)
-}
+    /// The back end that is likely to go first.
+    pub fn backend(&self, named: Backend) -> Backend {
+        self.cheapest(|_| true).map_or(InteriorPoint, |turn| turn.candidate).backend(named)
+    }
 
-/// The same problem, if dense arrays hide that it is sparse. A `Solver` must keep their storage, since
-/// its updates may fill them.
-pub(super) fn in_sparse_storage<T: Scalar>(problem: &Problem<T>) -> Option<Problem<T>> {
-    (problem.num_variables() > 2 * TINY).then_some(())?;
-    let p = problem.hessian.as_matrix().and_then(Matrix::sparse_copy).map(Hessian::new);
-    let a = problem.a.sparse_copy();
-    (p.is_some() || a.is_some()).then(|| Problem {
-        hessian: p.unwrap_or_else(|| problem.hessian.clone()),
-        a: a.unwrap_or_else(|| problem.a.clone()),
-        q: problem.q.clone(),
-        lower: problem.lower.clone(),
-        upper: problem.upper.clone(),
-        ..*problem
-    })
-}
+    /// The cheapest candidate, unless it would need more than the work that is `left`.
+    pub fn next<T: Scalar>(
+        &mut self,
+        problem: &Problem<T>,
+        systems: &mut Systems<T>,
+        left: f64,
+    ) -> Option<Turn> {
+        loop {
+            let turn = self.cheapest(|_| true).filter(|turn| turn.estimate <= left)?;
+            let (candidate, forecast) = (turn.candidate, self.forecast);
+            if candidate.is_direct() && self.direct.is_none() {
+                self.analyse(problem, systems);
+                continue;
+            }
+            let is_staged = || self.direct.is_some_and(|(form, _)| form == KktForm::Envelope);
+            if candidate.algorithm() == Algorithm::PrimalDualActiveSet
+                && !(forecast.is_warm
+                    || primal_dual::suits_cold_start(problem, forecast.shape, is_staged))
+            {
+                self.remove(|other| other.algorithm() == Algorithm::PrimalDualActiveSet);
+                continue;
+            }
+            // Conjugate gradients give up on a system that a factorisation would solve sooner.
+            let fallback = self.direct.filter(|_| self.turns[InteriorPoint as usize].is_some());
+            systems.most_iterative_work = fallback.map(|(_, factoring)| factoring / SYSTEMS);
+            let rival = self
+                .cheapest(|other| other.algorithm() != candidate.algorithm() || other == Stored)
+                .map_or(f64::INFINITY, |rival| rival.estimate);
+            return Some(Turn { budget: rival.max(OVERRUN * turn.estimate), ..turn });
+        }
+    }
 
-/// Presolve would only hide the equalities that decomposition looks for, and the active set solves a
-/// small problem sooner than it is reduced.
-pub(super) fn presolve<T: Scalar>(
-    problem: &Problem<T>,
-    settings: &Settings,
-    plan: Plan,
-    wanted: Presolve,
-) -> Presolve {
-    let is_small = plan[0].0 == Backend::ActiveSet && problem.num_variables() <= 2 * TINY;
-    match wanted {
-        Presolve::IfItPays
-            if is_small || !settings.presolve || settings.backend == Backend::Decomposition =>
+    fn analyse<T: Scalar>(&mut self, problem: &Problem<T>, systems: &mut Systems<T>) {
+        self.direct = Some(systems.direct_form(problem));
+        self.revise([PrimalDual, InteriorPoint], self.forecast);
+    }
+
+    /// Raises the estimates of these candidates to what `forecast` implies.
+    fn revise(&mut self, candidates: [Candidate; 2], forecast: Forecast) {
+        for candidate in candidates {
+            let estimate = self.estimate(candidate, &forecast);
+            self.turns[candidate as usize]
+                .iter_mut()
+                .for_each(|turn| turn.estimate = estimate.max(turn.estimate));
+        }
+    }
+
+    fn remove(&mut self, which: impl Fn(Candidate) -> bool) {
+        self.turns.iter_mut().for_each(|turn| _ = turn.take_if(|turn| which(turn.candidate)));
+    }
+
+    /// Takes note of an attempt that gave no verdict. `stop` is `None` if it refused the problem.
+    pub fn note(&mut self, turn: Turn, stop: Option<Stop>, was_cold: bool) {
+        let candidate = turn.candidate;
+        self.turns[candidate as usize] = match stop {
+            Some(Stop::OverBudget) => {
+                Some(Turn { estimate: OVERRUN * turn.budget, resumes: true, ..turn })
+            }
+            Some(stop) if stop.can_resume() => Some(Turn { resumes: true, ..turn }),
+            // A start can leave it on a nearly dependent working set, or far along a flat direction.
+            Some(_) if candidate == Parametric && !was_cold => {
+                Some(Turn { is_cold: true, resumes: false, ..turn })
+            }
+            _ => None,
+        };
+        // A start that one active-set method could not finish is not as near as was assumed.
+        if self.forecast.is_warm
+            && stop.is_some()
+            && matches!(candidate, Dual | Parametric | PrimalDual)
         {
-            Presolve::Never
+            self.revise([Dual, Parametric], self.forecast.refuted());
         }
-        wanted => wanted,
+        // With a singular P, the dual method's failures come from its shift, and would mislead.
+        if candidate == Dual && self.forecast.shape != Shape::Definite {
+            self.turns[Parametric as usize].iter_mut().for_each(|turn| turn.is_cold = true);
+        }
+        // Another form of linear algebra would not change the course of an algorithm, unless conjugate
+        // gradients gave up.
+        if stop.is_some() && candidate.is_direct() {
+            self.remove(|other| other != candidate && other.algorithm() == candidate.algorithm());
+        }
+        if stop.is_some_and(|stop| !stop.can_resume()) && candidate.is_complete() {
+            self.remove(|other| !other.is_complete());
+        }
+    }
+
+    /// The candidates that later solves of the same shape could need. One that would cost more than a
+    /// complete method even at its best is left out, since it may need far more memory too.
+    pub fn likely<T: Scalar>(
+        mut self,
+        problem: &Problem<T>,
+        settings: &Settings,
+        systems: &mut Systems<T>,
+    ) -> Vec<Candidate> {
+        let first = self.next(problem, systems, f64::INFINITY).map(|turn| turn.candidate);
+        let factors = [Dual, Parametric, PrimalDual, InteriorPoint];
+        if !first.is_some_and(|first| factors.contains(&first)) {
+            return Vec::new();
+        }
+        let (named, complete) = (settings.backend, self.cheapest(Candidate::is_complete));
+        let is_likely = |&candidate: &Candidate| {
+            let at_best = self.estimate(candidate, &self.forecast.at_best());
+            (named == Backend::Auto || candidate.backend(named) == named)
+                && (candidate.is_direct()
+                    || complete.is_some_and(|complete| at_best <= complete.estimate))
+        };
+        factors.into_iter().filter(is_likely).collect()
     }
 }
 
-/// Whether P is an operator that the plan can use without forming it.
-pub(super) fn takes_operator<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
-    problem.hessian.is_operator()
-        && match settings.backend {
-            Backend::Decomposition | Backend::ConjugateGradient | Backend::Coordinate => true,
-            Backend::Auto => {
-                let entries = 2.0 * (problem.num_variables() as f64).powi(2);
-                decomposition::accepts(problem)
-                    || settings.check_memory::<T>(Backend::Auto, entries).is_err()
-            }
-            Backend::InteriorPoint | Backend::ActiveSet => false,
-        }
+/// The back end for a problem that is derived from the caller's, after these `attempts`. It has much the
+/// same matrices, so it goes to the same linear algebra.
+pub(super) fn backend_after(attempts: &[Attempt], named: Backend) -> Backend {
+    let last = attempts.iter().rfind(|attempt| attempt.ending != Ending::Refused);
+    match last.and_then(|attempt| attempt.form) {
+        None => Backend::Auto,
+        Some(_) if named != Backend::Auto => named,
+        Some(KktForm::Updated) => Backend::ActiveSet,
+        Some(KktForm::Iterative) => Backend::ConjugateGradient,
+        Some(_) => Backend::InteriorPoint,
+    }
 }
 
-/// The active set needs to know whether P is definite, even if convexity is assumed.
+/// The active-set methods need to know whether P is definite, even if convexity is assumed. A dense
+/// factor of P is of use to them too, while a sparse one would be extra work.
 pub(super) fn needs_shape<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
     !settings.assume_convex
         || settings.backend == Backend::ActiveSet
-        || (settings.backend == Backend::Auto && problem.num_variables() <= MEDIUM)
-}
-
-fn suits_active_set<T: Scalar>(problem: &Problem<T>, shape: Shape, repeated: bool) -> bool {
-    let (n, m) = problem.shape();
-    // In a sequence, updating a dense factor beats a new one, whether or not P is definite.
-    let updates_pay = repeated && n <= MEDIUM / 2;
-    n <= TINY
-        || match problem.hessian.as_matrix() {
-            Some(p) => {
-                let dense = p.as_dense().is_some()
-                    || (problem.a.as_dense().is_some() && 4 * m >= n && 4 * n >= m);
-                // Many sparse rows cost the active set as if they were dense. Short ones also turn
-                // dependent as bounds take their variables, which ends block pivoting.
-                let short = !repeated && problem.a.values().len() < SHORT_ROW * m;
-                let many = if short { 2 * m >= n } else { m > 2 * n };
-                let many_sparse_rows = problem.a.as_dense().is_none() && many && n > 4 * TINY;
-                (dense || n <= 2 * TINY)
-                    && !many_sparse_rows
-                    && (shape == Shape::Definite || updates_pay)
-            }
-            None => problem.hessian.factor().is_some_and(|v| v.as_dense().is_some()) && updates_pay,
-        }
+        || (settings.backend == Backend::Auto && problem.hessian.as_matrix().is_none_or(is_dense))
 }

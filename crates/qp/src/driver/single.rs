@@ -31,8 +31,12 @@ pub(super) fn confirm_feasibility<T: Scalar>(
         return Ok(());
     }
     let (constraints, settings) = (constraints(problem)?, settings.with_default_criterion());
-    let found = solve_part(&constraints, &settings.clone().backend(Default::default()), monitor)?;
-    solution.time = monitor.elapsed();
+    let found = solve_part(
+        &constraints,
+        &settings.clone().backend(Default::default()),
+        Default::default(),
+        monitor,
+    )?;
     let beyond_rounding = settings.eps_rel(T::epsilon().as_f64());
     if found.status != Status::Infeasible || !constraints.verify_with(&found, &beyond_rounding)? {
         return Ok(());

@@ -44,7 +44,7 @@ pub(crate) fn cholesky<T: Scalar>(
     panel: &mut [T],
     n: usize,
     stride: usize,
-    mut budget: Budget,
+    budget: Budget,
 ) -> Result<(), usize> {
     if n <= SMALL {
         return simd!(triangle::cholesky(panel, n, stride));
@@ -62,13 +62,27 @@ pub(crate) fn cholesky<T: Scalar>(
         .map(drop)
         .map_err(|llt::factor::LltError::NonPositivePivot { index }| index);
     }
+    let mut negative = Vec::new();
+    let factored = signed_cholesky(panel, [n, stride], &mut negative, budget);
+    negative.first().map_or(factored, |&column| Err(column))
+}
+
+/// The same for LSLᵀ, where S is diagonal with −1 in the columns that it lists as `negative`, and
+/// otherwise 1. It fails only on a pivot that is zero or not finite.
+pub(crate) fn signed_cholesky<T: Scalar>(
+    panel: &mut [T],
+    [n, stride]: [usize; 2],
+    negative: &mut Vec<usize>,
+    mut budget: Budget,
+) -> Result<(), usize> {
     let factored = ldlt::factor(panel, [n, n, stride], &mut [], &mut budget);
     for j in 0..n {
         let column = &mut panel[j * stride..][j..n];
-        let root = column[0].sqrt();
+        let root = column[0].abs().sqrt();
         if !root.is_normal() {
             return Err(j);
         }
+        negative.extend((column[0] < T::zero()).then_some(j));
         column.iter_mut().for_each(|entry| *entry *= root);
         column[0] = root;
     }

@@ -48,39 +48,55 @@ pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
-/// The threads that a long computation may use, and whom it asks for leave to go on.
+/// The threads that a long computation may use, and where it reports its work.
 pub(crate) struct Budget<'a> {
     pub par: faer::Par,
-    proceed: Option<&'a mut dyn Proceed>,
-    /// The operations since it last asked.
-    unasked: f64,
+    /// The work after which an iterative solve gives up.
+    pub most: f64,
+    meter: Option<&'a mut dyn Meter>,
+    /// The operations since the limits were last checked.
+    unchecked: f64,
 }
 
-pub(crate) trait Proceed {
-    fn proceed(&mut self) -> bool;
+pub(crate) trait Meter {
+    /// Counts [work](crate::cost) against the running attempt's budget.
+    fn charge(&mut self, work: f64);
+    /// Checks the caller's limits.
+    fn may_go_on(&mut self) -> bool;
 }
 
 impl<'a> Budget<'a> {
-    pub fn new(par: faer::Par, proceed: &'a mut dyn Proceed) -> Self {
-        Self { par, proceed: Some(proceed), unasked: 0.0 }
+    pub fn new(par: faer::Par, meter: &'a mut dyn Meter) -> Self {
+        Self { meter: Some(meter), par, ..Self::sequential() }
     }
 
     /// One thread, and no limit.
     pub fn sequential() -> Self {
-        Self { par: faer::Par::Seq, proceed: None, unasked: 0.0 }
+        Self { par: faer::Par::Seq, most: f64::INFINITY, meter: None, unchecked: 0.0 }
     }
 
-    /// Counts work that has been done, and says whether to go on.
+    /// The budget of a part of this many operations.
+    pub fn part(&mut self, flops: f64) -> Budget<'_> {
+        let par = self.par_for(flops);
+        let meter = self.meter.as_mut().map(|meter| &mut **meter as &mut dyn Meter);
+        Budget { par, most: self.most, meter, unchecked: 0.0 }
+    }
+
+    pub fn charge(&mut self, work: f64) {
+        self.meter.iter_mut().for_each(|meter| meter.charge(work));
+    }
+
+    /// Whether to go on after this many more operations.
     #[inline(always)]
     pub fn allows(&mut self, flops: f64) -> bool {
         /// Some tens of microseconds, beside which reading a clock costs nothing.
-        const FLOPS_PER_QUESTION: f64 = 1e6;
-        self.unasked += flops;
-        if self.unasked < FLOPS_PER_QUESTION {
+        const FLOPS_PER_CHECK: f64 = 1e6;
+        self.unchecked += flops;
+        if self.unchecked < FLOPS_PER_CHECK {
             return true;
         }
-        self.unasked = 0.0;
-        self.proceed.as_mut().is_none_or(|caller| caller.proceed())
+        self.unchecked = 0.0;
+        self.meter.as_mut().is_none_or(|meter| meter.may_go_on())
     }
 
     /// How to run a part of this many operations.

@@ -151,8 +151,13 @@ impl<T: Scalar> Matrix<T> {
 
     /// The [work](crate::cost) of a product.
     pub(crate) fn product_cost(&self) -> f64 {
-        let entry = if self.as_dense().is_some() { cost::DENSE_ENTRY } else { cost::SPARSE_ENTRY };
-        entry * self.values().len() as f64 + cost::ROW * self.nrows() as f64
+        let entries = self.values().len() as f64;
+        let reading = if self.as_dense().is_some() {
+            cost::dense_product(entries)
+        } else {
+            cost::SPARSE_ENTRY * entries
+        };
+        reading + cost::ROW * self.nrows() as f64
     }
 
     /// The number of entries that are not zero.

@@ -90,7 +90,7 @@ pub(crate) fn backward<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
     }
 }
 
-/// As [`dense::cholesky`](super::dense::cholesky). It leaves rubbish just above the diagonal.
+/// As [`dense::cholesky`](super::dense::cholesky). It overwrites entries just above the diagonal.
 #[inline(always)]
 pub(super) fn cholesky<T: Scalar>(panel: &mut [T], n: usize, stride: usize) -> Result<(), usize> {
     let inverse_root = |pivot: T, j: usize| {

@@ -10,8 +10,8 @@ use hessian::Hessian;
 pub use soft::Penalty;
 
 use crate::error::{Error, check_entries};
-use crate::linalg::Sums;
 use crate::linalg::matrix::Matrix;
+use crate::linalg::{Sums, dot};
 use crate::scalar::Scalar;
 use crate::tolerance::INFINITE_LIMIT;
 
@@ -101,9 +101,30 @@ impl<T: Scalar> Problem<T> {
         self.hessian.lift(x, &mut Sums::Plain(lifted));
     }
 
-    /// The [work](crate::cost) of those products.
+    /// The objective at x, given Ax as `rows` and the `gradient` Hx + Vw + q + Aᵀy.
+    pub(crate) fn objective_from_gradient(
+        &self,
+        [x, y, w]: [&[T]; 3],
+        gradient: &[T],
+        rows: &[T],
+    ) -> T {
+        let twice = dot(x, gradient) - dot(y, rows) + dot(x, &self.q) - dot(w, self.target());
+        T::of(0.5) * twice + self.constant
+    }
+
+    /// The [work](crate::cost) of [`multiply`](Self::multiply).
     pub(crate) fn product_cost(&self) -> f64 {
         self.hessian.product_cost() + 2.0 * self.a.product_cost()
+    }
+
+    /// The most variables that are strictly inside their bounds at a basic optimum.
+    pub(crate) fn most_free(&self) -> usize {
+        let (n, m) = self.shape();
+        let Some((diagonal, v)) = self.hessian.as_low_rank() else { return n };
+        let is_unbounded = |j: usize| self.lower[j].is_infinite() && self.upper[j].is_infinite();
+        n.min(
+            m + v.ncols() + (0..n).filter(|&j| diagonal[j] != T::zero() || is_unbounded(j)).count(),
+        )
     }
 
     /// n and m.

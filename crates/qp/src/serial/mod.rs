@@ -11,7 +11,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::api::{Activity, Backend, Criterion, Residuals, Solution, Status};
+use crate::api::{
+    Activity, Algorithm, Arithmetic, Attempt, Backend, Criterion, Ending, KktForm, Purpose,
+    Residuals, Solution, Status,
+};
 use crate::error::{Error, check_size};
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
@@ -197,10 +200,50 @@ struct ResidualsRecord {
     gap: Number,
 }
 
-/// A binary format has fixed fields, so there `A` is `()`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Attempt")]
+struct AttemptRecord {
+    purpose: Purpose,
+    backend: Backend,
+    algorithm: Algorithm,
+    form: Option<KktForm>,
+    precision: Arithmetic,
+    iterations: usize,
+    seconds: Number,
+    ending: Ending,
+}
+
+/// The fields keep their names, except that `time` becomes `seconds`.
+impl Serialize for Attempt {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { purpose, backend, algorithm, form, precision, iterations, time, ending } = *self;
+        let seconds = Number(time.as_secs_f64());
+        AttemptRecord { purpose, backend, algorithm, form, precision, iterations, seconds, ending }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Attempt {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let AttemptRecord {
+            purpose,
+            backend,
+            algorithm,
+            form,
+            precision,
+            iterations,
+            seconds,
+            ending,
+        } = AttemptRecord::deserialize(deserializer)?;
+        let time = duration("seconds", seconds).map_err(de::Error::custom)?;
+        Ok(Self { purpose, backend, algorithm, form, precision, iterations, time, ending })
+    }
+}
+
+/// A binary format has fixed fields, so there `A` and `B` are `()`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Solution")]
-struct SolutionRecord<A: Default> {
+struct SolutionRecord<A: Default, B: Default> {
     status: Status,
     x: Vec<Number>,
     y: Vec<Number>,
@@ -217,10 +260,12 @@ struct SolutionRecord<A: Default> {
     seconds: Number,
     #[serde(default)]
     accuracy: A,
+    #[serde(default)]
+    attempts: B,
 }
 
-impl<A: Default> SolutionRecord<A> {
-    fn of<T: Scalar>(solution: &Solution<T>, accuracy: A) -> Self {
+impl<A: Default, B: Default> SolutionRecord<A, B> {
+    fn of<T: Scalar>(solution: &Solution<T>, accuracy: A, attempts: B) -> Self {
         let [primal, dual, gap] = solution.residuals.as_array().map(|r| Number(r.as_f64()));
         Self {
             status: solution.status,
@@ -238,10 +283,15 @@ impl<A: Default> SolutionRecord<A> {
             iterations: solution.iterations,
             seconds: Number(solution.time.as_secs_f64()),
             accuracy,
+            attempts,
         }
     }
 
-    fn build<T: Scalar>(self, accuracy: fn(A) -> Option<Number>) -> Result<Solution<T>, Error> {
+    fn build<T: Scalar>(
+        self,
+        accuracy: fn(A) -> Option<Number>,
+        attempts: fn(B) -> Vec<Attempt>,
+    ) -> Result<Solution<T>, Error> {
         check_size("the length of z", self.x.len(), self.z.len())?;
         check_size("the number of bound activities", self.x.len(), self.active_bounds.len())?;
         check_size("the number of row activities", self.y.len(), self.active_rows.len())?;
@@ -265,18 +315,20 @@ impl<A: Default> SolutionRecord<A> {
             backend: self.backend,
             iterations: self.iterations,
             time: duration("seconds", self.seconds)?,
+            attempts: attempts(self.attempts),
         })
     }
 }
 
 /// The fields keep their names, except that `time` becomes `seconds`. A binary format leaves out
-/// `accuracy`, which is read back as the largest residual.
+/// `attempts`, and `accuracy`, which is read back as the largest residual.
 impl<T: Scalar> Serialize for Solution<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
-            SolutionRecord::of(self, Some(Number(self.accuracy.as_f64()))).serialize(serializer)
+            SolutionRecord::of(self, Some(Number(self.accuracy.as_f64())), self.attempts.clone())
+                .serialize(serializer)
         } else {
-            SolutionRecord::of(self, ()).serialize(serializer)
+            SolutionRecord::of(self, (), ()).serialize(serializer)
         }
     }
 }
@@ -285,9 +337,10 @@ impl<T: Scalar> Serialize for Solution<T> {
 impl<'de, T: Scalar> Deserialize<'de> for Solution<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let built = if deserializer.is_human_readable() {
-            SolutionRecord::deserialize(deserializer)?.build(|accuracy| accuracy)
+            SolutionRecord::deserialize(deserializer)?
+                .build(|accuracy| accuracy, |attempts| attempts)
         } else {
-            SolutionRecord::deserialize(deserializer)?.build(|()| None)
+            SolutionRecord::deserialize(deserializer)?.build(|()| None, |()| Vec::new())
         };
         built.map_err(de::Error::custom)
     }

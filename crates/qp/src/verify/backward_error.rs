@@ -109,8 +109,8 @@ impl<T: Scalar> Verifier<T> {
                 let slack = found.distance(&point.x, k, limit).abs();
                 // An ill-conditioned vertex has terms beyond its reach. Omit up to κ of their rounding.
                 let beyond_reach = larger(zero, noise::<T>() * terms - allowed.rounding);
-                let excused = smaller(multiplier.abs() * beyond_reach, absolute());
-                products += larger(zero, multiplier.abs() * (slack - allowed.rounding) - excused);
+                let omitted = smaller(multiplier.abs() * beyond_reach, absolute());
+                products += larger(zero, multiplier.abs() * (slack - allowed.rounding) - omitted);
                 match row {
                     _ if slack <= allowed.total => {}
                     Some(i) => problem.a.row(i).add_to(-multiplier, dual),

@@ -59,6 +59,21 @@ fn convincing<T: Scalar>(error: T, gain: T, terms: T, allowed: T) -> bool {
 /// Evidence that some point meets the constraints.
 pub(crate) struct Feasible(());
 
+/// Evidence that the problem is unbounded if it is feasible.
+#[derive(Clone, Copy)]
+pub(crate) struct Ray<T>(Verdict<T>);
+
+impl<T: Scalar> Ray<T> {
+    pub fn verdict(self, _: Feasible) -> Verdict<T> {
+        self.0
+    }
+
+    /// The objective and the residuals.
+    pub fn state(self) -> (f64, Residuals) {
+        self.0.state()
+    }
+}
+
 impl<T: Scalar> Verdict<T> {
     /// The verdict on a problem in which some lower limit exceeds its upper one, and that constraint.
     pub fn of_crossed_limits(problem: &Problem<T>, criterion: Criterion) -> Option<(Self, usize)> {
@@ -164,13 +179,13 @@ impl<T: Scalar> Verifier<T> {
         (judged.check.excess.primal <= T::one()).then_some(Feasible(()))
     }
 
-    /// Judges the direction `d` as a ray. With evidence of feasibility, the result gives the verdict.
+    /// Judges x as a ray.
     pub fn judge_ray(
         &mut self,
         problem: &Problem<T>,
         point: &Point<T>,
         criterion: Criterion,
-    ) -> Option<impl FnOnce(Feasible) -> Verdict<T> + use<T>> {
+    ) -> Option<Ray<T>> {
         let (d, n) = (&point.x, point.x.len());
         let forbidden = |k: usize, change: T| {
             let is_limited = problem.limit(k, Activity::of_multiplier(change)).is_finite();
@@ -232,6 +247,6 @@ impl<T: Scalar> Verifier<T> {
         let terms: T = d.iter().zip(&found.hessian_terms).map(|(d, &terms)| d.abs() * terms).sum();
         let proved = dot(d, &found.px) <= noise::<T>() * terms
             && convincing(error, gain, slopes().map(T::abs).sum(), allowed);
-        proved.then_some(move |_| Verdict::certified(Status::Unbounded, criterion, largest_error))
+        proved.then_some(Ray(Verdict::certified(Status::Unbounded, criterion, largest_error)))
     }
 }

@@ -33,7 +33,7 @@ mod reach;
 mod violation;
 
 use backward_error::Allowance;
-pub(crate) use certificate::Feasible;
+pub(crate) use certificate::{Feasible, Ray};
 pub(crate) use evaluation::{Evaluation, Precision};
 use norms::Norms;
 pub(crate) use point::Point;
@@ -57,6 +57,11 @@ pub(crate) struct Verdict<T> {
 }
 
 impl<T: Scalar> Verdict<T> {
+    /// The objective and the residuals.
+    pub fn state(self) -> (f64, Residuals) {
+        (self.objective.as_f64(), self.residuals.as_f64())
+    }
+
     pub fn write(self, solution: &mut Solution<T>) {
         (solution.status, solution.criterion) = (self.status, self.criterion);
         (solution.objective, solution.residuals) = (self.objective, self.residuals);
@@ -68,6 +73,7 @@ impl<T: Scalar> Verdict<T> {
 #[derive(Clone, Copy)]
 pub(crate) struct Judgement<T> {
     pub check: Check<T>,
+    pub criterion: Criterion,
     pub verdict: Option<Verdict<T>>,
     /// As in [`Solution::accuracy`].
     pub accuracy: T,
@@ -80,7 +86,7 @@ pub(crate) struct Judgement<T> {
 }
 
 impl<T: Scalar> Judgement<T> {
-    /// Both points are measured by the same scales, or one that has run away would gain from its own.
+    /// Both points are measured by the same scales, or a diverging one would gain from its own.
     pub fn is_better_than(&self, other: &Self) -> bool {
         let scales = [0, 1, 2].map(|i| self.scales[i].max(other.scales[i]).min(T::max_value()));
         let error = |of: &Self| {
@@ -140,6 +146,23 @@ impl Criterion {
                 Self::DualityGap { violation, gap }
             }
             (criterion, ..) => criterion,
+        }
+    }
+
+    /// The test for a solve. Only the first-order methods take LIBSVM's.
+    pub(crate) fn of_settings<T: Scalar>(
+        settings: &Settings,
+        is_first_order: bool,
+        is_operator: bool,
+    ) -> Self {
+        let criterion = if is_first_order {
+            Self::with_violations::<T>(settings)
+        } else {
+            Self::of::<T>(settings)
+        };
+        match criterion.violation_and_gap() {
+            Some((violation, gap)) if is_operator => Self::Audited { violation, gap },
+            _ => criterion,
         }
     }
 
@@ -261,7 +284,7 @@ impl<T: Scalar> Verifier<T> {
         let verdict =
             check.passed().then_some(Verdict { status, criterion, objective, residuals, accuracy });
         let errors = [residuals.primal, residuals.dual, self.found.complementarity];
-        Judgement { check, verdict, accuracy, over_rounding: T::zero(), errors, scales }
+        Judgement { check, criterion, verdict, accuracy, over_rounding: T::zero(), errors, scales }
     }
 
     /// The largest terms in any row, as far as the data account for them.
@@ -359,8 +382,10 @@ impl<T: Scalar> Problem<T> {
     pub fn verify_with(&self, solution: &Solution<T>, settings: &Settings) -> Result<bool, Error> {
         settings.validate()?;
         let mut point = self.point_from(&solution.x, &solution.y, &solution.z)?;
-        check_size("the length of w", point.w.len(), solution.w.len())?;
-        point.w.copy_from_slice(&solution.w);
+        if !self.hessian.is_operator() {
+            check_size("the length of w", point.w.len(), solution.w.len())?;
+            point.w.copy_from_slice(&solution.w);
+        }
         let (mut verifier, criterion) =
             (Verifier::default(), Criterion::with_violations::<T>(settings));
         Ok(match solution.status {

@@ -1,6 +1,6 @@
 //! The size that the data can force on the terms of each equation.
 //!
-//! Rounding is allowed for in proportion to the terms, so a point could pass by running off along a
+//! Rounding is allowed for in proportion to the terms, so a point could pass by moving far along a
 //! flat direction, or with multipliers that grow and cancel. Terms therefore count only up to
 //! [`GROWTH`] times the *reach* of their equation: the sum of its datum and the terms of the unknowns
 //! that the data account for. They account for

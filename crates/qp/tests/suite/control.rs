@@ -21,14 +21,19 @@ fn a_callback_sees_every_iteration_and_does_not_steer() -> Result<(), Error> {
     for backend in GENERAL {
         let mut seen = Vec::new();
         let solution = problem.solve_with(&on(backend), |progress| {
-            seen.push(*progress);
+            seen.extend((!progress.is_repeat).then_some(*progress));
             ControlFlow::Continue(())
         })?;
         assert_eq!(untimed(&solution), untimed(&optimum(&problem, &on(backend))));
         assert_eq!(seen.len(), solution.iterations);
         assert!(seen.windows(2).all(|pair| pair[1].iteration == pair[0].iteration + 1));
         assert!(seen.is_sorted_by_key(|progress| progress.elapsed));
-        assert!(seen.iter().all(|p| p.backend == solution.backend && p.objective.is_finite()));
+        let backends = solution.attempts.iter().flat_map(|a| vec![a.backend; a.iterations]);
+        assert!(seen.iter().map(|progress| progress.backend).eq(backends));
+        assert!(
+            solution.attempts.iter().map(|attempt| attempt.time).sum::<Duration>() <= solution.time
+        );
+        assert_near(&[seen[seen.len() - 1].objective], &[solution.objective], 1e-6);
     }
     Ok(())
 }
@@ -39,10 +44,10 @@ fn a_callback_stops_a_solve_and_the_next_one_finishes() -> Result<(), Error> {
     for backend in GENERAL {
         let (mut solver, mut calls) = (Solver::new(instance.problem(), on(backend))?, 0);
         let stopped = solver.solve_with(|progress| {
-            calls += 1;
+            calls += usize::from(!progress.is_repeat);
             if progress.iteration < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        assert_eq!((stopped.status, stopped.iterations, calls), (Status::Interrupted, 2, 3));
+        assert_eq!((stopped.status, stopped.iterations, calls), (Status::Interrupted, 2, 2));
         assert_near(&solver.solve()?.x, &instance.x, 1e-8);
     }
     Ok(())

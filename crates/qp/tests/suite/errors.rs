@@ -134,9 +134,11 @@ fn a_setting_out_of_range_is_named() -> Result<(), Error> {
 fn a_dense_back_end_refuses_what_it_cannot_store_and_says_how_much() -> Result<(), Error> {
     let n = 200_000;
     let chain = (0..n).map(|j| (j, j, 3.0)).chain((1..n).map(|j| (j, j - 1, -1.0)));
-    let p = Hessian::from_lower(Matrix::from_triplets(n, n, chain)?)?;
-    let problem = Problem::builder(p, &vec![-1.0; n]).build()?;
-    let settings = on(Backend::ActiveSet);
+    // A linear program is beyond the primal-dual method, which alone of the three works on sparse matrices.
+    let problem =
+        Problem::builder(Hessian::zero(n), &vec![1.0; n]).bounds(&vec![1.0; n], &vec![2.0; n]);
+    let problem = problem.at_least(Matrix::from_triplets(n, n, chain)?, &vec![1.0; n]).build()?;
+    let settings = on(Backend::ActiveSet).presolve(false);
     let mut solver = Solver::new(problem.clone(), settings.clone())?;
     for refusal in [problem.solve(&settings).unwrap_err(), solver.solve().unwrap_err()] {
         let Error::TooLarge { backend: Backend::ActiveSet, needed, .. } = refusal else {
@@ -147,11 +149,8 @@ fn a_dense_back_end_refuses_what_it_cannot_store_and_says_how_much() -> Result<(
     }
     assert_near(&[optimum(&problem, &on(Backend::Auto)).x[n / 2]], &[1.0], 1e-9);
 
-    let tight = on(Backend::ActiveSet).memory_limit(10);
-    assert_names(
-        projection().build()?.solve(&tight),
-        "bytes for this problem, and the limit is 10",
-    );
+    let tight = on(Backend::ActiveSet).memory_limit(4);
+    assert_names(projection().build()?.solve(&tight), "bytes for this problem, and the limit is 4");
     Ok(())
 }
 

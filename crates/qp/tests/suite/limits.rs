@@ -29,10 +29,10 @@ fn auto_takes_the_back_end_that_fits_in_memory() -> Result<(), Error> {
     let problem = Problem::builder(Matrix::from_row_major(n, n, p)?, &vec![-1.0; n])
         .bounds(&vec![0.0; n], &vec![0.5; n])
         .build()?;
-    let settings = Settings::default().memory_limit(1_000_000);
+    let settings = Settings::default().memory_limit(500_000);
     assert_near(&optimum(&problem, &settings).x, &vec![0.5; n], 1e-9);
     let refused = problem.solve(&settings.backend(Backend::ActiveSet));
-    assert!(matches!(refused, Err(Error::TooLarge { limit: 1_000_000, .. })), "{refused:?}");
+    assert!(matches!(refused, Err(Error::TooLarge { limit: 500_000, .. })), "{refused:?}");
     Ok(())
 }
 

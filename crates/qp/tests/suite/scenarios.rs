@@ -33,6 +33,18 @@ fn no_trial_gives_a_false_verdict_and_auto_always_gives_one() {
     assert_none(faults);
 }
 
+/// These end with multipliers near 1e15 along a degenerate chain, or at bounds of 1e19 whose rounding
+/// covers a conflict, unless the driver looks again.
+#[test]
+fn neither_multipliers_nor_a_point_pass_by_growing() {
+    for seed in [2209, 2231, 6227, 8670, 9530] {
+        for backend in [Backend::Auto, Backend::InteriorPoint] {
+            let (outcome, detail) = Trial::Once(backend).run(&Scenario::of_seed(seed)).unwrap();
+            assert_eq!(outcome, Outcome::Right, "{backend}, seed {seed}: {detail}");
+        }
+    }
+}
+
 #[test]
 fn the_generator_reaches_every_shape_twist_and_verdict() {
     let sample: Vec<Scenario> = (0..200).map(Scenario::of_seed).collect();

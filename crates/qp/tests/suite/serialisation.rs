@@ -41,7 +41,14 @@ fn the_saved_forms_are_fixed() {
 
     let solution: Solution = from_value(saved_solution()).unwrap();
     assert!(problem.verify(&solution).unwrap());
-    assert_eq!(to_value(&solution).unwrap(), with(saved_solution(), "accuracy", json!(0.0)));
+    let whole = with(with(saved_solution(), "accuracy", json!(0.0)), "attempts", json!([]));
+    assert_eq!(to_value(&solution).unwrap(), whole);
+    let attempt = json!({
+        "purpose": "solve", "backend": "active-set", "algorithm": "dual-active-set", "form": "updated",
+        "precision": "double", "iterations": 1, "seconds": 0.125, "ending": "solved"
+    });
+    let whole = with(whole, "attempts", json!([attempt]));
+    assert_eq!(to_value(from_value::<Solution>(whole.clone()).unwrap()).unwrap(), whole);
 
     let settings = on(Backend::InteriorPoint).eps_abs(1e-6).time_limit(Duration::from_millis(1500));
     let saved = json!({

@@ -78,6 +78,7 @@ pub fn assert_near<T: Scalar>(found: &[T], expected: &[f64], tolerance: f64) {
 pub fn untimed<T: Scalar>(solution: &Solution<T>) -> Solution<T> {
     let mut solution = solution.clone();
     solution.time = Duration::ZERO;
+    solution.attempts.iter_mut().for_each(|attempt| attempt.time = Duration::ZERO);
     solution
 }
 

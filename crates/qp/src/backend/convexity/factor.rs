@@ -13,7 +13,7 @@ use crate::tolerance::AFFORDABLE_FLOPS;
 /// Up to this size a dense factorisation takes less time than a sparse analysis.
 const ALWAYS_DENSE: usize = 100;
 
-pub(super) fn is_dense<T: Scalar>(p: &Matrix<T>) -> bool {
+pub(crate) fn is_dense<T: Scalar>(p: &Matrix<T>) -> bool {
     p.as_dense().is_some() || p.nrows() <= ALWAYS_DENSE
 }
 

@@ -21,7 +21,8 @@
 mod factor;
 mod ranges;
 
-use factor::{Factor, is_dense};
+use factor::Factor;
+pub(crate) use factor::is_dense;
 
 use super::monitor::Monitor;
 use crate::api::{Backend, Settings};

@@ -13,23 +13,23 @@ use crate::tolerance::{by_precision, noise, optimality};
 const PROGRESS: f64 = 0.7;
 /// Residuals under this share of the worst one do not matter.
 const MINOR: f64 = 1e-3;
-/// Idle iterations in a row after which the method polishes, is stuck, and has stalled.
-const IDLE_TO_POLISH: usize = 5;
+/// Idle iterations in a row after which the method tries to finish, is stuck, and has stalled.
+const IDLE_TO_FINISH: usize = 5;
 const IDLE_TO_STICK: usize = 10;
 const IDLE_TO_STALL: usize = 25;
-/// Those after which it has stalled once its digits are used up. A correction then has more.
+/// Those after which it has stalled if μ is at the level of rounding. The driver's correction follows.
 const IDLE_AT_PRECISION: usize = 3;
-/// A polish that failed is tried again once the error has fallen by this factor.
-const POLISH_AGAIN: f64 = 0.03;
+/// A finish that failed is tried again once the error has fallen by this factor.
+const FINISH_AGAIN: f64 = 0.03;
 /// This many steps in a row, each shorter than this, are a crawl.
 const CRAWL: (usize, f64) = (4, 0.15);
-/// Below this relative gap, short steps are no fault of the start.
+/// Below this relative gap, short steps are not caused by the start.
 const CRAWLING_GAP: f64 = 1e-4;
 const MAX_RESTARTS: usize = 2;
 /// The error of a sound iteration never rises by this factor.
 const BREAKDOWN: f64 = 1e4;
 
-/// Under this relative error, an iterate that lingers may well have the right active set.
+/// Under this relative error, an iterate that makes no progress may well have the right active set.
 fn near<T: Scalar>() -> T {
     by_precision(1e-5, 1e-2)
 }
@@ -41,7 +41,7 @@ fn divergent_growth<T: Scalar>() -> T {
 
 pub(super) struct Signs {
     pub within_tolerance: bool,
-    pub worth_polishing: bool,
+    pub worth_finishing: bool,
     pub multipliers_diverge: bool,
     pub variables_diverge: bool,
     /// Progress is poor enough to justify an auxiliary problem.
@@ -51,12 +51,13 @@ pub(super) struct Signs {
     pub is_best: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Convergence<T> {
     /// The caller's absolute and relative tolerances, if there are any.
-    literal: Option<(T, T)>,
+    tolerances: Option<(T, T)>,
     data: Magnitudes<T>,
     first_extent: Option<Magnitudes<T>>,
-    polish_at: T,
+    finish_at: T,
     best: [T; 3],
     least_error: T,
     least_merit: T,
@@ -68,20 +69,20 @@ pub(super) struct Convergence<T> {
 
 impl<T: Scalar> Convergence<T> {
     pub fn new(criterion: Criterion, data: Magnitudes<T>) -> Self {
-        let literal = match criterion {
+        let tolerances = match criterion {
             Criterion::Residuals { eps_abs, eps_rel } => Some((T::of(eps_abs), T::of(eps_rel))),
             _ => None,
         };
-        // The active set is usually clear at √ε. A literal tolerance asks for none, so there the
-        // polish is kept for the digits that the iteration cannot reach.
-        let polish_at =
-            if literal.is_some() { by_precision(1e-13, 1e-5) } else { by_precision(1e-8, 1e-4) };
+        // The active set is usually clear at √ε. The caller's own tolerance asks for none, so there the
+        // finish is kept for the digits that the iteration cannot reach.
+        let finish_at =
+            if tolerances.is_some() { by_precision(1e-13, 1e-5) } else { by_precision(1e-8, 1e-4) };
         let best = [T::infinity(); 3];
         Self {
-            literal,
+            tolerances,
             data,
             first_extent: None,
-            polish_at,
+            finish_at,
             best,
             least_error: T::infinity(),
             least_merit: T::infinity(),
@@ -96,7 +97,7 @@ impl<T: Scalar> Convergence<T> {
         let (relative, unscaled) = (now.relative.as_array(), now.unscaled.as_array());
         let error = largest(relative);
         self.count_idle(now, error);
-        // Measured against the iterate's own size, one that has run away would look best.
+        // Errors are measured against the first iterate's size, or a diverging one would look best.
         let first = *self.first_extent.get_or_insert(now.extent);
         let [primal, dual, gap] = now.scaled.as_array();
         let merit = largest([primal * first.dual, dual * first.primal, gap]);
@@ -111,10 +112,10 @@ impl<T: Scalar> Convergence<T> {
             || broke_down
             || self.idle >= if at_rounding { IDLE_AT_PRECISION } else { IDLE_TO_STALL };
 
-        let lingers = self.idle % (IDLE_TO_POLISH + 1) == IDLE_TO_POLISH && error < near();
-        let worth_polishing = error <= self.polish_at || lingers || stalled;
-        if worth_polishing {
-            self.polish_at = self.polish_at.min(error * T::of(POLISH_AGAIN));
+        let lingers = self.idle % (IDLE_TO_FINISH + 1) == IDLE_TO_FINISH && error < near();
+        let worth_finishing = error <= self.finish_at || lingers || stalled;
+        if worth_finishing {
+            self.finish_at = self.finish_at.min(error * T::of(FINISH_AGAIN));
         }
 
         // With no solution to converge to, one residual stays while the other side's variables
@@ -130,19 +131,19 @@ impl<T: Scalar> Convergence<T> {
         // The gap as measured here cannot fall below the rounding of the objective.
         let rounding = [T::zero(), T::zero(), noise::<T>() * now.objective.abs()];
         Signs {
-            within_tolerance: match self.literal {
+            within_tolerance: match self.tolerances {
                 Some((abs, rel)) => {
                     (0..3).all(|i| unscaled[i] <= abs + rounding[i] || relative[i] <= rel)
                 }
                 // The default test is componentwise, and so stricter than these norms.
                 None => error < T::of(0.01) * small,
             },
-            worth_polishing,
+            worth_finishing,
             multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
             variables_diverge: far_variables || (sloping && idling) || lost,
             stuck: !stalled
                 && self.least_error >= near()
-                && (idling || self.far_out >= IDLE_TO_POLISH),
+                && (idling || self.far_out >= IDLE_TO_FINISH),
             stalled,
             is_best,
         }

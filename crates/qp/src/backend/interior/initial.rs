@@ -9,11 +9,11 @@ use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::overwhelming;
 
-/// A range of up to this many times the likely size of x is taken to have its middle in play.
+/// A range of up to this many times the likely size of x starts at its midpoint.
 const NARROW: f64 = 10.0;
 /// The start needs no accuracy, so it takes this many times the regularisation, for safety.
 const LOOSE: f64 = 100.0;
-/// No product sλ starts above this many times the usual one, lest a far limit dominate μ.
+/// No product sλ starts above this many times the usual one, so that no far limit dominates μ.
 const MOST_PRODUCT: f64 = 10.0;
 /// Every multiplier starts at no less than this share of the largest that the penalties suggest.
 const SHARE_OF_LARGEST: f64 = 0.3;

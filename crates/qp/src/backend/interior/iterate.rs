@@ -40,7 +40,7 @@ pub(super) struct Measures<T> {
     pub extent: Magnitudes<T>,
     pub objective: T,
     /// Whether μ is down to the rounding of the largest x times the largest multiplier. Further steps
-    /// are a matter of luck.
+    /// are unlikely to gain anything.
     pub at_precision: bool,
 }
 

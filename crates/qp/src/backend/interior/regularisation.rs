@@ -2,8 +2,7 @@
 //!
 //! A step leaves ρ·dx of the dual residual and δ·dy of the primal one, so small weights converge
 //! faster. But LDLᵀ without pivoting loses digits as the product ρδ falls. Each weight is therefore
-//! lowered only while it holds progress back, and a failed factorisation is paid for by the other
-//! if it cannot be repeated with more digits.
+//! lowered only while it holds progress back, and after a failed factorisation the other is raised.
 
 use super::iterate::{Iterate, Measures};
 use super::step::Stepper;
@@ -26,7 +25,7 @@ const RISE: f64 = 30.0;
 /// A degenerate problem may need this many rises and then finish in working precision.
 const OCCASIONAL_RAISES: usize = 2;
 
-/// The weights at the start, which most factorisations bear with the help of refinement.
+/// The weights at the start, at which most factorisations are accurate after refinement.
 fn usual<T: Scalar>() -> T {
     by_precision(1e-11, 1e-4)
 }
@@ -35,6 +34,7 @@ fn least<T: Scalar>() -> T {
     by_precision(1e-20, 1e-6)
 }
 
+#[derive(Default)]
 pub(super) struct Regularisation<T> {
     /// Both are relative to the scaling and to `balance`.
     pub rho: T,
@@ -53,7 +53,7 @@ pub(super) struct Regularisation<T> {
 
 impl<T: Scalar> Regularisation<T> {
     pub fn new(data: Magnitudes<T>, is_direct: bool, is_singular: bool) -> Self {
-        // Conjugate gradients feel 1/δ in their condition number, and a factor does not.
+        // The condition number grows as 1/δ, which slows conjugate gradients but not a factorisation.
         let floor = if is_direct { T::zero() } else { T::epsilon().sqrt() };
         let (usual, least) = (floor.max(usual()), (floor * T::of(FALL * FALL)).max(least()));
         Self {
@@ -68,7 +68,7 @@ impl<T: Scalar> Regularisation<T> {
         }
     }
 
-    /// Follows the iterate's mean sizes, which the data only hints at.
+    /// Sets `balance` from the iterate's mean sizes, which are a better guide than the data's.
     pub fn rebalance(&mut self, iterate: &Iterate<T>) {
         let mean = |values: &[T], weights: &[T], hint: T| {
             let sum = simd!(sum_pairs(values, weights, |v, weight, sum| sum + (v * weight).abs()));

@@ -6,7 +6,7 @@ use super::schur::Schur;
 use super::singletons::{Singletons, Split};
 use super::sparse::{self, Sparse};
 use super::{Factorisation, count_stored};
-use crate::api::{Backend, Settings};
+use crate::api::{Backend, KktForm, Settings};
 use crate::error::{Error, beyond_indices};
 use crate::linalg::ask_system;
 use crate::linalg::sparse::{Analysis, Triangle};
@@ -20,6 +20,9 @@ const ANALYSIS_COST: f64 = 700.0;
 /// What the blocked forms pay for each entry in the few solves after a factorisation.
 const SOLVES_COST: f64 = 100.0;
 
+/// With this share of its entries, a matrix fills in completely in any order.
+const FULL: f64 = 0.5;
+
 /// One operation in double-word arithmetic takes as long as this many dense ones.
 const DOUBLE_WORD_FLOP: f64 = 50.0;
 
@@ -27,8 +30,8 @@ const DOUBLE_WORD_FLOP: f64 = 50.0;
 const SINGLETONS: f64 = 0.2;
 
 /// A form that has been chosen, but not yet given its memory.
-pub(crate) struct Choice<T> {
-    /// The cost of a factorisation, in dense operations. It is zero if there is none.
+pub(super) struct Choice<T> {
+    /// The [work](crate::cost) of a factorisation. It is zero if there is none.
     pub cost: f64,
     form: Elimination<T>,
 }
@@ -36,7 +39,7 @@ pub(crate) struct Choice<T> {
 enum Elimination<T> {
     /// The dense form and the iterative one may work on the core alone.
     Dense(Option<Split<T>>),
-    Iterative(Option<Split<T>>, usize),
+    Iterative(Option<Split<T>>),
     Schur,
     Sparse(Triangle<T>, Analysis),
 }
@@ -51,7 +54,10 @@ impl<T: Scalar> Choice<T> {
             true => Self { cost: schur.max(1.0), form: Elimination::Schur },
             false => Self { cost: dense.max(1.0), form: Elimination::Dense(split) },
         };
-        if blocked.cost <= ANALYSIS_COST * sparse::count_entries(problem) as f64 {
+        // An analysis cannot pay if the blocked form is cheap, or if the matrix is mostly full.
+        let ((n, m), entries) = (problem.shape(), sparse::count_entries(problem) as f64);
+        let places = n as f64 * (0.5 * n as f64 + (m + problem.hessian.rank()) as f64);
+        if blocked.cost <= ANALYSIS_COST * entries || entries > FULL * places {
             return blocked;
         }
         let triangle = sparse::assemble(problem);
@@ -75,13 +81,18 @@ impl<T: Scalar> Choice<T> {
             .then_some(Self { cost, form: Elimination::Sparse(triangle, analysis) })
     }
 
-    /// Conjugate gradients, which give up after `most_iterations` on one system.
-    pub fn iterative(problem: &Problem<T>, most_iterations: usize) -> Self {
-        Self { cost: 0.0, form: Elimination::Iterative(Split::of(problem, 0.0), most_iterations) }
+    pub fn iterative(problem: &Problem<T>) -> Self {
+        Self { cost: 0.0, form: Elimination::Iterative(Split::of(problem, 0.0)) }
     }
 
-    pub(super) fn is_staged(&self) -> bool {
-        matches!(&self.form, Elimination::Sparse(_, analysis) if analysis.is_envelope())
+    pub fn kind(&self) -> KktForm {
+        match &self.form {
+            Elimination::Dense(_) => KktForm::Dense,
+            Elimination::Iterative(_) => KktForm::Iterative,
+            Elimination::Schur => KktForm::Schur,
+            Elimination::Sparse(_, analysis) if analysis.is_envelope() => KktForm::Envelope,
+            Elimination::Sparse(..) => KktForm::Sparse,
+        }
     }
 
     pub(super) fn build(
@@ -100,14 +111,14 @@ impl<T: Scalar> Choice<T> {
             Elimination::Dense(split) => {
                 on_core(split, &|core| Ok(Box::new(Dense::new(core, settings)?)))
             }
-            Elimination::Iterative(split, most) => {
-                on_core(split, &|core| Ok(Box::new(Iterative::new(core, most))))
+            Elimination::Iterative(split) => {
+                on_core(split, &|core| Ok(Box::new(Iterative::new(core))))
             }
             Elimination::Schur => Ok(Box::new(Schur::new(problem, settings)?)),
             Elimination::Sparse(triangle, analysis) => {
                 settings.check_memory::<T>(Backend::InteriorPoint, analysis.storage())?;
                 ask_system(analysis.footprint(&triangle))?;
-                let sparse = Sparse::new(problem, triangle, analysis);
+                let sparse = Sparse::new(problem, triangle, analysis, self.cost);
                 Ok(Box::new(sparse.ok_or(beyond_indices(Backend::InteriorPoint))?))
             }
         }

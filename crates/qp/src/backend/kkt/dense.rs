@@ -1,23 +1,36 @@
-//! A dense factorisation of order n and a little more.
+//! A dense factorisation in the variables, by the range-space method.
 //!
-//! Rows are eliminated first, which adds aaᵀ/Δ to P + Θ. A row whose Δ is tiny, such as an equality,
-//! would swamp P that way. It is kept instead, as a border of the matrix, and eliminated last.
+//! A row whose Δ is not small is eliminated first, which adds aaᵀ/Δ to P + Θ and gives H. A row whose Δ
+//! is tiny, such as an equality, would swamp P that way. Those rows B form a *border* instead:
+//!
+//! ```text
+//! LLᵀ = H,    Y = L⁻¹Bᵀ,    (Δ + YᵀY) dy = YᵀL⁻¹r − s,    Lᵀdx = L⁻¹r − Y dy.
+//! ```
+//!
+//! Where H or YᵀY is singular but for the weights, rounding can make a pivot negative. It then keeps its
+//! sign, in LSLᵀ, since that is still the exact factor of a nearby matrix.
+//!
+//! On a working set, the variables that are held and the rows that are released drop out. While the same
+//! variables stay free, L stays as it is, and so do the columns of Y whose rows stay in the border.
 
 use faer::Accum;
 
-use super::{Factorisation, Weights};
+use super::{Factorisation, PIVOT_ULPS, Weights};
 use crate::api::{Backend, Settings};
+use crate::cost;
 use crate::error::Error;
-use crate::linalg::dense::{outer_product, stride_for, view, view_mut};
-use crate::linalg::matrix::Row;
-use crate::linalg::{Budget, ldlt, simd};
+use crate::linalg::dense::{
+    cholesky, outer_product, signed_cholesky, solve_lower, stride_for, view, view_mut,
+};
+use crate::linalg::matrix::{Matrix, Row};
+use crate::linalg::triangle::{backward, forward};
+use crate::linalg::{Budget, Sums, axpy, simd, vector};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 
 /// Rows are scaled and multiplied in batches of this many, which bounds the scratch.
 const BATCH: usize = 256;
-
 /// A row is added entry by entry if that fills under one in this many of its places.
 const SCATTER: usize = 3;
 
@@ -25,145 +38,276 @@ fn is_scattered(entries: usize, n: usize) -> bool {
     SCATTER * entries <= n
 }
 
-pub(super) struct Dense<T> {
-    n: usize,
-    factor: Vec<T>,
-    stride: usize,
-    /// The rows in the border, in order, and the most that it can take.
-    border: Vec<usize>,
-    border_room: usize,
-    /// 1/Δ for each eliminated row, and zero for those in the border.
-    weights: Vec<T>,
-    batch: Vec<T>,
-    work: Vec<T>,
-    scaled: Vec<T>,
-    lifted: Vec<T>,
+/// Eliminating a row whose Δ is this share of its scale would leave P half of its digits.
+fn swamping<T: Scalar>() -> T {
+    by_precision(1e-7, 1e-2)
 }
 
-fn equalities<T: Scalar>(problem: &Problem<T>) -> usize {
-    (problem.num_variables()..problem.lower.len()).filter(|&k| problem.is_equality(k)).count()
+pub(super) struct Dense<T> {
+    /// A low-rank P multiplied out, and whether that is up to date.
+    formed: Option<(Matrix<T>, bool)>,
+    free: Vec<usize>,
+    l: Vec<T>,
+    /// Θ, if L is the factor of P + Θ alone, and otherwise empty.
+    theta: Vec<T>,
+    /// The rows of the border in the order of Y's columns, and the most that it can take.
+    border: Vec<usize>,
+    border_room: usize,
+    y: Vec<T>,
+    /// The Cholesky factor of Δ + YᵀY.
+    gram: Vec<T>,
+    /// The rows that are eliminated, and each row's 1/Δ, which is zero in the border.
+    eliminated: Vec<usize>,
+    inverse: Vec<T>,
+    /// Whether Cholesky's method has broken down, so that pivots are signed from then on.
+    is_signed: bool,
+    /// The negative pivots of L, and of the border.
+    negative: [Vec<usize>; 2],
+    batch: Vec<T>,
+    /// Zeros, an entry for each variable and border row, and one for each row.
+    spread: Vec<T>,
+    work: Vec<T>,
+    scaled: Vec<T>,
 }
 
 impl<T: Scalar> Dense<T> {
     pub fn flops(problem: &Problem<T>) -> f64 {
-        let ((n, m), border) = (problem.shape(), equalities(problem));
+        let (n, m) = problem.shape();
         let of_row = |i: usize| match problem.a.row(i) {
             Row::Sparse(columns, _) if is_scattered(columns.len(), n) => {
                 (SCATTER * columns.len()).pow(2)
             }
             _ => n * n,
         };
-        let rows = (0..m).filter(|&i| !problem.is_equality(n + i)).map(|i| of_row(i) as f64);
-        let low_rank = problem.hessian.rank() as f64 * (n as f64).powi(2);
-        ((n + border) as f64).powi(3) / 3.0 + rows.sum::<f64>() + low_rank
+        let inequalities = (0..m).filter(|&i| !problem.is_equality(n + i));
+        let border = m - inequalities.clone().count();
+        cost::cholesky((n + border) as f64) + inequalities.map(|i| of_row(i) as f64).sum::<f64>()
     }
 
     pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
-        let (n, m) = problem.shape();
+        let ((n, m), is_low_rank) = (problem.shape(), problem.hessian.factor().is_some());
         // At most n rows are independent, and twice that leaves room for degenerate ones.
-        let border_room = m.min(2 * n);
-        settings.claim_memory::<T>(Backend::InteriorPoint, ((n + border_room) as f64).powi(2))?;
-        let order = n + border_room;
+        let room = m.min(2 * n);
+        let [order, rows] = [n, room].map(|count| count as f64);
+        let copies = if is_low_rank { 2.0 } else { 1.0 };
+        settings.claim_memory::<T>(
+            Backend::InteriorPoint,
+            copies * order * order + (order + rows) * rows,
+        )?;
+        let zeros = |len: usize| vec![T::zero(); len];
         Ok(Self {
-            n,
-            factor: vec![T::zero(); stride_for(order) * order],
-            stride: 0,
-            border: Vec::with_capacity(border_room),
-            border_room,
-            weights: vec![T::zero(); m],
-            batch: vec![T::zero(); stride_for(n) * m.min(BATCH)],
-            work: vec![T::zero(); order],
-            scaled: vec![T::zero(); m],
-            lifted: vec![T::zero(); n.max(problem.hessian.rank())],
+            formed: is_low_rank.then(|| (Matrix::dense(n, n, zeros(n * n)), false)),
+            free: Vec::with_capacity(n),
+            l: zeros(stride_for(n) * n),
+            theta: Vec::with_capacity(n),
+            border: Vec::with_capacity(room),
+            border_room: room,
+            y: zeros(stride_for(n) * room),
+            gram: zeros(stride_for(room) * room),
+            eliminated: Vec::with_capacity(m),
+            inverse: zeros(m),
+            is_signed: false,
+            negative: [n, room].map(Vec::with_capacity),
+            batch: zeros(stride_for(n) * m.min(BATCH)),
+            spread: zeros(n),
+            work: zeros(n + room),
+            scaled: zeros(m),
         })
     }
 
-    /// Writes the lower triangle of P + Θ, and the border.
-    fn write_matrix(&mut self, problem: &Problem<T>, diagonal: &[T], budget: &Budget) {
-        let (n, stride, order) = (self.n, self.stride, self.n + self.border.len());
-        for j in 0..order {
-            let column = &mut self.factor[j * stride..][..order];
-            match problem.hessian.as_matrix().filter(|_| j < n).map(|p| p.row(j)) {
-                Some(Row::Dense(p)) => {
-                    column[j..n].copy_from_slice(&p[j..]);
-                    column[n..].fill(T::zero());
-                }
-                row => {
-                    column[j..].fill(T::zero());
-                    if let Some(row) = row {
-                        row.update(column, |p, _| p);
-                    }
-                }
-            }
-            column[j] += if j < n { diagonal[j] } else { -diagonal[n + self.border[j - n]] };
-        }
-        for (place, &i) in self.border.iter().enumerate() {
-            problem.a.row(i).entries().for_each(|(j, a)| self.factor[j * stride + n + place] = a);
-        }
-        if let Some((diagonal, factor)) = problem.hessian.as_low_rank() {
-            (0..n).for_each(|j| self.factor[j * stride + j] += diagonal[j]);
-            let rank = factor.ncols();
-            if let Some(v) = factor.as_dense() {
-                let par = budget.par_for((n * n) as f64 * rank as f64);
-                outer_product(
-                    view_mut(&mut self.factor, n, n, stride),
-                    Accum::Add,
-                    view(v, rank, n, rank).transpose(),
-                    par,
-                );
-                return;
-            }
-            self.lifted.fill(T::zero());
-            for j in 0..n {
-                factor.row(j).update(&mut self.lifted, |v, _| v);
-                (j..n).for_each(|i| {
-                    self.factor[j * stride + i] += factor.row(i).dot_with(&self.lifted)
-                });
-                factor.row(j).update(&mut self.lifted, |_, _| T::zero());
+    /// Sorts the rows into those that are eliminated, released or in the border.
+    fn sort_rows(&mut self, n: usize, weights: &Weights<T>) {
+        let mut room = self.border_room;
+        self.eliminated.clear();
+        for (i, inverse) in self.inverse.iter_mut().enumerate() {
+            let delta = weights.diagonal[n + i];
+            if delta < swamping::<T>() * weights.scale[n + i] && room > 0 {
+                (*inverse, room) = (T::zero(), room - 1);
+            } else {
+                *inverse = delta.recip().max(T::min_positive_value());
+                self.eliminated.extend((!weights.pins(n + i)).then_some(i));
             }
         }
     }
 
-    /// Adds Σ weight·aaᵀ over the rows, but for those too light to change any digit.
-    fn add_eliminated_rows(
-        &mut self,
-        problem: &Problem<T>,
-        scale: &[T],
-        budget: &mut Budget,
-    ) -> bool {
-        let (n, stride, spacing) = (self.n, self.stride, stride_for(self.n));
+    /// Writes the lower triangle of P + Θ on the free variables.
+    fn write_hessian(&mut self, problem: &Problem<T>, theta: &[T]) {
+        let Some(p) = matrix_of(problem, &self.formed) else { return };
+        let (f, stride) = (self.free.len(), stride_for(self.free.len()));
+        for (c, &j) in self.free.iter().enumerate() {
+            let column = &mut self.l[c * stride..][..f];
+            match p.row(j) {
+                Row::Dense(row) if f == theta.len() => column[c..].copy_from_slice(&row[c..]),
+                row if f == theta.len() => row.write_to(column),
+                _ => p.gather(j, &self.free[c..], &mut self.spread, &mut column[c..]),
+            }
+            column[c] += theta[j];
+        }
+    }
+
+    /// Adds aaᵀ/Δ for each eliminated row. All variables must be free.
+    fn add_eliminated_rows(&mut self, problem: &Problem<T>, budget: &mut Budget) -> bool {
+        let (n, stride) = (self.free.len(), stride_for(self.free.len()));
         let mut filled = 0;
-        for (i, &weight) in self.weights.iter().enumerate() {
+        for (place, &i) in self.eliminated.iter().enumerate() {
             match problem.a.row(i) {
-                _ if weight * scale[n + i] < T::epsilon().powi(2) => {}
                 Row::Sparse(columns, values) if is_scattered(columns.len(), n) => {
-                    add_outer_product(weight, columns, values, &mut self.factor, stride);
+                    add_outer_product(self.inverse[i], columns, values, &mut self.l, stride);
                 }
                 row => {
-                    let (slot, root) = (&mut self.batch[filled * spacing..][..n], weight.sqrt());
+                    let (slot, root) =
+                        (&mut self.batch[filled * stride..][..n], self.inverse[i].sqrt());
                     slot.fill(T::zero());
                     simd!(row.update(slot, |a, _| a * root));
                     filled += 1;
                 }
             }
-            if filled == BATCH || (filled > 0 && i + 1 == self.weights.len()) {
-                let par = budget.par_for((n * n * filled) as f64);
+            if filled == BATCH || (filled > 0 && place + 1 == self.eliminated.len()) {
+                let (flops, batch) =
+                    ((n * n * filled) as f64, view(&self.batch, n, filled, stride));
                 outer_product(
-                    view_mut(&mut self.factor, n, n, stride),
+                    view_mut(&mut self.l, n, n, stride),
                     Accum::Add,
-                    view(&self.batch, n, filled, spacing),
-                    par,
+                    batch,
+                    budget.par_for(flops),
                 );
-                if !budget.allows((n * n * std::mem::take(&mut filled)) as f64) {
+                budget.charge(flops);
+                if !budget.allows(flops) {
                     return false;
                 }
+                filled = 0;
             }
         }
         true
     }
+
+    /// Brings L and Y up to date.
+    fn factor_variables(
+        &mut self,
+        problem: &Problem<T>,
+        weights: &Weights<T>,
+        budget: &mut Budget,
+    ) -> bool {
+        let (theta, is_plain) =
+            (&weights.diagonal[..self.spread.len()], self.eliminated.is_empty());
+        if !(is_plain && self.theta == theta) {
+            self.theta.clear();
+            self.border.clear();
+            self.free.clear();
+            self.free.extend((0..theta.len()).filter(|&j| !(is_plain && weights.pins(j))));
+            self.write_hessian(problem, theta);
+            if !(self.add_eliminated_rows(problem, budget)
+                && factor(
+                    &mut self.l,
+                    self.free.len(),
+                    &mut self.negative[0],
+                    self.is_signed,
+                    budget,
+                ))
+            {
+                return false;
+            }
+            self.theta.extend_from_slice(if is_plain { theta } else { &[] });
+        }
+
+        // `scaled` marks the rows whose columns are kept.
+        let (f, stride, mut kept) = (self.free.len(), stride_for(self.free.len()), 0);
+        self.scaled.fill(T::zero());
+        for place in 0..self.border.len() {
+            let i = self.border[place];
+            if self.inverse[i] == T::zero() {
+                self.y.copy_within(place * stride..place * stride + f, kept * stride);
+                (self.border[kept], self.scaled[i], kept) = (i, T::one(), kept + 1);
+            }
+        }
+        self.border.truncate(kept);
+        let is_new = |&i: &usize| self.inverse[i] == T::zero() && self.scaled[i] == T::zero();
+        self.border.extend((0..self.inverse.len()).filter(is_new));
+        let (new, count) = (&mut self.y[kept * stride..], self.border.len() - kept);
+        for (c, &i) in self.border[kept..].iter().enumerate() {
+            problem.a.gather(i, &self.free, &mut self.spread, &mut new[c * stride..][..f]);
+        }
+        let flops = (f * f * count) as f64;
+        budget.charge(flops);
+        if count < vector::LANES {
+            simd!(for c in 0..count {
+                forward(&self.l, stride, &mut new[c * stride..][..f]);
+            });
+        } else {
+            solve_lower(
+                view(&self.l, f, f, stride),
+                view_mut(new, f, count, stride),
+                budget.par_for(flops),
+            );
+        }
+        budget.allows(flops)
+    }
+
+    fn factor_border(&mut self, delta: &[T], budget: &mut Budget) -> bool {
+        let (f, w) = (self.free.len(), self.border.len());
+        let (flops, stride) = ((f * w * w) as f64, stride_for(w));
+        if w > 0 {
+            let y = view(&self.y, f, w, stride_for(f)).transpose();
+            outer_product(
+                view_mut(&mut self.gram, w, w, stride),
+                Accum::Replace,
+                y,
+                budget.par_for(flops),
+            );
+            budget.charge(flops);
+        }
+        for (diagonal, &i) in self.gram.iter_mut().step_by(stride + 1).zip(&self.border) {
+            *diagonal += delta[i] + T::of(PIVOT_ULPS) * T::epsilon() * *diagonal;
+        }
+        for &k in &self.negative[0] {
+            let row = &mut self.work[..w];
+            (0..w).for_each(|c| row[c] = self.y[c * stride_for(f) + k]);
+            (0..w).for_each(|c| {
+                axpy(T::of(-2.0) * row[c], &row[c..], &mut self.gram[c * stride + c..])
+            });
+        }
+        factor(&mut self.gram, w, &mut self.negative[1], self.is_signed, budget)
+    }
+
+    /// Moves each held variable by its own equation, and takes the effect of that from the right side.
+    fn move_held_variables(&mut self, problem: &Problem<T>, x: &mut [T], y: &mut [T]) {
+        let back = &mut self.work[..x.len()];
+        (0..x.len()).for_each(|j| back[j] = -x[j] / self.theta[j]);
+        self.free.iter().for_each(|&j| back[j] = T::zero());
+        if let Some(p) = matrix_of(problem, &self.formed)
+            && back.iter().any(|&move_| move_ != T::zero())
+        {
+            p.add_transposed_times(back, x);
+            Sums::Plain(y).add_times(&problem.a, back);
+        }
+    }
 }
 
-/// Adds weight·aaᵀ for a sparse a to the lower triangle of `sum`, and leaves rubbish above it.
+fn matrix_of<'a, T: Scalar>(
+    problem: &'a Problem<T>,
+    formed: &'a Option<(Matrix<T>, bool)>,
+) -> Option<&'a Matrix<T>> {
+    formed.as_ref().map(|(p, _)| p).or(problem.hessian.as_matrix())
+}
+
+fn factor<T: Scalar>(
+    panel: &mut [T],
+    order: usize,
+    negative: &mut Vec<usize>,
+    is_signed: bool,
+    budget: &mut Budget,
+) -> bool {
+    let work = cost::cholesky(order as f64);
+    budget.charge(work);
+    negative.clear();
+    let factored = match is_signed {
+        true => signed_cholesky(panel, [order, stride_for(order)], negative, budget.part(work)),
+        false => cholesky(panel, order, stride_for(order), budget.part(work)),
+    };
+    factored.is_ok()
+}
+
+/// Adds weight·aaᵀ for a sparse a to the lower triangle of `sum`, and overwrites entries above it.
 fn add_outer_product<T: Scalar>(
     weight: T,
     columns: &[u32],
@@ -171,7 +315,7 @@ fn add_outer_product<T: Scalar>(
     sum: &mut [T],
     stride: usize,
 ) {
-    // Four columns at a time share each load of an index, and the end of the loop is foreseen.
+    // Four columns at a time share each load of an index, and the branch is predictable.
     let span = |k: usize| columns[k] as usize * stride..(columns[k] as usize + 1) * stride;
     let whole = columns.len() / 4 * 4;
     for k in (0..whole).step_by(4) {
@@ -195,27 +339,20 @@ fn add_outer_product<T: Scalar>(
 }
 
 impl<T: Scalar> Factorisation<T> for Dense<T> {
-    fn factor(
-        &mut self,
-        problem: &Problem<T>,
-        Weights { diagonal, scale }: &Weights<T>,
-        mut budget: Budget,
-    ) -> bool {
-        // Eliminating a row this much heavier than P leaves P half of its digits.
-        let swamping: T = by_precision(1e-7, 1e-2);
-        let n = self.n;
-        self.border.clear();
-        for (i, weight) in self.weights.iter_mut().enumerate() {
-            let (delta, scale) = (diagonal[n + i], scale[n + i]);
-            let kept = delta < swamping * scale && self.border.len() < self.border_room;
-            self.border.extend(kept.then_some(i));
-            *weight = if kept { T::zero() } else { delta.recip() };
+    fn factor(&mut self, problem: &Problem<T>, weights: &Weights<T>, mut budget: Budget) -> bool {
+        if let Some((p, is_current @ false)) = &mut self.formed {
+            problem.hessian.write_dense(p.values_mut(), budget.par);
+            *is_current = true;
         }
-        let order = n + self.border.len();
-        self.stride = stride_for(order);
-        self.write_matrix(problem, diagonal, &budget);
-        self.add_eliminated_rows(problem, scale, &mut budget)
-            && ldlt::factor(&mut self.factor, [order, order, self.stride], &mut [], &mut budget)
+        let n = problem.num_variables();
+        self.sort_rows(n, weights);
+        loop {
+            let factored = self.factor_variables(problem, weights, &mut budget)
+                && self.factor_border(&weights.diagonal[n..], &mut budget);
+            if factored || std::mem::replace(&mut self.is_signed, true) {
+                return factored;
+            }
+        }
     }
 
     fn solve(
@@ -225,39 +362,71 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
         _: Option<&[T]>,
         _: Budget,
     ) -> bool {
-        let (n, m) = problem.shape();
+        let ((n, m), f, b) = (problem.shape(), self.free.len(), self.border.len());
         let (x, rest) = vector.split_at_mut(n);
         let (y, w) = rest.split_at_mut(m);
-        let low_rank = problem.hessian.factor();
-        let work = &mut self.work[..n + self.border.len()];
-
-        (0..m).for_each(|i| self.scaled[i] = self.weights[i] * y[i]);
+        if f < n {
+            self.move_held_variables(problem, x, y);
+        }
+        (0..m).for_each(|i| self.scaled[i] = self.inverse[i] * y[i]);
         problem.a.add_transposed_times(&self.scaled, x);
-        work[..n].copy_from_slice(x);
-        if let Some(v) = low_rank {
-            v.times(w, x);
-            crate::linalg::axpy(T::one(), x, work);
-        }
-        self.border.iter().zip(&mut work[n..]).for_each(|(&i, work)| *work = y[i]);
+        problem.hessian.factor().inspect(|v| Sums::Plain(x).add_times(v, w));
 
-        ldlt::solve(&self.factor, self.stride, work);
-
-        x.copy_from_slice(&work[..n]);
-        problem.a.times(x, &mut self.scaled);
-        (0..m).for_each(|i| y[i] = self.weights[i] * (self.scaled[i] - y[i]));
-        self.border.iter().zip(&work[n..]).for_each(|(&i, &work)| y[i] = work);
-        if let Some(v) = low_rank {
-            w.iter_mut().for_each(|w| *w = -*w);
-            v.add_transposed_times(x, w);
+        let (r, s) = self.work[..f + b].split_at_mut(f);
+        r.iter_mut().zip(&self.free).for_each(|(r, &j)| *r = x[j]);
+        let (stride, gram_stride) = (stride_for(f), stride_for(b));
+        let flip =
+            |which: usize, v: &mut [T]| self.negative[which].iter().for_each(|&k| v[k] = -v[k]);
+        simd! {
+            // This computes −dy in s.
+            forward(&self.l, stride, r);
+            flip(0, r);
+            vector::panel_dots(&self.y, stride, r, s);
+            flip(0, r);
+            s.iter_mut().zip(&self.border).for_each(|(s, &i)| *s = y[i] - *s);
+            forward(&self.gram, gram_stride, s);
+            flip(1, s);
+            backward(&self.gram, gram_stride, s);
+            vector::panel_combine(&self.y, stride, s, r);
+            flip(0, r);
+            backward(&self.l, stride, r);
         }
+        if f < n {
+            x.iter_mut().zip(&self.theta).for_each(|(x, &theta)| *x /= theta);
+        }
+        r.iter().zip(&self.free).for_each(|(&dx, &j)| x[j] = dx);
+
+        (0..m).for_each(|i| y[i] = -self.scaled[i]);
+        if !self.eliminated.is_empty() {
+            problem.a.times(x, &mut self.scaled);
+            self.eliminated.iter().for_each(|&i| y[i] += self.inverse[i] * self.scaled[i]);
+        }
+        s.iter().zip(&self.border).for_each(|(&s, &i)| y[i] = -s);
+        w.iter_mut().for_each(|w| *w = -*w);
+        problem.hessian.lift(x, &mut Sums::Plain(w));
         true
     }
 
-    fn reload(&mut self, _: &Problem<T>) -> bool {
-        true
+    fn reload(&mut self, problem: &Problem<T>) -> bool {
+        self.theta.clear();
+        self.is_signed = false;
+        self.formed.iter_mut().for_each(|(_, is_current)| *is_current = false);
+        self.formed.is_some() == problem.hessian.factor().is_some()
     }
 
     fn cost_in_solves(&self) -> f64 {
-        self.n as f64 / 25.0
+        self.spread.len() as f64 / 25.0
+    }
+
+    fn adopt_factor_of_p(&mut self, l: &[T]) {
+        let (n, stride) = (self.spread.len(), stride_for(self.spread.len()));
+        if self.theta.is_empty() {
+            (0..n).for_each(|j| self.l[j * stride..][j..n].copy_from_slice(&l[j * stride..][j..n]));
+            self.theta.resize(n, T::zero());
+            self.free.clear();
+            self.free.extend(0..n);
+            self.negative[0].clear();
+            self.border.clear();
+        }
     }
 }

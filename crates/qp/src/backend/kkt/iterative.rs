@@ -14,7 +14,8 @@
 //! the equalities and the rows of two entries are kept whole if their factor is sparse: a constraint
 //! preconditioner (Keller, Gould and Wathen 2000).
 
-use super::{Factorisation, Weights, count_stored, dimension, product_cost};
+use super::{Factorisation, Weights, count_stored, dimension};
+use crate::cost;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
 use crate::linalg::{Budget, Sums, axpy, dot, largest, simd, vector};
@@ -28,6 +29,8 @@ const MOST_FILL: f64 = 4.0;
 /// Exact arithmetic would end in as many steps as there are unknowns. Rounding may delay that by this
 /// factor before a system counts as too ill-conditioned.
 const MOST_DELAY: usize = 50;
+/// This many resolve a condition number of 1e10, beyond which rounding prevents convergence.
+const MOST_ITERATIONS: usize = 100_000;
 
 pub(super) struct Iterative<T> {
     /// Aᵀ, if the form is the dual one.
@@ -49,7 +52,7 @@ pub(super) struct Iterative<T> {
 }
 
 impl<T: Scalar> Iterative<T> {
-    pub fn new(problem: &Problem<T>, most_iterations: usize) -> Self {
+    pub fn new(problem: &Problem<T>) -> Self {
         let (n, dim) = (problem.num_variables(), dimension(problem));
         let mut curvature = Vec::new();
         problem.hessian.write_unlifted_diagonal(&mut curvature);
@@ -63,7 +66,7 @@ impl<T: Scalar> Iterative<T> {
         Self {
             columns: dual.then(|| problem.a.transposed()),
             kept: if dual { None } else { factor_preconditioner(problem) },
-            most_iterations: most_iterations.min(MOST_DELAY * (order + 10)),
+            most_iterations: MOST_ITERATIONS.min(MOST_DELAY * (order + 10)),
             curvature,
             diagonal: zeros(dim),
             inverse: zeros(dim),
@@ -123,12 +126,13 @@ impl<T: Scalar> Iterative<T> {
         allowed: Option<&[T]>,
         mut budget: Budget,
     ) -> bool {
-        let cost = product_cost(problem);
+        let cost = problem.product_cost() + 10.0 * cost::ELEMENT * x.len() as f64;
+        let most = self.most_iterations.min((budget.most / cost) as usize);
         self.precondition(r, d);
         let mut size = dot(r, d);
         // Past half the digits the recurrence drifts from the true residual, which the caller has.
         let (goal, floor) = (T::of(REDUCTION * REDUCTION) * size, T::epsilon() * size);
-        for _ in 0..self.most_iterations / if allowed.is_some() { 1 } else { 5 } {
+        for _ in 0..most / if allowed.is_some() { 1 } else { 5 } {
             let excess = |allowed: &[T]| {
                 simd!(largest(r.iter().zip(allowed).map(|(&r, &allowed)| r / allowed)))
             };
@@ -138,6 +142,7 @@ impl<T: Scalar> Iterative<T> {
             {
                 return true;
             }
+            budget.charge(cost);
             self.multiply(problem, d, image);
             let step = size / dot(d, image);
             // A breakdown shows in the residual, which the caller answers with more regularisation.

@@ -1,4 +1,4 @@
-//! The seam between the interior-point method and its linear algebra: factor, then solve
+//! The linear algebra of the interior point and the primal-dual active set: factor, then solve
 //!
 //! ```text
 //! ┌ P + Θ   Aᵀ   V ┐ ┌ dx ┐
@@ -8,6 +8,9 @@
 //!
 //! for positive diagonals Θ and Δ. A low-rank Hessian puts D in the place of P; otherwise V has no
 //! columns. The matrix is quasi-definite, so LDLᵀ exists in any order, and each form picks one.
+//!
+//! The equations of a working set are the same system. An overwhelming Θⱼ holds a variable at its bound,
+//! an overwhelming Δᵢ releases a row, and the other weights are small: see [`Kkt::hold`].
 
 mod choice;
 mod dense;
@@ -16,17 +19,24 @@ mod refinement;
 mod schur;
 mod singletons;
 mod sparse;
+mod systems;
 
-pub(crate) use choice::Choice;
+use choice::Choice;
 pub(crate) use refinement::Accuracy;
+pub(crate) use systems::Systems;
 
 use super::monitor::Monitor;
-use crate::api::{Backend, Settings};
+use crate::api::{Activity, Arithmetic, Backend, KktForm, Settings};
 use crate::error::Error;
 use crate::linalg::{Budget, simd};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::AFFORDABLE_FLOPS;
+use crate::tolerance::{AFFORDABLE_FLOPS, overwhelming};
+use crate::verify::Point;
+
+/// Where rows are dependent, a pivot of their Gram matrix is rounding noise. Raising the diagonal by this many
+/// units in the last place keeps it positive.
+const PIVOT_ULPS: f64 = 8.0;
 
 /// The part of the matrix that changes between factorisations.
 pub(crate) struct Weights<T> {
@@ -50,7 +60,7 @@ impl<T: Scalar> Weights<T> {
 }
 
 trait Factorisation<T>: Send + Sync {
-    /// Returns false if it breaks down, or if the budget says to stop.
+    /// Charges its work to the budget. Returns false if it breaks down, or if the budget says to stop.
     fn factor(&mut self, problem: &Problem<T>, weights: &Weights<T>, budget: Budget) -> bool;
 
     /// Overwrites a right side with the solution. An iterative form aims at a residual within
@@ -68,24 +78,33 @@ trait Factorisation<T>: Send + Sync {
 
     /// The time of a factorisation over that of a solve, roughly.
     fn cost_in_solves(&self) -> f64;
+
+    /// Takes the dense Cholesky factor of P, if the form has a use for it.
+    fn adopt_factor_of_p(&mut self, l: &[T]) {
+        let _ = l;
+    }
 }
 
-/// The problem, its settings, and the monitor that a long computation asks for leave to go on.
+/// The problem, its settings, and the monitor that checks the limits during a long computation.
 pub(crate) type Caller<'a, 'c, T> = (&'a Problem<T>, &'a Settings, &'a mut Monitor<'c>);
 
 pub(crate) struct Kkt<T> {
     form: Box<dyn Factorisation<T>>,
     /// The form that was chosen, while one in double-word arithmetic stands in for it.
     set_aside: Option<Box<dyn Factorisation<T>>>,
-    /// Whether this solve has asked for that.
+    /// Whether this attempt has asked for that.
     asked_for_digits: bool,
     pub weights: Weights<T>,
+    /// Whether the last factorisation succeeded. If not, a solve leaves its right side as it is.
+    is_factored: bool,
     /// Whether an iterative form has given up on a system.
     pub exhausted: bool,
-    /// The cost of a factorisation, in dense operations.
-    pub cost: f64,
-    /// Whether the factorisation goes stage by stage.
-    pub staged: bool,
+    /// The work after which it does so.
+    most_work: f64,
+    /// The work of a factorisation, and of a product with the matrix.
+    cost: f64,
+    product_cost: f64,
+    kind: KktForm,
     n: usize,
     residual: Vec<T>,
     /// The corrections of one refinement and their images, end to end.
@@ -93,42 +112,44 @@ pub(crate) struct Kkt<T> {
 }
 
 impl<T: Scalar> Kkt<T> {
-    pub fn new(
-        choice: Choice<T>,
-        problem: &Problem<T>,
-        settings: &Settings,
-    ) -> Result<Self, Error> {
-        let (cost, staged) = (choice.cost, choice.is_staged());
+    fn new(choice: Choice<T>, problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
+        let (cost, kind) = (choice.cost, choice.kind());
         let form = choice.build(problem, settings)?;
         // The factor may have taken what was free when the solve began.
         problem.claim_working_memory(Backend::InteriorPoint)?;
         let weights = Weights::ones(problem);
         let residual = weights.scale.clone();
-        let directions = vec![T::zero(); (2 * refinement::MAX_STEPS + 1) * residual.len()];
         Ok(Self {
             form,
             set_aside: None,
             asked_for_digits: false,
             weights,
+            is_factored: false,
             exhausted: false,
-            staged,
+            most_work: f64::INFINITY,
             cost,
+            product_cost: problem.product_cost(),
+            kind,
             n: problem.num_variables(),
             residual,
-            directions,
+            directions: Vec::new(),
         })
     }
 
     /// Goes over to a factorisation with twice the digits. Returns false if it has already, or cannot
     /// afford to.
-    pub fn extend_precision(&mut self, (problem, settings, _): Caller<T>) -> bool {
+    pub fn extend_precision(&mut self, (problem, settings, monitor): Caller<T>) -> bool {
         let hopeless = !self.is_direct() || self.cost > AFFORDABLE_FLOPS / 10.0;
         if std::mem::replace(&mut self.asked_for_digits, true) || hopeless {
             return false;
         }
         let form = Choice::in_double_words(problem)
             .and_then(|choice| choice.build(problem, settings).ok());
+        self.is_factored &= form.is_none();
         self.set_aside = form.map(|form| std::mem::replace(&mut self.form, form));
+        if self.is_extended() {
+            monitor.describe(|attempt| attempt.precision = Arithmetic::DoubleWord);
+        }
         self.is_extended()
     }
 
@@ -139,17 +160,17 @@ impl<T: Scalar> Kkt<T> {
     /// Goes back to working precision.
     pub fn restore_precision(&mut self) {
         if let Some(form) = self.set_aside.take() {
-            self.form = form;
+            (self.form, self.is_factored) = (form, false);
         }
         self.asked_for_digits = false;
     }
 
-    pub fn reload(&mut self, problem: &Problem<T>) -> bool {
+    fn reload(&mut self, problem: &Problem<T>) -> bool {
         self.residual.len() == dimension(problem) && self.form.reload(problem)
     }
 
     pub fn is_direct(&self) -> bool {
-        self.cost > 0.0
+        self.kind != KktForm::Iterative
     }
 
     pub fn cost_in_solves(&self) -> f64 {
@@ -165,12 +186,30 @@ impl<T: Scalar> Kkt<T> {
         }
     }
 
+    /// Sets the weights for the working set of `point`, with the proximal terms ρ and δ.
+    pub fn hold(&mut self, point: &Point<T>, [rho, delta]: [T; 2]) {
+        let Weights { diagonal, scale } = &mut self.weights;
+        let blocks = [
+            (0, &point.active_bounds, [rho, overwhelming()]),
+            (self.n, &point.active_rows, [overwhelming(), delta]),
+        ];
+        for (first, sides, weights) in blocks {
+            for ((entry, &scale), &side) in
+                diagonal[first..].iter_mut().zip(&scale[first..]).zip(sides)
+            {
+                *entry = scale * weights[usize::from(side != Activity::Inactive)];
+            }
+        }
+    }
+
+    pub fn adopt_factor_of_p(&mut self, l: &[T]) {
+        self.form.adopt_factor_of_p(l);
+    }
+
     pub fn factor(&mut self, (problem, settings, monitor): Caller<T>) -> bool {
-        self.form.factor(
-            problem,
-            &self.weights,
-            Budget::new(settings.parallelism(self.cost), monitor),
-        )
+        let budget = Budget::new(settings.parallelism(self.cost), monitor);
+        self.is_factored = self.form.factor(problem, &self.weights, budget);
+        self.is_factored
     }
 
     /// Overwrites a right side with the solution, or with an iterative form a few digits of it.
@@ -184,19 +223,15 @@ impl<T: Scalar> Kkt<T> {
         x: &mut [T],
         allowed: Option<&[T]>,
     ) {
-        let budget = Budget::new(settings.parallelism(product_cost(problem)), monitor);
-        self.exhausted |= !self.form.solve(problem, x, allowed, budget);
+        let mut budget = Budget::new(settings.parallelism(self.product_cost), monitor);
+        budget.most = self.most_work;
+        self.exhausted |= self.is_factored && !self.form.solve(problem, x, allowed, budget);
     }
 }
 
 /// The order of the matrix.
 fn dimension<T: Scalar>(problem: &Problem<T>) -> usize {
     problem.lower.len() + problem.hessian.rank()
-}
-
-/// The cost of one product with the matrix, in dense operations. It waits on memory.
-pub(crate) fn product_cost<T: Scalar>(problem: &Problem<T>) -> f64 {
-    50.0 * count_stored(problem)
 }
 
 /// The entries that one product with the matrix reads.

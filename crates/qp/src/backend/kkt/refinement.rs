@@ -5,12 +5,12 @@
 //! factor that is wrong in a few pivots is then corrected in as many steps.
 
 use super::{Caller, Kkt};
-use crate::linalg::{axpy, dot, largest, simd};
+use crate::linalg::{axpy, dot, largest, make_room, simd};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::rounding;
 
-pub(super) const MAX_STEPS: usize = 8;
+const MAX_STEPS: usize = 8;
 /// This many steps in a row that gain less than this factor have reached their limit.
 const LEAST_GAIN: (usize, f64) = (2, 1.5);
 
@@ -29,6 +29,11 @@ impl<T: Scalar> Accuracy<T> {
 }
 
 impl<T: Scalar> Kkt<T> {
+    /// Makes room for [`solve_refined`](Self::solve_refined).
+    pub fn reserve_refinement(&mut self) {
+        make_room(&mut self.directions, (2 * MAX_STEPS + 1) * self.residual.len());
+    }
+
     /// Solves for `x`, and improves it until each entry of its residual is within `allowed` or it
     /// stops improving.
     pub fn solve_refined(

@@ -11,8 +11,9 @@
 
 use faer::{Accum, Par};
 
-use super::{Factorisation, Weights};
+use super::{Factorisation, PIVOT_ULPS, Weights};
 use crate::api::{Backend, Settings};
+use crate::cost;
 use crate::error::Error;
 use crate::linalg::dense::{outer_product, stride_for, view, view_mut};
 use crate::linalg::matrix::{Matrix, Row};
@@ -27,9 +28,6 @@ const LEAST_SHARE: usize = 2048;
 const MAX_SHARES: usize = 16;
 /// How many dense operations one scattered operation costs.
 const SCATTER_COST: f64 = 8.0;
-/// Where rows of B are dependent, the pivot is rounding noise. Raising the diagonal by this many
-/// units in the last place keeps it positive.
-const PIVOT_ULPS: f64 = 8.0;
 
 pub(super) struct Schur<T> {
     /// Aᵀ, so that each variable's entries lie together as they do in V.
@@ -40,6 +38,8 @@ pub(super) struct Schur<T> {
     /// Whether to add each variable's outer product entry by entry, not by a matrix product.
     scattered: bool,
     order: usize,
+    /// The work of forming the matrix from all the variables.
+    forming: f64,
     shares: Vec<Share<T>>,
     work: Vec<T>,
 }
@@ -72,7 +72,7 @@ impl<T: Scalar> Schur<T> {
         }
         let (blocked, scattered) = forming_flops(problem);
         blocked.min(scattered)
-            + ((problem.num_rows() + problem.hessian.rank()) as f64).powi(3) / 3.0
+            + cost::cholesky((problem.num_rows() + problem.hessian.rank()) as f64)
     }
 
     pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {
@@ -94,6 +94,7 @@ impl<T: Scalar> Schur<T> {
             inverse: vec![T::zero(); n],
             scattered: scattered < blocked,
             order,
+            forming: blocked.min(scattered),
             shares: (0..count).map(share).collect(),
             work: vec![T::zero(); order],
         };
@@ -164,6 +165,8 @@ impl<T: Scalar> Factorisation<T> for Schur<T> {
             (problem.shape(), self.order, stride_for(self.order), self.share_len());
         let v = problem.hessian.factor();
         let (columns, curvature, scattered) = (&self.columns, &self.curvature, self.scattered);
+        let free = (0..n).filter(|&j| !weights.pins(j)).count();
+        budget.charge(self.forming * free as f64 / n.max(1) as f64 + cost::cholesky(order as f64));
         let par = budget.par;
         let inner_par = if self.shares.len() == 1 { par } else { Par::Seq };
         for_each_share(par, &mut self.shares, &mut self.inverse, len, |first, share, inverse| {

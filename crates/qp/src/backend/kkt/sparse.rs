@@ -12,6 +12,8 @@ pub(super) struct Sparse<T> {
     ldlt: SparseLdlt<T>,
     /// The diagonal of P, or D.
     curvature: Vec<T>,
+    /// The work of a factorisation.
+    cost: f64,
 }
 
 /// The entries in one triangle of the KKT matrix.
@@ -68,15 +70,21 @@ fn write_columns<T: Scalar>(problem: &Problem<T>, triangle: &mut Triangle<T>) {
 }
 
 impl<T: Scalar> Sparse<T> {
-    pub fn new(problem: &Problem<T>, triangle: Triangle<T>, analysis: Analysis) -> Option<Self> {
+    pub fn new(
+        problem: &Problem<T>,
+        triangle: Triangle<T>,
+        analysis: Analysis,
+        cost: f64,
+    ) -> Option<Self> {
         let mut curvature = Vec::new();
         problem.hessian.write_unlifted_diagonal(&mut curvature);
-        Some(Self { ldlt: SparseLdlt::new(triangle, analysis)?, curvature })
+        Some(Self { ldlt: SparseLdlt::new(triangle, analysis)?, curvature, cost })
     }
 }
 
 impl<T: Scalar> Factorisation<T> for Sparse<T> {
-    fn factor(&mut self, _: &Problem<T>, weights: &Weights<T>, budget: Budget) -> bool {
+    fn factor(&mut self, _: &Problem<T>, weights: &Weights<T>, mut budget: Budget) -> bool {
+        budget.charge(self.cost);
         let (primal, dual) = weights.diagonal.split_at(self.curvature.len());
         let primal = primal.iter().zip(&self.curvature).map(|(&theta, &p)| p + theta);
         self.ldlt.factor(

@@ -16,6 +16,7 @@
 mod postsolve;
 
 use crate::api::Activity;
+use crate::cost;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::{Sums, axpy, dot, largest};
 use crate::problem::Problem;
@@ -23,8 +24,8 @@ use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 use crate::tolerance::{FAR_LIMIT, rounding};
 
-/// A problem with fewer variables and rows than this is solved sooner than it is copied.
-const LEAST_SIZE: usize = 64;
+/// A solve of less [work](crate::cost) than this gains less from presolve than its copies cost.
+pub(super) const WORTHWHILE: f64 = 3e-4 * cost::SECOND;
 /// A copy pays if it is smaller by this share. Passes end once one gains a tenth of that.
 const LEAST_GAIN: f64 = 0.08;
 
@@ -95,14 +96,29 @@ fn shifted<T: Scalar>(limit: T, shift: T, terms: T) -> T {
     if (limit - shift).abs() < rounding::<T>() * terms { T::zero() } else { limit - shift }
 }
 
+/// The same problem, if dense arrays hide that it is sparse. A `Solver` must keep their storage, since
+/// its updates may fill them.
+pub(super) fn in_sparse_storage<T: Scalar>(problem: &Problem<T>) -> Option<Problem<T>> {
+    // Where a product takes a few microseconds, no storage makes a difference.
+    (problem.product_cost() > 100.0 * cost::CALL).then_some(())?;
+    let p = problem.hessian.as_matrix().and_then(Matrix::sparse_copy).map(Hessian::new);
+    let a = problem.a.sparse_copy();
+    (p.is_some() || a.is_some()).then(|| Problem {
+        hessian: p.unwrap_or_else(|| problem.hessian.clone()),
+        a: a.unwrap_or_else(|| problem.a.clone()),
+        q: problem.q.clone(),
+        lower: problem.lower.clone(),
+        upper: problem.upper.clone(),
+        ..*problem
+    })
+}
+
 /// `None` if there is too little to remove.
 pub(super) fn presolve<T: Scalar>(original: &Problem<T>, when: Presolve) -> Option<Presolved<T>> {
     let (p, n, count) =
         (original.hessian.as_matrix()?, original.num_variables(), original.lower.len());
     let worthwhile = match when {
-        Presolve::IfItPays if count >= LEAST_SIZE && original.a.as_dense().is_none() => {
-            LEAST_GAIN * count as f64
-        }
+        Presolve::IfItPays if original.a.as_dense().is_none() => LEAST_GAIN * count as f64,
         Presolve::Always => 0.0,
         _ => return None,
     };

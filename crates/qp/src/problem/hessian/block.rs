@@ -1,6 +1,7 @@
 //! P in any form as an [`Operator`], for the methods that work on a few variables at a time.
 
 use super::{Factor, Hessian, LowRank, Operator, Structure};
+use crate::linalg::dense::{outer_product, view, view_mut};
 use crate::linalg::matrix::Row;
 use crate::linalg::{dot, simd, vector};
 use crate::scalar::Scalar;
@@ -8,6 +9,21 @@ use crate::scalar::Scalar;
 impl<T: Scalar> Hessian<T> {
     pub(crate) fn as_operator(&self) -> &dyn Operator<T> {
         &self.0
+    }
+
+    /// Writes all of P, row after row.
+    pub(crate) fn write_dense(&self, out: &mut [T], par: faer::Par) {
+        let n = self.dim();
+        let Some((diagonal, v)) = self.as_low_rank().filter(|(_, v)| v.as_dense().is_some()) else {
+            let all = Vec::from_iter(0..n);
+            return self.0.block(&all, &all, out);
+        };
+        let v = view(v.values(), v.ncols(), n, v.ncols()).transpose();
+        outer_product(view_mut(out, n, n, n), faer::Accum::Replace, v, par);
+        for j in 0..n {
+            out[j * n + j] += diagonal[j];
+            (0..j).for_each(|i| out[j * n + i] = out[i * n + j]);
+        }
     }
 }
 

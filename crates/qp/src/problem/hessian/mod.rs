@@ -7,12 +7,14 @@
 mod block;
 mod operator;
 mod product;
+mod stored;
 mod symmetry;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use operator::{Factor, Operator};
+pub(crate) use stored::misfit;
 use symmetry::{average_triangles, is_mirrored, symmetrise};
 
 use crate::error::{Error, check_entries, check_size};
@@ -159,6 +161,17 @@ impl<T: Scalar> Hessian<T> {
             Structure::Explicit(p) => p.pattern().all(|(i, j, _)| i == j),
             Structure::LowRank(_) => true,
             Structure::Operator(_) => false,
+        }
+    }
+
+    /// Whether Pⱼⱼ is positive. An operator's is taken to be.
+    pub(crate) fn is_curved(&self, j: usize) -> bool {
+        match &self.0 {
+            Structure::Explicit(p) => p.row(j).get(j) > T::zero(),
+            Structure::LowRank(LowRank { diagonal, factor, .. }) => {
+                diagonal[j] > T::zero() || factor.row(j).entries().next().is_some()
+            }
+            Structure::Operator(_) => true,
         }
     }
 

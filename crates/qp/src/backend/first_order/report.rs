@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use super::ROUND_REDUCTION;
 use super::iterate::Iterate;
 use crate::api::{Activity, Criterion};
 use crate::backend::{Context, Stop};
@@ -10,57 +11,54 @@ use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::verify::{Point, Precision};
 
-/// The verifier's gap is a sum of many violations, each times a variable, so the rounds aim at this
-/// share of its tolerance, and at this share again after each point that it refuses.
-pub(super) const VIOLATION_SHARE: f64 = 1e-2;
+/// A duality gap is a sum of many violations, each times a variable, so the rounds aim at this share of
+/// a tolerance on the residuals.
+const VIOLATION_SHARE: f64 = 1e-2;
 
 /// When a point is worth offering.
 #[derive(Default)]
-pub(in crate::backend) struct Goal {
+pub(super) struct Goal {
     /// Whether the criterion is LIBSVM's test or builds on it.
     pub is_violation: bool,
-    /// The violation that is likely to satisfy the verifier.
+    /// The violation that is likely to satisfy the verifier, and its factor after each refusal.
     pub violation: f64,
+    pub reduction: f64,
 }
 
 impl Goal {
     /// `start` is the first point, with its gradient.
     pub fn new<T: Scalar>(context: &Context<T>, start: &Iterate) -> Self {
-        let gradient = || largest(start.gradient.iter().chain(&start.form.linear).copied());
-        let violation = match context.criterion() {
+        let gradient = largest(start.gradient.iter().chain(&start.form.linear).copied());
+        let is_violation = context.criterion.violation_and_gap().is_some();
+        let violation = match context.criterion {
             Criterion::Violation { tolerance }
             | Criterion::DualityGap { violation: tolerance, .. }
             | Criterion::Audited { violation: tolerance, .. } => tolerance,
             Criterion::Residuals { eps_abs, eps_rel } => {
-                VIOLATION_SHARE * eps_abs.max(eps_rel * gradient())
+                VIOLATION_SHARE * eps_abs.max(eps_rel * gradient)
             }
-            Criterion::ScaleFree { tolerance } => VIOLATION_SHARE * tolerance * gradient(),
+            Criterion::ScaleFree { tolerance } => VIOLATION_SHARE * tolerance * gradient,
         };
-        Self { is_violation: context.criterion().violation_and_gap().is_some(), violation }
-    }
-
-    /// Whether rounding in the gradient rules out the goal.
-    pub fn is_lost_in(&self, errors: &[f64]) -> bool {
-        self.is_violation && largest(errors.iter().copied()) > self.violation
+        Self {
+            is_violation,
+            violation,
+            reduction: if is_violation { ROUND_REDUCTION } else { VIOLATION_SHARE },
+        }
     }
 }
 
-/// Offers the point, whose gradient has these `errors`, and ends the run if it passes: the last digits
-/// would take as long again. Once the caller's time is up, an operator is not multiplied again.
-pub(in crate::backend) fn offer<T: Scalar>(
-    context: &mut Context<T>,
-    point: &Iterate,
-    errors: &[f64],
-) -> ControlFlow<Stop> {
+/// Offers the point, and ends the run if it passes, since the last digits would take as long again.
+/// Once the caller's time is up, an operator is not multiplied again.
+pub(super) fn offer<T: Scalar>(context: &mut Context<T>, point: &Iterate) -> ControlFlow<Stop> {
     let form = point.form;
     write_point(context.problem, point, context.point);
     let is_late = matches!(context.monitor.stopped(), Some(Stop::TimeLimit | Stop::Interrupted))
         && context.problem.hessian.is_operator();
-    if is_late || matches!(context.criterion(), Criterion::Audited { .. }) {
-        let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
-            (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
-        };
-        context.offer_audited([&in_x(&point.gradient, |a| a), &in_x(errors, f64::abs)])?;
+    let in_x = |values: &[f64], scale: fn(f64) -> f64| -> Vec<T> {
+        (0..form.variables).map(|i| T::of(values[i] * scale(form.coefficient(i)))).collect()
+    };
+    if is_late || matches!(context.criterion, Criterion::Audited { .. }) {
+        context.offer_audited([&in_x(&point.gradient, |a| a), &in_x(&point.errors, f64::abs)])?;
     } else {
         context.offer(Precision::Working)?;
     }

@@ -1,31 +1,32 @@
 //! The rows of V, borrowed from the problem, and the passes over all of them.
 
 use crate::api::{Backend, Settings};
-use crate::backend::decomposition::iterate::Iterate;
-use crate::backend::decomposition::standard::StandardForm;
+use crate::backend::first_order::iterate::Iterate;
+use crate::backend::first_order::standard::StandardForm;
+use crate::cost;
 use crate::error::Error;
 use crate::linalg::{for_each_share, simd};
 use crate::problem::Problem;
-use crate::problem::hessian::Factor;
+use crate::problem::hessian::{Factor, misfit};
 use crate::scalar::Scalar;
 
 /// The rows in one task of a pass.
 const RUN: usize = 512;
 
 /// P in the variables u of the standard form, in which row i is divided by its coefficient.
-pub(super) struct Rows<'a, T> {
+pub(in crate::backend::first_order) struct Rows<'a, T> {
     pub form: &'a StandardForm,
     pub factor: Factor<'a, T>,
     /// Each row's squared length.
     pub squares: Vec<f64>,
-    /// The estimated time of a sweep of all rows, in nanoseconds.
+    /// The [work](crate::cost) of a sweep of all rows.
     pub sweep_cost: f64,
     par: faer::Par,
 }
 
 /// One row of V: its columns, which are not read if it is full, and its values.
 #[derive(Clone, Copy)]
-pub(super) struct Vector<'a, T>(pub &'a [u32], pub &'a [T]);
+pub(in crate::backend::first_order) struct Vector<'a, T>(pub &'a [u32], pub &'a [T]);
 
 impl<'a, T: Scalar> Rows<'a, T> {
     pub fn of(
@@ -39,8 +40,7 @@ impl<'a, T: Scalar> Rows<'a, T> {
         let width = factor.width;
         settings.claim_memory::<f64>(Backend::Coordinate, 3.0 * width as f64)?;
         let sweep_cost = factor.rows.iter().map(|row| Vector(row.0, row.1).cost(width)).sum();
-        // A nanosecond is worth about twenty operations of a factorisation.
-        let par = settings.parallelism(20.0 * sweep_cost);
+        let par = settings.parallelism(sweep_cost);
         let mut rows = Self { form, factor, squares: Vec::new(), sweep_cost, par };
         let sized = [rows.factor.rows.len(), rows.factor.diagonal.len()] == [form.variables; 2];
         let mut squares = vec![0.0; if sized { form.variables } else { 0 }];
@@ -48,16 +48,16 @@ impl<'a, T: Scalar> Rows<'a, T> {
             &mut squares,
             #[inline(always)]
             |i| {
-                let Vector(columns, values) = rows.vector(i);
-                let last = columns.iter().fold(0, |last, &column| column.max(last)) as usize;
-                let fits = values.len() == width || (columns.len() == values.len() && last < width);
-                if fits { dense_dot(values, values) * rows.scale(i).powi(2) } else { f64::NAN }
+                let values = rows.vector(i).1;
+                if rows.factor.fits(i) {
+                    dense_dot(values, values) * rows.scale(i).powi(2)
+                } else {
+                    f64::NAN
+                }
             },
         );
         if !sized || squares.iter().any(|square| square.is_nan()) {
-            return Err(Error::InvalidMatrix(
-                "the operator's factor does not fit it, or holds NaN".into(),
-            ));
+            return Err(misfit());
         }
         rows.squares = squares;
         Ok(rows)
@@ -108,27 +108,28 @@ impl<'a, T: Scalar> Rows<'a, T> {
         point.accept_gradient();
     }
 
-    /// Computes w and the gradient from u alone. Returns w, and each entry's rounding error.
-    pub fn audit(&self, point: &mut Iterate) -> (Vec<f64>, Vec<f64>) {
-        let (mut w, mut size) = (vec![0.0; self.factor.width], 0.0);
+    /// Computes w, the gradient and its rounding errors from u alone.
+    pub fn audit(&self, w: &mut [f64], point: &mut Iterate) {
+        let mut size = 0.0;
+        w.fill(0.0);
         simd!(for i in 0..self.form.variables {
             if point.u[i] != 0.0 {
-                self.vector(i).add_to(&mut w, self.scale(i) * point.u[i]);
+                self.vector(i).add_to(w, self.scale(i) * point.u[i]);
                 size += point.roots[i] * point.u[i].abs();
             }
         });
-        if size != 0.0 || point.objective != 0.0 {
-            self.write_gradient(&w, point);
-        }
-        (w, point.roots.iter().map(|root| 0.5 * f64::EPSILON * root * size).collect())
+        self.write_gradient(w, point);
+        let errors = point.errors.iter_mut().zip(&point.roots);
+        errors.for_each(|(error, root)| *error = 0.5 * f64::EPSILON * root * size);
     }
 }
 
 impl<T: Scalar> Vector<'_, T> {
-    /// The estimated time to visit it in a sweep, in nanoseconds.
+    /// The [work](crate::cost) of visiting it in a sweep: a fetch out of order, and two products.
     #[inline(always)]
     pub fn cost(self, width: usize) -> f64 {
-        40.0 + self.1.len() as f64 * if self.1.len() == width { 0.5 } else { 1.5 }
+        let entry = if self.1.len() == width { cost::DENSE_ENTRY } else { cost::SPARSE_ENTRY };
+        cost::CALL + 2.0 * entry * self.1.len() as f64
     }
 
     #[inline(always)]

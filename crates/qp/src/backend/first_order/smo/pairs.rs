@@ -14,8 +14,8 @@
 
 use std::ops::Range;
 
-use super::iterate::{Extremes, Iterate, barrier};
 use super::newton;
+use crate::backend::first_order::iterate::{Extremes, Iterate, barrier};
 use crate::linalg::vector::axpy;
 use crate::scalar::Scalar;
 

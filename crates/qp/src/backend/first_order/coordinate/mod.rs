@@ -1,6 +1,12 @@
-//! Sweeps of single-variable steps on the augmented Lagrangian (Hestenes 1969; Powell 1969).
+//! Dual coordinate descent (Hsieh, Chang, Lin, Keerthi and Sundararajan 2008) for P = D + VVᵀ. Its time is
+//! proportional to the nonzeros of V.
 //!
-//! With r the residual of a group's sum, that adds λr + ½ρr² to the objective, and λ moves by ρr
+//! It keeps w = Vᵀu, so that one variable's gradient is a dot product with its row of V, and its move is
+//! one update of w. A round sweeps the variables that may still move several times, in a fixed
+//! pseudo-random order, and then computes the whole gradient on all threads.
+//!
+//! The equalities are met by the method of multipliers (Hestenes 1969; Powell 1969). With r the residual
+//! of a group's sum, that adds λr + ½ρr² to the objective, and λ moves by ρr
 //! after each sweep.
 //!
 //! Where r = 0, taking one vector μ from every row of V in a group only shifts w, by a constant. So
@@ -12,33 +18,42 @@
 //! gᵢ = vᵢ·w − R·(vᵢ·μ) + dᵢuᵢ + qᵢ + (λ + ρr − μ·w + Rμ·μ),    κᵢ = ‖vᵢ − μ‖² + dᵢ + ρ.
 //! ```
 
+mod rows;
+
 use std::ops::ControlFlow::{self, Continue};
 
-use super::rows::{Rows, Vector};
+pub(super) use rows::{Rows, Vector};
+
+use super::iterate::{Extremes, Iterate, Poll, largest_violation};
+use super::{ROUND_REDUCTION, Round, Sweep};
 use crate::backend::Stop;
-use crate::backend::decomposition::iterate::{Extremes, Iterate, Poll};
+use crate::cost;
 use crate::linalg::{dot, larger, simd};
 use crate::scalar::Scalar;
 
+/// A round ends when it has cost as much as this many sweeps of all variables.
+const ROUND_SWEEPS: f64 = 6.0;
+/// After this many rounds in a row that improve neither the objective nor the violation, it is stuck.
+const MAX_IDLE_ROUNDS: usize = 7;
 /// Steps are this much longer than the minimiser's, as in successive over-relaxation.
 const RELAXATION: f64 = 1.4;
-/// ρ at first, as a share of the mean curvature. It shortens every step, and many free variables hold
-/// a sum firmly even when it is small.
+/// ρ at first, as a share of the mean curvature. It shortens every step, and where many variables are
+/// free a small one is enough.
 const PENALTY: f64 = 0.01;
-/// Where few are free, ρ must hold the sum alone. It rises by this factor, up to the mean curvature.
+/// Where few are free, only ρ keeps the sum's residual small. It rises by this factor, up to the mean curvature.
 const PENALTY_RISE: f64 = 10.0;
 /// Shrinking: a variable is left out while a gradient of this share of the largest violation holds
 /// it at a bound.
 const SETTLED: f64 = 0.05;
 /// μ is the mean of about this many rows.
 const SAMPLE: usize = 2000;
-/// The estimated nanoseconds between two polls.
-const POLL_PERIOD: f64 = 1e6;
+/// The work between two checks of the limits.
+const POLL_PERIOD: f64 = 1e-3 * cost::SECOND;
 
-pub(super) struct Sweeper<'a, T> {
-    rows: &'a Rows<'a, T>,
+pub(super) struct Descent<'a, T> {
+    rows: Rows<'a, T>,
     /// Vᵀu.
-    pub w: Vec<f64>,
+    w: Vec<f64>,
     mean: Vec<f64>,
     /// Each vᵢ·μ.
     along_mean: Vec<f64>,
@@ -46,6 +61,9 @@ pub(super) struct Sweeper<'a, T> {
     most_penalty: f64,
     /// The state of a linear congruential generator.
     random: u64,
+    /// The least objective and the least violation so far, and the rounds since either fell.
+    best: (f64, f64),
+    idle_rounds: usize,
 }
 
 /// All that a step reads, side by side.
@@ -74,9 +92,9 @@ struct Sums {
     mean_square: f64,
 }
 
-impl<'a, T: Scalar> Sweeper<'a, T> {
-    pub fn new(rows: &'a Rows<'a, T>, w: Vec<f64>) -> Self {
-        let (form, mut mean) = (rows.form, vec![0.0; w.len()]);
+impl<'a, T: Scalar> Descent<'a, T> {
+    pub fn new(rows: Rows<'a, T>) -> Self {
+        let (form, mut mean) = (rows.form, vec![0.0; rows.factor.width]);
         let tied = Vec::from_iter((0..form.variables).filter(|&i| form.is_in_equality(i)));
         let sample = tied.iter().step_by(tied.len().div_ceil(SAMPLE).max(1));
         let share = (sample.len() as f64).recip();
@@ -96,32 +114,36 @@ impl<'a, T: Scalar> Sweeper<'a, T> {
         // If all rows are alike, any ρ will do that rounding does not swamp.
         let penalty = PENALTY * (total / tied.len().max(1) as f64).max(1e-8 * square);
         let penalty = if penalty > 0.0 { penalty } else { 1.0 };
-        Self { rows, w, mean, along_mean, penalty, most_penalty: penalty / PENALTY, random: 0 }
+        let (w, most_penalty, best) =
+            (vec![0.0; mean.len()], penalty / PENALTY, (f64::INFINITY, f64::INFINITY));
+        Self { rows, w, mean, along_mean, penalty, most_penalty, random: 0, best, idle_rounds: 0 }
     }
 
-    /// Answers a round that lost more in restoring the sums than its sweeps had gained.
-    pub fn raise_penalty(&mut self) {
-        self.penalty = self.most_penalty.min(PENALTY_RISE * self.penalty);
-    }
-
-    /// Gives the variables in `set` new values.
-    pub fn move_to(&mut self, point: &mut Iterate, set: &[usize], values: &[f64]) {
-        for (&i, &value) in set.iter().zip(values) {
+    /// Gives the variables in `set` new values, and updates w alone. Returns whether any changed.
+    fn shift(
+        &mut self,
+        point: &mut Iterate,
+        set: impl Iterator<Item = usize>,
+        values: &[f64],
+    ) -> bool {
+        let mut changed = false;
+        for (i, &value) in set.zip(values) {
             if i < point.form.variables && value != point.u[i] {
                 self.rows.vector(i).add_to(&mut self.w, self.rows.scale(i) * (value - point.u[i]));
+                changed = true;
             }
             point.u[i] = value;
         }
+        changed
     }
 
-    /// Sweeps the unsettled variables until their violation has fallen to `target`, or the time
-    /// `budget` is spent. It leaves the point feasible, and returns the estimated time.
-    pub fn round(
+    /// Sweeps the unsettled variables until their violation has fallen to `target`, or the round is
+    /// over. It leaves the point feasible, and returns the work.
+    fn sweep_unsettled(
         &mut self,
         point: &mut Iterate,
         extremes: &[Extremes],
         target: f64,
-        budget: f64,
         poll: Poll,
     ) -> ControlFlow<Stop, f64> {
         let form = point.form;
@@ -144,7 +166,8 @@ impl<'a, T: Scalar> Sweeper<'a, T> {
             unsettled.map(|i| self.variable(i, point.u[i], mean_square)).collect();
 
         let (mut spent, mut polled, mut leave) = (0.0, 0.0, Continue(()));
-        while !set.is_empty() && spent < budget && leave.is_continue() {
+        while !set.is_empty() && spent < ROUND_SWEEPS * self.rows.sweep_cost && leave.is_continue()
+        {
             range = simd!(self.sweep(&mut set, &mut sums, range));
             set.retain(|variable| {
                 spent += variable.row.cost(self.w.len());
@@ -164,7 +187,7 @@ impl<'a, T: Scalar> Sweeper<'a, T> {
     }
 
     fn variable(&self, i: usize, u: f64, mean_square: f64) -> Variable<'a, T> {
-        let (rows, form) = (self.rows, self.rows.form);
+        let (rows, form) = (&self.rows, self.rows.form);
         let mut curvature = rows.squares[i];
         if form.is_in_equality(i) {
             curvature =
@@ -266,14 +289,57 @@ impl<'a, T: Scalar> Sweeper<'a, T> {
         }
         // It cannot fail, since the start was feasible.
         let _ = form.make_feasible(&mut u);
-        let all = std::mem::take(&mut point.active);
-        self.move_to(point, &all, &u);
-        point.active = all;
+        self.shift(point, 0..form.len(), &u);
+    }
+}
+
+impl<T: Scalar> Sweep for Descent<'_, T> {
+    fn move_to(
+        &mut self,
+        point: &mut Iterate,
+        set: &[usize],
+        values: &[f64],
+        _: Poll,
+    ) -> ControlFlow<Stop> {
+        if self.shift(point, set.iter().copied(), values) {
+            self.rows.write_gradient(&self.w, point);
+        }
+        Continue(())
+    }
+
+    fn round(
+        &mut self,
+        point: &mut Iterate,
+        extremes: &[Extremes],
+        target: f64,
+        poll: Poll,
+    ) -> ControlFlow<Stop, Round> {
+        let (objective, violation) = (point.objective, largest_violation(extremes));
+        let progress = objective < self.best.0 || violation < self.best.1;
+        self.best = (self.best.0.min(objective), self.best.1.min(violation));
+        self.idle_rounds = if progress { 0 } else { self.idle_rounds + 1 };
+
+        let target = f64::max(0.8 * target, ROUND_REDUCTION * violation);
+        let swept = self.sweep_unsettled(point, extremes, target, poll);
+        self.rows.write_gradient(&self.w, point);
+        // Restoring the sums lost more than the sweeps had gained.
+        if point.objective > objective {
+            self.penalty = self.most_penalty.min(PENALTY_RISE * self.penalty);
+        }
+        Continue(Round {
+            work: swept? + self.rows.sweep_cost,
+            is_stuck: self.idle_rounds >= MAX_IDLE_ROUNDS,
+        })
+    }
+
+    fn audit(&mut self, point: &mut Iterate, _: Option<f64>, _: Poll) -> ControlFlow<Stop> {
+        self.rows.audit(&mut self.w, point);
+        Continue(())
     }
 }
 
 /// Starts loading the first kilobyte of `data`. Rows are visited in an order that the processor
-/// cannot foresee.
+/// cannot predict.
 #[inline(always)]
 fn prefetch<T>(data: &[T]) {
     #[cfg(target_arch = "x86_64")]

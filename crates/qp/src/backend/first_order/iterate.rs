@@ -1,6 +1,6 @@
-//! The current point and its gradient, kept up to date on the variables that still matter.
+//! The current point and its gradient, kept up to date on the variables that are active.
 //!
-//! A variable that rests on a bound with a gradient pressing it there is *shrunk* away (Joachims
+//! A variable at a bound whose multiplier has the right sign is *shrunk* away (Joachims
 //! 1999): its entry of the gradient is no longer updated. *Reconstructing* it takes one product with
 //! the net change since then, which never costs more than the updates that were skipped.
 
@@ -11,7 +11,7 @@ use crate::backend::Stop;
 use crate::scalar::Scalar;
 
 /// Says whether a long computation may go on.
-pub(in crate::backend) type Poll<'a> = &'a mut dyn FnMut() -> ControlFlow<Stop>;
+pub(super) type Poll<'a> = &'a mut dyn FnMut() -> ControlFlow<Stop>;
 
 /// The entries of P between two polls: a small fraction of a second, even for a costly operator.
 const ENTRIES_PER_POLL: usize = 1 << 24;
@@ -20,11 +20,13 @@ const MIN_COLUMNS_PER_POLL: usize = 64;
 /// Variables are shrunk away only when at least this share can, so that there are few layers.
 const MIN_SHRUNK_SHARE: f64 = 0.1;
 
-pub(in crate::backend) struct Iterate<'a> {
+pub(super) struct Iterate<'a> {
     pub form: &'a StandardForm,
     pub u: Vec<f64>,
     /// Current on the variables that are active.
     pub gradient: Vec<f64>,
+    /// A bound on the error in each entry of the gradient, as of the last audit.
+    pub errors: Vec<f64>,
     pub objective: f64,
     /// Ascending.
     pub active: Vec<usize>,
@@ -44,7 +46,7 @@ struct Layer {
 
 /// The two ends of a group's KKT condition: it holds when `rising.0 ≥ falling.0`.
 #[derive(Clone, Copy)]
-pub(in crate::backend) struct Extremes {
+pub(super) struct Extremes {
     /// The least gradient of a variable that can rise, and that variable.
     pub rising: (f64, usize),
     /// The greatest gradient of a variable that can fall, and that variable.
@@ -63,7 +65,7 @@ impl Extremes {
     }
 }
 
-pub(in crate::backend) fn largest_violation(extremes: &[Extremes]) -> f64 {
+pub(super) fn largest_violation(extremes: &[Extremes]) -> f64 {
     extremes.iter().map(Extremes::violation).fold(0.0, f64::max)
 }
 
@@ -72,7 +74,17 @@ impl<'a> Iterate<'a> {
     pub fn origin(form: &'a StandardForm, roots: Vec<f64>) -> Self {
         let (u, gradient) = (vec![0.0; form.len()], form.linear.clone());
         let (active, layers) = ((0..form.len()).collect(), Vec::new());
-        Self { form, u, gradient, objective: 0.0, active, layers, roots, travel: 0.0 }
+        Self {
+            form,
+            errors: u.clone(),
+            u,
+            gradient,
+            objective: 0.0,
+            active,
+            layers,
+            roots,
+            travel: 0.0,
+        }
     }
 
     #[inline(always)]

@@ -1,5 +1,11 @@
 //! The subproblem's equations, factored so that any one change to the working set costs O(|F|²).
 //!
+//! They involve only the free variables F and the active rows W:
+//!
+//! ```text
+//! H dx + Aᵀdy = r,    A dx = s,    with H = P + diag(ε) on F, and A on W × F.
+//! ```
+//!
 //! As in Goldfarb and Idnani (1983), a square J and an upper triangular R satisfy
 //!
 //! ```text
@@ -12,7 +18,6 @@
 
 use std::ops::ControlFlow;
 
-use super::subproblem::KktFactor;
 use crate::backend::{Context, Stop};
 use crate::linalg::dense::{cholesky, invert_transposed, stride_for, view, view_mut};
 use crate::linalg::triangle::{backward, forward, remove_column};
@@ -56,6 +61,8 @@ pub(super) struct Updated<T> {
     /// A zero for each variable.
     spread: Vec<T>,
     lifted: Vec<T>,
+    /// Room for the Cholesky factor of H.
+    triangle: Vec<T>,
     /// The changes since it was built, each of which adds a little rounding error.
     age: usize,
 }
@@ -78,6 +85,21 @@ impl<T: Scalar> Updated<T> {
         make_room(&mut self.r, self.r_stride * self.r_stride);
     }
 
+    /// Makes room for any working set.
+    pub fn reserve(&mut self, problem: &Problem<T>) {
+        self.reset(problem, problem.num_variables());
+        make_room(&mut self.triangle, problem.hessian.as_matrix().map_or(0, |_| self.j.len()));
+    }
+
+    /// The [work](crate::cost) of one change of this working set.
+    pub fn change_cost(&self, problem: &Problem<T>) -> f64 {
+        super::change_cost(
+            self.free.len() as f64,
+            problem.lower.len() as f64,
+            problem.product_cost(),
+        )
+    }
+
     /// Whether rebuilding it would cost little beside the changes that it has been through.
     pub fn is_worn(&self, n: usize) -> bool {
         self.age >= 1000 + 20 * n
@@ -89,7 +111,6 @@ impl<T: Scalar> Updated<T> {
         context: &mut Context<T>,
         weight: &[T],
         free: impl Iterator<Item = usize> + Clone,
-        scratch: &mut Vec<T>,
     ) -> ControlFlow<Stop> {
         let Context { problem, settings, convexity, .. } = *context;
         let (n, f) = (problem.num_variables(), free.clone().count());
@@ -97,6 +118,7 @@ impl<T: Scalar> Updated<T> {
             self.free.extend(free.clone());
             let (par, stride) = (settings.parallelism((f as f64).powi(3) / 3.0), stride_for(f));
             let known = convexity.factor().filter(|_| f == n && weight.is_empty());
+            let scratch = &mut self.triangle;
             let triangle = known.or_else(|| {
                 make_room(scratch, stride * f);
                 for (c, &j) in self.free.iter().enumerate() {
@@ -329,19 +351,18 @@ impl<T: Scalar> Updated<T> {
             (*matrix, *stride) = (larger, wanted);
         }
     }
-}
 
-impl<T: Scalar> KktFactor<T> for Updated<T> {
-    fn free(&self) -> &[usize] {
+    pub fn free(&self) -> &[usize] {
         &self.free
     }
 
-    fn rows(&self) -> &[usize] {
+    pub fn rows(&self) -> &[usize] {
         &self.rows
     }
 
-    /// With dx = Ju and c = Jᵀr: Rᵀu₁ = s, u₂ = c₂ and R dy = c₁ − u₁.
-    fn solve(&mut self, r: &mut [T], s: &mut [T]) {
+    /// Overwrites r with dx and s with dy, in the order of `free` and `rows`. With dx = Ju and c = Jᵀr:
+    /// Rᵀu₁ = s, u₂ = c₂ and R dy = c₁ − u₁.
+    pub fn solve(&mut self, r: &mut [T], s: &mut [T]) {
         let u = &mut self.work[..r.len()];
         simd! {
             vector::panel_dots(&self.j, self.j_stride, r, u);

@@ -10,6 +10,7 @@ use std::ops::ControlFlow;
 use super::subproblem::Subproblem;
 use crate::api::Activity;
 use crate::backend::convexity::Shape;
+use crate::backend::scaling::write_natural_sizes;
 use crate::backend::{Context, Stop};
 use crate::linalg::{Sums, axpy, dot, largest, simd, zeroed};
 use crate::problem::hessian::Hessian;
@@ -35,7 +36,7 @@ fn reach<T: Scalar>() -> T {
     by_precision(1e5, 1e2)
 }
 
-/// Beyond this many times its likely size, x may be running off along a ray.
+/// Beyond this many times its likely size, x may be moving along a ray.
 fn far<T: Scalar>() -> T {
     by_precision(1e2, 1e1)
 }
@@ -53,19 +54,7 @@ impl<T: Scalar> Subproblem<T> {
         self.size.clear();
         self.size.reserve(n + m);
         if context.convexity.shape == Shape::Definite {
-            // P itself gives each variable a size, at less cost than equilibration.
-            problem.hessian.write_diagonal(&mut self.size);
-            self.size.iter_mut().for_each(|size| *size = size.recip());
-            for i in 0..m {
-                let squares = simd!(
-                    problem
-                        .a
-                        .row(i)
-                        .sum_with(&self.size[..n], |a, size, sum| (a * a).mul_add(size, sum))
-                );
-                self.size.push(if squares.is_normal() { squares } else { T::one() });
-            }
-            simd!(self.size.iter_mut().for_each(|size| *size = size.sqrt()));
+            write_natural_sizes(problem, &mut self.size);
         } else {
             let scaling = context.scaling.of(problem);
             let data = scaling.magnitudes(problem);
@@ -111,8 +100,10 @@ impl<T: Scalar> Subproblem<T> {
             problem.a.times(d, row_moves);
             context.point.x.copy_from_slice(d);
             context.offer_ray()?;
-            if extent.max(largest((0..n).map(|j| d[j] * self.inverse_size[j]))) > self.far {
-                context.seek_ray()?;
+            let is_far =
+                extent.max(largest((0..n).map(|j| d[j] * self.inverse_size[j]))) > self.far;
+            if is_far && context.record.may_be_unbounded {
+                return ControlFlow::Break(Stop::SuspectsUnbounded);
             }
         }
         self.centre.copy_from_slice(&self.value[..n]);

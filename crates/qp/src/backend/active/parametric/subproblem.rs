@@ -1,7 +1,8 @@
 //! The equality-constrained subproblem: a working set, and the minimiser subject to it.
 
+use super::updated::Updated;
 use crate::api::Activity;
-use crate::linalg::{Sums, axpy, dot, largest, largest_product, simd, zeroed};
+use crate::linalg::{Sums, axpy, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::negligible_margin;
@@ -9,19 +10,6 @@ use crate::verify::Point;
 
 /// Each repeat of a Newton step gains several digits, unless none will.
 const MAX_REPEATS: usize = 4;
-
-/// A factorisation of the subproblem's equations, which involve only the free variables F and the active
-/// rows W:
-///
-/// ```text
-/// H dx + Aᵀdy = r,    A dx = s,    with H = P + diag(ε) on F, and A on W × F.
-/// ```
-pub(super) trait KktFactor<T> {
-    fn free(&self) -> &[usize];
-    fn rows(&self) -> &[usize];
-    /// Overwrites r with dx and s with dy, in the order of `free` and `rows`.
-    fn solve(&mut self, r: &mut [T], s: &mut [T]);
-}
 
 #[derive(Default)]
 pub(super) struct Subproblem<T> {
@@ -31,12 +19,12 @@ pub(super) struct Subproblem<T> {
     pub value: Vec<T>,
     pub y: Vec<T>,
     pub w: Vec<T>,
-    /// Px + q + ε(x − centre) + Aᵀy, which is −z at a active variable and zero at a free one.
+    /// Px + q + ε(x − centre) + Aᵀy, which is −z at a variable on its bound and zero at a free one.
     pub gradient: Vec<T>,
     /// The proximal weights ε, and their centre. Both are empty if P is definite.
     pub weight: Vec<T>,
     pub centre: Vec<T>,
-    /// A proximal step longer than this, in scaled terms, may be running off along a ray.
+    /// A proximal step longer than this, in scaled terms, may be part of a ray.
     pub far: T,
     /// The scale of each constraint's value, and its reciprocal.
     pub size: Vec<T>,
@@ -115,7 +103,7 @@ impl<T: Scalar> Subproblem<T> {
 
     /// Moves to the minimiser by one Newton step. The step is driven by the current
     /// residuals, so it also removes the errors of earlier ones.
-    pub fn correct(&mut self, problem: &Problem<T>, factor: &mut impl KktFactor<T>) {
+    pub fn correct(&mut self, problem: &Problem<T>, factor: &mut Updated<T>) {
         let n = self.gradient.len();
         self.step[..n].iter_mut().zip(&self.gradient).for_each(|(step, &g)| *step = -g);
         for &i in factor.rows() {
@@ -132,7 +120,7 @@ impl<T: Scalar> Subproblem<T> {
 
     /// A factored P may be so ill-conditioned that the rounding errors of one step outweigh the
     /// gradient. The gradient is then computed from w, and the step repeated while that helps.
-    fn correct_fully(&mut self, problem: &Problem<T>, factor: &mut impl KktFactor<T>) {
+    fn correct_fully(&mut self, problem: &Problem<T>, factor: &mut Updated<T>) {
         self.correct(problem, factor);
         let mut previous = T::infinity();
         for _ in 0..if self.w.is_empty() { 0 } else { MAX_REPEATS } {
@@ -149,9 +137,9 @@ impl<T: Scalar> Subproblem<T> {
         }
     }
 
-    /// Like [`correct`](Self::correct), and starts afresh if x has come back from far away, where
-    /// the running gradient took on rounding errors that would now be large.
-    pub fn minimise(&mut self, problem: &Problem<T>, factor: &mut impl KktFactor<T>) {
+    /// Like [`correct`](Self::correct). If x has shrunk by a large factor, the running gradient holds
+    /// rounding errors from when it was large, and is computed afresh.
+    pub fn minimise(&mut self, problem: &Problem<T>, factor: &mut Updated<T>) {
         const FAR: f64 = 1e3;
         self.correct_fully(problem, factor);
         let extent = self.extent();
@@ -201,22 +189,13 @@ impl<T: Scalar> Subproblem<T> {
     }
 
     /// Solves the subproblem's equations for the right side of [`Context::refine`](crate::backend::Context::refine).
-    pub fn solve_lifted(
-        &mut self,
-        problem: &Problem<T>,
-        factor: &mut impl KktFactor<T>,
-        rhs: &mut [T],
-    ) {
+    pub fn solve_lifted(&mut self, problem: &Problem<T>, factor: &mut Updated<T>, rhs: &mut [T]) {
         let n = self.gradient.len();
         let (main, lifted) = rhs.split_at_mut(self.value.len());
-        if let Some(v) = problem.hessian.factor() {
-            (0..n).for_each(|j| main[j] += v.row(j).dot_with(lifted));
-        }
+        problem.hessian.factor().inspect(|v| Sums::Plain(&mut main[..n]).add_times(v, lifted));
         solve_in_order(factor, main, n, &mut self.packed);
         lifted.iter_mut().for_each(|r| *r = -*r);
-        if let Some(v) = problem.hessian.factor() {
-            v.add_transposed_times(&main[..n], lifted);
-        }
+        problem.hessian.lift(&main[..n], &mut Sums::Plain(lifted));
     }
 
     /// The objective at x, without the proximal term.
@@ -224,9 +203,8 @@ impl<T: Scalar> Subproblem<T> {
         let (x, rows) = self.value.split_at(self.gradient.len());
         let proximal: T =
             (0..self.weight.len()).map(|j| x[j] * self.weight[j] * (x[j] - self.centre[j])).sum();
-        let twice = dot(x, &self.gradient) - proximal - dot(&self.y, rows) + dot(x, &problem.q)
-            - dot(&self.w, problem.target());
-        T::of(0.5) * twice + problem.constant
+        problem.objective_from_gradient([x, &self.y, &self.w], &self.gradient, rows)
+            - T::of(0.5) * proximal
     }
 
     pub fn write_point(&self, point: &mut Point<T>) {
@@ -252,7 +230,7 @@ impl<T: Scalar> Subproblem<T> {
 
 /// Solves with (r, s) in the problem's order. Fixed variables and inactive rows come back as zeros.
 fn solve_in_order<T: Scalar>(
-    factor: &mut impl KktFactor<T>,
+    factor: &mut Updated<T>,
     vector: &mut [T],
     n: usize,
     packed: &mut [T],

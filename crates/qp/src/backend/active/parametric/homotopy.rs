@@ -15,7 +15,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::pricing::{Pricing, index_of, side_of, unlimited};
-use super::subproblem::{KktFactor, Subproblem};
+use super::subproblem::Subproblem;
 use super::updated::Updated;
 use crate::api::Activity;
 use crate::backend::{Context, Stop};
@@ -23,7 +23,7 @@ use crate::linalg::{largest, simd, vector};
 use crate::scalar::Scalar;
 use crate::tolerance::by_precision;
 
-/// Steps of no length in a row that count as sticking.
+/// This many steps of no length in a row are a stall.
 const STUCK: usize = 20;
 /// The working set is remembered this often, which finds any cycle that is no longer than that.
 const LONGEST_CYCLE: usize = 64;
@@ -32,13 +32,13 @@ const LEAST_PADDING: f64 = 1e-3;
 /// Padding is between these multiples of the worst violation.
 const PADDING: [f64; 2] = [1.05, 1.15];
 
-/// The least rates, relative to the fastest, at which a multiplier may make way in an exchange. The
+/// The least rates, relative to the fastest, at which a multiplier may fall to zero in an exchange. The
 /// second risks a nearly dependent working set, and is used only if there is no Farkas certificate.
 fn least_rates<T: Scalar>() -> [T; 2] {
     [by_precision(1e-9, 1e-4), by_precision(1e-12, 1e-5)]
 }
 
-pub(super) struct Parametric<'r, 'a, 'c, T> {
+pub(super) struct Homotopy<'r, 'a, 'c, T> {
     pub context: &'r mut Context<'a, 'c, T>,
     pub subproblem: &'r mut Subproblem<T>,
     pub factor: &'r mut Updated<T>,
@@ -46,27 +46,32 @@ pub(super) struct Parametric<'r, 'a, 'c, T> {
     /// The slacks at the current point of the path.
     pub current: &'r mut Vec<T>,
     /// Sides whose violation is rounding error that no change can remove.
-    pub excused: &'r mut Vec<usize>,
-    pub cap: usize,
+    pub ignored: &'r mut Vec<usize>,
     /// A hash of the sides that have been added or dropped an odd number of times (Zobrist 1970).
     pub hash: u64,
 }
 
-impl<T: Scalar> Parametric<'_, '_, '_, T> {
+impl<T: Scalar> Homotopy<'_, '_, '_, T> {
     /// Starts from a working set that is at its minimiser, and returns the number of changes made.
     pub fn follow(&mut self) -> ControlFlow<Stop, usize> {
         let problem = self.context.problem;
         let (mut changes, mut stuck, mut remembered) = (0, 0, (0, 0));
-        self.excused.clear();
+        self.ignored.clear();
         loop {
             self.pricing.price(problem, self.subproblem);
-            self.pricing.negative.retain(|index| !self.excused.contains(index));
+            self.pricing.negative.retain(|index| !self.ignored.contains(index));
             if self.pricing.negative.is_empty() {
                 return Continue(changes);
             }
-            self.context
-                .monitor
-                .tick(self.cap, || self.pricing.progress(problem, self.subproblem))?;
+            let (monitor, work) = (&mut *self.context.monitor, self.factor.change_cost(problem));
+            monitor.report(|| self.pricing.state(problem, self.subproblem));
+            // Each wrong slack takes a change, so a poor start shows before any is made.
+            monitor.expect(if changes == 0 {
+                work * self.pricing.negative.len() as f64
+            } else {
+                0.0
+            })?;
+            monitor.tick(work)?;
             if stuck >= STUCK {
                 self.pricing.tolerance *= T::of(10.0);
             }
@@ -87,7 +92,7 @@ impl<T: Scalar> Parametric<'_, '_, '_, T> {
                 self.exchange(k, side)?;
             }
             self.subproblem.minimise(problem, self.factor);
-            let state = (self.hash, self.excused.len());
+            let state = (self.hash, self.ignored.len());
             if state == remembered {
                 stuck = STUCK;
             } else if changes.is_multiple_of(LONGEST_CYCLE) {
@@ -160,7 +165,7 @@ impl<T: Scalar> Parametric<'_, '_, '_, T> {
     }
 
     /// Constraint `k` is a combination of active ones. Raising its multiplier and lowering
-    /// theirs to match leaves x where it is, and the first of theirs to vanish makes way for it.
+    /// theirs to match leaves x where it is, and the first of theirs to vanish is dropped.
     /// If none ever does, that change of multipliers is a proof of infeasibility.
     fn exchange(&mut self, k: usize, side: Activity) -> ControlFlow<Stop> {
         let (problem, n) = (self.context.problem, self.context.problem.num_variables());
@@ -205,7 +210,7 @@ impl<T: Scalar> Parametric<'_, '_, '_, T> {
         self.subproblem.step = change;
         match (verdict, leaving) {
             (Some(stop), _) => return Break(stop),
-            (None, None) => self.excused.push(index_of(k, side)),
+            (None, None) => self.ignored.push(index_of(k, side)),
             (None, Some((c, _))) => {
                 self.current[index_of(c, self.subproblem.activity[c])] = T::zero();
                 self.remove(c);

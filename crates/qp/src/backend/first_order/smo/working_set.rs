@@ -1,6 +1,6 @@
 //! Chooses the variables to optimise next.
 
-use super::iterate::{Extremes, Iterate, largest_violation};
+use crate::backend::first_order::iterate::{Extremes, Iterate, largest_violation};
 
 /// About `size` active variables, ordered by group and then by index.
 ///

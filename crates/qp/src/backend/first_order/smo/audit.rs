@@ -7,9 +7,12 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use super::iterate::{Iterate, Poll, add_product, changes, largest_violation};
-use super::standard::{Curvature, StandardForm};
 use crate::backend::Stop;
+use crate::backend::first_order::AIM;
+use crate::backend::first_order::iterate::{
+    Iterate, Poll, add_product, changes, largest_violation,
+};
+use crate::backend::first_order::standard::{Curvature, StandardForm};
 use crate::scalar::Scalar;
 
 /// An entry whose error bound is under this share of the tolerance is as good as exact.
@@ -25,8 +28,6 @@ const MAX_SCREENINGS: usize = 4;
 pub(super) struct Auditor<'a, T> {
     p: Curvature<'a, T>,
     checkpoint: Checkpoint,
-    /// An estimate of the error in each entry of the gradient, as of the last audit.
-    errors: Vec<f64>,
     screenings: usize,
 }
 
@@ -50,22 +51,11 @@ impl Checkpoint {
 
 impl<'a, T: Scalar> Auditor<'a, T> {
     pub fn new(p: Curvature<'a, T>) -> Self {
-        let (checkpoint, errors) = (Checkpoint::origin(p.form), vec![0.0; p.form.len()]);
-        Self { p, checkpoint, errors, screenings: 0 }
+        Self { p, checkpoint: Checkpoint::origin(p.form), screenings: 0 }
     }
 
-    pub fn errors(&self) -> &[f64] {
-        &self.errors
-    }
-
-    /// The gradient has moved since the last audit, and nothing bounds its error.
-    pub fn distrust(&mut self) {
-        self.errors.fill(f64::INFINITY);
-    }
-
-    /// Recomputes the whole gradient from the last checkpoint, and makes that the next. Returns the
-    /// size of its rounding error.
-    pub fn recompute(&mut self, point: &mut Iterate, poll: Poll) -> ControlFlow<Stop, f64> {
+    /// Recomputes the whole gradient from the last checkpoint, and makes that the next.
+    pub fn recompute(&mut self, point: &mut Iterate, poll: Poll) -> ControlFlow<Stop> {
         // After a long detour, the product from the origin is the more accurate.
         let (origin, last) = (Checkpoint::origin(point.form), &mut self.checkpoint);
         if last.travel + last.distance_to(point) > 2.0 * origin.distance_to(point) {
@@ -80,26 +70,26 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         point.accept_gradient();
 
         let rounding = rounding::<T>(point, last.travel);
-        self.errors.fill(rounding);
-        Continue(rounding)
+        point.errors.fill(rounding);
+        Continue(())
     }
 
-    /// Recomputes the entries that could matter to the verdict, with every variable active. Returns a
-    /// bound on the true violation, or `None` if it takes a full audit.
+    /// Recomputes the entries that could matter to the verdict, with every variable active. Returns
+    /// whether that shows the violation to be within `tolerance`, or beyond it.
     pub fn screen(
         &mut self,
         point: &mut Iterate,
         tolerance: f64,
         poll: Poll,
-    ) -> ControlFlow<Stop, Option<f64>> {
+    ) -> ControlFlow<Stop, bool> {
         let (form, extremes) = (point.form, point.extremes());
         for i in 0..form.variables {
             let error = self.p.operator.approximation_error(i) / form.coefficient(i).abs();
-            self.errors[i] += error * point.travel;
+            point.errors[i] += error * point.travel;
         }
         let cleared = |i: usize| {
             let (group, g) = (&extremes[form.group[i] as usize], point.gradient[i]);
-            let (ends, error) = ([group.rising.0, group.falling.0], self.errors[i]);
+            let (ends, error) = ([group.rising.0, group.falling.0], point.errors[i]);
             let pressed_down = g - error > ends[0].max(ends[1]) + tolerance;
             let pressed_up = g + error < ends[0].min(ends[1]) - tolerance;
             let at_bound =
@@ -111,7 +101,7 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         if self.screenings > MAX_SCREENINGS
             || suspects.len() as f64 > MAX_SUSPECT_SHARE * form.len() as f64
         {
-            return Continue(None);
+            return Continue(false);
         }
 
         let mut exact = Checkpoint::origin(form);
@@ -119,12 +109,11 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         add_product(self.p, &suspects, &support, &values, &mut exact.gradient, poll)?;
         let rounding = rounding::<T>(point, exact.distance_to(point));
         for &i in &suspects {
-            (point.gradient[i], self.errors[i]) = (exact.gradient[i], rounding);
+            (point.gradient[i], point.errors[i]) = (exact.gradient[i], rounding);
         }
         point.accept_gradient();
-        let bound = largest_violation(&point.widest_extremes(|i| self.errors[i]));
-        // The objective is NaN if any entry of the gradient is not finite.
-        Continue(point.objective.is_finite().then_some(bound))
+        let bound = largest_violation(&point.widest_extremes(|i| point.errors[i]));
+        Continue(bound <= tolerance || largest_violation(&point.extremes()) > AIM * tolerance)
     }
 }
 

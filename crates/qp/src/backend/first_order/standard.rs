@@ -2,7 +2,7 @@
 //! divided so that |aᵢ| ≤ 1, and a violation in u then bounds the dual residual in x.
 //!
 //! Variables that no equality holds form one more group, together with a *phantom* that has no
-//! cost, no curvature and no bounds. A step that trades with the phantom moves one variable alone,
+//! cost, no curvature and no bounds. A step that pairs it with a variable moves that one alone,
 //! so such variables need no code of their own.
 
 use std::ops::{ControlFlow, Range};
@@ -16,7 +16,7 @@ use crate::problem::hessian::Operator;
 use crate::scalar::Scalar;
 
 /// Minimise ½uᵀPu + `linear`ᵀu within bounds, while each group's sum keeps its total.
-pub(in crate::backend) struct StandardForm {
+pub(super) struct StandardForm {
     /// The number of the caller's variables. The phantom, if there is one, comes after them.
     pub variables: usize,
     /// Each aᵢ, unless they are all one.
@@ -175,7 +175,7 @@ impl StandardForm {
     }
 }
 
-/// qᵢ, less the share of a least-squares target: ½‖Vᵀx − d‖² has the linear term −Vd.
+/// qᵢ with the term of a least-squares target: ½‖Vᵀx − d‖² has the linear term −Vd.
 fn linear_cost<T: Scalar>(problem: &Problem<T>, i: usize) -> f64 {
     let pull = problem.hessian.factor().map_or(0.0, |factor| {
         factor.row(i).entries().map(|(k, v)| v.as_f64() * problem.target()[k].as_f64()).sum()
@@ -186,7 +186,7 @@ fn linear_cost<T: Scalar>(problem: &Problem<T>, i: usize) -> f64 {
 /// The Hessian in the variables u, with entries of type `S`. A list of variables that holds the
 /// phantom must end with it.
 #[derive(Clone, Copy)]
-pub(in crate::backend) struct Curvature<'a, S> {
+pub(super) struct Curvature<'a, S> {
     pub operator: &'a dyn Operator<S>,
     pub form: &'a StandardForm,
 }

@@ -1,4 +1,4 @@
-//! The dual active-set method of Goldfarb and Idnani (1983), for a small problem.
+//! The dual active-set method of Goldfarb and Idnani (1983).
 //!
 //! With P = LLᵀ and u = Lᵀx, the problem is to find the feasible point nearest to u₀ = −L⁻¹q, where
 //! a constraint with the normal a has the normal L⁻¹a. Let the active normals be the columns of QR.
@@ -7,51 +7,53 @@
 //! A violated constraint's normal splits as Qc + z, with z orthogonal to Q. Raising its multiplier
 //! by t while lowering λ by tR⁻¹c moves u by −tz, which keeps the active constraints at their limits.
 //! Either the violation vanishes, and the constraint is added, or first some λ does, and its
-//! constraint is dropped.
+//! constraint is dropped. If neither ever happens, that change of the multipliers proves infeasibility.
 //!
 //! A singular P is shifted a little to make it definite. That seldom changes the optimal working set,
 //! and refinement against the true P then removes the shift from x.
 //!
-//! Q has only as many columns as there are active constraints, and nothing is set up beyond L. That
-//! is what a solve of microseconds needs. Whatever is hard is left to the parametric method.
+//! Q has only as many columns as there are active constraints, and nothing is set up beyond L, which
+//! suits a solve of microseconds.
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::ControlFlow::{self, Continue};
 
-use crate::api::{Activity, Residuals};
-use crate::backend::convexity::Shape;
-use crate::backend::{Context, Stop};
+use crate::api::{Activity, KktForm, Residuals, Settings};
+use crate::backend::kkt::Systems;
+use crate::backend::{Context, Forecast, Method, Stop};
+use crate::cost;
+use crate::error::Error;
 use crate::linalg::dense::{cholesky, stride_for};
-use crate::linalg::matrix::Matrix;
 use crate::linalg::triangle::{backward, forward, remove_column};
 use crate::linalg::vector::{axpy, dot, panel_combine, panel_dots};
-use crate::linalg::{Budget, larger, largest, make_room, simd, zeroed};
+use crate::linalg::{self, Budget, Sums, larger, largest, make_room, simd, zeroed};
+use crate::method::Backend;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{by_precision, negligible_margin};
-use crate::verify::Point;
-use crate::verify::Precision;
+use crate::verify::{Point, Precision};
 
 /// A normal whose part outside Q has less than this share of its squared length is dependent.
 fn dependence<T: Scalar>() -> T {
     by_precision(1e-18, 1e-8)
 }
 
-/// The shift of a singular P, as a share of its diagonal. Near √ε, the error that it causes and the
-/// error that it lets rounding cause are equal.
+/// The shift of a singular P, as a share of its diagonal. Near √ε, the error of the shift and that of
+/// rounding are equal.
 fn shift<T: Scalar>() -> T {
     by_precision(1e-8, 1e-3)
 }
 
-/// Writes the Cholesky factor of a singular P plus its shift to `l`. Returns whether there is one.
-pub(super) fn factor_shifted<T: Scalar>(p: &Matrix<T>, q: &[T], l: &mut Vec<T>) -> bool {
-    let (n, stride) = (q.len(), stride_for(q.len()));
+/// Writes the Cholesky factor of P plus its shift to `l`. Returns whether there is one.
+fn factor_shifted<T: Scalar>(problem: &Problem<T>, l: &mut Vec<T>) -> bool {
+    let (n, stride) = (problem.q.len(), stride_for(problem.q.len()));
+    let Some(p) = problem.hessian.as_matrix() else { return false };
     make_room(l, n * stride);
     (0..n).for_each(|j| p.row(j).write_to(&mut l[j * stride..][..n]));
-    // A variable without curvature borrows its scale. A poor guess only costs this attempt.
+    // A variable without curvature takes the largest as its scale. A poor guess only costs time.
     let most = largest((0..n).map(|j| l[j * stride + j]));
-    let borrowed = if most > T::zero() { most } else { largest(q.iter().copied()) };
+    let usual = if most > T::zero() { most } else { largest(problem.q.iter().copied()) };
     for diagonal in l.iter_mut().step_by(stride + 1).take(n) {
-        *diagonal += shift::<T>() * if *diagonal > T::zero() { *diagonal } else { borrowed };
+        *diagonal += shift::<T>() * if *diagonal > T::zero() { *diagonal } else { usual };
     }
     cholesky(l, n, stride, Budget::sequential()).is_ok()
 }
@@ -61,11 +63,41 @@ const REPEAT_BELOW: f64 = 1e-2;
 /// Each change to Q adds a little rounding error, so it is rebuilt after this many.
 const MAX_AGE: usize = 1000;
 
+/// The work of splitting a normal while this many constraints are active.
+fn split_cost(n: f64, active: f64) -> f64 {
+    cost::CALL
+        + cost::dense_product(0.5 * n * n)
+        + 3.0 * cost::dense_product(n * active)
+        + 4.0 * cost::ELEMENT * n
+}
+
+/// The work of computing x and Ax, and of finding the worst violation.
+fn pricing_cost(n: f64, constraints: f64, row_product: f64) -> f64 {
+    cost::CALL + cost::dense_product(0.5 * n * n) + row_product + 2.0 * cost::ELEMENT * constraints
+}
+
+/// `has_factor` says whether the convexity check has left the factor of P.
+pub(crate) fn estimate(forecast: &Forecast, has_factor: bool) -> f64 {
+    let &Forecast { variables: n, constraints, row_product, changes, .. } = forecast;
+    let active = n - forecast.free + forecast.active_rows;
+    let factoring = if has_factor { 0.0 } else { cost::cholesky(n) };
+    let inherited =
+        if forecast.keeps_factor && forecast.is_warm { 0.0 } else { (active - changes).max(0.0) };
+    let at_a_change = if forecast.is_warm { active } else { active - 0.5 * changes }.max(0.0);
+    let change = split_cost(n, at_a_change) + pricing_cost(n, constraints, row_product);
+    // From a start, half of the changes are drops, each with a new minimiser as well.
+    let change = if forecast.is_warm { 1.5 * change } else { change };
+    factoring + inherited * split_cost(n, 0.5 * inherited) + forecast.single_steps() * change
+}
+
 #[derive(Default)]
-pub(super) struct GoldfarbIdnani<T> {
+pub(crate) struct Dual<T> {
+    /// The factor of the shifted P, if the convexity check has left none of P itself.
+    shifted: Vec<T>,
+    has_shifted: bool,
     active: Vec<(usize, Activity)>,
-    /// Q by columns, then R by rows.
-    factors: Vec<T>,
+    /// Q by columns and R by rows, as far as they have been used.
+    factors: [Vec<T>; 2],
     /// The vectors of [`Iterate`], end to end.
     vectors: Vec<T>,
     age: usize,
@@ -76,8 +108,8 @@ struct Iterate<'a, T> {
     l: &'a [T],
     stride: usize,
     active: &'a mut Vec<(usize, Activity)>,
-    q: &'a mut [T],
-    r: &'a mut [T],
+    q: &'a mut Vec<T>,
+    r: &'a mut Vec<T>,
     lambda: &'a mut [T],
     u: &'a mut [T],
     /// The two parts of the last normal that was split, and R⁻¹c.
@@ -91,34 +123,59 @@ struct Iterate<'a, T> {
     variance: &'a mut [T],
 }
 
-impl<T: Scalar> GoldfarbIdnani<T> {
-    /// Drops the working set, whose factors new matrices would make wrong.
-    pub fn forget(&mut self) {
-        self.active.clear();
-        self.age = 0;
-    }
-
-    pub fn reserve(&mut self, (n, m): (usize, usize)) {
-        self.active.reserve(n - self.active.len());
-        make_room(&mut self.factors, 2 * n * stride_for(n));
-        self.vectors.reserve((9 * n + 3 * m).saturating_sub(self.vectors.len()));
-    }
-
-    /// Ends the solve, or leaves its last point and working set in `context.point`. `l` is the factor
-    /// of P.
-    pub fn solve(&mut self, context: &mut Context<T>, l: &[T], cap: usize) -> ControlFlow<Stop> {
-        let (problem, (n, m)) = (context.problem, context.problem.shape());
+impl<T: Scalar> Method<T> for Dual<T> {
+    fn solve(&mut self, context: &mut Context<T>, _: &mut Systems<T>) -> Result<Stop, Error> {
+        let (problem, convexity) = (context.problem, context.convexity);
+        self.claim_memory(problem, context.settings)?;
+        context.monitor.describe(|attempt| attempt.form = Some(KktForm::Updated));
         if self.age > MAX_AGE || context.start.activity().is_none() {
-            self.forget();
+            self.active.clear();
+            self.age = 0;
         }
-        self.reserve((n, m));
+        let mut shifted = std::mem::take(&mut self.shifted);
+        if convexity.factor().is_none() && !self.has_shifted {
+            self.has_shifted = factor_shifted(problem, &mut shifted);
+        }
+        let l = convexity.factor().or(self.has_shifted.then_some(&shifted[..]));
+        let stop = l.and_then(|l| self.run(context, l).break_value());
+        self.shifted = shifted;
+        Ok(stop.unwrap_or(Stop::Finished))
+    }
+
+    fn note_new_matrices(&mut self) {
+        self.active.clear();
+        (self.age, self.has_shifted) = (0, false);
+    }
+
+    fn reserve(&mut self, problem: &Problem<T>, settings: &Settings) {
+        if self.claim_memory(problem, settings).is_ok() {
+            make_room(&mut self.shifted, self.factors[0].capacity());
+        }
+    }
+}
+
+impl<T: Scalar> Dual<T> {
+    fn claim_memory(&mut self, problem: &Problem<T>, settings: &Settings) -> Result<(), Error> {
+        let (n, m) = problem.shape();
+        if self.factors[0].capacity() < n * stride_for(n) {
+            settings.claim_memory::<T>(Backend::ActiveSet, 3.0 * (n as f64).powi(2))?;
+            self.factors.iter_mut().for_each(|factor| factor.reserve_exact(n * stride_for(n)));
+            self.active.reserve(n);
+            self.vectors.reserve(9 * n + 3 * m);
+        }
+        Ok(())
+    }
+
+    /// `l` is the factor of P.
+    fn run(&mut self, context: &mut Context<T>, l: &[T]) -> ControlFlow<Stop> {
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
         zeroed(&mut self.vectors, 9 * n + 3 * m);
         let mut rest = &mut self.vectors[..];
         let [lambda, u, c, z, rates, variance, value, inverse_size, step] =
             [n, n, n, n, n, n, n + m, n + m, n + m]
                 .map(|len| rest.split_off_mut(..len).unwrap_or_default());
         let (stride, active) = (stride_for(n), &mut self.active);
-        let (q, r) = self.factors.split_at_mut(n * stride);
+        let [q, r] = &mut self.factors;
         let mut iterate = Iterate {
             problem,
             l,
@@ -137,17 +194,16 @@ impl<T: Scalar> GoldfarbIdnani<T> {
         };
 
         let before = context.monitor.iterations;
-        let solved = simd!(iterate.run(context, cap));
+        let solved = simd!(iterate.run(context));
         self.age += 1 + context.monitor.iterations - before;
-        iterate.write_point(context.point);
-        if let Break(stop) = solved {
-            context.offer(Precision::Working)?;
-            return Break(stop);
+        if context.has_verdict() {
+            return Continue(());
         }
-        if solved == Continue(true) {
-            if context.convexity.shape == Shape::Definite {
-                context.offer(Precision::Working)?;
-            }
+        iterate.write_point(context.point);
+        if solved != Continue(true) || !self.has_shifted {
+            context.offer(Precision::Working)?;
+        }
+        if solved? {
             context.refine(Precision::Working, step, |_, rhs| simd!(iterate.solve_in_order(rhs)));
             context.offer(Precision::Working)?;
         }
@@ -158,7 +214,9 @@ impl<T: Scalar> GoldfarbIdnani<T> {
 impl<T: Scalar> Iterate<'_, T> {
     /// Returns whether it reached a point that violates nothing.
     #[inline(always)]
-    fn run(&mut self, context: &mut Context<T>, cap: usize) -> ControlFlow<Stop, bool> {
+    fn run(&mut self, context: &mut Context<T>) -> ControlFlow<Stop, bool> {
+        let (n, count) = (self.u.len() as f64, self.value.len() as f64);
+        let pricing = pricing_cost(n, count, self.problem.a.product_cost());
         self.start(context);
         // Rounding alone could make it cycle.
         for _ in 0..20 + 4 * self.u.len() {
@@ -166,13 +224,15 @@ impl<T: Scalar> Iterate<'_, T> {
                 return Continue(true);
             };
             let (sign, mut multiplier) = (side.sign::<T>(), T::zero());
+            let is_shifted = context.convexity.factor().is_none();
+            context.monitor.report(|| self.state(violation, is_shifted));
             loop {
-                context.monitor.tick(cap, || self.progress(violation))?;
+                context.monitor.tick(pricing + split_cost(n, self.active.len() as f64))?;
                 let length = self.split(k);
                 let (leaving, room) = self.first_to_vanish(sign);
                 let step = room.min(violation / length);
                 if !step.is_finite() {
-                    return Continue(false);
+                    return self.offer_conflict(context, k, sign).map_continue(|()| false);
                 }
                 let w = self.active.len();
                 axpy(-sign * step, self.z, self.u);
@@ -183,6 +243,10 @@ impl<T: Scalar> Iterate<'_, T> {
                     break;
                 }
                 self.remove(leaving);
+                context.monitor.report(|| {
+                    simd!(self.write_x());
+                    self.state(violation, is_shifted)
+                });
             }
         }
         Continue(false)
@@ -266,9 +330,8 @@ impl<T: Scalar> Iterate<'_, T> {
     #[inline(always)]
     fn most_violated(&mut self) -> Option<(usize, Activity, T)> {
         let (problem, n, count) = (self.problem, self.u.len(), self.value.len());
+        self.write_x();
         let (x, rows) = self.value.split_at_mut(n);
-        x.copy_from_slice(self.u);
-        backward(self.l, self.stride, x);
         problem.a.write_product(x, rows);
         let extent = largest(x.iter().zip(&*self.inverse_size).map(|(&x, &inverse)| x * inverse));
         self.active.iter().for_each(|&(k, side)| self.value[k] = problem.limit(k, side));
@@ -349,7 +412,9 @@ impl<T: Scalar> Iterate<'_, T> {
     #[inline(always)]
     fn add(&mut self, k: usize, side: Activity, length: T, multiplier: T) {
         let (stride, w, root) = (self.stride, self.active.len(), length.sqrt());
-        let scale = root.recip();
+        let (scale, used) = (root.recip(), self.q.len().max((w + 1) * stride));
+        self.q.resize(used, T::zero());
+        self.r.resize(used, T::zero());
         self.q[w * stride..].iter_mut().zip(&*self.z).for_each(|(q, &z)| *q = z * scale);
         (0..w).for_each(|row| self.r[row * stride + w] = self.c[row]);
         (self.r[w * stride + w], self.lambda[w]) = (root, multiplier);
@@ -363,11 +428,37 @@ impl<T: Scalar> Iterate<'_, T> {
         self.active.remove(place);
     }
 
-    /// The objective at the last x, and the violation that is being removed.
-    fn progress(&self, violation: T) -> (f64, Residuals) {
-        let objective = T::of(0.5) * dot(self.u, self.u) + dot(&self.problem.q, self.value);
-        let residuals = Residuals { primal: violation.as_f64(), ..Residuals::default() };
-        ((objective + self.problem.constant).as_f64(), residuals)
+    /// Offers the change of multipliers for constraint `k`, which has just been split.
+    fn offer_conflict(&self, context: &mut Context<T>, k: usize, sign: T) -> ControlFlow<Stop> {
+        *context.point.multiplier(k) = sign;
+        for (&(k, _), &rate) in self.active.iter().zip(&*self.rates) {
+            *context.point.multiplier(k) = -sign * rate;
+        }
+        let stop = context.offer_farkas();
+        context.point.reset(self.problem);
+        stop
+    }
+
+    /// x = L⁻ᵀu.
+    #[inline(always)]
+    fn write_x(&mut self) {
+        let x = &mut self.value[..self.u.len()];
+        x.copy_from_slice(self.u);
+        backward(self.l, self.stride, x);
+    }
+
+    /// The objective at x, and the violation that is being removed. With no shift, xᵀPx = ‖u‖².
+    fn state(&mut self, violation: T, is_shifted: bool) -> (f64, Residuals) {
+        let (problem, x) = (self.problem, &self.value[..self.u.len()]);
+        let quadratic = if is_shifted {
+            self.z.fill(T::zero());
+            problem.hessian.apply(x, &[], &mut Sums::Plain(self.z));
+            linalg::dot(x, self.z)
+        } else {
+            linalg::dot(self.u, self.u)
+        };
+        let objective = T::of(0.5) * quadratic + linalg::dot(&problem.q, x) + problem.constant;
+        (objective.as_f64(), Residuals { primal: violation.as_f64(), ..Residuals::default() })
     }
 
     fn write_point(&self, point: &mut Point<T>) {

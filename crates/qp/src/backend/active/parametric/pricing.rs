@@ -46,8 +46,8 @@ impl<T: Scalar> Pricing<T> {
         self.slope = largest(problem.q.iter().zip(&subproblem.size).map(|(&q, &size)| q * size));
     }
 
-    /// Excuses less, after an answer that fell short. Even less than rounding can matter, if the
-    /// largest multipliers are all costs that their own bounds take up.
+    /// Lowers the tolerance, after an answer that fell short. It may go below ε, since the largest
+    /// multiplier may be that of a bound, which adds no rounding error to the others.
     pub fn tighten(&mut self) {
         self.tolerance = if self.tolerance > T::epsilon() {
             self.tolerance * T::of(0.1)
@@ -56,8 +56,8 @@ impl<T: Scalar> Pricing<T> {
         };
     }
 
-    /// Computes the slacks, and returns how many are wrong.
-    pub fn price(&mut self, problem: &Problem<T>, subproblem: &Subproblem<T>) -> usize {
+    /// Computes the slacks, and lists those that are negative.
+    pub fn price(&mut self, problem: &Problem<T>, subproblem: &Subproblem<T>) {
         let count = subproblem.value.len();
         let target = &mut self.target.as_chunks_mut::<2>().0[..count];
         let (lower, upper) = (&problem.lower[..count], &problem.upper[..count]);
@@ -84,7 +84,7 @@ impl<T: Scalar> Pricing<T> {
             }
             .map(capped);
         }
-        // At the apex of a cone x is all rounding errors, and gives no scale for them.
+        // If the minimiser is zero, x holds only rounding errors, so the data must give the scale.
         let extent = subproblem.extent().max(T::epsilon().sqrt() * subproblem.far);
         let (primal, dual) = (self.tolerance * extent, self.tolerance * largest_multiplier);
         self.negative.clear();
@@ -97,18 +97,12 @@ impl<T: Scalar> Pricing<T> {
                 self.negative.push(index);
             }
         }
-        self.negative.len()
-    }
-
-    /// The constraint, side and slack of each that is wrong.
-    pub fn wrong(&self) -> impl Iterator<Item = (usize, Activity, T)> {
-        self.negative.iter().map(|&index| (index / 2, side_of(index).1, self.target[index]))
     }
 
     /// The objective, the worst violation and the worst multiplier of the wrong sign.
-    pub fn progress(&self, problem: &Problem<T>, subproblem: &Subproblem<T>) -> (f64, Residuals) {
+    pub fn state(&self, problem: &Problem<T>, subproblem: &Subproblem<T>) -> (f64, Residuals) {
         let mut found = Residuals::<T>::default();
-        for (k, _, slack) in self.wrong() {
+        for (k, slack) in self.negative.iter().map(|&index| (index / 2, self.target[index])) {
             match subproblem.activity[k] {
                 Activity::Inactive => found.primal = found.primal.max(-slack * subproblem.size[k]),
                 _ => found.dual = found.dual.max(-slack / subproblem.size[k]),

@@ -1,19 +1,18 @@
-//! What the active set does when its rounds stop making progress.
+//! Measures the progress of the proximal rounds, and answers a lack of it.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::ActiveSet;
+use super::Parametric;
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
 use crate::scalar::Scalar;
 use crate::verify::{Check, Precision};
 
-/// Rounds in a row that may bring no progress. After half of them the factor is rebuilt.
+/// Rounds in a row that may bring no progress.
 const MAX_IDLE_ROUNDS: usize = 8;
 /// The same, once the tolerance is met and only the last digits are at stake.
 const MAX_IDLE_ROUNDS_AT_OPTIMUM: usize = 2;
-/// For each variable, the rounds that may change the working set and bring no other progress. The
-/// covariances of the suite's `scenarios` need them.
+/// For each variable, the rounds that may change the working set and bring no other progress.
 const LEVEL_ROUNDS: usize = 3;
 /// This many reductions take the proximal weight to its floor.
 const MAX_REDUCTIONS: usize = 3;
@@ -25,18 +24,20 @@ pub(super) struct History<T> {
     best: Option<(T, T)>,
     idle: usize,
     level_changes: usize,
-    rebuilt: bool,
     reductions: usize,
 }
 
 impl<T: Scalar> History<T> {
+    pub fn is_new(&self) -> bool {
+        self.best.is_none()
+    }
+
     pub fn is_idling(&self) -> bool {
         self.idle > 1
     }
 
-    /// Down a slope too gentle to show in the objective, each round reaches one more limit. So a
-    /// round that `changed` the working set is not idle, up to [`LEVEL_ROUNDS`], if the point is
-    /// feasible and such a slope is left.
+    /// A round makes progress if it lowers the error or the objective. A slope may be too small to show
+    /// in the objective, so a feasible change of the working set counts too, up to [`LEVEL_ROUNDS`].
     pub fn record(&mut self, check: &Check<T>, changed: bool, variables: usize) {
         let (error, lowest) = self.best.unwrap_or((T::infinity(), T::infinity()));
         let descended = lowest - check.objective > T::epsilon().sqrt() * check.objective.abs();
@@ -52,15 +53,11 @@ impl<T: Scalar> History<T> {
     }
 }
 
-impl<T: Scalar> ActiveSet<T> {
+impl<T: Scalar> Parametric<T> {
     /// Offers the minimiser. If the proximal weight had to be reduced, P is so ill-conditioned that a
     /// small residual says little about x, and only compensated refinement finds its digits.
-    pub(super) fn offer(
-        &mut self,
-        context: &mut Context<T>,
-        history: &History<T>,
-    ) -> ControlFlow<Stop, Check<T>> {
-        if history.reductions > 0 && !context.has_user_tolerance() {
+    pub(super) fn offer(&mut self, context: &mut Context<T>) -> ControlFlow<Stop, Check<T>> {
+        if self.history.reductions > 0 && !context.has_user_tolerance() {
             self.offer_refined(context)?;
         }
         self.subproblem.write_point(context.point);
@@ -77,43 +74,30 @@ impl<T: Scalar> ActiveSet<T> {
         context.offer(Precision::Compensated)
     }
 
-    /// After idle rounds: refines, then rebuilds the factor, then stops.
-    pub(super) fn recover(
+    /// After an idle round it refines the minimiser and prices more strictly. After many, it stops.
+    pub(super) fn answer_idle_rounds(
         &mut self,
         context: &mut Context<T>,
-        history: &mut History<T>,
         check: &Check<T>,
     ) -> ControlFlow<Stop> {
-        if history.idle == 0 {
+        if self.history.idle == 0 {
             return Continue(());
         }
         self.offer_refined(context)?;
-        if context.has_verdict() && history.idle >= MAX_IDLE_ROUNDS_AT_OPTIMUM {
-            return Break(Stop::Finished);
-        }
         if context.has_verdict() || check.excess.primal.max(check.excess.dual) > T::one() {
             self.pricing.tighten();
         }
-        if history.idle == MAX_IDLE_ROUNDS / 2 && !std::mem::replace(&mut history.rebuilt, true) {
-            self.build(context)?;
-        }
-        if history.idle == MAX_IDLE_ROUNDS {
-            return Break(Stop::Finished);
-        }
-        Continue(())
+        let most = if context.has_verdict() { MAX_IDLE_ROUNDS_AT_OPTIMUM } else { MAX_IDLE_ROUNDS };
+        if self.history.idle >= most { Break(Stop::Finished) } else { Continue(()) }
     }
 
     /// Answers slow convergence, unless the weight is what keeps the subproblem convex.
-    pub(super) fn reduce_proximal_weight(
-        &mut self,
-        context: &mut Context<T>,
-        history: &mut History<T>,
-    ) -> ControlFlow<Stop> {
+    pub(super) fn reduce_proximal_weight(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
         let convex = !matches!(context.convexity.shape, Shape::NotConvex { .. });
-        if convex && history.reductions < MAX_REDUCTIONS {
+        if convex && self.history.reductions < MAX_REDUCTIONS {
             self.subproblem.reduce_weight(context);
             self.build(context)?;
-            (history.reductions, history.idle) = (history.reductions + 1, 0);
+            (self.history.reductions, self.history.idle) = (self.history.reductions + 1, 0);
         }
         Continue(())
     }

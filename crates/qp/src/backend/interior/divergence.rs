@@ -1,0 +1,70 @@
+//! Certificates from the interior point's steps.
+//!
+//! If the problem is infeasible, the proximal method's steps in y tend to a Farkas certificate, and if it
+//! is unbounded, its steps in x tend to a ray (Banjac and Lygeros 2021).
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::InteriorPoint;
+use super::convergence::Signs;
+use crate::backend::kkt::Kkt;
+use crate::backend::{Context, Stop};
+use crate::scalar::Scalar;
+
+impl<T: Scalar> InteriorPoint<T> {
+    /// Offers the last step. If that is no certificate and the method is stuck, it reports its suspicion.
+    pub(super) fn answer_divergence(
+        &mut self,
+        context: &mut Context<T>,
+        kkt: &mut Kkt<T>,
+        signs: &Signs,
+    ) -> ControlFlow<Stop> {
+        if signs.multipliers_diverge {
+            self.offer_farkas(context, kkt)?;
+        }
+        if signs.variables_diverge {
+            self.offer_ray(context)?;
+        }
+        if signs.stuck && signs.multipliers_diverge && context.record.may_be_infeasible {
+            return Break(Stop::SuspectsInfeasible);
+        }
+        if signs.stuck && signs.variables_diverge && context.record.may_be_unbounded {
+            return Break(Stop::SuspectsUnbounded);
+        }
+        Continue(())
+    }
+
+    pub(super) fn offer_farkas(
+        &mut self,
+        context: &mut Context<T>,
+        kkt: &mut Kkt<T>,
+    ) -> ControlFlow<Stop> {
+        if context.has_verdict() {
+            return Continue(());
+        }
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
+        context.point.y.copy_from_slice(&self.stepper.direction.solution[n..n + m]);
+        context.offer_farkas()?;
+
+        // One solve projects the guess towards Aᵀy + z = 0. With the last factorisation's weights it
+        // changes only the nearly active rows. A variable at a bound is left out, since its z is free.
+        let (correction, weights) = (self.stepper.scratch(), &kkt.weights);
+        correction.fill(T::zero());
+        problem.a.add_transposed_times(&context.point.y, &mut correction[..n]);
+        (0..n)
+            .filter(|&j| weights.diagonal[j] > weights.scale[j])
+            .for_each(|j| correction[j] = T::zero());
+        kkt.solve(context.caller(), correction);
+        context.point.y.iter_mut().zip(&correction[n..]).for_each(|(y, &dy)| *y -= dy);
+        context.offer_farkas()
+    }
+
+    pub(super) fn offer_ray(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
+        if context.has_verdict() {
+            return Continue(());
+        }
+        let n = context.problem.num_variables();
+        context.point.x.copy_from_slice(&self.stepper.direction.solution[..n]);
+        context.offer_ray()
+    }
+}

@@ -1,0 +1,224 @@
+//! Makes the attempts that the [policy](super::policy) asks for, and answers the way that each ends.
+
+use std::ops::ControlFlow::{self, Continue};
+use std::time::Duration;
+
+use super::drift::{self, Drift};
+use super::policy::{self, Candidate, Plan, Turn};
+use super::{Driver, Role, auxiliary, correction, solve_part};
+use crate::api::{Arithmetic, Attempt, Criterion, Ending, Settings, Solution, Status};
+use crate::backend::convexity::Convexity;
+use crate::backend::monitor::Monitor;
+use crate::backend::start::{Origin, Start};
+use crate::backend::{Context, Inputs, Stop};
+use crate::error::Error;
+use crate::problem::Problem;
+use crate::scalar::Scalar;
+use crate::verify::Precision;
+
+/// What stays the same through one solve.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a, T> {
+    pub problem: &'a Problem<T>,
+    pub settings: &'a Settings,
+    pub criterion: Criterion,
+}
+
+impl<T: Scalar> Driver<T> {
+    /// The context in which the driver itself offers points.
+    pub(super) fn context<'a, 'c>(
+        &'a mut self,
+        task: Task<'a, T>,
+        monitor: &'a mut Monitor<'c>,
+    ) -> Context<'a, 'c, T> {
+        self.workspace.context(task.inputs(&self.convexity, &self.start, self.role), monitor)
+    }
+
+    /// Follows `plan` until there is a verdict or no candidate is left. It fails only if every one
+    /// refused the problem. If an operator was stored, that problem's solution is left in `stored`.
+    pub(super) fn follow(
+        &mut self,
+        mut plan: Plan,
+        task: Task<T>,
+        monitor: &mut Monitor,
+        stored: &mut Option<Solution<T>>,
+    ) -> Result<Stop, Error> {
+        let (ceiling, first_work) = (monitor.ceiling, monitor.work);
+        let allow = |monitor: &mut Monitor| {
+            monitor.ceiling =
+                ceiling.min(monitor.work + policy::allowance(monitor.work - first_work));
+        };
+        let _ = self.context(task, monitor).offer_crossed_limits();
+        // The last attempt's outcome, and its candidate if no recovery has followed it.
+        let (mut outcome, mut unrecovered) = (None, None);
+        while !self.workspace.record.has_verdict() && monitor.poll().is_continue() {
+            let Some(turn) =
+                plan.next(task.problem, &mut self.systems, monitor.ceiling - monitor.work)
+            else {
+                break;
+            };
+            let (candidate, best) = (turn.candidate, self.workspace.record.best());
+            let is_handed = turn.is_cold || best.is_some();
+            match best.filter(|_| !turn.is_cold) {
+                Some((best, _)) => self.handed.set_iterate(best),
+                None => self.handed.clear(),
+            }
+            let start = if is_handed { &self.handed } else { &self.start };
+            let was_cold = start.origin == Origin::Cold;
+            let stop = if candidate == Candidate::Stored {
+                let found = self.solve_stored(task, start.clone(), monitor);
+                found.map(|found| *stored = Some(found)).map(|()| Stop::Finished)
+            } else {
+                self.attempt(turn, task, is_handed, monitor)
+            };
+            if stored.as_ref().is_some_and(|found| found.status != Status::Inaccurate) {
+                break;
+            }
+            plan.note(turn, stop.as_ref().ok().copied(), was_cold);
+            let Ok(stop) = stop else {
+                outcome.get_or_insert(stop);
+                continue;
+            };
+            (outcome, unrecovered) = (Some(Ok(stop)), Some(candidate).filter(|_| stored.is_none()));
+            let (role, mut context) = (self.role, self.context(task, monitor));
+            let _ = match stop {
+                Stop::SuspectsInfeasible => auxiliary::seek_farkas(&mut context),
+                Stop::SuspectsUnbounded => auxiliary::seek_ray(&mut context),
+                _ => Continue(()),
+            };
+            let _ = auxiliary::conclude_from_ray(&mut context, role);
+            if candidate.is_complete() && !stop.can_resume() {
+                allow(monitor);
+                self.recover(unrecovered.take(), task, monitor);
+                allow(monitor);
+            }
+        }
+        allow(monitor);
+        self.recover(unrecovered, task, monitor);
+        monitor.ceiling = ceiling;
+        outcome.filter(|_| stored.is_none()).unwrap_or(Ok(Stop::Finished))
+    }
+
+    /// Runs one method, from the start that it `is_handed` or else from the caller's.
+    fn attempt(
+        &mut self,
+        turn: Turn,
+        task: Task<T>,
+        is_handed: bool,
+        monitor: &mut Monitor,
+    ) -> Result<Stop, Error> {
+        let Turn { candidate, budget, resumes, .. } = turn;
+        let attempt = Attempt {
+            purpose: monitor.purpose,
+            backend: candidate.backend(task.settings.backend),
+            algorithm: candidate.algorithm(),
+            form: None,
+            precision: if size_of::<T>() == size_of::<f64>() {
+                Arithmetic::Double
+            } else {
+                Arithmetic::Single
+            },
+            iterations: 0,
+            time: Duration::ZERO,
+            ending: Ending::Stopped,
+        };
+        monitor.begin(attempt, budget);
+        let ran_last = self.last.replace(candidate) == Some(candidate);
+        let inputs = task.inputs(
+            &self.convexity,
+            if is_handed { &self.handed } else { &self.start },
+            self.role,
+        );
+        let context = &mut self.workspace.context(Inputs { resumes, ran_last, ..inputs }, monitor);
+        context.point.reset(task.problem);
+        let method = self.methods[candidate as usize].get_or_insert_with(|| candidate.method());
+        let stop = method.solve(context, &mut self.systems);
+        let ending = match &stop {
+            Ok(_) if context.has_verdict() => Ending::Solved,
+            Ok(stop) => context.monitor.stopped().unwrap_or(*stop).ending(),
+            Err(_) => Ending::Refused,
+        };
+        monitor.end(ending);
+        stop
+    }
+
+    /// Solves the problem with its operator stored.
+    fn solve_stored(
+        &self,
+        task: Task<T>,
+        start: Start<T>,
+        monitor: &mut Monitor,
+    ) -> Result<Solution<T>, Error> {
+        let Task { problem, settings, .. } = task;
+        let width = problem.hessian.as_operator().factor().map(|factor| factor.width);
+        if width.is_none() {
+            settings.claim_memory::<T>(
+                settings.backend,
+                2.0 * (problem.num_variables() as f64).powi(2),
+            )?;
+        }
+        let (hessian, columns) = problem.hessian.in_storage()?;
+        let restated = Problem { hessian, ..problem.clone() };
+        let mut driver = Driver { start, ..Driver::in_role(Role { repeated: false, ..self.role }) };
+        let settings = settings.clone().assume_convex(true);
+        let mut found = driver.solve_derived(&restated, &settings, monitor.purpose, monitor)?;
+        let w = std::mem::replace(&mut found.w, vec![T::zero(); width.unwrap_or(0)]);
+        columns.iter().zip(w).for_each(|(&column, w)| found.w[column] = w);
+        Ok(found)
+    }
+
+    fn recover(&mut self, after: Option<Candidate>, task: Task<T>, monitor: &mut Monitor) {
+        let Some(candidate) = after.filter(|_| monitor.stopped().is_none()) else { return };
+        // A correction would cost a first-order method as much as its solve, and gain it no digits.
+        let role =
+            Role { corrects: self.role.corrects && !candidate.is_first_order(), ..self.role };
+        let context = &mut self.context(task, monitor);
+        let _ = recover(context, role);
+        let _ = auxiliary::conclude_from_ray(context, role);
+    }
+}
+
+impl<'a, T: Scalar> Task<'a, T> {
+    fn inputs(self, convexity: &'a Convexity<T>, start: &'a Start<T>, role: Role) -> Inputs<'a, T> {
+        let Self { problem, settings, criterion } = self;
+        Inputs {
+            problem,
+            settings,
+            criterion,
+            convexity,
+            start,
+            resumes: false,
+            ran_last: false,
+            has_correction: role.corrects,
+            solve_part,
+        }
+    }
+}
+
+/// Follows a method that has stopped. If its point has drifted, a nearer one replaces it. If it lacks
+/// digits, a correction supplies them. If there is no optimum, an auxiliary problem proves so.
+fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
+    // A correction can drift too, so its result has the same check.
+    for is_first in [true, false].into_iter().filter(|_| role.corrects) {
+        let drifted = if role.poses_auxiliaries { drift::undo(context)? } else { Drift::None };
+        if context.has_verdict() || (!is_first && matches!(drifted, Drift::None)) {
+            break;
+        }
+        if let stop @ ControlFlow::Break(Stop::Ray) = correction::correct(context, role) {
+            return stop;
+        }
+        if let (Drift::Usable(point), false) = (drifted, context.has_verdict()) {
+            context.point.copy_from(&point);
+            return context.offer(Precision::Compensated).map_continue(drop);
+        }
+    }
+    if role.poses_auxiliaries && drift::could_hide_conflict(context) {
+        context.record.may_be_infeasible = true;
+        auxiliary::seek_farkas(context)?;
+    }
+    if !context.has_verdict() {
+        auxiliary::seek_farkas(context)?;
+        auxiliary::seek_ray(context)?;
+    }
+    Continue(())
+}
