@@ -202,6 +202,17 @@ impl Features {
         self.values.len()
     }
 
+    /// The rows less `centre`, which must be zero in any column that some row leaves out.
+    pub(crate) fn moved_by(mut self, centre: &[f64]) -> Self {
+        for (place, value) in Arc::make_mut(&mut self.values).iter_mut().enumerate() {
+            *value -= centre[self
+                .pattern
+                .as_ref()
+                .map_or(place % self.columns, |pattern| pattern.indices[place] as usize)];
+        }
+        self
+    }
+
     pub(crate) fn negated(mut self) -> Self {
         Arc::make_mut(&mut self.values).iter_mut().for_each(|value| *value = -*value);
         self

@@ -183,14 +183,15 @@ impl Worker<'_> {
 
     /// The callback for a solve.
     pub fn report(&self, solve: &qp::Progress) -> ControlFlow<()> {
-        // Violations fall roughly geometrically, from about one to the tolerance.
-        let violation = solve.residuals.dual;
-        let part = (violation.ln() / self.run.trainer.tolerance.min(0.5).ln()).clamp(0.0, 0.99);
-        let mut state = self.run.state();
-        let Progress { solved, total, fraction, .. } = state.progress;
-        state.progress.fraction = fraction.max((solved as f64 + part) / total as f64).min(1.0);
-        state.progress.violation = violation;
-        drop(state);
+        if !solve.is_repeat && solve.purpose == qp::Purpose::Solve {
+            // Violations fall roughly geometrically, from about one to the tolerance.
+            let violation = solve.residuals.dual;
+            let part = (violation.ln() / self.run.trainer.tolerance.min(0.5).ln()).clamp(0.0, 0.99);
+            let mut state = self.run.state();
+            let Progress { solved, total, fraction, .. } = state.progress;
+            state.progress.fraction = fraction.max((solved as f64 + part) / total as f64).min(1.0);
+            state.progress.violation = violation;
+        }
         self.run.stop().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
     }
 

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use qp::{Hessian, Matrix, Operator};
+use qp::{Hessian, Operator, Solution};
 use rayon::prelude::*;
 
-use super::policy::{FactorShape, MAX_MONOMIALS};
 use super::statement::Dual;
 use crate::data::{Columns, Features, Row};
 use crate::error::Error;
+use crate::kernel::bulk::Gram;
 use crate::kernel::{Kernel, monomials};
 
+/// A polynomial kernel is stated through its monomials if there are at most this many.
+const MAX_MONOMIALS: usize = 128;
 /// The rows to give one task.
 const ROWS_PER_TASK: usize = 1024;
 
@@ -23,16 +25,35 @@ pub(super) struct Factor {
     squares: Vec<f64>,
 }
 
-/// Where some rows of X lie. Only the scale is known of a Hessian that is not a centred copy.
+/// Where the rows of one dual lie. Without a factor, only the scale is known.
 #[derive(Default)]
 pub(super) struct Frame {
-    /// The columns that they use, which are those of the solver's w.
-    pub columns: Vec<usize>,
-    /// The origin that they are measured from, and each column's greatest distance from it.
+    /// The rows that the solver was given, which are measured from `centre` unless that is empty.
+    pub(super) selection: Option<Arc<Selection>>,
     pub centre: Vec<f64>,
-    pub extents: Vec<f64>,
+    /// The data's column for each entry of w, unless they are the same.
+    pub columns: Vec<usize>,
     /// The largest entry of their kernel matrix.
     pub scale: f64,
+}
+
+impl Frame {
+    /// Gives the solution its w = Vᵀβ, unless the solver has solved for that.
+    pub fn complete(&self, solution: &mut Solution) {
+        if let Some(selection) = self.selection.as_ref().filter(|_| solution.w.is_empty()) {
+            solution.w = selection.combine(0..solution.x.len(), &solution.x);
+        }
+    }
+
+    /// Each column's greatest distance from the centre.
+    pub fn extents(&self) -> Vec<f64> {
+        let Some(selection) = &self.selection else { return Vec::new() };
+        let mut extents = vec![0.0; selection.features.columns()];
+        for i in 0..selection.rows.len() {
+            selection.row(i).for_each(|column, x| extents[column] = x.abs().max(extents[column]));
+        }
+        extents
+    }
 }
 
 impl Factor {
@@ -68,81 +89,61 @@ impl Factor {
         self.features.columns()
     }
 
-    pub fn shape(&self, rows: &[usize]) -> FactorShape {
-        let count = rows.len().max(1) as f64;
-        FactorShape {
-            width: self.width(),
-            length: self.features.stored() as f64 / self.features.rows().max(1) as f64,
-            mean_square: rows.iter().map(|&row| self.squares[row]).sum::<f64>() / count,
-        }
-    }
-
-    /// The Hessian of `dual` on the caller's own rows, without a copy.
-    pub fn shared(&self, dual: &Dual) -> Result<(Hessian, Frame), Error> {
-        let scale = dual.rows.iter().fold(0.0, |most, &row| self.squares[row].max(most));
+    /// The Hessian of `dual`, on the caller's own rows unless they need to be centred. `values` is the same
+    /// matrix as kernel values.
+    pub fn hessian(
+        &self,
+        dual: &Dual,
+        values: Option<Arc<dyn Operator<f64>>>,
+    ) -> Result<(Hessian, Frame), Error> {
+        let centre = if dual.is_balanced() { self.centre(&dual.rows) } else { Vec::new() };
+        let (features, rows, squares): (_, _, Vec<f64>) = if centre.is_empty() {
+            (
+                self.features.clone(),
+                dual.rows.clone(),
+                dual.rows.iter().map(|&row| self.squares[row]).collect(),
+            )
+        } else {
+            let centred = Self::new(self.features.select(&dual.rows).moved_by(&centre), None);
+            (centred.features, (0..dual.rows.len()).collect(), centred.squares)
+        };
+        let scale = squares.iter().copied().fold(0.0, f64::max);
         if !scale.is_finite() {
-            return Err(overflow());
+            return Err(Error::InvalidKernel("a row's dot product with itself overflows".into()));
         }
-        let (rows, diagonal) = (dual.rows.clone(), dual.diagonal.clone());
-        let squares = rows.iter().map(|&row| self.squares[row]).collect();
-        let selection = Selection { features: self.features.clone(), rows, diagonal, squares };
-        Ok((Hessian::operator(Arc::new(selection)), Frame { scale, ..Frame::default() }))
+        let values = values.filter(|_| centre.is_empty());
+        let selection = Arc::new(Selection {
+            features,
+            values,
+            rows,
+            diagonal: dual.diagonal.clone(),
+            squares,
+        });
+        let columns = self.original.iter().flat_map(Columns::iter).collect();
+        Ok((
+            Hessian::operator(selection.clone()),
+            Frame { selection: Some(selection), centre, columns, scale },
+        ))
     }
 
-    /// The Hessian of `dual` on a copy of its rows, and their frame.
-    ///
-    /// If the origin can move, it goes to the middle of each column that lies wholly to one side of
-    /// zero. That removes large offsets, and leaves sparse columns sparse.
-    pub fn centred(&self, dual: &Dual) -> Result<(Hessian, Frame), Error> {
-        let rows = dual.rows.iter().map(|&row| self.features.row(row));
-        let columns = Columns::of(rows.clone(), self.width());
-        let (n, width, nonzeros) = (rows.len(), columns.len(), columns.nonzeros());
-        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY, 0); width];
-        for row in rows.clone() {
-            visit(&columns, row, |at, x| {
-                let (least, most, count) = ranges[at];
-                ranges[at] = (least.min(x), most.max(x), count + 1);
+    /// The middle of each column that lies farther from zero than its own range, and zero for the others.
+    /// Such an offset would swamp the digits of K. It is empty if no column has one.
+    fn centre(&self, rows: &[usize]) -> Vec<f64> {
+        let first = rows.first().into_iter().flat_map(|&row| self.features.row(row).nonzeros());
+        let mut offset: Vec<_> = first.map(|(column, x)| (column, x, x)).collect();
+        for row in rows.iter().map(|&row| self.features.row(row)) {
+            offset.retain_mut(|(column, least, most)| {
+                let x = row.get(*column);
+                (*least, *most) = (least.min(x), most.max(x));
+                least.max(-*most) > *most - *least
             });
-        }
-        let middle = |&(least, most, count): &(f64, f64, usize)| {
-            let moves = dual.is_balanced() && count == n && (least > 0.0 || most < 0.0);
-            if moves { 0.5 * least + 0.5 * most } else { 0.0 }
-        };
-        let centre: Vec<f64> = ranges.iter().map(middle).collect();
-
-        let sparse = 3 * nonzeros < n.saturating_mul(width);
-        let (mut starts, mut positions) = (vec![0], Vec::new());
-        let (mut values, mut scale) =
-            (Vec::with_capacity(if sparse { nonzeros } else { n * width }), 0.0);
-        for row in rows {
-            let start = values.len();
-            if sparse {
-                visit(&columns, row, |at, x| {
-                    positions.push(at);
-                    values.push(x - centre[at]);
-                });
-                starts.push(values.len());
-            } else {
-                values.resize(start + width, 0.0);
-                visit(&columns, row, |at, x| values[start + at] = x - centre[at]);
+            if offset.is_empty() {
+                return Vec::new();
             }
-            scale = values[start..].iter().map(|x| x * x).sum::<f64>().max(scale);
         }
-        if !scale.is_finite() {
-            return Err(overflow());
-        }
-        let factor = match sparse {
-            true => Matrix::from_compressed_rows(n, width, &starts, &positions, &values)?,
-            false => Matrix::from_row_major(n, width, values)?,
-        };
-        let extents = ranges
-            .iter()
-            .zip(&centre)
-            .map(|(range, at)| (at - range.0).max(range.1 - at))
-            .collect();
-        let original = Vec::from_iter(self.original.iter().flat_map(Columns::iter));
-        let columns = columns.iter().map(|at| original.get(at).copied().unwrap_or(at)).collect();
-        Ok((Hessian::low_rank(&dual.diagonal, factor), Frame { columns, extents, centre, scale }))
+        let mut centre = vec![0.0; self.width()];
+        offset.iter().for_each(|&(column, least, most)| centre[column] = 0.5 * least + 0.5 * most);
+        centre
     }
 
     /// x·w for each of `rows`, with w in the data's own columns.
@@ -152,26 +153,37 @@ impl Factor {
             Some(columns) => visit(columns, w, |at, w| dense[at] = w),
             None => w.for_each(|column, w| dense[column] = w),
         }
-        let dot = |&row: &usize| {
-            let mut sum = 0.0;
-            self.features.row(row).for_each(|column, x| sum += dense[column] * x);
-            sum
-        };
-        rows.par_iter().with_min_len(ROWS_PER_TASK).map(dot).collect()
+        rows.par_iter()
+            .with_min_len(ROWS_PER_TASK)
+            .map(|&row| dot(self.features.row(row), &dense))
+            .collect()
     }
 }
 
-fn overflow() -> Error {
-    Error::InvalidKernel("a row's dot product with itself overflows".into())
-}
-
 /// D + VVᵀ, where V is some rows of X.
-struct Selection {
+pub(super) struct Selection {
     features: Features,
+    /// The same matrix as kernel values, if they are at hand.
+    values: Option<Arc<dyn Operator<f64>>>,
     rows: Vec<usize>,
     diagonal: Vec<f64>,
     /// The diagonal of VVᵀ.
     squares: Vec<f64>,
+}
+
+impl Selection {
+    fn row(&self, variable: usize) -> Row<'_> {
+        self.features.row(self.rows[variable])
+    }
+
+    /// The sum of these variables' rows, each times its entry of `x`.
+    fn combine(&self, variables: impl Iterator<Item = usize>, x: &[f64]) -> Vec<f64> {
+        let mut sum = vec![0.0; self.features.columns()];
+        for (i, &x) in variables.zip(x).filter(|(_, x)| **x != 0.0) {
+            self.row(i).for_each(|column, value| sum[column] += x * value);
+        }
+        sum
+    }
 }
 
 impl Operator<f64> for Selection {
@@ -180,16 +192,29 @@ impl Operator<f64> for Selection {
     }
 
     fn block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
-        let (row, mut dense) =
-            (|i: usize| self.features.row(self.rows[i]), vec![0.0; self.features.columns()]);
-        for (line, &i) in block.chunks_mut(columns.len().max(1)).zip(rows) {
-            row(i).for_each(|column, x| dense[column] = x);
-            for (entry, &j) in line.iter_mut().zip(columns) {
-                *entry = if i == j { self.diagonal[i] } else { 0.0 };
-                row(j).for_each(|column, x| *entry += dense[column] * x);
-            }
-            row(i).for_each(|column, _| dense[column] = 0.0);
+        if let Some(values) = &self.values {
+            return values.block(rows, columns, block);
         }
+        if rows != columns {
+            let lines = block.chunks_mut(columns.len().max(1)).zip(rows);
+            return lines.for_each(|(line, &i)| self.multiply(columns, &[i], &[1.0], line));
+        }
+        let part = Vec::from_iter(rows.iter().map(|&i| self.rows[i]));
+        if let Ok(gram) = Gram::computed(&Kernel::Linear, &self.features.select(&part)) {
+            block.copy_from_slice(&gram.block(&Vec::from_iter(0..rows.len())));
+        }
+        let diagonal = block.iter_mut().step_by(rows.len() + 1);
+        diagonal.zip(rows).for_each(|(entry, &i)| *entry += self.diagonal[i]);
+    }
+
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
+        if let Some(values) = &self.values {
+            return values.multiply(rows, columns, x, product);
+        }
+        let (w, mut own) = (self.combine(columns.iter().copied(), x), vec![0.0; self.rows.len()]);
+        columns.iter().zip(x).for_each(|(&j, x)| own[j] = self.diagonal[j] * x);
+        let entries = product.par_iter_mut().zip(rows).with_min_len(ROWS_PER_TASK);
+        entries.for_each(|(entry, &i)| *entry = own[i] + dot(self.row(i), &w));
     }
 
     fn diagonal(&self, diagonal: &mut [f64]) {
@@ -198,11 +223,25 @@ impl Operator<f64> for Selection {
         }
     }
 
+    fn approximation(&self) -> Option<&dyn Operator<f32>> {
+        self.values.as_ref()?.approximation()
+    }
+
+    fn approximation_error(&self, row: usize) -> f64 {
+        self.values.as_ref().map_or(f64::INFINITY, |values| values.approximation_error(row))
+    }
+
     fn factor(&self) -> Option<qp::Factor<'_>> {
         let rows = self.rows.iter().map(|&row| self.features.row(row));
         let rows = rows.map(|row| (row.indices.unwrap_or_default(), row.values));
         Some(qp::Factor::new(&self.diagonal, self.features.columns(), rows))
     }
+}
+
+fn dot(row: Row, dense: &[f64]) -> f64 {
+    let mut sum = 0.0;
+    row.for_each(|column, x| sum += dense[column] * x);
+    sum
 }
 
 /// Visits the nonzeros of `row` by their positions among `columns`.

@@ -1,11 +1,11 @@
-//! Trains one machine: solves its dual as the [`policy`] says, and checks it in its own terms.
+//! Trains one machine: states its dual once, solves it, and checks the result in its own terms.
 
-use qp::{Backend, Hessian, Settings, Solution, Solver, Status};
+use qp::{Backend, Criterion, Settings, Solution, Solver, Status};
 
+use super::accuracy::{Accuracy, is_exact, tighter, tolerance_unit};
 use super::factor::Frame;
 use super::kernel_matrix::{KernelMatrix, kernel_fault};
 use super::overlap::overlap;
-use super::policy::{self, Accuracy, Attempt, Representation};
 use super::recovery::{self, Recovered};
 use super::statement::{Dual, Sample};
 use crate::data::Dataset;
@@ -20,6 +20,9 @@ const KERNEL_ERROR: f64 = 1e-11;
 const IMBALANCE: f64 = 1e-8;
 /// A one-class SVM's b is raised by this share of the terms of f, which covers their rounding.
 const BOUNDARY_INSIDE: f64 = 1e-12;
+
+/// The memory that the solver may use for a kernel matrix, however small the cache.
+const LEAST_MEMORY: usize = 16 << 20;
 
 /// Trains the machines of one kernel on one data set.
 pub(crate) struct Fitter<'a> {
@@ -43,6 +46,13 @@ struct Job<'a> {
     labels: [f64; 2],
     start: Option<Vec<f64>>,
     worker: &'a Worker<'a>,
+}
+
+/// A dual's solution, and what is needed to read it.
+struct Solved {
+    solution: Solution,
+    frame: Frame,
+    accuracy: Accuracy,
 }
 
 impl<'a> Fitter<'a> {
@@ -72,15 +82,7 @@ impl<'a> Fitter<'a> {
             .with_bias(self.trainer.bias);
         let warm = previous.and_then(|fit| fit.warm.as_ref());
         let start = warm.and_then(|(beta, c)| dual.rescaled(beta, *c));
-        let job = Job { sample, dual, labels, start, worker };
-        let shape = self.matrix.shape(&sample.rows, formulation.c());
-        let mut outcome = Err(Error::NoRows);
-        for attempt in policy::attempts(self.trainer, &shape) {
-            outcome = self.attempt(&attempt, &job);
-            if outcome.as_ref().err().is_none_or(|e| policy::is_final(&attempt, e, &shape)) {
-                break;
-            }
-        }
+        let outcome = self.train(&Job { sample, dual, labels, start, worker });
         worker.finish_solve();
         outcome
     }
@@ -90,140 +92,120 @@ impl<'a> Fitter<'a> {
         self.matrix.decision_values(&fit.machine, rows)
     }
 
-    fn attempt(&self, attempt: &Attempt, job: &Job) -> Result<Fit, Error> {
-        let cache_bytes = job.worker.share_of(self.matrix.cache_bytes);
-        let solve = |job: &Job| -> Result<_, Error> {
-            let (hessian, frame) = self.matrix.hessian(attempt, &job.dual, cache_bytes)?;
-            let solution = self.solve(attempt, job, hessian, &frame);
-            Ok((solution.map_err(|error| kernel_fault(error, &job.dual.rows))?, frame))
-        };
-        let first = solve(job)?;
-        // An exact back end is asked for more digits than the machine needs, so its best point may do.
-        let is_candidate = |status| {
-            status == Status::Optimal || (status == Status::Inaccurate && attempt.is_exact())
-        };
-        let optimum = is_candidate(first.0.status).then_some(&first.0.x);
-        let rescaled = optimum.and_then(|beta| job.dual.without_cancellation(beta));
+    fn train(&self, job: &Job) -> Result<Fit, Error> {
+        let first = self.solve(job)?;
+        // The solver may be asked for more digits than the machine needs, so its best point may do.
+        let is_candidate = matches!(first.solution.status, Status::Optimal | Status::Inaccurate);
+        let rescaled = job.dual.without_cancellation(&first.solution.x).filter(|_| is_candidate);
         let rescaled = rescaled.map(|dual| Job { dual, start: None, ..*job });
-        let (solution, frame) = rescaled.as_ref().map_or(Ok(first), solve)?;
-        let job = rescaled.as_ref().unwrap_or(job);
-        let unit = unit_of_violation(&job.dual, &solution, &frame);
-        let violation = solution.residuals.dual / unit;
-        let stopped = |status| Error::Stopped { status, violation };
-        let is_nu_svc = job.dual.formulation.kind() == Kind::NuSvc;
-        let is_last_smo =
-            attempt.backend == Backend::Decomposition && attempt.accuracy == Accuracy::Requested;
+        let solved = rescaled.as_ref().map_or(Ok(first), |job| self.solve(job))?;
+        let (job, Solved { solution, frame, accuracy }) =
+            (rescaled.as_ref().unwrap_or(job), &solved);
+        let violation = solution.residuals.dual / unit_of_violation(&job.dual, solution, frame);
+        let kind = job.dual.formulation.kind();
         match solution.status {
-            Status::Optimal => self.checked(attempt, job, solution, &frame),
+            Status::Optimal => self.checked(job, solved),
+            Status::IterationLimit if accuracy.cap(self.trainer).is_some() => {
+                self.checked(job, solved)
+            }
             // The violation that rounding leaves is at least the whole margin.
-            Status::Inaccurate if is_nu_svc && !attempt.is_exact() && violation >= 1.0 => {
+            Status::Inaccurate
+                if kind == Kind::NuSvc && !is_exact(solution.backend) && violation >= 1.0 =>
+            {
                 Err(Error::NoMargin { labels: job.labels })
             }
-            // SMO's gradient at a stall may be all rounding, so the machine's own f decides.
-            status if is_candidate(status) || (status == Status::Inaccurate && is_last_smo) => {
-                self.checked(attempt, job, solution, &frame).map_err(|error| match error {
-                    Error::Stopped { violation, .. } | Error::Rounding { violation, .. } => {
-                        Error::Stopped { status, violation }
-                    }
-                    _ => stopped(status),
-                })
-            }
-            Status::IterationLimit if attempt.callers_cap(self.trainer).is_some() => {
-                self.checked(attempt, job, solution, &frame)
-            }
-            Status::Unbounded if job.dual.formulation.kind().is_classification() => {
-                let ray = self.confirmed_ray(attempt, job, &solution.x)?;
-                let ray = ray.ok_or(stopped(Status::Inaccurate))?;
+            status @ Status::Inaccurate => self.checked(job, solved).map_err(|error| match error {
+                Error::Stopped { violation, .. } | Error::Rounding { violation, .. } => {
+                    Error::Stopped { status, violation }
+                }
+                _ => Error::Stopped { status, violation },
+            }),
+            Status::Unbounded if kind.is_classification() => {
                 let (kernel, features) = (self.matrix.kernel, self.data.features());
-                Err(Error::NotSeparable(overlap(&job.dual, &ray, job.labels, kernel, features)))
+                Err(Error::NotSeparable(overlap(
+                    &job.dual,
+                    &solution.x,
+                    job.labels,
+                    kernel,
+                    features,
+                )))
             }
-            status => Err(stopped(job.worker.cause_of(status))),
+            status => Err(Error::Stopped { status: job.worker.cause_of(status), violation }),
         }
     }
 
     /// Solves the dual, to a tolerance that suits the scale of its f.
-    fn solve(
-        &self,
-        attempt: &Attempt,
-        Job { dual, start, worker, .. }: &Job,
-        hessian: Hessian,
-        frame: &Frame,
-    ) -> Result<Solution, qp::Error> {
-        let trainer = self.trainer;
-        // The kernel's matrix has been examined already, by a test that does not depend on C.
-        let mut settings = Settings::default()
-            .backend(attempt.backend)
-            .assume_convex(true)
-            .shrinking(trainer.shrinking);
-        if attempt.representation == Representation::Cached {
-            // Not this worker's share: the limit steers the solve, and the threads must not.
-            settings = settings.memory_limit(self.matrix.cache_bytes as u64);
-        }
-        if attempt.backend == Backend::Coordinate {
-            settings = settings.gap_tolerance(trainer.tolerance);
-        }
-        let cap = attempt.callers_cap(trainer).or(attempt.budget);
-        let settings = cap.into_iter().fold(settings, Settings::max_iterations);
-        let tolerance = |solution: Option<&Solution>| {
-            let unit = policy::tolerance_unit(recovery::scale_of_f(dual, solution, frame.scale));
-            (attempt.goal(trainer) * unit).max(f64::MIN_POSITIVE)
+    fn solve(&self, Job { dual, start, worker, .. }: &Job) -> Result<Solved, Error> {
+        let (trainer, fault) = (self.trainer, |error| kernel_fault(error, &dual.rows));
+        let cache_bytes = worker.share_of(self.matrix.cache_bytes);
+        let (hessian, frame) = self.matrix.hessian(dual, trainer.backend, cache_bytes)?;
+        let mut problem = Some(dual.problem(hessian.clone()).map_err(fault)?);
+        let accuracy =
+            problem.as_ref().map_or(Accuracy::Requested, |problem| Accuracy::of(trainer, problem));
+        let settings = self.settings(accuracy, &frame);
+        let mut solve = |asked: f64, start: Option<&[f64]>| {
+            let problem = problem.take().map_or_else(|| dual.problem(hessian.clone()), Ok)?;
+            let (settings, observe) =
+                (settings.clone().violation_tolerance(asked), |p: &qp::Progress| worker.report(p));
+            let mut solution = match start.filter(|_| !is_exact(trainer.backend)) {
+                None => problem.solve_with(&settings, observe)?,
+                Some(start) => {
+                    let mut solver = Solver::new(problem, settings)?;
+                    solver.start_from_point(start)?;
+                    solver.solve_with(observe)?.clone()
+                }
+            };
+            frame.complete(&mut solution);
+            Ok(solution)
         };
-
-        let solve = |hessian: Hessian, asked: f64, start: Option<&[f64]>| {
-            let (problem, observe) = (dual.problem(hessian)?, |p: &qp::Progress| worker.report(p));
-            let settings = settings.clone().violation_tolerance(asked);
-            let Some(start) = start else { return problem.solve_with(&settings, observe) };
-            let mut solver = Solver::new(problem, settings)?;
-            solver.start_from_point(start)?;
-            solver.solve_with(observe).cloned()
+        let tolerance = |solution: Option<&Solution>| {
+            let unit = tolerance_unit(recovery::scale_of_f(dual, solution, frame.scale));
+            (accuracy.goal(trainer) * unit).max(f64::MIN_POSITIVE)
         };
         let mut asked = tolerance(None);
-        if attempt.is_exact() {
-            return solve(hessian, asked, None);
-        }
-        let mut solution = solve(hessian.clone(), asked, start.as_deref())?;
+        let mut solution = solve(asked, start.as_deref()).map_err(fault)?;
         while solution.status == Status::Optimal
-            && !recovery::lacks_margin(dual, &solution, frame)
-            && let Some(tighter) = policy::tighter(asked, tolerance(Some(&solution)))
+            && !matches!(solution.criterion, Criterion::ScaleFree { .. })
+            && !recovery::lacks_margin(dual, &solution, &frame)
+            && let Some(tighter) = tighter(asked, tolerance(Some(&solution)))
         {
             let before = solution.iterations;
-            (solution, asked) = (solve(hessian.clone(), tighter, Some(&solution.x))?, tighter);
+            (solution, asked) = (solve(tighter, Some(&solution.x)).map_err(fault)?, tighter);
             solution.iterations += before;
         }
-        Ok(solution)
+        Ok(Solved { solution, frame, accuracy })
     }
 
-    /// In a kernel matrix a thin margin is squared and lost, so a ray that was found there is
-    /// sought again among the features of its own rows, if there are features.
-    fn confirmed_ray(
-        &self,
-        attempt: &Attempt,
-        Job { dual, worker, .. }: &Job,
-        ray: &[f64],
-    ) -> Result<Option<Vec<f64>>, Error> {
-        let in_doubt = attempt.representation != Representation::LowRank
-            && self.trainer.backend != Backend::Decomposition;
-        let Some(factor) = self.matrix.factor.as_ref().filter(|_| in_doubt) else {
-            return Ok(Some(ray.to_vec()));
+    fn settings(&self, accuracy: Accuracy, frame: &Frame) -> Settings {
+        let Trainer { backend, shrinking, tolerance, .. } = *self.trainer;
+        // Only SMO finds a KKT point of a kernel that is not convex.
+        let backend = if backend == Backend::Auto && !self.matrix.convex {
+            Backend::Decomposition
+        } else {
+            backend
         };
-        let support: Vec<usize> = (0..ray.len()).filter(|&k| ray[k] != 0.0).collect();
-        let part = dual.restricted_to(&support);
-        let problem = part.problem(factor.centred(&part)?.0)?;
-        let settings = Settings::default().assume_convex(true);
-        let exact = problem.solve_with(&settings, |progress| worker.report(progress))?;
-        let mut ray = vec![0.0; ray.len()];
-        support.iter().zip(&exact.x).for_each(|(&k, &beta)| ray[k] = beta);
-        Ok((exact.status == Status::Unbounded).then_some(ray))
+        // The kernel's matrix has been examined already, by a test that does not depend on C.
+        let settings =
+            Settings::default().backend(backend).assume_convex(true).shrinking(shrinking);
+        let settings =
+            accuracy.cap(self.trainer).into_iter().fold(settings, Settings::max_iterations);
+        match (&frame.selection, backend) {
+            (Some(_), Backend::Auto | Backend::Coordinate) => settings.gap_tolerance(tolerance),
+            // Not this worker's share: the limit steers the solve, and the threads must not.
+            (None, Backend::Auto | Backend::Decomposition) => {
+                settings.memory_limit(self.matrix.cache_bytes.max(LEAST_MEMORY) as u64)
+            }
+            _ => settings,
+        }
     }
 
     /// The solution's machine, if its own f, b and α meet the KKT conditions.
     fn checked(
         &self,
-        attempt: &Attempt,
         Job { sample, dual, labels, .. }: &Job,
-        solution: Solution,
-        frame: &Frame,
+        solved: Solved,
     ) -> Result<Fit, Error> {
+        let Solved { solution, ref frame, accuracy } = solved;
         let (kind, converged) =
             (dual.formulation.kind(), solution.status != Status::IterationLimit);
         let linear = matches!(self.matrix.kernel, Kernel::Linear);
@@ -234,16 +216,14 @@ impl<'a> Fitter<'a> {
             recovery::machine(dual, &solution, frame, linear.then(|| self.data.features()))?;
         let unit =
             if kind == Kind::NuSvc { 1.0 } else { unit_of_violation(dual, &solution, frame) };
-        let allowed = attempt.allowance(self.trainer) * unit;
+        let allowed = accuracy.allowance(self.trainer, solution.backend) * unit;
         let size: f64 = machine.coefficients.iter().map(|c| c.abs()).sum();
 
         // Decomposition has audited its gradient, which is f itself, unless w or b is made anew.
         let mut violation = solution.residuals.dual / divisor;
         let audited = solution.backend == Backend::Decomposition
             && solution.status != Status::Inaccurate
-            && !(linear
-                || kind == Kind::OneClass
-                || attempt.representation == Representation::LowRank)
+            && !(linear || kind == Kind::OneClass || frame.selection.is_some())
             && violation + frame.scale * (snapped + KERNEL_ERROR * size) <= allowed;
         if !audited {
             let mut f = self.matrix.decision_values(&machine, &sample.rows);
@@ -291,7 +271,7 @@ impl<'a> Fitter<'a> {
 /// the margin ρ.
 fn unit_of_violation(dual: &Dual, solution: &Solution, frame: &Frame) -> f64 {
     let scale = recovery::scale_of_f(dual, Some(solution), frame.scale);
-    if dual.formulation.kind() == Kind::NuSvc { scale } else { policy::tolerance_unit(scale) }
+    if dual.formulation.kind() == Kind::NuSvc { scale } else { tolerance_unit(scale) }
 }
 
 /// Each row of the sample, with its `f` and its coefficient in the machine.

@@ -1,25 +1,28 @@
-//! The kernel matrix of a data set, in each representation that the solver takes.
+//! The kernel matrix of a data set, and the Hessian of each dual on it.
 
 use std::sync::{Arc, OnceLock};
 
-use qp::{Hessian, Matrix, Problem, Settings};
+use qp::{Backend, Hessian, Matrix, Operator, Problem, Settings};
 
+use super::accuracy::is_exact;
 use super::factor::{Factor, Frame};
-use super::policy::{Attempt, Representation, SMALL, Shape};
 use super::statement::Dual;
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::{Gram, Stored};
 use crate::model::Machine;
+use crate::train::Formulation;
 
 /// The most rows whose kernel matrix is formed: 2 GB of it.
 const MAX_DENSE: usize = 16_000;
+/// The rows of a block that stays in a core's own cache. A dual that is no larger has its matrix stored.
+const BLOCK: usize = 512;
 /// The relative error that six printed digits leave in a precomputed kernel.
 const PRINTED_ERROR: f64 = 1e-5;
 
 /// Refuses a kernel matrix of `n` rows if it is too large to form.
-pub(super) fn check_formable(n: usize, backend: qp::Backend) -> Result<(), qp::Error> {
+pub(super) fn check_formable(n: usize, backend: Backend) -> Result<(), qp::Error> {
     let [needed, limit] = [n, MAX_DENSE].map(|n| (n as u64).saturating_pow(2).saturating_mul(8));
     if n > MAX_DENSE { Err(qp::Error::TooLarge { backend, needed, limit }) } else { Ok(()) }
 }
@@ -82,14 +85,9 @@ impl<'a> KernelMatrix<'a> {
 
     /// SMO takes a kernel on trust, so the solver first examines a block that is spread over `rows`.
     fn examine(&self, gram: &Gram, rows: &[usize]) -> Result<(), Error> {
-        let size = rows.len().min(SMALL);
+        let size = rows.len().min(BLOCK);
         let sample = Vec::from_iter((0..size).map(|k| rows[k * rows.len() / size]));
         require_valid(self.dense(gram, &sample)?, &sample)
-    }
-
-    pub fn shape(&self, rows: &[usize], c: Option<f64>) -> Shape {
-        let (factor, convex) = (self.factor.as_ref().map(|factor| factor.shape(rows)), self.convex);
-        Shape { rows: rows.len(), c, factor, linear: matches!(self.kernel, Kernel::Linear), convex }
     }
 
     pub fn gram(&self) -> Result<&Arc<Gram>, Error> {
@@ -101,33 +99,46 @@ impl<'a> KernelMatrix<'a> {
         Ok(self.gram.get_or_init(|| Arc::new(gram)))
     }
 
-    /// The Hessian of `dual`, which may spend `cache_bytes` on a cache.
+    /// The Hessian of `dual` for the caller's `backend`. It may spend `cache_bytes` on a cache.
     pub fn hessian(
         &self,
-        attempt: &Attempt,
         dual: &Dual,
+        backend: Backend,
         cache_bytes: usize,
     ) -> Result<(Hessian, Frame), Error> {
-        match (attempt.representation, &self.factor) {
-            (Representation::LowRank, Some(factor)) => return factor.centred(dual),
-            (Representation::Rows, Some(factor)) => return factor.shared(dual),
-            _ => {}
+        let values = || -> Result<Arc<dyn Operator<f64>>, Error> {
+            let (gram, is_small) =
+                (self.gram()?, backend == Backend::Auto && dual.rows.len() <= BLOCK);
+            Ok(if is_small {
+                Arc::new(Stored::new(gram, &dual.rows))
+            } else {
+                gram.operator(&dual.rows, cache_bytes)
+            })
+        };
+        // Kernel values lack the diagonal that the squared hinge adds, so only a factor can carry that.
+        let is_plain = dual.diagonal.iter().all(|&d| d == 0.0);
+        if let Some(factor) =
+            self.factor.as_ref().filter(|_| !(is_plain && backend == Backend::Decomposition))
+        {
+            // A small dual or a hard margin is likely to go to SMO, which reads values faster than rows.
+            let suits_smo =
+                dual.rows.len() <= BLOCK || dual.formulation == Formulation::HARD_MARGIN;
+            return factor.hessian(
+                dual,
+                (is_plain && backend == Backend::Auto && suits_smo).then(values).transpose()?,
+            );
         }
         let (gram, rows) = (self.gram()?, &dual.rows);
-        let hessian = match attempt.representation {
-            Representation::Stored => Hessian::operator(Arc::new(Stored::new(gram, rows))),
-            Representation::Cached | Representation::Rows => {
-                Hessian::operator(gram.operator(rows, cache_bytes))
+        let hessian = if is_exact(backend) {
+            check_formable(rows.len(), backend)?;
+            let block = self.dense(gram, rows)?;
+            // Of more rows than this, only a sample has been examined.
+            if matches!(self.kernel, Kernel::Custom(_)) && self.data.rows() > BLOCK {
+                require_valid(block.clone(), rows)?;
             }
-            _ => {
-                check_formable(rows.len(), attempt.backend)?;
-                let block = self.dense(gram, rows)?;
-                // Of more rows than this, only a sample has been examined.
-                if matches!(self.kernel, Kernel::Custom(_)) && self.data.rows() > SMALL {
-                    require_valid(block.clone(), rows)?;
-                }
-                block
-            }
+            block
+        } else {
+            Hessian::operator(values()?)
         };
         Ok((hessian, Frame { scale: gram.scale(rows), ..Frame::default() }))
     }

@@ -1,10 +1,10 @@
 //! One machine's dual: state the quadratic program, solve it, and recover w and b.
 
+mod accuracy;
 mod factor;
 mod fit;
 mod kernel_matrix;
 mod overlap;
-mod policy;
 mod recovery;
 mod statement;
 mod textbook;

@@ -66,11 +66,12 @@ pub(super) fn machine(
     let w: Vec<f64> = solution.w.iter().map(|w| w / divisor).collect();
     machine.bias -= w.iter().zip(&frame.centre).map(|(w, centre)| w * centre).sum::<f64>();
     if let Some(features) = linear {
-        machine.weights = Some(match frame.columns.is_empty() {
+        let column = |at: usize| frame.columns.get(at).copied().unwrap_or(at);
+        machine.weights = Some(match w.is_empty() {
             true => features.combination(&machine.support, &machine.coefficients)?,
             false => Features::single_row(
                 features.columns(),
-                frame.columns.iter().copied().zip(w.iter().copied()),
+                (0..w.len()).map(|at| (column(at), w[at])),
             )?,
         });
     }
@@ -107,7 +108,7 @@ pub(super) fn scale_of_f(dual: &Dual, solution: Option<&Solution>, kernel_scale:
 }
 
 /// Whether this is a ν-SVC whose ρ, however the remaining violation were resolved, is rounding.
-/// Where w was solved for, each feature is judged by its own extent, so that a wide one cannot hide
+/// Where there is a w, each feature is judged by its own extent, so that a wide one cannot hide
 /// the others.
 pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> bool {
     if !matches!(dual.formulation, Formulation::NuSvc { .. }) {
@@ -122,7 +123,7 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
     let stands_out =
         |(w, extent): (&f64, &f64)| w.abs() > NO_MARGIN.sqrt() * extent * size && *extent > 0.0;
     rho + violation <= NO_MARGIN * frame.scale * size
-        && !(rho > 0.0 && solution.w.iter().zip(&frame.extents).any(stands_out))
+        && !(rho > 0.0 && solution.w.iter().zip(&frame.extents()).any(stands_out))
 }
 
 /// β with the variables that only rounding keeps from a bound put on it.

@@ -139,21 +139,8 @@ impl Dual {
         !self.totals.is_empty() && self.totals.iter().sum::<f64>() == 0.0
     }
 
-    /// The dual with all but these variables held at zero.
-    pub fn restricted_to(&self, variables: &[usize]) -> Self {
-        let pick = |values: &[f64]| variables.iter().map(|&k| values[k]).collect();
-        Self {
-            formulation: self.formulation,
-            rows: variables.iter().map(|&k| self.rows[k]).collect(),
-            linear: pick(&self.linear),
-            bounds: pick(&self.bounds),
-            diagonal: pick(&self.diagonal),
-            totals: self.totals.clone(),
-        }
-    }
-
     /// In a regression that fits exactly, α and α* grow with C while their difference does not, and
-    /// is lost in their rounding. If that befell `beta`, this is the dual for a C that gives the same
+    /// is lost in their rounding. If that has happened to `beta`, this is the dual for a C that gives the same
     /// machine with all its digits.
     pub fn without_cancellation(&self, beta: &[f64]) -> Option<Self> {
         self.formulation.kind().is_regression().then_some(())?;

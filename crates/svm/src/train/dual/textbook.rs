@@ -5,9 +5,10 @@
 
 use qp::{Backend, Hessian, Matrix, Problem, Solution, Status};
 
+use super::accuracy::tolerance_unit;
 use super::factor::Frame;
+use super::recovery;
 use super::statement::Dual;
-use super::{policy, recovery};
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
@@ -160,8 +161,7 @@ impl Duals<'_> {
 
         let features = matches!(self.trainer.kernel, Kernel::Linear).then(|| self.data.features());
         let recovered = recovery::machine(&dual, &solution, &frame, features)?;
-        let unit =
-            policy::tolerance_unit(recovery::scale_of_f(&dual, Some(&solution), frame.scale));
+        let unit = tolerance_unit(recovery::scale_of_f(&dual, Some(&solution), frame.scale));
         let violation = violation(&dual, &solution);
         if !(violation <= self.trainer.tolerance * unit) {
             let is_divided = dual.formulation.kind() == Kind::NuSvc;
@@ -208,16 +208,18 @@ fn on_active_set(dual: &Dual, given: &Solution, kernel_scale: f64) -> Option<Vec
     let (mut beta, n) = (given.x.clone(), given.x.len());
     let size: f64 = beta.iter().map(|beta| beta.abs()).sum();
     let largest = beta.iter().fold(0.0, |most: f64, beta| beta.abs().max(most));
-    let mut room = vec![0.0; n];
+    let (mut room, least_force) = (vec![0.0; n], ROUNDING * recovery::largest(&dual.linear));
     for k in 0..n {
         let (bound, share) = (nearest_bound(dual, &beta, k), beta[k] * dual.bounds[k].signum());
         let (distance, inside) =
             ((beta[k] - bound).abs(), (0.0..=dual.bounds[k].abs()).contains(&share));
         // Where α = 0 is the answer, its own size is all noise, so f is the measure too.
-        let is_near = distance <= NEAR * largest.max(NEAR * given.z[k].abs() / kernel_scale);
+        let force = given.z[k].abs().max(least_force);
+        let is_near =
+            distance <= (NEAR * largest).max((NEAR * NEAR * force).max(least_force) / kernel_scale);
         match (inside, is_near) {
             (false, false) => return None,
-            (_, true) if !inside || distance * kernel_scale <= given.z[k].abs() => beta[k] = bound,
+            (_, true) if !inside || distance * kernel_scale <= force => beta[k] = bound,
             _ => room[k] = distance,
         }
     }

@@ -1,0 +1,67 @@
+//! How accurately a machine is solved. The choice of a method is the solver's.
+
+use qp::{Backend, Problem, Settings};
+
+use crate::train::Trainer;
+
+/// The tolerance of [`Accuracy::Full`]: near enough for the last step to be an exact one.
+const FULL_ACCURACY: f64 = 1e-9;
+/// An exact back end cannot be asked for more, so no tolerance under this is held against it.
+const EXACT_ALLOWANCE: f64 = 1e-6;
+/// Full accuracy is worth having if the interior point, which gives it at worst, would take at most this
+/// many times as long as the quickest method. An exact finish usually takes a small part of that.
+const WORTH_FULL_ACCURACY: f64 = 25.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Accuracy {
+    /// [`Trainer::tolerance`], within [`Trainer::max_iterations`].
+    Requested,
+    Full,
+}
+
+/// Whether it solves to working accuracy, whatever the tolerance.
+pub(super) fn is_exact(backend: Backend) -> bool {
+    !matches!(backend, Backend::Auto | Backend::Decomposition | Backend::Coordinate)
+}
+
+impl Accuracy {
+    pub fn of(trainer: &Trainer, dual: &Problem) -> Self {
+        let time =
+            |backend| dual.estimated_time(&Settings::default().backend(backend)).as_secs_f64();
+        let is_cheap = || time(Backend::InteriorPoint) <= WORTH_FULL_ACCURACY * time(Backend::Auto);
+        let is_full = is_exact(trainer.backend) || (trainer.backend == Backend::Auto && is_cheap());
+        if is_full { Self::Full } else { Self::Requested }
+    }
+
+    /// The violation to ask of the solver, in units of the [scale of f](tolerance_unit).
+    pub fn goal(self, trainer: &Trainer) -> f64 {
+        match self {
+            Self::Requested => trainer.tolerance,
+            Self::Full => trainer.tolerance.min(FULL_ACCURACY),
+        }
+    }
+
+    /// The violation to accept in a machine from this back end, in the same units.
+    pub fn allowance(self, trainer: &Trainer, backend: Backend) -> f64 {
+        let is_full = self == Self::Full || is_exact(backend);
+        if is_full { trainer.tolerance.max(EXACT_ALLOWANCE) } else { trainer.tolerance }
+    }
+
+    /// The caller's cap on iterations, if it applies. A machine that reaches it is returned as it stands.
+    pub fn cap(self, trainer: &Trainer) -> Option<usize> {
+        trainer.max_iterations.filter(|_| self == Self::Requested)
+    }
+}
+
+/// The ν forms learn the scale of f only by solving. If a solve to the tolerance `asked` shows that
+/// one of `needed` is due, this is the tolerance with which to resume it. An early estimate of the
+/// scale is rough, so it falls by at most a thousand at a time.
+pub(super) fn tighter(asked: f64, needed: f64) -> Option<f64> {
+    (asked > needed).then(|| (0.5 * needed).max(1e-3 * asked))
+}
+
+/// The unit of the tolerance for a machine whose f has this scale. It is one, as in LIBSVM, unless
+/// that would be too coarse to mean anything or too fine to reach.
+pub(super) fn tolerance_unit(scale_of_f: f64) -> f64 {
+    if scale_of_f > 0.0 { scale_of_f / scale_of_f.clamp(1.0, 1e6) } else { 1.0 }
+}
