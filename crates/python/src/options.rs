@@ -60,6 +60,7 @@ macro_rules! describe {
 }
 
 describe!(bool => "True or False");
+describe!(Py<PyAny> => "callable");
 describe!(f64 => "a number");
 describe!(String => "a string");
 describe!(u32, u64, usize => "a whole number that is not negative");

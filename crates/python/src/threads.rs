@@ -47,6 +47,11 @@ pub struct Signals {
 }
 
 impl Signals {
+    /// Ends the work with an exception, unless it has one already.
+    pub fn raise(&self, raised: PyErr) {
+        self.raised.get_or_init(|| raised);
+    }
+
     /// Breaks once a handler has raised.
     pub fn poll(&self) -> ControlFlow<()> {
         if thread::current().id() == self.caller
@@ -54,7 +59,7 @@ impl Signals {
             && last_look.elapsed() >= PERIOD
         {
             if let Some(Err(raised)) = Python::try_attach(|py| py.check_signals()) {
-                self.raised.get_or_init(|| raised);
+                self.raise(raised);
             }
             *last_look = Instant::now();
         }

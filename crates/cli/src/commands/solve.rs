@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use qp::io::{ProblemFile, Sense};
-use qp::{Backend, Criterion, Progress, Settings, Solution, Status};
+use qp::{Attempt, Backend, Criterion, Progress, Purpose, Settings, Solution, Status};
 use serde::Serialize;
 use text::{Exact, Quoted, count};
 
@@ -34,7 +34,7 @@ pub struct Args {
     /// If it is infeasible, give the least moves of the limits that make it feasible
     #[arg(long)]
     relax: bool,
-    /// Show each iteration on standard error
+    /// Show each iteration, and then each attempt, on standard error
     #[arg(long)]
     log: bool,
     /// Save the solution with its names: as JSON if named *.json, and otherwise as a table
@@ -49,9 +49,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     }
     let settings = args.solving.settings(args.backend);
     if args.log {
-        console::note(
-            "iteration  back end               objective    primal      dual       gap  time",
-        );
+        console::note(Progress::HEADER);
     }
     let (bar, sense) = (Bar::for_solving(!args.log)?, file.sense);
     let observe = move |progress: &Progress| match args.log {
@@ -63,6 +61,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         .map_err(|error| {
             explain(error, &file, &settings).context(args.file.display().to_string())
         })?;
+    solution.attempts.iter().filter(|_| args.log).for_each(console::note);
     let (infeasible, mut relaxation) = (solution.status == Status::Infeasible, Vec::new());
     if infeasible && args.irreducible {
         match file.problem.irreducible_conflict_with(&settings, |_| interrupt.flow())? {
@@ -99,13 +98,14 @@ fn explain(error: qp::Error, file: &ProblemFile, settings: &Settings) -> anyhow:
 }
 
 fn log(progress: &Progress, sense: Sense) {
-    let Progress { iteration, backend, objective, residuals, elapsed, .. } = progress;
-    let objective = significant(sense.apply(*objective), 10);
-    let (primal, dual, gap, time) =
-        (residuals.primal, residuals.dual, residuals.gap, duration(elapsed.as_secs_f64()));
-    console::note(format_args!(
-        "{iteration:9}  {backend:14} {objective:>17} {primal:9.1e} {dual:9.1e} {gap:9.1e}  {time}"
-    ));
+    let mut line = *progress;
+    // An auxiliary problem has an objective of its own.
+    if matches!(line.purpose, Purpose::Solve | Purpose::Correction) {
+        line.objective = sense.apply(line.objective);
+    }
+    if !line.is_repeat {
+        console::note(line);
+    }
 }
 
 #[derive(Serialize)]
@@ -114,6 +114,7 @@ struct Solved {
     summary: Summary,
     criterion: Criterion,
     convexity_checked: bool,
+    attempts: Vec<Attempt>,
     x: Vec<f64>,
     y: Vec<f64>,
     z: Vec<f64>,
@@ -139,12 +140,13 @@ impl Solved {
         };
         let mut row_values = vec![0.0; file.rows.len()];
         file.problem.rows().entries().for_each(|(i, j, a)| row_values[i] += a * solution.x[j]);
-        let Solution { criterion, convexity_checked, x, y, z, .. } = solution;
+        let Solution { criterion, convexity_checked, attempts, x, y, z, .. } = solution;
         let ProblemFile { name, variables, rows, warnings, .. } = file;
         Self {
             summary,
             criterion,
             convexity_checked,
+            attempts,
             x,
             y,
             z,

@@ -39,6 +39,25 @@ fn the_log_and_the_saved_solution_carry_names() {
 }
 
 #[test]
+fn the_log_has_one_true_line_for_each_iteration_and_then_the_attempts() {
+    // The most of 10 + x + 2y on the simplex is 12.
+    let lp = "Maximize\n obj: x + 2 y + 10\nSubject To\n sum: x + y <= 1\nEnd\n";
+    let folder = Folder::with(&[("p.lp", lp)]);
+    for backend in ["interior-point", "active-set", "conjugate-gradient"] {
+        let report = folder.report(&format!("solve p.lp --backend {backend}"), 0);
+        let log = folder.run(&format!("solve p.lp --log --backend {backend}")).err;
+        let lines = log.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+        let numbered = Vec::from_iter(lines.filter(|words| words[0].parse::<u64>().is_ok()));
+        let numbers = numbered.iter().map(|words| words[0].parse::<u64>().unwrap());
+        assert!(numbers.eq(1..=report["iterations"].as_u64().unwrap()), "{log}");
+        let last: f64 = numbered[numbered.len() - 1][2].parse().unwrap();
+        assert!((last - 12.0).abs() < 1e-5, "{log}");
+        assert_eq!(report["attempts"][0]["backend"], backend);
+        assert_contains(log, "solved after");
+    }
+}
+
+#[test]
 fn a_conflict_is_named() {
     let folder = Folder::with(&[
         ("p.json", INFEASIBLE),

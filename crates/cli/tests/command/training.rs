@@ -214,17 +214,13 @@ fn a_file_on_standard_output_moves_the_report_to_standard_error() {
 #[test]
 fn a_linear_model_is_not_saved_in_a_format_that_would_lose_it() {
     let row = |i: i64| {
-        let y = 2 * (i % 2) - 1;
-        format!(
-            "{y} 1:{} 2:{}\n",
-            if i % 10 == 0 { -y } else { y },
-            1_700_000_000 + i * 7919 % 100 * 300_000
-        )
+        // Seconds since 1970, with a gap of three between the classes. Their w of 2/3 is lost in Σαx.
+        format!("{} 1:{}\n", 2 * (i % 2) - 1, 1_700_000_000 + 5 * (i % 2) + i % 3)
     };
     let folder = Folder::with(&[("d", &(1..=100).map(row).collect::<String>())]);
     folder.refuses("train -t 0 d m", "name the model *.json");
     folder.report("train -t 0 d m.json", 0);
-    assert_near(&folder.report("predict d m.json", 0)["accuracy"], &[0.9]);
+    assert_near(&folder.report("predict d m.json", 0)["accuracy"], &[1.0]);
 }
 
 #[test]

@@ -13,13 +13,23 @@ from ._karush import VERSION, NotSeparableError
 from ._linear import LinearSVC, LinearSVR
 from ._problem import Problem, ProblemSolver
 from ._qp import Solver, solve_qp
-from ._solution import Certificate, Check, Relaxation, Residuals, Settings, Solution
+from ._solution import (
+    Attempt,
+    Certificate,
+    Check,
+    Progress,
+    Relaxation,
+    Residuals,
+    Settings,
+    Solution,
+)
 
 __version__: str = VERSION
 
 __all__ = [
     "SVC",
     "SVR",
+    "Attempt",
     "BatchSolution",
     "Certificate",
     "Check",
@@ -35,6 +45,7 @@ __all__ = [
     "OneClassSVM",
     "Problem",
     "ProblemSolver",
+    "Progress",
     "Relaxation",
     "Residuals",
     "Settings",

@@ -1,5 +1,6 @@
 """The settings of a solve, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
@@ -12,7 +13,13 @@ Backend: TypeAlias = Literal[
     "auto", "interior-point", "active-set", "decomposition", "conjugate-gradient", "coordinate"
 ]
 Status: TypeAlias = Literal[
-    "optimal", "infeasible", "unbounded", "inaccurate", "iteration-limit", "time-limit"
+    "optimal",
+    "infeasible",
+    "unbounded",
+    "inaccurate",
+    "iteration-limit",
+    "time-limit",
+    "interrupted",
 ]
 
 
@@ -20,7 +27,7 @@ class Settings(TypedDict, total=False):
     """The keyword arguments of every solve. None means the default."""
 
     backend: Backend | None
-    """The algorithm. "auto", the default, chooses by size and structure."""
+    """The algorithm. "auto", the default, chooses by estimated cost."""
     eps_abs: float | None
     """An absolute tolerance, in place of the default test."""
     eps_rel: float | None
@@ -38,6 +45,10 @@ class Settings(TypedDict, total=False):
     """Whether a single solve first removes fixed variables and needless rows: True by default."""
     threads: int | None
     """The most threads to use. The default is OMP_NUM_THREADS if it is set, or else all cores."""
+    verbose: bool | None
+    """Prints a line for each iteration, and then one for each attempt."""
+    callback: "Callable[[Progress], object] | None"
+    """Is called after each iteration. If it returns True, the solve ends as "interrupted"."""
 
 
 class Residuals(NamedTuple):
@@ -46,6 +57,34 @@ class Residuals(NamedTuple):
     primal: float
     dual: float
     gap: float
+
+
+class Progress(NamedTuple):
+    """The state of a solve after an iteration."""
+
+    iteration: int
+    backend: Backend
+    purpose: str
+    """The problem that the figures belong to: "solve" for the caller's own."""
+    objective: float
+    residuals: Residuals
+    seconds: float
+
+
+class Attempt(NamedTuple):
+    """One method's run within a solve."""
+
+    purpose: str
+    """The problem that it worked on: "solve" for the caller's own."""
+    backend: Backend
+    algorithm: str
+    form: str | None
+    """How it solved the KKT equations, if it solves any."""
+    precision: str
+    iterations: int
+    seconds: float
+    ending: str
+    """Why it ended: "solved", "stalled", "diverged", "over-budget", "refused" or "stopped"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +131,8 @@ class Solution:
     """Vᵀx if P is a `LowRank`, and the residual Cx − d in least squares."""
     accuracy: float = np.inf
     """The largest residual over one plus its scale: how good a point without a verdict is."""
+    attempts: tuple[Attempt, ...] = ()
+    """Each method that ran, in order."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An earlier release's pickle has no accuracy, and the largest residual bounds it.

@@ -30,6 +30,7 @@ _STATUSES = {
     "inaccurate": keys.SOLVER_ERROR,
     "iteration-limit": keys.USER_LIMIT,
     "time-limit": keys.USER_LIMIT,
+    "interrupted": keys.USER_LIMIT,
 }
 
 
@@ -76,7 +77,7 @@ class Karush(QpSolver):
         solver_opts: dict[str, Any],
         solver_cache: dict[str, Any] | None = None,
     ) -> Solution:
-        given: Any = self.settings | solver_opts
+        given: Any = self.settings | solver_opts | ({"verbose": True} if verbose else {})
         # These are cvxpy's own options, which it passes on with the solver's.
         for name in ("use_quad_obj", "canon_backend", "ignore_dpp"):
             given.pop(name, None)

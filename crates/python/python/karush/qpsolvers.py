@@ -27,7 +27,6 @@ def register() -> None:
 def _solve(
     problem: qpsolvers.Problem,
     initvals: ArrayLike | None = None,
-    verbose: bool = False,
     **settings: Unpack[Settings],
 ) -> qpsolvers.Solution:
     P, q, G, h, A, b, lb, ub = problem.unpack()

@@ -6,6 +6,7 @@ use pyo3::types::PyDict;
 use qp::{Error, Hessian, Matrix, Settings, Solution, Status};
 
 use super::input::{self, Given};
+use super::runner::Runner;
 use super::{Derivatives, Problem, settings, solution, standard_form};
 use crate::error::{Result, in_python_terms, invalid};
 
@@ -47,7 +48,7 @@ pub struct Batch {
     shared: Py<Problem>,
     data: Data,
     settings: Settings,
-    threads: usize,
+    runner: Runner,
     solutions: Vec<Solution>,
 }
 
@@ -70,18 +71,22 @@ impl Batch {
         let data = Data { len, hessians: hessians.transpose()?, rows: rows.transpose()?, vectors };
 
         let size = settings::size(problem);
-        let (settings, threads) =
+        let (settings, runner) =
             settings::read(settings, size.max(size.saturating_mul(len) / SIZE_RATIO))?;
-        let outcomes = settings::run(py, threads, |callback| {
-            Ok(data.batch(problem)?.solve_with(&settings, callback))
-        })?;
+        if !runner.is_quiet() {
+            return Err(invalid(
+                "a batch takes neither verbose nor callback; solve one problem to see its log",
+            ));
+        }
+        let outcomes =
+            runner.run(py, |callback| Ok(data.batch(problem)?.solve_with(&settings, callback)))?;
         let solutions = outcomes.into_iter().enumerate().map(|(k, outcome)| {
             outcome.map_err(|error| {
                 let error = inequalities.iter().copied().fold(error, standard_form::in_blocks);
                 invalid(format!("problem {k}: {}", in_python_terms(&error)))
             })
         });
-        Ok(Self { solutions: solutions.collect::<Result<_>>()?, shared, data, settings, threads })
+        Ok(Self { solutions: solutions.collect::<Result<_>>()?, shared, data, settings, runner })
     }
 
     /// The fields of a `BatchSolution`.
@@ -123,7 +128,7 @@ impl Batch {
     fn derivatives(&self, py: Python, gradients: Given) -> Result<Derivatives> {
         let (gradients, problem) =
             (input::vector("the gradient", gradients)?, &self.shared.get().inner);
-        let outcomes = settings::run(py, self.threads, |_| {
+        let outcomes = self.runner.run(py, |_| {
             Ok(self.data.batch(problem)?.derivatives(
                 &self.solutions,
                 &gradients,

@@ -3,18 +3,20 @@
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use pyo3::{PyTraverseError, PyVisit};
 use qp::control::Stage;
 use qp::{Error, Matrix, Penalty};
 
 use super::input::{self, Given};
-use super::{Problem, settings, solution};
+use super::runner::Runner;
+use super::{Problem, settings};
 use crate::error::{Result, invalid};
 
 #[pyclass(module = "karush._karush")]
 pub struct Controller {
     controller: qp::control::Controller,
     size: usize,
-    threads: usize,
+    runner: Runner,
 }
 
 type Changed<'a> = std::result::Result<&'a mut Stage, Error>;
@@ -29,13 +31,9 @@ impl Controller {
     #[new]
     fn new(horizon: usize, states: usize, inputs: usize, settings: &Bound<PyDict>) -> Result<Self> {
         let size = horizon.saturating_mul(2 * states + inputs);
-        let (settings, threads) = settings::read(settings, size)?;
+        let (settings, runner) = settings::read(settings, size)?;
         let (stages, last) = (vec![Stage::new(states, inputs); horizon], Stage::new(states, 0));
-        Ok(Self {
-            controller: qp::control::Controller::new(stages, last, settings)?,
-            size,
-            threads,
-        })
+        Ok(Self { controller: qp::control::Controller::new(stages, last, settings)?, size, runner })
     }
 
     /// Sets the matrices of this name, which come in pairs for the dynamics and the rows.
@@ -98,10 +96,14 @@ impl Controller {
         self.change(stages, |_, stage| stage.soften(rows.iter().copied(), penalty))
     }
 
+    fn __traverse__(&self, visit: PyVisit) -> std::result::Result<(), PyTraverseError> {
+        self.runner.traverse(visit)
+    }
+
     fn set_settings(&mut self, settings: &Bound<PyDict>) -> Result<()> {
-        let (settings, threads) = settings::read(settings, self.size)?;
+        let (settings, runner) = settings::read(settings, self.size)?;
         self.controller.set_settings(settings)?;
-        self.threads = threads;
+        self.runner = runner;
         Ok(())
     }
 
@@ -115,14 +117,13 @@ impl Controller {
 
     fn problem(&mut self, py: Python) -> Result<Problem> {
         let controller = &mut self.controller;
-        Ok(settings::run(py, self.threads, |_| Ok(controller.problem()?))?.clone().into())
+        Ok(self.runner.run(py, |_| Ok(controller.problem()?))?.clone().into())
     }
 
     fn solve<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         let controller = &mut self.controller;
-        let found =
-            settings::run(py, self.threads, |callback| Ok(controller.solve_with(callback)?))?;
-        solution::to_python(py, found)
+        let found = self.runner.run(py, |callback| Ok(controller.solve_with(callback)?))?;
+        self.runner.finish(py, found)
     }
 
     fn states<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {

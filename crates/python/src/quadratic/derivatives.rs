@@ -21,10 +21,9 @@ impl Derivatives {
         let problem = &problem.inner;
         let solution = solution::from_python(solution, problem)?;
         let gradient = input::vector("the gradient", gradient)?;
-        let (settings, threads) = settings::read(&PyDict::new(py), settings::size(problem))?;
-        let found = settings::run(py, threads, |_| {
-            Ok(problem.derivatives(&solution, &gradient, &settings)?)
-        })?;
+        let (settings, runner) = settings::read(&PyDict::new(py), settings::size(problem))?;
+        let found =
+            runner.run(py, |_| Ok(problem.derivatives(&solution, &gradient, &settings)?))?;
         Ok(Self(vec![found]))
     }
 

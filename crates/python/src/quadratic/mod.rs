@@ -5,6 +5,7 @@ mod control;
 mod derivatives;
 mod input;
 mod problem;
+mod runner;
 mod settings;
 mod solution;
 mod solver;

@@ -61,16 +61,17 @@ fn constrained(
 
 pub fn solve<'py>(problem: &qp::Problem, given: &Bound<'py, PyDict>) -> Result<Bound<'py, PyAny>> {
     let (py, size) = (given.py(), settings::size(problem));
-    let (settings, threads) = settings::read(given, size)?;
+    let (settings, runner) = settings::read(given, size)?;
     let explain = |error| from_solving(error, problem, &settings);
-    let found = if size <= INSTANT_SIZE && !given.contains(intern!(py, "max_iterations"))? {
+    let found = if size <= INSTANT_SIZE
+        && runner.is_quiet()
+        && !given.contains(intern!(py, "max_iterations"))?
+    {
         py.detach(|| problem.solve(&settings).map_err(explain))?
     } else {
-        settings::run(py, threads, |callback| {
-            problem.solve_with(&settings, callback).map_err(explain)
-        })?
+        runner.run(py, |callback| problem.solve_with(&settings, callback).map_err(explain))?
     };
-    solution::to_python(py, &found)
+    runner.finish(py, &found)
 }
 
 #[pymethods]
@@ -140,8 +141,8 @@ impl Problem {
         &self,
         given: &Bound<'py, PyDict>,
     ) -> Result<Option<Bound<'py, PyAny>>> {
-        let (settings, threads) = settings::read(given, settings::size(&self.inner))?;
-        let found = settings::run(given.py(), threads, |callback| {
+        let (settings, runner) = settings::read(given, settings::size(&self.inner))?;
+        let found = runner.run(given.py(), |callback| {
             Ok(self.inner.irreducible_conflict_with(&settings, callback)?)
         })?;
         found.map(|conflict| solution::to_python(given.py(), &conflict)).transpose()
@@ -152,8 +153,8 @@ impl Problem {
         &self,
         given: &Bound<'py, PyDict>,
     ) -> Result<Option<([Floats<'py>; 3], f64)>> {
-        let (settings, threads) = settings::read(given, settings::size(&self.inner))?;
-        let found = settings::run(given.py(), threads, |callback| {
+        let (settings, runner) = settings::read(given, settings::size(&self.inner))?;
+        let found = runner.run(given.py(), |callback| {
             Ok(self.inner.least_relaxation_with(&settings, callback)?)
         })?;
         Ok(found.map(|least| {

@@ -1,13 +1,13 @@
-//! The settings of a solve, and running one without the GIL.
+//! The settings of a solve.
 
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use qp::{Problem, Progress, Settings};
+use qp::{Problem, Settings};
 
+use super::runner::Runner;
 use crate::error::{Result, invalid};
 use crate::options::Options;
 use crate::threads;
@@ -16,7 +16,7 @@ use crate::threads;
 const SIZE_PER_THREAD: usize = 200;
 
 /// Each setting, with other solvers' names for it in lower case and without underscores.
-const SYNONYMS: [(&str, &str); 8] = [
+const SYNONYMS: [(&str, &str); 9] = [
     ("backend", "method algorithm solver"),
     ("eps_abs", "eps tol tolerance atol abstol feastol tolfeas tolgapabs primaltol dualtol"),
     ("eps_rel", "rtol reltol tolgaprel"),
@@ -24,6 +24,7 @@ const SYNONYMS: [(&str, &str); 8] = [
     ("time_limit", "timelimitsecs timelimitsec maxtime timeout"),
     ("memory_limit", "memlimit"),
     ("presolve", "presolveenable"),
+    ("verbose", "disp display outputflag showprogress printlevel"),
     ("threads", "maxthreads numthreads nthreads njobs"),
 ];
 
@@ -31,11 +32,11 @@ pub fn size(problem: &Problem) -> usize {
     problem.num_variables() + problem.num_rows()
 }
 
-/// The settings for work on this many variables and rows, and the number of threads in them.
-pub fn read(given: &Bound<PyDict>, size: usize) -> Result<(Settings, usize)> {
+/// The settings for work on this many variables and rows, and the way to run it.
+pub fn read(given: &Bound<PyDict>, size: usize) -> Result<(Settings, Runner)> {
     let useful = size / SIZE_PER_THREAD;
     if given.is_empty() && useful <= 1 {
-        return Ok((Settings::default().threads(1), 1));
+        return Ok((Settings::default().threads(1), Runner::quiet(1)));
     }
     let options = Options::new(given)?;
     let threads = threads::count(options.optional("threads")?).min(useful).max(1);
@@ -55,8 +56,13 @@ pub fn read(given: &Bound<PyDict>, size: usize) -> Result<(Settings, usize)> {
         let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         settings = settings.time_limit(limit);
     }
+    let (verbose, callback) =
+        (options.optional("verbose")?, options.optional::<Py<PyAny>>("callback")?);
+    if callback.as_ref().is_some_and(|callback| !callback.bind(given.py()).is_callable()) {
+        return Err(invalid("callback must be callable"));
+    }
     options.refuse_the_rest().map_err(|unknown| misspelt(given).unwrap_or(unknown))?;
-    Ok((settings, threads))
+    Ok((settings, Runner { threads, verbose: verbose.unwrap_or(false), callback }))
 }
 
 /// The error for a setting that was given under another solver's name, if there is one.
@@ -69,19 +75,5 @@ fn misspelt(given: &Bound<PyDict>) -> Option<PyErr> {
         })?;
         let message = format!("there is no setting named {key:?}; Karush calls it {ours}");
         (name != *ours).then(|| PyTypeError::new_err(message))
-    })
-}
-
-pub type Callback<'a> = &'a (dyn Fn(&Progress) -> ControlFlow<()> + Sync);
-
-/// With one thread the solve stays on the caller's, since a hand-over outlasts a small solve.
-pub fn run<S: Send>(
-    py: Python,
-    threads: usize,
-    solve: impl FnOnce(Callback) -> Result<S> + Send,
-) -> Result<S> {
-    threads::released(py, |signals| {
-        let work = || solve(&|_| signals.poll());
-        if threads == 1 { work() } else { signals.in_pool(threads, work)? }
     })
 }

@@ -5,7 +5,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
-use qp::{Activity, Residuals, Solution, Status};
+use qp::{Activity, Attempt, KktForm, Progress, Residuals, Solution, Status};
 
 use super::input::{self, Given};
 use crate::error::{Result, invalid};
@@ -21,6 +21,8 @@ struct Classes {
     solution: Py<PyAny>,
     certificate: Py<PyAny>,
     residuals: Py<PyAny>,
+    attempt: Py<PyAny>,
+    progress: Py<PyAny>,
     new_object: Py<PyAny>,
     new_tuple: Py<PyAny>,
 }
@@ -34,6 +36,8 @@ fn classes(py: Python<'_>) -> PyResult<&Classes> {
             solution: module.getattr("Solution")?.unbind(),
             certificate: module.getattr("Certificate")?.unbind(),
             residuals: module.getattr("Residuals")?.unbind(),
+            attempt: module.getattr("Attempt")?.unbind(),
+            progress: module.getattr("Progress")?.unbind(),
             new_object: constructor(py.get_type::<PyAny>())?,
             new_tuple: constructor(py.get_type::<PyTuple>())?,
         })
@@ -66,6 +70,7 @@ pub fn to_python<'py>(py: Python<'py>, solution: &Solution) -> Result<Bound<'py,
         "backend": solution.backend.name(),
         "iterations": solution.iterations,
         "seconds": solution.time.as_secs_f64(),
+        "attempts": attempts(py, &solution.attempts)?,
     }
     if !solution.w.is_empty() {
         store!("w": point(&solution.w));
@@ -86,6 +91,35 @@ pub fn certificate<'py>(py: Python<'py>, solution: &Solution) -> Result<Option<B
 pub fn residuals(py: Python<'_>, residuals: Residuals) -> PyResult<Bound<'_, PyAny>> {
     let (classes, Residuals { primal, dual, gap, .. }) = (classes(py)?, residuals);
     classes.new_tuple.bind(py).call1((&classes.residuals, (primal, dual, gap)))
+}
+
+fn attempts<'py>(py: Python<'py>, attempts: &[Attempt]) -> PyResult<Bound<'py, PyTuple>> {
+    let classes = classes(py)?;
+    let convert = |a: &Attempt| {
+        let (form, precision) = (a.form.map(KktForm::name), a.precision.name());
+        let (purpose, backend, algorithm) =
+            (a.purpose.name(), a.backend.name(), a.algorithm.name());
+        let fields = (
+            purpose,
+            backend,
+            algorithm,
+            form,
+            precision,
+            a.iterations,
+            a.time.as_secs_f64(),
+            a.ending.name(),
+        );
+        classes.new_tuple.bind(py).call1((&classes.attempt, fields))
+    };
+    PyTuple::new(py, attempts.iter().map(convert).collect::<PyResult<Vec<_>>>()?)
+}
+
+pub fn progress<'py>(py: Python<'py>, progress: &Progress) -> PyResult<Bound<'py, PyAny>> {
+    let &Progress { backend, purpose, iteration, objective, elapsed, .. } = progress;
+    let residuals = residuals(py, progress.residuals)?;
+    let fields =
+        (iteration, backend.name(), purpose.name(), objective, residuals, elapsed.as_secs_f64());
+    classes(py)?.progress.bind(py).call1(fields)
 }
 
 fn activity_names<'py>(py: Python<'py>, activities: &[Activity]) -> Bound<'py, PyAny> {

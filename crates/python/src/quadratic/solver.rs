@@ -2,9 +2,11 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use pyo3::{PyTraverseError, PyVisit};
 use qp::Hessian;
 
 use super::input::{self, Given};
+use super::runner::Runner;
 use super::standard_form::{check_size, in_blocks, with_rows};
 use super::{Problem, settings, solution};
 use crate::error::{Result, from_solving};
@@ -14,43 +16,45 @@ pub struct Solver {
     solver: qp::Solver,
     /// How many of the rows are G's, in the standard form.
     inequalities: usize,
-    threads: usize,
+    runner: Runner,
 }
 
 #[pymethods]
 impl Solver {
     #[new]
     fn new(problem: &Problem, settings: &Bound<PyDict>) -> Result<Self> {
-        let (settings, threads) = settings::read(settings, settings::size(&problem.inner))?;
+        let (settings, runner) = settings::read(settings, settings::size(&problem.inner))?;
         let solver = qp::Solver::new(problem.inner.clone(), settings)?;
-        Ok(Self { solver, inequalities: problem.inequalities.unwrap_or(0), threads })
+        Ok(Self { solver, inequalities: problem.inequalities.unwrap_or(0), runner })
     }
 
     fn solve<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         let solver = &mut self.solver;
-        let found = settings::run(py, self.threads, |callback| {
-            match solver.solve_with(callback).cloned() {
-                Err(error) => Err(from_solving(error, solver.problem(), solver.settings())),
-                Ok(found) => Ok(found),
-            }
+        let found = self.runner.run(py, |callback| match solver.solve_with(callback).cloned() {
+            Err(error) => Err(from_solving(error, solver.problem(), solver.settings())),
+            Ok(found) => Ok(found),
         })?;
-        solution::to_python(py, &found)
+        self.runner.finish(py, &found)
     }
 
     fn problem(&self) -> Problem {
         self.solver.problem().clone().into()
     }
 
+    fn __traverse__(&self, visit: PyVisit) -> std::result::Result<(), PyTraverseError> {
+        self.runner.traverse(visit)
+    }
+
     fn set_settings(&mut self, settings: &Bound<PyDict>) -> Result<()> {
-        let (settings, threads) = settings::read(settings, settings::size(self.solver.problem()))?;
+        let (settings, runner) = settings::read(settings, settings::size(self.solver.problem()))?;
         self.solver.set_settings(settings)?;
-        self.threads = threads;
+        self.runner = runner;
         Ok(())
     }
 
     fn set_hessian(&mut self, py: Python, p: Given) -> Result<()> {
         let p = input::hessian(p, self.own_variables())?;
-        settings::run(py, self.threads, |_| Ok(self.solver.set_hessian(p)?))
+        self.runner.run(py, |_| Ok(self.solver.set_hessian(p)?))
     }
 
     fn set_linear_cost(&mut self, q: Given) -> Result<()> {
