@@ -47,9 +47,9 @@ impl Bar {
     pub fn show_solving(&self, progress: &qp::Progress) {
         let &qp::Progress { elapsed, backend, iteration, residuals, .. } = progress;
         if elapsed > DELAY && iteration > 0 {
-            let (primal, dual, gap) = (residuals.primal, residuals.dual, residuals.gap);
+            let (primal, dual) = (residuals.primal, residuals.dual);
             self.0.set_message(format!(
-                "{backend}, iteration {iteration}: primal {primal:.1e}, dual {dual:.1e}, gap {gap:.1e}"
+                "{backend}, iteration {iteration}: primal {primal:.1e}, dual {dual:.1e}"
             ));
             self.0.tick();
         }

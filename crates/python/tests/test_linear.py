@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import datasets, svm
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
@@ -78,3 +79,22 @@ def test_files_and_pickles_hold_w_and_b_alone(name, tmp_path):
     assert (type(loaded), loaded.loss) == (type(model), model.loss)
     assert_array_equal(loaded.coef_, model.coef_)
     assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+def test_max_iter_binds_a_wide_machine_and_not_a_narrow_one():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 1000))
+    with pytest.warns(ConvergenceWarning):
+        wide = karush.LinearSVC(loss="hinge", max_iter=1).fit(X, X[:, 0] + X[:, 1] ** 3 > 0)
+    assert wide.n_iter_ == 1
+    X = X[:900, :2]
+    y = X[:, 0] > X[:, 1]
+    assert karush.SVC(kernel="linear", C=np.inf, max_iter=3).fit(X, y).score(X, y) == 1
+
+
+def test_max_iter_counts_every_round_of_a_nu_machine():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 5))
+    with pytest.warns(ConvergenceWarning):
+        model = karush.NuSVC(nu=0.2, max_iter=20).fit(X, X[:, 0] + rng.normal(size=3000) > 0)
+    assert model.n_iter_ <= 20

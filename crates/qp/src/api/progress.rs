@@ -31,7 +31,7 @@ pub struct Progress {
     /// The objective at the current point, which need not be feasible.
     pub objective: f64,
     /// The back end's running estimates. For decomposition and coordinate descent, `dual`
-    /// is the largest KKT violation.
+    /// is the largest KKT violation. A method that does not compute the gap gives NaN for it.
     pub residuals: Residuals,
     /// The time since the solve began.
     pub elapsed: Duration,
@@ -51,7 +51,14 @@ impl fmt::Display for Progress {
         let Self { iteration, backend, objective, elapsed, purpose, .. } = *self;
         let Residuals { primal, dual, gap } = self.residuals;
         write!(f, "{iteration:9}  {backend:18} {:17.9e} ", objective + 0.0)?;
-        write!(f, "{primal:9.1e} {dual:9.1e} {gap:9.1e} {elapsed:>9.1?}")?;
+        for residual in [primal, dual, gap] {
+            if residual.is_nan() {
+                write!(f, "{:>9} ", "-")
+            } else {
+                write!(f, "{residual:9.1e} ")
+            }?;
+        }
+        write!(f, "{elapsed:>9.1?}")?;
         if purpose == Purpose::Solve { Ok(()) } else { write!(f, "  {purpose}") }
     }
 }

@@ -203,6 +203,10 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
     /// only meets the tolerance is kept with its verdict, and the method may go on.
     pub fn offer(&mut self, precision: Precision) -> ControlFlow<Stop, Check<T>> {
         self.point.enforce_signs_and_bounds(self.problem);
+        // Midway through a solve w can be far from Vᵀx, and the objective would not be that of x.
+        if self.monitor.stopped().is_some() {
+            self.problem.hessian.write_w(&self.point.x, &mut self.point.w);
+        }
         let judged = self.verifier.judge(self.problem, self.point, self.criterion, precision);
         self.keep_if_better(judged)
     }

@@ -175,10 +175,14 @@ impl<'a> Monitor<'a> {
         Continue(())
     }
 
-    /// Tells the callback the objective and the residuals after the last iteration. `state` runs only
-    /// if there is a callback that has not been told of that iteration.
+    /// Whether there is a callback that has not been told of the last iteration.
+    pub fn awaits_report(&self) -> bool {
+        self.callback.is_some() && self.progress.iteration < self.iterations
+    }
+
+    /// Tells the callback the objective and the residuals after the last iteration, if it awaits them.
     pub fn report(&mut self, state: impl FnOnce() -> (f64, Residuals)) {
-        if self.callback.is_some() && self.progress.iteration < self.iterations {
+        if self.awaits_report() {
             let ((objective, residuals), iteration) = (state(), self.iterations);
             let (backend, purpose, elapsed) = (self.backend(), self.purpose, self.elapsed());
             let is_repeat = false;

@@ -1,4 +1,5 @@
-//! Makes the attempts that the [policy](super::policy) asks for, and answers the way that each ends.
+//! Makes the attempts that the [policy](super::policy) asks for, and after each one poses any auxiliary
+//! problem or correction that it calls for.
 
 use std::ops::ControlFlow::{self, Continue};
 use std::time::Duration;

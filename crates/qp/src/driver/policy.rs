@@ -167,7 +167,7 @@ impl Plan {
         let stores = is_operator && (named != Backend::ConjugateGradient || has_factor);
         for candidate in Candidate::ALL {
             let applies = match candidate {
-                // The shift of a singular P would lose a start's place among the optima.
+                // It adds a small diagonal to a singular P, and so would not find the optimum nearest to a start.
                 Dual => {
                     problem.hessian.as_matrix().is_some()
                         && (shape == Shape::Definite
@@ -303,7 +303,8 @@ impl Plan {
         {
             self.revise([Dual, Parametric], self.forecast.refuted());
         }
-        // With a singular P, the dual method's failures come from its shift, and would mislead.
+        // Where the dual method fails on a singular P, its point is far out and a poor start, so the
+        // parametric method starts cold.
         if candidate == Dual && self.forecast.shape != Shape::Definite {
             self.turns[Parametric as usize].iter_mut().for_each(|turn| turn.is_cold = true);
         }

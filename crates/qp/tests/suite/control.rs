@@ -76,6 +76,21 @@ fn a_solve_stopped_by_a_limit_reports_its_point_truthfully() -> Result<(), Error
 }
 
 #[test]
+fn a_stopped_solve_with_a_factor_reports_the_objective_of_its_x() -> Result<(), Error> {
+    let instance = medium(0);
+    for backend in GENERAL {
+        for cap in 0..3 {
+            let problem = instance.data.problem::<f64>(Form::LowRank);
+            let mut solver = Solver::new(problem, on(backend).max_iterations(cap))?;
+            solver.start_from_point(&[1.5; 40])?;
+            let found = solver.solve()?;
+            assert_near(&[found.objective / instance.data.objective(&found.x)], &[1.0], 1e-9);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn solvers_move_to_other_threads_and_run_side_by_side() -> Result<(), Error> {
     fn shared<T: Send + Sync>() {}
     shared::<(Problem, Problem<f32>, Settings, Solution, Error)>();

@@ -458,7 +458,7 @@ impl<T: Scalar> Iterate<'_, T> {
             linalg::dot(self.u, self.u)
         };
         let objective = T::of(0.5) * quadratic + linalg::dot(&problem.q, x) + problem.constant;
-        (objective.as_f64(), Residuals { primal: violation.as_f64(), ..Residuals::default() })
+        (objective.as_f64(), Residuals { primal: violation.as_f64(), dual: 0.0, gap: f64::NAN })
     }
 
     fn write_point(&self, point: &mut Point<T>) {

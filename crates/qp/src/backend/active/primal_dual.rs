@@ -210,7 +210,7 @@ impl<T: Scalar> PrimalDual<T> {
             }
             self.newton_step(context, kkt);
             let (problem, point) = (context.problem, &*context.point);
-            context.monitor.report(|| simd!(self.state(problem, point)));
+            let state = context.monitor.awaits_report().then(|| simd!(self.state(problem, point)));
 
             // The solution of inconsistent equations says nothing about the next working set.
             let error = if guess == Guess::Iterate { T::zero() } else { self.row_error(context) };
@@ -224,6 +224,8 @@ impl<T: Scalar> PrimalDual<T> {
             }
             if wrong == 0 {
                 wrong = self.refine_and_offer(context, kkt, precision)?;
+            } else if let Some(state) = state {
+                context.monitor.report(|| state);
             }
             match wrong {
                 0 if weight == least => break,
@@ -391,6 +393,6 @@ impl<T: Scalar> PrimalDual<T> {
                 .max(largest(gradient.iter().zip(&point.z).map(|(&g, &z)| g + z)));
         let objective =
             problem.objective_from_gradient([&point.x, &point.y, &point.w], gradient, rows);
-        (objective.as_f64(), Residuals { primal, dual, gap: zero }.as_f64())
+        (objective.as_f64(), Residuals { primal, dual, gap: T::nan() }.as_f64())
     }
 }

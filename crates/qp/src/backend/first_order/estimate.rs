@@ -14,7 +14,7 @@ const SAMPLE: usize = 32;
 const LEAST_SWEEPS: f64 = 10.0;
 /// The allocations of a solve, and the check of its answer.
 const SET_UP: f64 = 100.0 * cost::CALL;
-/// Those that it takes where nothing limits a variable, as with a hard margin.
+/// The sweeps that it takes where nothing limits a variable, as with a hard margin.
 const UNLIMITED_SWEEPS: f64 = 100.0;
 /// SMO reads about this many times all of P, if P has full rank.
 const SMO_PASSES: f64 = 3.0;
@@ -93,7 +93,8 @@ impl Estimates {
     pub fn smo(&self) -> f64 {
         let n = self.variables;
         let columns = self.factor.filter(|_| n > WORKING_SET as f64).map_or(n, |v| {
-            v.unlimited * n.min(v.width) + (1.0 - v.unlimited) * n * (n / (4.0 * v.width)).max(1.0)
+            v.unlimited * n.min(v.width)
+                + (1.0 - v.unlimited) * n * (n / (4.0 * v.width.max(1.0))).max(1.0)
         });
         SET_UP + SMO_PASSES * n * columns * self.entry()
     }

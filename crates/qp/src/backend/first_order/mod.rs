@@ -72,8 +72,8 @@ trait Sweep {
         self.move_to(point, &point.active.clone(), start, poll)
     }
 
-    /// Lowers the objective, but need not take the violation below `target`. If it does, the gradient
-    /// is current on every variable.
+    /// Lowers the objective, and may stop once the violation is under `target`. Whenever it leaves the
+    /// violation under that, it leaves the gradient current on every variable.
     fn round(
         &mut self,
         point: &mut Iterate,
@@ -182,7 +182,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         loop {
             let extremes = self.point.extremes();
             let violation = largest_violation(&extremes);
-            let residuals = Residuals { dual: violation, ..Residuals::default() };
+            let residuals = Residuals { primal: 0.0, dual: violation, gap: f64::NAN };
             self.context.monitor.report(|| (self.point.objective + constant, residuals));
 
             if violation <= target {

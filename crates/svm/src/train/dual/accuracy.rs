@@ -1,5 +1,7 @@
 //! How accurately a machine is solved. The choice of a method is the solver's.
 
+use std::time::Duration;
+
 use qp::{Backend, Problem, Settings};
 
 use crate::train::Trainer;
@@ -8,9 +10,10 @@ use crate::train::Trainer;
 const FULL_ACCURACY: f64 = 1e-9;
 /// An exact back end cannot be asked for more, so no tolerance under this is held against it.
 const EXACT_ALLOWANCE: f64 = 1e-6;
-/// Full accuracy is worth having if the interior point, which gives it at worst, would take at most this
-/// many times as long as the quickest method. An exact finish usually takes a small part of that.
-const WORTH_FULL_ACCURACY: f64 = 25.0;
+/// Full accuracy is worth having if the interior point, which gives it at worst, would take no more than
+/// a moment in all and about as long for each multiplier as reading its row from a file.
+const AFFORDABLE: Duration = Duration::from_millis(20);
+const AFFORDABLE_EACH: Duration = Duration::from_micros(16);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Accuracy {
@@ -26,9 +29,10 @@ pub(super) fn is_exact(backend: Backend) -> bool {
 
 impl Accuracy {
     pub fn of(trainer: &Trainer, dual: &Problem) -> Self {
-        let time =
-            |backend| dual.estimated_time(&Settings::default().backend(backend)).as_secs_f64();
-        let is_cheap = || time(Backend::InteriorPoint) <= WORTH_FULL_ACCURACY * time(Backend::Auto);
+        let affordable = AFFORDABLE + AFFORDABLE_EACH.mul_f64(dual.num_variables() as f64);
+        let is_cheap = || {
+            dual.estimated_time(&Settings::default().backend(Backend::InteriorPoint)) <= affordable
+        };
         let is_full = is_exact(trainer.backend) || (trainer.backend == Backend::Auto && is_cheap());
         if is_full { Self::Full } else { Self::Requested }
     }

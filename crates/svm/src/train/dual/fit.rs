@@ -142,11 +142,13 @@ impl<'a> Fitter<'a> {
         let mut problem = Some(dual.problem(hessian.clone()).map_err(fault)?);
         let accuracy =
             problem.as_ref().map_or(Accuracy::Requested, |problem| Accuracy::of(trainer, problem));
-        let settings = self.settings(accuracy, &frame);
-        let mut solve = |asked: f64, start: Option<&[f64]>| {
+        let settings = self.settings(&frame);
+        let mut solve = |asked: f64, start: Option<&[f64]>, used: usize| {
+            let left = accuracy.cap(trainer).map(|cap| cap.saturating_sub(used));
+            let settings = left.into_iter().fold(settings.clone(), Settings::max_iterations);
             let problem = problem.take().map_or_else(|| dual.problem(hessian.clone()), Ok)?;
             let (settings, observe) =
-                (settings.clone().violation_tolerance(asked), |p: &qp::Progress| worker.report(p));
+                (settings.violation_tolerance(asked), |p: &qp::Progress| worker.report(p));
             let mut solution = match start.filter(|_| !is_exact(trainer.backend)) {
                 None => problem.solve_with(&settings, observe)?,
                 Some(start) => {
@@ -163,20 +165,21 @@ impl<'a> Fitter<'a> {
             (accuracy.goal(trainer) * unit).max(f64::MIN_POSITIVE)
         };
         let mut asked = tolerance(None);
-        let mut solution = solve(asked, start.as_deref()).map_err(fault)?;
+        let mut solution = solve(asked, start.as_deref(), 0).map_err(fault)?;
         while solution.status == Status::Optimal
             && !matches!(solution.criterion, Criterion::ScaleFree { .. })
             && !recovery::lacks_margin(dual, &solution, &frame)
             && let Some(tighter) = tighter(asked, tolerance(Some(&solution)))
         {
             let before = solution.iterations;
-            (solution, asked) = (solve(tighter, Some(&solution.x)).map_err(fault)?, tighter);
+            (solution, asked) =
+                (solve(tighter, Some(&solution.x), before).map_err(fault)?, tighter);
             solution.iterations += before;
         }
         Ok(Solved { solution, frame, accuracy })
     }
 
-    fn settings(&self, accuracy: Accuracy, frame: &Frame) -> Settings {
+    fn settings(&self, frame: &Frame) -> Settings {
         let Trainer { backend, shrinking, tolerance, .. } = *self.trainer;
         // Only SMO finds a KKT point of a kernel that is not convex.
         let backend = if backend == Backend::Auto && !self.matrix.convex {
@@ -187,8 +190,6 @@ impl<'a> Fitter<'a> {
         // The kernel's matrix has been examined already, by a test that does not depend on C.
         let settings =
             Settings::default().backend(backend).assume_convex(true).shrinking(shrinking);
-        let settings =
-            accuracy.cap(self.trainer).into_iter().fold(settings, Settings::max_iterations);
         match (&frame.selection, backend) {
             (Some(_), Backend::Auto | Backend::Coordinate) => settings.gap_tolerance(tolerance),
             // Not this worker's share: the limit steers the solve, and the threads must not.

@@ -101,7 +101,7 @@ impl<T: Scalar> Pricing<T> {
 
     /// The objective, the worst violation and the worst multiplier of the wrong sign.
     pub fn state(&self, problem: &Problem<T>, subproblem: &Subproblem<T>) -> (f64, Residuals) {
-        let mut found = Residuals::<T>::default();
+        let mut found = Residuals { gap: T::nan(), ..Residuals::default() };
         for (k, slack) in self.negative.iter().map(|&index| (index / 2, self.target[index])) {
             match subproblem.activity[k] {
                 Activity::Inactive => found.primal = found.primal.max(-slack * subproblem.size[k]),
