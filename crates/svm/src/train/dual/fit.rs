@@ -142,7 +142,7 @@ impl<'a> Fitter<'a> {
         let mut problem = Some(dual.problem(hessian.clone()).map_err(fault)?);
         let accuracy =
             problem.as_ref().map_or(Accuracy::Requested, |problem| Accuracy::of(trainer, problem));
-        let settings = self.settings(&frame);
+        let settings = self.settings(accuracy, &frame);
         let mut solve = |asked: f64, start: Option<&[f64]>, used: usize| {
             let left = accuracy.cap(trainer).map(|cap| cap.saturating_sub(used));
             let settings = left.into_iter().fold(settings.clone(), Settings::max_iterations);
@@ -179,14 +179,13 @@ impl<'a> Fitter<'a> {
         Ok(Solved { solution, frame, accuracy })
     }
 
-    fn settings(&self, frame: &Frame) -> Settings {
+    fn settings(&self, accuracy: Accuracy, frame: &Frame) -> Settings {
         let Trainer { backend, shrinking, tolerance, .. } = *self.trainer;
-        // Only SMO finds a KKT point of a kernel that is not convex.
-        let backend = if backend == Backend::Auto && !self.matrix.convex {
-            Backend::Decomposition
-        } else {
-            backend
-        };
+        // Only SMO finds a KKT point of a kernel that is not convex. And where SMO stalls on a large
+        // kernel matrix the cause is rounding, which storing that matrix would not remove.
+        let is_large = frame.selection.is_none() && accuracy == Accuracy::Requested;
+        let needs_smo = backend == Backend::Auto && (!self.matrix.convex || is_large);
+        let backend = if needs_smo { Backend::Decomposition } else { backend };
         // The kernel's matrix has been examined already, by a test that does not depend on C.
         let settings =
             Settings::default().backend(backend).assume_convex(true).shrinking(shrinking);
