@@ -101,8 +101,10 @@ pub(super) fn solve<T: Scalar>(
 ) -> ControlFlow<Stop, Option<Solution<T>>> {
     let backend = policy::backend_after(&context.monitor.attempts, context.settings.backend);
     let settings = context.settings.with_default_criterion().backend(backend);
+    // The problems that undo a drift fix many variables, which leaves an interior point no interior.
+    let presolve = if purpose == Purpose::Drift { Presolve::IfItPays } else { Presolve::Never };
     let role = Role {
-        presolve: Presolve::Never,
+        presolve,
         poses_auxiliaries: false,
         corrects: context.has_correction,
         repeated: false,

@@ -190,7 +190,7 @@ impl<T: Scalar> PrimalDual<T> {
     ) -> ControlFlow<Stop> {
         let [usual, least] = [0, 1].map(|k| weights::<T>()[k + usize::from(kkt.is_extended())]);
         let (mut weight, mut damping) = (usual, T::zero());
-        let mut patience = if guess == Guess::Iterate { 1 } else { PATIENCE };
+        let mut patience = if guess == Guess::Iterate { 0 } else { PATIENCE };
         let (mut fewest, mut failures) = (usize::MAX, 0);
         // An error in Vᵀx reaches the gradient multiplied by V, so a factored P needs the last bits.
         precision = if context.point.w.is_empty() { precision } else { Precision::Compensated };
