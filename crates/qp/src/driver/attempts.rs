@@ -198,7 +198,7 @@ impl<'a, T: Scalar> Task<'a, T> {
 
 /// Follows a method that has stopped. If its point has drifted, a nearer one replaces it. If it lacks
 /// digits, a correction supplies them. If there is no optimum, an auxiliary problem proves so.
-fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
+pub(super) fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
     // A correction can drift too, so its result has the same check.
     for is_first in [true, false].into_iter().filter(|_| role.corrects) {
         let drifted = if role.poses_auxiliaries { drift::undo(context)? } else { Drift::None };

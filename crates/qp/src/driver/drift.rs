@@ -71,15 +71,14 @@ pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Dri
 }
 
 /// Whether the dual residual is large only because the terms of Aᵀy dwarf the free variables' gradient.
-fn multipliers_have_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
-    let (problem, found) = (context.problem, &mut *context.evaluation);
+pub(super) fn multipliers_have_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
     if !context
-        .record
-        .best()
-        .is_some_and(|(_, check)| check.passed() && check.residuals.dual > absolute())
+        .write_best()
+        .is_some_and(|check| check.passed() && check.residuals.dual > absolute())
     {
         return false;
     }
+    let (problem, found) = (context.problem, &mut *context.evaluation);
     found.compute(problem, context.point, Precision::Compensated);
     let free =
         (0..problem.q.len()).filter(|&j| context.point.active_bounds[j] == Activity::Inactive);

@@ -265,6 +265,10 @@ impl<T: Scalar> Driver<T> {
         if found.status == Status::Optimal && role.corrects && !context.has_verdict() {
             let _ = correction::correct(&mut context, role);
         }
+        // Along a chain of forcing rows, the restored multipliers can grow from row to row.
+        if context.has_verdict() && drift::multipliers_have_drifted(&mut context) {
+            let _ = attempts::recover(&mut context, role);
+        }
         let _ = auxiliary::conclude_from_ray(&mut context, role);
         let record = &self.workspace.record;
         let best =

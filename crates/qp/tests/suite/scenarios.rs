@@ -37,7 +37,7 @@ fn no_trial_gives_a_false_verdict_and_auto_always_gives_one() {
 /// covers a conflict, unless the driver looks again.
 #[test]
 fn neither_multipliers_nor_a_point_pass_by_growing() {
-    for seed in [2209, 2231, 6227, 8670, 9530] {
+    for seed in [620, 2209, 2231, 6227, 8616, 8670, 9530] {
         for backend in [Backend::Auto, Backend::InteriorPoint] {
             let (outcome, detail) = Trial::Once(backend).run(&Scenario::of_seed(seed)).unwrap();
             assert_eq!(outcome, Outcome::Right, "{backend}, seed {seed}: {detail}");
