@@ -28,6 +28,7 @@ fn a_callback_sees_every_iteration_and_does_not_steer() -> Result<(), Error> {
         assert_eq!(seen.len(), solution.iterations);
         assert!(seen.windows(2).all(|pair| pair[1].iteration == pair[0].iteration + 1));
         assert!(seen.is_sorted_by_key(|progress| progress.elapsed));
+        assert!(seen.iter().all(|progress| progress.objective.is_finite()));
         let backends = solution.attempts.iter().flat_map(|a| vec![a.backend; a.iterations]);
         assert!(seen.iter().map(|progress| progress.backend).eq(backends));
         assert!(

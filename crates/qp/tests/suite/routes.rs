@@ -36,6 +36,14 @@ fn dense_with_rows(n: usize, m: usize, length: usize) -> Data {
     data
 }
 
+#[test]
+fn many_sparse_rows_are_solved_whether_short_or_long() {
+    for length in [3, 28] {
+        let problem = dense_with_rows(300, 300, length).problem::<f64>(Form::Dense);
+        assert_near(&optimum(&problem, &Settings::default()).x, &[1.0; 300], 1e-9);
+    }
+}
+
 /// The same P within a box that cuts off every other variable of that optimum.
 fn dense_in_box(n: usize) -> Problem {
     let mut data = dense_with_rows(n, 0, 0);
