@@ -2,6 +2,7 @@
 
 import argparse
 
+import apps_race
 import closed_loop
 import footprint
 import linear_race
@@ -17,6 +18,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True)
     modules = {
         "qp": qp_race,
+        "apps": apps_race,
         "svm": svm_race,
         "linear": linear_race,
         "small": small_race,

@@ -35,27 +35,42 @@ def repeats(seconds: float) -> int:
     return int(np.clip(REPEAT_FOR / max(seconds, 1e-9), 1, MOST_REPEATS))
 
 
-def by_peer(peer: str, p: Problem, eps: float) -> Answer | None:
-    first = PEERS[peer](p, eps)
+def by_peer(peer: str, p: Problem, eps: float | None, rel: float = 0) -> Answer | None:
+    first = PEERS[peer](p, eps, rel)
     if first is None:
         return None
-    others = [PEERS[peer](p, eps) for _ in range(repeats(first.seconds) - 1)]
+    others = [PEERS[peer](p, eps, rel) for _ in range(repeats(first.seconds) - 1)]
     return min(filter(None, [first, *others]), key=lambda answer: answer.seconds)
 
 
-def by_karush(backend: str, p: Problem, options: Namespace) -> Answer | None:
-    path = Path(WORK, "problems", f"{p.name}.json")
-    if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(p.to_json())
-    command = ["solve", path, "--backend", backend, "--threads", 1, "--time-limit", options.limit]
-    command += ["--eps-abs", options.eps] + ["--assume-convex"] * (p.name == NOT_QUITE_CONVEX)
+def path_of(p: Problem) -> Path:
+    return Path(WORK, "problems", f"{p.name}.json")
+
+
+def save(p: Problem) -> Path:
+    path = path_of(p)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(p.to_json())
+    return path
+
+
+def by_command(path: Path, limit: float, *flags: object) -> tuple[str, Answer | None]:
+    """The back end and its answer, or the status if that is not optimal."""
+    command = ["solve", path, "--threads", 1, "--time-limit", limit, *flags]
     report = karush(*command)
     if report["status"] != "optimal":
-        return None
+        return report["status"], None
     if repeats(report["seconds"]) > 1:
         report = karush(*command, "--repeat", repeats(report["seconds"]))
-    return Answer(np.array(report["x"]), np.array(report["z"] + report["y"]), report["seconds"])
+    x, multipliers = np.array(report["x"]), np.array(report["z"] + report["y"])
+    return report["backend"], Answer(x, multipliers, report["seconds"])
+
+
+def by_karush(backend: str, p: Problem, options: Namespace) -> Answer | None:
+    path = path_of(p) if path_of(p).exists() else save(p)
+    flags = ["--backend", backend, "--eps-abs", options.eps]
+    flags += ["--assume-convex"] * (p.name == NOT_QUITE_CONVEX)
+    return by_command(path, options.limit, *flags)[1]
 
 
 def outcome(solver: str, p: Problem, options: Namespace) -> float | str:

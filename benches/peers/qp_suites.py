@@ -42,6 +42,22 @@ class Problem:
         gap = point @ gradient + limits[held] @ weights[held]
         return float(np.r_[self.lower - values, values - self.upper, abs(dual), abs(gap)].max())
 
+    def relative_error(self, x: Array, multipliers: Array) -> float:
+        """The largest of the two residuals and the gap, each over the largest of its terms."""
+
+        def over(residual: Any, *terms: Any) -> float:
+            return float(abs(residual).max() / max(abs(np.hstack(terms)).max(), 1e-300))
+
+        values, curve = np.r_[x, self.A @ x], self.P @ x
+        limits = np.where(multipliers > 0, self.upper, self.lower)
+        # A multiplier without a limit is dropped, and so shows in the dual residual.
+        held = np.isfinite(limits)
+        z, y = np.split(np.where(held, multipliers, 0), [self.n])
+        forces = curve, self.q, z, self.A.T @ y
+        products = x @ curve, x @ self.q, limits[held] @ multipliers[held]
+        primal = over(values - values.clip(self.lower, self.upper), values)
+        return float(np.max([primal, over(sum(forces), *forces), over(sum(products), *products)]))
+
     def to_json(self) -> str:
         def entries(matrix: Any) -> dict[str, list[Any]]:
             return {"entries": list(zip(*(v.tolist() for v in sparse.find(matrix)), strict=True))}
