@@ -9,17 +9,11 @@ import control_race
 import daqp
 import numpy as np
 import sweep
-from harness import least_times
+import wide_race
+from harness import least_times, report
 from numpy.testing import assert_allclose
 
 import karush
-
-
-def report(title: str, times: dict[str, float]) -> None:
-    """The first time is Karush's."""
-    ours, *theirs = times.values()
-    listed = ", ".join(f"{name} {seconds * 1e3:.4g} ms" for name, seconds in times.items())
-    print(f"{title}: {listed}: {ours / min(theirs):.2f}×")
 
 
 def tiny() -> None:
@@ -118,6 +112,6 @@ def race_layers(n: int, shared: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="benches/peers/run python", description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for race in (control_race.control, tiny, batch, cvxpy, layer, sweep.sweep):
+    for race in (control_race.control, tiny, batch, cvxpy, layer, sweep.sweep, wide_race.wide):
         commands.add_parser(race.__name__, help=race.__doc__).set_defaults(race=race)
     parser.parse_args().race()

@@ -68,6 +68,13 @@ def least_times(
     return times
 
 
+def report(title: str, times: dict[str, float]) -> None:
+    """The first time is Karush's."""
+    ours, *theirs = times.values()
+    listed = ", ".join(f"{name} {seconds * 1e3:.4g} ms" for name, seconds in times.items())
+    print(f"{title}: {listed}: {ours / min(theirs):.2f}×")
+
+
 def geometric_mean(ratios: list[float]) -> float:
     return float(np.exp(np.log(ratios).mean())) if ratios else np.nan
 
