@@ -1,50 +1,8 @@
 //! Double-word arithmetic (Dekker 1971): a number held as the unevaluated sum of two floats, with
-//! twice their digits. It lets one factorisation be written for either precision.
+//! twice their digits.
 
 use super::vector::add_product_exactly;
 use crate::scalar::Scalar;
-
-/// What a factorisation needs of its numbers.
-pub(super) trait Number<T>: Copy + Default {
-    /// The floats that it is made of.
-    const WORDS: i32;
-
-    fn widen(value: T) -> Self;
-    fn narrow(self) -> T;
-    /// self − ab.
-    fn minus_product(self, a: Self, b: Self) -> Self;
-    fn times(self, other: Self) -> Self;
-    fn inverse(self) -> Self;
-}
-
-impl<T: Scalar> Number<T> for T {
-    const WORDS: i32 = 1;
-
-    #[inline(always)]
-    fn widen(value: T) -> Self {
-        value
-    }
-
-    #[inline(always)]
-    fn narrow(self) -> T {
-        self
-    }
-
-    #[inline(always)]
-    fn minus_product(self, a: Self, b: Self) -> Self {
-        (-a).mul_add(b, self)
-    }
-
-    #[inline(always)]
-    fn times(self, other: Self) -> Self {
-        self * other
-    }
-
-    #[inline(always)]
-    fn inverse(self) -> Self {
-        self.recip()
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct DoubleWord<T> {
@@ -58,29 +16,25 @@ impl<T: Scalar> DoubleWord<T> {
         let sum = high + low;
         Self { high: sum, low: low - (sum - high) }
     }
-}
-
-impl<T: Scalar> Number<T> for DoubleWord<T> {
-    const WORDS: i32 = 2;
 
     #[inline(always)]
-    fn widen(value: T) -> Self {
+    pub fn widen(value: T) -> Self {
         Self { high: value, low: T::zero() }
     }
 
     #[inline(always)]
-    fn narrow(self) -> T {
+    pub fn narrow(self) -> T {
         self.high
     }
 
     #[inline(always)]
-    fn minus_product(mut self, a: Self, b: Self) -> Self {
+    pub fn minus_product(mut self, a: Self, b: Self) -> Self {
         add_product_exactly(-a.high, b.high, &mut self.high, &mut self.low);
         Self::normalised(self.high, self.low - a.high.mul_add(b.low, a.low * b.high))
     }
 
     #[inline(always)]
-    fn times(self, other: Self) -> Self {
+    pub fn times(self, other: Self) -> Self {
         let high = self.high * other.high;
         let cross = self.high.mul_add(other.low, self.low * other.high);
         Self::normalised(high, self.high.mul_add(other.high, -high) + cross)
@@ -88,7 +42,7 @@ impl<T: Scalar> Number<T> for DoubleWord<T> {
 
     /// One Newton step from the reciprocal of the high word.
     #[inline(always)]
-    fn inverse(self) -> Self {
+    pub fn inverse(self) -> Self {
         let guess = self.high.recip();
         let error = Self::widen(T::one()).minus_product(self, Self::widen(guess));
         Self::normalised(guess, guess * error.high)

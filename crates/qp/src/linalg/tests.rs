@@ -163,8 +163,7 @@ fn removing_a_column_keeps_the_product_and_orthogonality() {
     }
 }
 
-/// Bands go to the envelope and trees to the simplicial code. Without an envelope, blocks go to the
-/// supernodal code.
+/// Bands go to the envelope. Trees have only leaves, and blocks have supernodes too.
 #[test]
 fn sparse_ldlt_solves_in_every_numeric_phase() {
     let patterns: [fn(usize, usize) -> bool; 5] = [
@@ -183,7 +182,7 @@ fn sparse_ldlt_solves_in_every_numeric_phase() {
         for j in 0..n {
             upper.push_column((0..j).map(|i| (i, matrix[(i, j)])).filter(|entry| entry.1 != 0.0));
         }
-        let analysis = Analysis::of(&upper, 0, &[]).unwrap();
+        let analysis = Analysis::of(&upper, 0, Vec::new()).unwrap();
         let analysis = match n % 5 {
             3 => analysis.without_envelope(),
             4 => analysis.in_double_words(),
@@ -202,5 +201,5 @@ fn sparse_ldlt_solves_in_every_numeric_phase() {
             assert_eq!(factor.pivots().filter(|pivot| pivot.1 < 0.0).count(), n / 3);
         }
     }
-    assert_eq!(std::collections::HashSet::<_>::from_iter(phases).len(), 4);
+    assert_eq!(std::collections::HashSet::<_>::from_iter(phases).len(), 3);
 }

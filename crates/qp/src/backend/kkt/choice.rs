@@ -61,8 +61,7 @@ impl<T: Scalar> Choice<T> {
             return blocked;
         }
         let triangle = sparse::assemble(problem);
-        let first = sparse::leading(problem);
-        match Analysis::of(&triangle, sparse::first_stage(problem), &first) {
+        match Analysis::of(&triangle, sparse::first_stage(problem), sparse::diagonals(problem)) {
             Some(analysis)
                 if analysis.cost() < blocked.cost + SOLVES_COST * count_stored(problem) =>
             {
@@ -75,7 +74,7 @@ impl<T: Scalar> Choice<T> {
     /// A sparse factorisation in double-word arithmetic, unless it would take too long.
     pub(super) fn in_double_words(problem: &Problem<T>) -> Option<Self> {
         let triangle = sparse::assemble(problem);
-        let analysis = Analysis::of(&triangle, 0, &sparse::leading(problem))?.in_double_words();
+        let analysis = Analysis::of(&triangle, 0, sparse::diagonals(problem))?.in_double_words();
         let cost = DOUBLE_WORD_FLOP * analysis.flops;
         (cost <= AFFORDABLE_FLOPS)
             .then_some(Self { cost, form: Elimination::Sparse(triangle, analysis) })

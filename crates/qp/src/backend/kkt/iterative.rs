@@ -286,7 +286,7 @@ fn factor_preconditioner<T: Scalar>(problem: &Problem<T>) -> Option<(Vec<usize>,
         (0..n).for_each(|_| triangle.push_column(std::iter::empty()));
         rows.iter().for_each(|&i| triangle.push_column(problem.a.row(i).entries()));
         let sparse = |analysis: &Analysis| analysis.fill <= MOST_FILL * count_stored(problem);
-        let analysis = Analysis::of(&triangle, 0, &[]).filter(sparse)?;
+        let analysis = Analysis::of(&triangle, 0, Vec::new()).filter(sparse)?;
         Some((rows, SparseLdlt::new(triangle, analysis)?))
     })
 }

@@ -4,7 +4,7 @@
 use super::{Factorisation, Weights, dimension};
 use crate::linalg::Budget;
 use crate::linalg::matrix::Matrix;
-use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
+use crate::linalg::sparse::{Analysis, Diagonal, Pivots, SparseLdlt, Triangle};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 
@@ -32,18 +32,37 @@ pub(super) fn first_stage<T: Scalar>(problem: &Problem<T>) -> usize {
     fixed.or_else(|| equalities().find(|&k| problem.lower[k] != T::zero())).unwrap_or(0)
 }
 
-/// The variables that are best eliminated first: those that P couples to no other, and that a bound
-/// or curvature keeps from a pivot of ρ alone. What they leave is the normal equations, which are
-/// definite and so stable however small δ is (Wright 1999).
-pub(super) fn leading<T: Scalar>(problem: &Problem<T>) -> Vec<bool> {
-    let is_leading = |j: usize| {
-        let row = problem.hessian.as_matrix().map(|p| p.row(j));
+/// Which diagonal entries of the KKT matrix are sound pivots, and which are best eliminated first.
+///
+/// Eliminating uncoupled variables first leaves the normal equations in y, and eliminating inequalities
+/// first leaves those in x. Both are definite, and so stable (Wright 1999). An equality has only δ on
+/// its diagonal, so around it the variables go first. Elsewhere a free variable with no curvature, as in
+/// an epigraph, has only ρ, and must wait for one of its inequalities.
+pub(super) fn diagonals<T: Scalar>(problem: &Problem<T>) -> Vec<Diagonal> {
+    let (n, m) = problem.shape();
+    let variables_of = |i: usize| problem.a.row(i).pattern().map(|(j, _)| j);
+    let mut in_equality = vec![false; n];
+    for i in (0..m).filter(|&i| problem.is_equality(n + i)) {
+        variables_of(i).for_each(|j| in_equality[j] = true);
+    }
+    let mut diagonals = vec![Diagonal::Firm; dimension(problem)];
+    for j in 0..n {
         let is_limited = problem.lower[j].is_finite() || problem.upper[j].is_finite();
-        row.is_none_or(|row| {
-            row.pattern().all(|(i, _)| i == j) && (is_limited || row.get(j) > T::zero())
-        })
-    };
-    (0..problem.num_variables()).map(is_leading).collect()
+        diagonals[j] = match problem.hessian.as_matrix().map(|p| p.row(j)) {
+            Some(row) if row.pattern().any(|(i, _)| i != j) => Diagonal::Firm,
+            Some(row) if !(is_limited || in_equality[j] || row.get(j) > T::zero()) => {
+                Diagonal::Weak
+            }
+            _ => Diagonal::Leading,
+        };
+    }
+    for i in 0..m {
+        let goes_first = |j: usize| in_equality[j] && diagonals[j] == Diagonal::Leading;
+        if !(problem.is_equality(n + i) || variables_of(i).any(goes_first)) {
+            diagonals[n + i] = Diagonal::Leading;
+        }
+    }
+    diagonals
 }
 
 /// The upper triangle, whose columns are the rows of P, A and Vᵀ.

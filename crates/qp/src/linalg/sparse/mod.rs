@@ -1,35 +1,26 @@
 //! Sparse LDLᵀ of a symmetric matrix whose diagonal changes between factorisations.
 //!
-//! The pattern is ordered and analysed once, for whichever of three numeric phases costs least:
-//! [`envelope`] for stages and bands, [`simplicial`] for a very sparse factor, and [`supernodal`]
-//! for one with dense blocks. The matrix is kept in that order, so that each factorisation only
-//! writes a diagonal and runs the numeric phase.
+//! The pattern is ordered and analysed once, for whichever numeric phase costs less: [`envelope`] for
+//! stages and bands, or [`leaves`] and then [`supernodal`] for any other factor. [`simplicial`] has twice
+//! the digits. Each factorisation only writes a diagonal and runs the numeric phase.
 
 mod envelope;
+mod leaves;
 mod ordering;
 mod simplicial;
 mod supernodal;
 mod triangle;
 
 use envelope::{Envelope, Profile};
-use faer::Side;
-use faer::perm::PermRef;
-use faer::sparse::linalg::SupernodalThreshold;
-use faer::sparse::linalg::cholesky::SymbolicCholeskyRaw as Raw;
-use faer::sparse::linalg::cholesky::{
-    CholeskySymbolicParams, SymbolicCholesky, SymmetricOrdering, factorize_symbolic_cholesky,
-};
+pub(crate) use ordering::Diagonal;
 use ordering::Graph;
 use simplicial::Simplicial;
-use supernodal::Supernodal;
+use supernodal::{Supernodal, Symbolic};
 pub(crate) use triangle::Triangle;
 
-use super::double_word::{DoubleWord, Number};
 use super::{Budget, bytes_of};
 use crate::scalar::Scalar;
-
-/// Dense blocks pay from this multiple of faer's usual operations per entry of the factor.
-const SUPERNODAL_THRESHOLD: f64 = 0.5;
+use crate::tolerance::AFFORDABLE_FLOPS;
 
 /// Costs are in the operations of a dense factorisation that take as long. These are the cost of one
 /// operation on scattered entries, and of an entry's part in the few solves after a factorisation.
@@ -56,44 +47,60 @@ pub(crate) enum Pivots {
 /// matrix, however large the factor.
 pub(crate) struct Analysis {
     order: Vec<u32>,
-    profile: Option<Profile>,
-    double_word: bool,
+    diagonals: Vec<Diagonal>,
+    phase: Phase,
     /// The entries of the factor, and the operations of a factorisation.
     pub fill: f64,
     pub flops: f64,
 }
 
+enum Phase {
+    Envelope(Profile),
+    /// With the factor's pattern, if that was needed for the counts.
+    Supernodal(Option<Symbolic>),
+    DoubleWord,
+}
+
 impl Analysis {
-    /// `late` is an index whose neighbours' diagonal entries are the likeliest to change. `leading`
-    /// marks indices, no two of them coupled, that should come first unless they fill too much. `None` if
-    /// the matrix is beyond 32-bit indices.
-    pub fn of<T: Scalar>(matrix: &Triangle<T>, late: usize, leading: &[bool]) -> Option<Self> {
+    /// `late` is an index whose neighbours' diagonal entries are the likeliest to change. `diagonals` is
+    /// empty if all are firm. `None` if the matrix is beyond 32-bit indices.
+    pub fn of<T: Scalar>(
+        matrix: &Triangle<T>,
+        late: usize,
+        diagonals: Vec<Diagonal>,
+    ) -> Option<Self> {
         let graph = Graph::of(matrix)?;
-        let order = graph.by_levels(late);
+        let order = graph.delay_weak(graph.by_levels(late), &diagonals);
         let profile = Profile::new(matrix, &ordering::inverse(&order));
         let (fill, entries) = (profile.entries() as f64, matrix.rows.len() as f64);
         // Counting the operations of a hopeless envelope would take long in itself.
         let flops = if fill < 200.0 * entries { profile.flops() } else { f64::INFINITY };
-        let levels = Self { order, profile: Some(profile), double_word: false, fill, flops };
+        let levels =
+            Self { order, diagonals: Vec::new(), phase: Phase::Envelope(profile), fill, flops };
         if levels.cost() <= GOOD_FILL * SCATTERED_ENTRY * entries {
             return Some(levels);
         }
-        let (order, [fill, flops]) = graph.by_minimum_degree(matrix, leading)?;
-        let greedy = Self { order, profile: None, double_word: false, fill, flops };
+        let (order, bounds) = graph.by_minimum_degree(matrix, &diagonals)?;
+        let order = graph.delay_weak(order, &diagonals);
+        let is_worth_counting = graph.has_dense_node() && bounds[1] <= AFFORDABLE_FLOPS;
+        let symbolic = is_worth_counting.then(|| Symbolic::of(matrix, &order)).flatten();
+        let [fill, flops] = symbolic.as_ref().map_or(bounds, |exact| [exact.fill, exact.flops]);
+        let greedy = Self { order, diagonals, phase: Phase::Supernodal(symbolic), fill, flops };
         Some(if levels.cost() < greedy.cost() { levels } else { greedy })
     }
 
     /// The same order, for a factor in double-word arithmetic.
     pub fn in_double_words(self) -> Self {
-        Self { double_word: true, ..self.without_envelope() }
+        Self { phase: Phase::DoubleWord, ..self }
     }
 
+    #[cfg(test)]
     pub(super) fn without_envelope(self) -> Self {
-        Self { profile: None, ..self }
+        Self { phase: Phase::Supernodal(None), ..self }
     }
 
     pub fn is_envelope(&self) -> bool {
-        self.profile.is_some()
+        matches!(self.phase, Phase::Envelope(_))
     }
 
     /// The cost of a factorisation and a few solves.
@@ -118,7 +125,7 @@ impl Analysis {
 
     /// The most bytes that [`SparseLdlt::new`] takes.
     pub fn footprint<T: Scalar>(&self, matrix: &Triangle<T>) -> f64 {
-        let words = if self.double_word { 2.0 } else { 1.0 };
+        let words = if matches!(self.phase, Phase::DoubleWord) { 2.0 } else { 1.0 };
         bytes_of::<T>(words * self.storage()) + Self::scratch(matrix.rows.len())
     }
 }
@@ -126,10 +133,8 @@ impl Analysis {
 #[derive(Clone)]
 enum Numeric<T> {
     Envelope(Envelope<T>),
-    Simplicial(Simplicial<T>),
     Supernodal(Supernodal<T>),
-    /// With its own scratch.
-    DoubleWord(Simplicial<DoubleWord<T>>, Vec<DoubleWord<T>>),
+    DoubleWord(Simplicial<T>),
 }
 
 #[derive(Clone)]
@@ -139,10 +144,6 @@ pub(crate) struct SparseLdlt<T> {
     order: Vec<u32>,
     position: Vec<u32>,
     numeric: Numeric<T>,
-    /// The matrix in that order, and where each entry of `original` lies in it. An envelope holds
-    /// its own.
-    permuted: Triangle<T>,
-    slots: Vec<u32>,
     pub fill: f64,
     pub flops: f64,
     work: Vec<T>,
@@ -151,40 +152,36 @@ pub(crate) struct SparseLdlt<T> {
 impl<T: Scalar> SparseLdlt<T> {
     /// Allocates the factor. `None` if it is beyond 32-bit indices.
     pub fn new(original: Triangle<T>, analysis: Analysis) -> Option<Self> {
-        let Analysis { mut order, profile, double_word, mut fill, mut flops } = analysis;
-        let (mut permuted, mut slots, mut len) = (Triangle::default(), Vec::new(), original.dim());
-        let numeric = if let Some(profile) = profile {
-            let envelope = Envelope::new(profile);
-            len = envelope.padded_dim();
-            Numeric::Envelope(envelope)
-        } else {
-            let threshold = if double_word { f64::INFINITY } else { SUPERNODAL_THRESHOLD };
-            let mut symbolic = analyse(&original, &order, threshold)?;
-            if 10.0 * flops > DISSECTION_ENTRY * original.rows.len() as f64 {
-                let dissected = Graph::of(&original).and_then(|graph| graph.by_dissection());
-                let rival = dissected.and_then(|order| analyse(&original, &order, threshold));
-                symbolic =
-                    rival.filter(|rival| flops_of(rival) < flops_of(&symbolic)).unwrap_or(symbolic);
+        let Analysis { mut order, diagonals, phase, mut fill, mut flops } = analysis;
+        let (mut position, mut len) = (ordering::inverse(&order), original.dim());
+        let numeric = match phase {
+            Phase::Envelope(profile) => {
+                let mut envelope = Envelope::new(profile);
+                envelope.load(&original, &position);
+                len = envelope.padded_dim();
+                Numeric::Envelope(envelope)
             }
-            (fill, flops) = (symbolic.len_val() as f64, flops_of(&symbolic));
-            let (sequence, position) = symbolic.perm()?.arrays();
-            order = sequence.to_vec();
-            // The simplicial code reads the upper triangle, and the supernodal code the lower.
-            let upper = matches!(symbolic.raw(), Raw::Simplicial(_));
-            (permuted, slots) = original.permuted(position, upper);
-            match symbolic.raw() {
-                Raw::Simplicial(raw) if double_word => {
-                    Numeric::DoubleWord(Simplicial::new(raw), vec![DoubleWord::default(); len])
-                }
-                Raw::Simplicial(raw) => Numeric::Simplicial(Simplicial::new(raw)),
-                Raw::Supernodal(raw) => Numeric::Supernodal(Supernodal::new(raw)),
+            Phase::DoubleWord => Numeric::DoubleWord(Simplicial::new(&original, &position)?),
+            Phase::Supernodal(symbolic) => {
+                let greedy = symbolic.or_else(|| Symbolic::of(&original, &order));
+                let is_costly = 10.0 * flops > DISSECTION_ENTRY * original.rows.len() as f64;
+                let dissected =
+                    is_costly.then(|| Graph::of(&original)).flatten().and_then(|graph| {
+                        Symbolic::of(
+                            &original,
+                            &graph.delay_weak(graph.by_dissection()?, &diagonals),
+                        )
+                    });
+                let mut best = greedy
+                    .into_iter()
+                    .chain(dissected)
+                    .min_by(|a, b| a.flops.total_cmp(&b.flops))?;
+                (order, fill, flops) = (std::mem::take(&mut best.order), best.fill, best.flops);
+                position = ordering::inverse(&order);
+                Numeric::Supernodal(Supernodal::new(best, &original, &position))
             }
         };
-        let (position, work) = (ordering::inverse(&order), vec![T::zero(); len]);
-        let mut ldlt =
-            Self { original, order, position, numeric, permuted, slots, fill, flops, work };
-        ldlt.load();
-        Some(ldlt)
+        Some(Self { original, order, position, numeric, fill, flops, work: vec![T::zero(); len] })
     }
 
     /// The most bytes that a copy takes.
@@ -198,19 +195,10 @@ impl<T: Scalar> SparseLdlt<T> {
         self.original.rewind();
         write(&mut self.original);
         let same = self.original.has_same_pattern();
-        if same {
-            self.load();
-        }
-        same
-    }
-
-    fn load(&mut self) {
-        if let Numeric::Envelope(envelope) = &mut self.numeric {
+        if let (Numeric::Envelope(envelope), true) = (&mut self.numeric, same) {
             envelope.load(&self.original, &self.position);
         }
-        for (&slot, &value) in self.slots.iter().zip(&self.original.values) {
-            self.permuted.values[slot as usize] = value;
-        }
+        same
     }
 
     /// Factors the matrix with this diagonal. Returns false on a pivot that is zero or not finite,
@@ -221,20 +209,21 @@ impl<T: Scalar> SparseLdlt<T> {
         pivots: Pivots,
         mut budget: Budget,
     ) -> bool {
-        diagonal.enumerate().for_each(|(j, value)| self.work[j] = value);
-        if let Numeric::Envelope(envelope) = &mut self.numeric {
-            envelope.set_diagonal(&self.work, &self.order);
-        } else {
-            for (j, &value) in self.work.iter().enumerate() {
-                self.permuted.values[self.slots[self.original.span(j).end - 1] as usize] = value;
-            }
-        }
-        let (matrix, budget) = (&self.permuted, &mut budget);
+        let (matrix, budget) = (&mut self.original, &mut budget);
         match &mut self.numeric {
-            Numeric::Envelope(envelope) => envelope.factor(pivots, budget),
-            Numeric::Simplicial(rows) => rows.factor(matrix, pivots, &mut self.work, budget),
-            Numeric::Supernodal(blocks) => blocks.factor(matrix, pivots, budget),
-            Numeric::DoubleWord(rows, work) => rows.factor(matrix, pivots, work, budget),
+            Numeric::Envelope(envelope) => {
+                diagonal.enumerate().for_each(|(j, value)| self.work[j] = value);
+                envelope.set_diagonal(&self.work, &self.order);
+                envelope.factor(pivots, budget)
+            }
+            Numeric::Supernodal(blocks) => {
+                matrix.set_diagonal(diagonal);
+                blocks.factor(matrix, &self.order, pivots, budget)
+            }
+            Numeric::DoubleWord(rows) => {
+                matrix.set_diagonal(diagonal);
+                rows.factor(matrix, pivots, budget)
+            }
         }
     }
 
@@ -248,9 +237,8 @@ impl<T: Scalar> SparseLdlt<T> {
     pub fn pivots(&self) -> impl Iterator<Item = (usize, T)> {
         let inverse = |k: usize| match &self.numeric {
             Numeric::Envelope(envelope) => envelope.inverse_pivots[k],
-            Numeric::Simplicial(rows) => rows.inverse_pivots[k],
             Numeric::Supernodal(blocks) => blocks.inverse_pivots[k],
-            Numeric::DoubleWord(rows, _) => rows.inverse_pivots[k].narrow(),
+            Numeric::DoubleWord(rows) => rows.inverse_pivots[k].narrow(),
         };
         self.order.iter().enumerate().map(move |(k, &j)| (j as usize, inverse(k).recip()))
     }
@@ -263,38 +251,11 @@ impl<T: Scalar> SparseLdlt<T> {
         self.work[self.order.len()..].fill(T::zero());
         match &mut self.numeric {
             Numeric::Envelope(envelope) => envelope.solve(&mut self.work),
-            Numeric::Simplicial(rows) => rows.solve(&mut self.work),
             Numeric::Supernodal(blocks) => blocks.solve(&mut self.work),
-            Numeric::DoubleWord(rows, wide) => {
-                wide.iter_mut().zip(&self.work).for_each(|(wide, &b)| *wide = Number::widen(b));
-                rows.solve(wide);
-                self.work.iter_mut().zip(wide).for_each(|(x, wide)| *x = wide.narrow());
-            }
+            Numeric::DoubleWord(rows) => rows.solve(&mut self.work),
         }
         for (&work, &j) in self.work.iter().zip(&self.order) {
             x[j as usize] = work;
         }
-    }
-}
-
-/// The structure of the factor in this order.
-fn analyse<T: Scalar>(
-    matrix: &Triangle<T>,
-    order: &[u32],
-    threshold: f64,
-) -> Option<SymbolicCholesky<u32>> {
-    let params = CholeskySymbolicParams {
-        supernodal_flop_ratio_threshold: SupernodalThreshold(threshold),
-        ..Default::default()
-    };
-    let position = ordering::inverse(order);
-    let ordering = SymmetricOrdering::Custom(PermRef::new_checked(order, &position, order.len()));
-    factorize_symbolic_cholesky(matrix.pattern(), Side::Upper, ordering, params).ok()
-}
-
-fn flops_of(symbolic: &SymbolicCholesky<u32>) -> f64 {
-    match symbolic.raw() {
-        Raw::Simplicial(raw) => simplicial::flops(raw),
-        Raw::Supernodal(raw) => supernodal::flops(raw),
     }
 }

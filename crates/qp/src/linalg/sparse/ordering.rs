@@ -12,6 +12,17 @@ const GLOBAL_DEGREE: usize = 4;
 /// A leading node of higher degree would join too many others, and is left to minimum degree.
 const LEADING_DEGREE: usize = 40;
 
+/// What is known of a node's diagonal entry.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Diagonal {
+    /// It is a sound pivot.
+    Firm,
+    /// The same, and the node is best eliminated first.
+    Leading,
+    /// It is only regularisation, until a neighbour's elimination adds to it.
+    Weak,
+}
+
 /// Each node's neighbours.
 pub(super) struct Graph {
     starts: Vec<i32>,
@@ -92,13 +103,22 @@ impl Graph {
     pub fn by_minimum_degree<T: Scalar>(
         &self,
         matrix: &Triangle<T>,
-        leading: &[bool],
+        diagonals: &[Diagonal],
     ) -> Option<(Vec<u32>, [f64; 2])> {
         let n = matrix.dim();
         let degree = |node: usize| self.neighbours(node as u32).len();
 
-        let is_first =
-            |node: usize| leading.get(node) == Some(&true) && degree(node) <= LEADING_DEGREE;
+        let is_leading = |node: usize| {
+            diagonals.get(node) == Some(&Diagonal::Leading) && degree(node) <= LEADING_DEGREE
+        };
+        // Of two leading neighbours, only the one of lower degree can go first.
+        let is_first = |node: usize| {
+            let precedes = |&next: &i32| {
+                is_leading(next as usize)
+                    && (degree(next as usize), next as usize) < (degree(node), node)
+            };
+            is_leading(node) && !self.neighbours(node as u32).iter().any(precedes)
+        };
         let (mut order, rest): (Vec<u32>, Vec<u32>) =
             (0..n as u32).partition(|&node| is_first(node as usize));
         if order.is_empty() {
@@ -130,6 +150,53 @@ impl Graph {
         }
         order.extend(later.iter().map(|&place| rest[place as usize]));
         Some((order, [fill, flops]))
+    }
+
+    /// Delays each weak node until a neighbour has been eliminated, and no two for the same one
+    /// (Bridson 2007). The pair then acts as a 2 × 2 pivot. A node that finds no partner keeps its place.
+    pub fn delay_weak(&self, order: Vec<u32>, diagonals: &[Diagonal]) -> Vec<u32> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum State {
+            Ahead,
+            /// Its turn has passed, and it has no partner yet.
+            Waiting(Diagonal),
+            Paired,
+            Delayed,
+        }
+        if !diagonals.contains(&Diagonal::Weak) {
+            return order;
+        }
+        let (mut states, mut followers) =
+            (vec![State::Ahead; order.len()], vec![None; order.len()]);
+        for &node in &order {
+            let (own, wanted) = match diagonals[node as usize] {
+                Diagonal::Weak => (Diagonal::Weak, Diagonal::Firm),
+                _ => (Diagonal::Firm, Diagonal::Weak),
+            };
+            let mut neighbours = self.neighbours(node).iter().map(|&next| next as u32);
+            let partner = neighbours.find(|&next| states[next as usize] == State::Waiting(wanted));
+            states[node as usize] = partner.map_or(State::Waiting(own), |_| State::Paired);
+            match (partner, own) {
+                (None, _) => {}
+                (Some(partner), Diagonal::Weak) => states[partner as usize] = State::Paired,
+                (Some(partner), _) => {
+                    (states[partner as usize], followers[node as usize]) =
+                        (State::Delayed, Some(partner))
+                }
+            }
+        }
+        let mut delayed = Vec::with_capacity(order.len());
+        for node in order.into_iter().filter(|&node| states[node as usize] != State::Delayed) {
+            delayed.push(node);
+            delayed.extend(followers[node as usize]);
+        }
+        delayed
+    }
+
+    /// Whether minimum degree sets some node aside as dense. Its counts are then only upper bounds.
+    pub fn has_dense_node(&self) -> bool {
+        let dense = amd::Control::default().dense * (self.starts.len() as f64).sqrt();
+        self.starts.windows(2).any(|span| f64::from(span[1] - span[0]) > dense)
     }
 
     /// Multilevel nested dissection (George 1973; Karypis and Kumar 1998).

@@ -1,35 +1,54 @@
-//! Up-looking LDLᵀ (Davis 2005), one row at a time, for a factor too sparse to have useful dense blocks.
+//! Up-looking LDLᵀ (Davis 2005) in [double-word arithmetic](crate::linalg::double_word).
 //!
-//! Row k of L solves a triangular system with the rows above it. faer's routine finds that row's
-//! pattern again in every factorisation, and cannot judge a pivot by the terms that cancelled in it.
-//! This one lists the patterns once, on faer's analysis, and also runs in double-word arithmetic.
+//! Row k of L solves a triangular system with the rows above it. The rows' patterns are listed once,
+//! from faer's analysis.
 //!
 //! Each column of the factor has a place for its pivot, then the entries of L below it.
 
-use faer::sparse::linalg::cholesky::simplicial::SymbolicSimplicialCholesky;
+use faer::Side;
+use faer::sparse::linalg::SupernodalThreshold;
+use faer::sparse::linalg::cholesky::{
+    CholeskySymbolicParams, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
+};
 
 use super::{Pivots, SCATTERED_ENTRY, Triangle};
-use crate::linalg::double_word::Number;
+use crate::linalg::double_word::DoubleWord;
 use crate::linalg::ldlt::{flushed, regularised};
 use crate::linalg::{Budget, simd};
 use crate::scalar::Scalar;
 
-type Symbolic = SymbolicSimplicialCholesky<u32>;
-
 #[derive(Clone)]
-pub(super) struct Simplicial<N> {
+pub(super) struct Simplicial<T> {
+    /// The upper triangle in the order of elimination, and the place there of each original entry.
+    permuted: Triangle<T>,
+    slots: Vec<u32>,
     /// For each row of L, the columns of its entries and their places in the factor.
     row_starts: Vec<u32>,
     row_entries: Vec<[u32; 2]>,
     /// The columns of the factor.
     starts: Vec<u32>,
     rows: Vec<u32>,
-    factor: Vec<N>,
-    pub inverse_pivots: Vec<N>,
+    factor: Vec<DoubleWord<T>>,
+    pub inverse_pivots: Vec<DoubleWord<T>>,
+    work: Vec<DoubleWord<T>>,
 }
 
-impl<N: Copy + Default> Simplicial<N> {
-    pub fn new(symbolic: &Symbolic) -> Self {
+impl<T: Scalar> Simplicial<T> {
+    /// `None` if it is beyond 32-bit indices.
+    pub fn new(matrix: &Triangle<T>, position: &[u32]) -> Option<Self> {
+        let (permuted, slots) = matrix.permuted(position, true);
+        let params = CholeskySymbolicParams {
+            supernodal_flop_ratio_threshold: SupernodalThreshold::FORCE_SIMPLICIAL,
+            ..Default::default()
+        };
+        let found = factorize_symbolic_cholesky(
+            permuted.pattern(),
+            Side::Upper,
+            SymmetricOrdering::Identity,
+            params,
+        )
+        .ok()?;
+        let SymbolicCholeskyRaw::Simplicial(symbolic) = found.raw() else { return None };
         let (n, starts, rows) = (symbolic.nrows(), symbolic.col_ptr(), symbolic.row_idx());
         let mut row_starts = vec![0_u32; n + 1];
         rows.iter().for_each(|&i| row_starts[i as usize + 1] += 1);
@@ -42,39 +61,35 @@ impl<N: Copy + Default> Simplicial<N> {
                 *slot += 1;
             }
         }
-        let (factor, inverse_pivots) = (vec![N::default(); rows.len()], vec![N::default(); n]);
-        Self {
+        let zeros = |len: usize| vec![DoubleWord::default(); len];
+        Some(Self {
+            permuted,
+            slots,
             row_starts,
             row_entries,
             starts: starts.to_vec(),
             rows: rows.to_vec(),
-            factor,
-            inverse_pivots,
-        }
+            factor: zeros(rows.len()),
+            inverse_pivots: zeros(n),
+            work: zeros(n),
+        })
     }
 
-    /// Factors an upper triangle. `x` is scratch.
-    pub fn factor<T: Scalar>(
-        &mut self,
-        matrix: &Triangle<T>,
-        pivots: Pivots,
-        x: &mut [N],
-        budget: &mut Budget,
-    ) -> bool
-    where
-        N: Number<T>,
-    {
+    pub fn factor(&mut self, original: &Triangle<T>, pivots: Pivots, budget: &mut Budget) -> bool {
+        let (matrix, x) = (&mut self.permuted, &mut self.work[..]);
+        self.slots
+            .iter()
+            .zip(&original.values)
+            .for_each(|(&slot, &value)| matrix.values[slot as usize] = value);
         let (starts, rows, factor) = (&self.starts[..], &self.rows[..], &mut self.factor[..]);
         let (row_starts, row_entries) = (&self.row_starts[..], &self.row_entries[..]);
         let inverse = &mut self.inverse_pivots[..];
-        // Digits that a wider number has to spare make the terms of a pivot count for less.
-        let spare = T::epsilon().powi(N::WORDS - 1);
-        x.fill(N::default());
+        x.fill(DoubleWord::default());
         simd! {
             for k in 0..x.len() {
                 let span = matrix.span(k);
                 for (&i, &value) in matrix.rows[span.clone()].iter().zip(&matrix.values[span]) {
-                    x[i as usize] = N::widen(value);
+                    x[i as usize] = DoubleWord::widen(value);
                 }
                 let own = std::mem::take(&mut x[k]);
                 let (mut pivot, mut terms) = (own, T::zero());
@@ -86,13 +101,14 @@ impl<N: Copy + Default> Simplicial<N> {
                         x[i as usize] = x[i as usize].minus_product(known, l);
                     }
                     let l = known.times(inverse[j]);
-                    let l = if flushed(l.narrow()) == T::zero() { N::default() } else { l };
+                    let l = if flushed(l.narrow()) == T::zero() { DoubleWord::default() } else { l };
                     (factor[place], pivot) = (l, pivot.minus_product(known, l));
                     terms += (known.narrow() * l.narrow()).abs();
                 }
-                let sound = regularised(pivot.narrow(), (spare * terms).copysign(own.narrow()));
+                // With twice the digits, the terms that cancelled count for less.
+                let sound = regularised(pivot.narrow(), (T::epsilon() * terms).copysign(own.narrow()));
                 if pivots == Pivots::Regularised && sound != pivot.narrow() {
-                    pivot = N::widen(sound);
+                    pivot = DoubleWord::widen(sound);
                 }
                 inverse[k] = pivot.inverse();
                 if !(inverse[k].narrow().is_normal() && budget.allows(SCATTERED_ENTRY * row.len() as f64)) {
@@ -103,10 +119,9 @@ impl<N: Copy + Default> Simplicial<N> {
         }
     }
 
-    pub fn solve<T>(&self, x: &mut [N])
-    where
-        N: Number<T>,
-    {
+    pub fn solve(&mut self, vector: &mut [T]) {
+        let x = &mut self.work[..];
+        x.iter_mut().zip(&*vector).for_each(|(x, &b)| *x = DoubleWord::widen(b));
         let (starts, rows, factor) = (&self.starts[..], &self.rows[..], &self.factor[..]);
         let below = |j: usize| starts[j] as usize + 1..starts[j + 1] as usize;
         let inverse = &self.inverse_pivots[..x.len()];
@@ -125,9 +140,6 @@ impl<N: Copy + Default> Simplicial<N> {
                 x[j] = sum;
             }
         }
+        vector.iter_mut().zip(x).for_each(|(out, x)| *out = x.narrow());
     }
-}
-
-pub(super) fn flops(symbolic: &Symbolic) -> f64 {
-    symbolic.col_ptr().windows(2).map(|span| f64::from(span[1] - span[0]).powi(2)).sum()
 }

@@ -1,24 +1,31 @@
-//! Left-looking supernodal LDLᵀ (Ng and Peyton 1993), on faer's analysis.
+//! Left-looking supernodal LDLᵀ (Ng and Peyton 1993), on faer's analysis of the core that the
+//! [leaves](super::leaves) leave.
 //!
 //! A supernode is a run of columns of L that share a pattern, stored as one dense block. Each in
 //! turn gathers the updates of the earlier ones that have rows among its columns, and is then
 //! factored [densely](crate::linalg::ldlt). faer's own routine cannot be stopped, and calls a matrix
 //! product however small the update.
 
-use faer::Accum;
-use faer::sparse::linalg::cholesky::supernodal::SymbolicSupernodalCholesky;
+use faer::perm::PermRef;
+use faer::sparse::SymbolicSparseColMatRef;
+use faer::sparse::linalg::SupernodalThreshold;
+use faer::sparse::linalg::cholesky::{
+    CholeskySymbolicParams, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
+};
+use faer::{Accum, Side};
 
-use super::{Pivots, Triangle};
+use super::leaves::{self, Columns, Leaves};
+use super::{Pivots, Triangle, ordering};
 use crate::linalg::dense::{view, view_mut};
 use crate::linalg::{Budget, ldlt, simd, vector};
 use crate::scalar::Scalar;
-
-type Symbolic = SymbolicSupernodalCholesky<u32>;
 
 /// An update is formed this many columns at a time, which bounds its scratch.
 const UPDATE_WIDTH: usize = 256;
 /// Under this many columns or terms, vector kernels beat a matrix product.
 const THIN: usize = 6;
+/// An update is added by runs of consecutive rows if they are this long on average.
+const LEAST_RUN: usize = 8;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
@@ -26,17 +33,78 @@ struct Node {
     first: usize,
     width: usize,
     height: usize,
-    /// Where its rows below the diagonal block, and its values, start.
+    /// Where its rows and its values start.
     rows: usize,
     values: usize,
 }
 
+/// The pattern of a factor.
 #[derive(Clone)]
-pub(super) struct Supernodal<T> {
+pub(super) struct Symbolic {
+    /// The original index of each pivot.
+    pub order: Vec<u32>,
+    leaves: Columns,
     nodes: Vec<Node>,
     rows: Vec<u32>,
-    /// The supernode of each column.
+    /// The entries of the factor, and the operations of a factorisation.
+    pub fill: f64,
+    pub flops: f64,
+}
+
+impl Symbolic {
+    /// `None` if it is beyond 32-bit indices.
+    pub fn of<T: Scalar>(matrix: &Triangle<T>, order: &[u32]) -> Option<Self> {
+        let (leaves, core, numbers) =
+            leaves::split(&matrix.permuted(&ordering::inverse(order), false).0);
+        let order = ordering::inverse(&numbers).iter().map(|&old| order[old as usize]).collect();
+        let (mut values, mut flops, count) = (leaves.rows.len(), leaves.flops(), leaves.len());
+        let (mut nodes, mut rows, mut fill) = (Vec::new(), Vec::new(), values as f64);
+        if core.len() > 0 {
+            let pattern = SymbolicSparseColMatRef::new_checked(
+                core.len(),
+                core.len(),
+                &core.starts,
+                None,
+                &core.rows,
+            );
+            let params = CholeskySymbolicParams {
+                supernodal_flop_ratio_threshold: SupernodalThreshold::FORCE_SUPERNODAL,
+                ..Default::default()
+            };
+            // With its own identity ordering, faer would take this for an upper triangle.
+            let identity = Vec::from_iter(0..core.len() as u32);
+            let ordering =
+                SymmetricOrdering::Custom(PermRef::new_checked(&identity, &identity, core.len()));
+            let found = factorize_symbolic_cholesky(pattern, Side::Lower, ordering, params).ok()?;
+            let SymbolicCholeskyRaw::Supernodal(found) = found.raw() else { return None };
+            for s in 0..found.n_supernodes() {
+                let (own, below) = (
+                    found.supernode_begin()[s]..found.supernode_end()[s],
+                    found.supernode(s).pattern(),
+                );
+                let (first, width, height) =
+                    (count + own.start as usize, own.len(), own.len() + below.len());
+                nodes.push(Node { first, width, height, rows: rows.len(), values });
+                rows.extend(own.chain(below.iter().copied()).map(|i| i + count as u32));
+                values += width * height;
+                fill += (width * (2 * height + 1 - width) / 2) as f64;
+                flops += ((height as f64).powi(3) - (below.len() as f64).powi(3)) / 3.0;
+            }
+        }
+        u32::try_from(values).ok()?;
+        Some(Self { order, leaves, nodes, rows, fill, flops })
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Supernodal<T> {
+    leaves: Leaves,
+    nodes: Vec<Node>,
+    rows: Vec<u32>,
+    /// The supernode of each column that is no leaf.
     owner: Vec<u32>,
+    /// The place in `factor` of each entry of the matrix.
+    slots: Vec<u32>,
     factor: Vec<T>,
     pub inverse_pivots: Vec<T>,
     /// For each supernode, a linked list of the earlier ones that update it next, and how many of
@@ -48,6 +116,8 @@ pub(super) struct Supernodal<T> {
     places: Vec<u32>,
     /// The same for the rows of one update.
     relative: Vec<u32>,
+    /// Where each run of consecutive places ends among those.
+    runs: Vec<usize>,
     /// What has been subtracted from each pivot, in magnitude and with the pivot's sign.
     terms: Vec<T>,
     /// DLᵀ on an update's columns, and the update.
@@ -56,32 +126,50 @@ pub(super) struct Supernodal<T> {
 }
 
 impl<T: Scalar> Supernodal<T> {
-    pub fn new(symbolic: &Symbolic) -> Self {
-        let (n, count) = (symbolic.nrows(), symbolic.n_supernodes());
-        let (mut nodes, mut rows, mut owner, mut values) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        let (mut scaled, mut update) = (0, 0);
-        for s in 0..count {
-            let (first, below) =
-                (symbolic.supernode_begin()[s] as usize, symbolic.supernode(s).pattern());
-            let width = symbolic.supernode_end()[s] as usize - first;
-            nodes.push(Node {
-                first,
-                width,
-                height: width + below.len(),
-                rows: rows.len(),
-                values,
-            });
-            rows.extend_from_slice(below);
-            owner.resize(first + width, s as u32);
-            values += width * (width + below.len());
-            let columns = below.len().min(UPDATE_WIDTH);
-            (scaled, update) = (scaled.max(columns * width), update.max(columns * below.len()));
+    /// `position` is the inverse of the order of `symbolic`.
+    pub fn new(symbolic: Symbolic, matrix: &Triangle<T>, position: &[u32]) -> Self {
+        let Symbolic { leaves: columns, nodes, rows, .. } = symbolic;
+        let (n, count, mut values) = (position.len(), nodes.len(), columns.rows.len());
+        let (mut owner, mut scaled, mut update) = (vec![NONE; columns.len()], 0, 0);
+        for (s, node) in (0..).zip(&nodes) {
+            owner.resize(node.first + node.width, s);
+            values += node.width * node.height;
+            let below = node.height - node.width;
+            let columns = below.min(UPDATE_WIDTH);
+            (scaled, update) = (scaled.max(columns * node.width), update.max(columns * below));
         }
+
+        // The rows of a column from its diagonal down, and the place of the first in the factor.
+        let column = |j: usize| match nodes.get(owner[j] as usize) {
+            None => (columns.column(j), columns.span(j).start),
+            Some(node) => {
+                let c = j - node.first;
+                (&rows[node.rows..][c..node.height], node.values + c * node.height + c)
+            }
+        };
+        let mut slots = Vec::with_capacity(matrix.rows.len());
+        matrix.for_each_moved(position, |i, j, _| {
+            let (rows, start) = column(j);
+            slots.push((start + find(rows, i as u32, i - j)) as u32);
+        });
+        let mut targets = Vec::with_capacity(columns.flops() as usize / 2);
+        for leaf in (0..columns.len()).map(|j| columns.column(j)) {
+            for first in 1..leaf.len() {
+                let ((rows, start), mut place) = (column(leaf[first] as usize), 0);
+                targets.extend(leaf[first..].iter().map(|&i| {
+                    place += find(&rows[place..], i, 0) + 1;
+                    (start + place - 1) as u32
+                }));
+            }
+        }
+
         let zeros = |len: usize| vec![T::zero(); len];
         Self {
+            leaves: Leaves { columns, targets },
             nodes,
             rows,
             owner,
+            slots,
             factor: zeros(values),
             inverse_pivots: zeros(n),
             heads: vec![NONE; count],
@@ -89,18 +177,41 @@ impl<T: Scalar> Supernodal<T> {
             used: vec![0; count],
             places: vec![0; n],
             relative: vec![0; n],
+            runs: Vec::with_capacity(n),
             terms: zeros(n),
             scaled: zeros(scaled),
             update: zeros(update),
         }
     }
 
-    /// Factors a lower triangle.
-    pub fn factor(&mut self, matrix: &Triangle<T>, pivots: Pivots, budget: &mut Budget) -> bool {
+    /// Factors `matrix`, whose pivots have the original indices `order`.
+    pub fn factor(
+        &mut self,
+        matrix: &Triangle<T>,
+        order: &[u32],
+        pivots: Pivots,
+        budget: &mut Budget,
+    ) -> bool {
+        self.factor.fill(T::zero());
+        self.slots
+            .iter()
+            .zip(&matrix.values)
+            .for_each(|(&slot, &value)| self.factor[slot as usize] = value);
+        for (terms, &j) in self.terms.iter_mut().zip(order) {
+            *terms = T::zero().copysign(matrix.diagonal(j as usize));
+        }
+        let vectors = [&mut self.factor[..], &mut self.inverse_pivots, &mut self.terms];
+        if !(self.leaves.factor(pivots, vectors)
+            && budget.allows(30.0 * self.leaves.targets.len() as f64))
+        {
+            return false;
+        }
         self.heads.fill(NONE);
         for s in 0..self.nodes.len() {
-            let Node { first, width, height, values, .. } = self.nodes[s];
-            self.assemble(s, matrix);
+            let Node { first, width, height, rows, values } = self.nodes[s];
+            (0..)
+                .zip(&self.rows[rows..][..height])
+                .for_each(|(place, &i)| self.places[i as usize] = place);
             let mut earlier = self.heads[s];
             while earlier != NONE {
                 let next = self.links[earlier as usize];
@@ -122,23 +233,6 @@ impl<T: Scalar> Supernodal<T> {
             self.enlist(s);
         }
         true
-    }
-
-    /// Writes the matrix's own entries to the block of supernode `s`.
-    fn assemble(&mut self, s: usize, matrix: &Triangle<T>) {
-        let node = self.nodes[s];
-        let own = (node.first..node.first + node.width).map(|i| i as u32);
-        for (place, i) in own.chain(node.below(&self.rows).iter().copied()).enumerate() {
-            self.places[i as usize] = place as u32;
-        }
-        for j in 0..node.width {
-            let column = &mut self.factor[node.values + j * node.height..][..node.height];
-            column[j..].fill(T::zero());
-            for place in matrix.span(node.first + j) {
-                column[self.places[matrix.rows[place] as usize] as usize] = matrix.values[place];
-            }
-            self.terms[node.first + j] = T::zero().copysign(column[j]);
-        }
     }
 
     /// Lists supernode `s` with the owner of its first unused row.
@@ -174,6 +268,10 @@ impl<T: Scalar> Supernodal<T> {
             }
             let relative = &mut self.relative[..height];
             relative.iter_mut().zip(rows).for_each(|(to, &row)| *to = self.places[row as usize]);
+            self.runs.clear();
+            self.runs.extend(
+                (1..height).filter(|&r| relative[r] != relative[r - 1] + 1).chain([height]),
+            );
             let thin = width.min(depth) < THIN;
             let proceed = if thin {
                 budget.allows((8 * height * width * depth) as f64)
@@ -183,23 +281,31 @@ impl<T: Scalar> Supernodal<T> {
                 let update = view_mut(&mut self.update, height, width, height);
                 ldlt::subtract_lower(update, factors, Accum::Replace, budget)
             };
-            let (scaled, update) = (&self.scaled[..], &mut self.update[..]);
+            let (scaled, runs) = (&mut self.scaled[..], &self.runs[..]);
             simd!(for c in 0..width {
                 let column = &mut block[relative[c] as usize * target.height..][..target.height];
-                let (places, weights) = (&relative[c..], &scaled[c * depth..][..depth]);
-                if depth < THIN {
-                    for (r, &place) in (c..).zip(places) {
-                        let add = |sum, k: usize| l[k * stride + r].mul_add(weights[k], sum);
-                        column[place as usize] -= (0..depth).fold(T::zero(), add);
-                    }
-                } else if thin {
-                    let update = &mut update[..height - c];
-                    update.fill(T::zero());
-                    vector::panel_combine(&l[c..], stride, weights, update);
-                    places.iter().zip(update).for_each(|(&i, sum)| column[i as usize] -= *sum);
-                } else {
-                    let update = &update[c * height + c..];
-                    places.iter().zip(update).for_each(|(&i, &sum)| column[i as usize] += sum);
+                let update = &mut self.update[if thin { 0 } else { c * height }..][..height];
+                if thin {
+                    let weights = &mut scaled[c * depth..][..depth];
+                    weights.iter_mut().for_each(|weight| *weight = -*weight);
+                    update[c..].fill(T::zero());
+                    vector::panel_combine(&l[c..], stride, weights, &mut update[c..]);
+                }
+                if LEAST_RUN * runs.len() > height {
+                    relative[c..]
+                        .iter()
+                        .zip(&update[c..])
+                        .for_each(|(&i, &sum)| column[i as usize] += sum);
+                    continue;
+                }
+                let mut first = c;
+                for &end in runs.iter().filter(|&&end| end > c) {
+                    vector::axpy(
+                        T::one(),
+                        &update[first..end],
+                        &mut column[relative[first] as usize..],
+                    );
+                    first = end;
                 }
             });
             self.used[earlier] += width;
@@ -210,7 +316,8 @@ impl<T: Scalar> Supernodal<T> {
     }
 
     pub fn solve(&mut self, x: &mut [T]) {
-        let Self { nodes, rows, factor, inverse_pivots, terms: gathered, .. } = self;
+        let Self { leaves, nodes, rows, factor, inverse_pivots, terms: gathered, .. } = self;
+        leaves.forward(factor, x);
         simd! {
             for node in &*nodes {
                 let (block, width, height) = (&factor[node.values..], node.width, node.height);
@@ -238,21 +345,19 @@ impl<T: Scalar> Supernodal<T> {
                 }
             }
         }
+        leaves.backward(factor, inverse_pivots, x);
     }
+}
+
+/// The place of `row` in a sorted list. It is often the one that is `guessed`.
+#[inline(always)]
+fn find(rows: &[u32], row: u32, guessed: usize) -> usize {
+    if rows.get(guessed) == Some(&row) { guessed } else { rows.partition_point(|&i| i < row) }
 }
 
 impl Node {
     #[inline(always)]
     fn below<'a>(&self, rows: &'a [u32]) -> &'a [u32] {
-        &rows[self.rows..][..self.height - self.width]
+        &rows[self.rows..][self.width..self.height]
     }
-}
-
-pub(super) fn flops(symbolic: &Symbolic) -> f64 {
-    let of_node = |s: usize| {
-        let width = f64::from(symbolic.supernode_end()[s] - symbolic.supernode_begin()[s]);
-        let below = symbolic.supernode(s).pattern().len() as f64;
-        ((below + width).powi(3) - below.powi(3)) / 3.0
-    };
-    (0..symbolic.n_supernodes()).map(of_node).sum()
 }

@@ -67,13 +67,30 @@ impl<T: Scalar> Triangle<T> {
         self.starts[column] as usize..self.starts[column + 1] as usize
     }
 
+    /// A diagonal entry of an upper triangle.
+    pub(super) fn diagonal(&self, j: usize) -> T {
+        self.values[self.starts[j + 1] as usize - 1]
+    }
+
+    pub(super) fn set_diagonal(&mut self, diagonal: impl Iterator<Item = T>) {
+        diagonal
+            .enumerate()
+            .for_each(|(j, value)| self.values[self.starts[j + 1] as usize - 1] = value);
+    }
+
     /// The rows of an upper triangle's column, without the diagonal.
     pub(super) fn above(&self, column: usize) -> &[u32] {
         &self.rows[self.starts[column] as usize..self.starts[column + 1] as usize - 1]
     }
 
     pub(super) fn pattern(&self) -> SymbolicSparseColMatRef<'_, u32> {
-        SymbolicSparseColMatRef::new_checked(self.dim(), self.dim(), &self.starts, None, &self.rows)
+        SymbolicSparseColMatRef::new_unsorted_checked(
+            self.dim(),
+            self.dim(),
+            &self.starts,
+            None,
+            &self.rows,
+        )
     }
 
     /// Visits each entry's row, column and value in the lower triangle of the reordered matrix.
