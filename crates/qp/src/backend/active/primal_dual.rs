@@ -22,6 +22,7 @@ use crate::backend::start::Origin;
 use crate::backend::{Context, Forecast, Method, Stop};
 use crate::cost;
 use crate::error::Error;
+use crate::linalg::vector::update_pairs;
 use crate::linalg::{axpy, larger, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -38,6 +39,10 @@ const PATIENCE: usize = 3;
 const SHARE_OF_FREEDOM: f64 = 0.8;
 /// With conjugate gradients, δ is this share of the last step's relative violation.
 const DAMPING: f64 = 0.3;
+
+/// The largest barrier weight that a finish keeps. Each step of refinement leaves about this share of
+/// the error.
+const MOST_BARRIER: f64 = 1e-4;
 
 /// Values for ρ and δ. The first is near √ε, where the proximal error and that of rounding are alike.
 /// The second is for equations so ill-conditioned that the first converges too slowly, and the third
@@ -76,10 +81,10 @@ fn step_cost(constraints: f64, products: f64) -> f64 {
 
 /// Whether a start with no inequality active is likely to be near enough. The method's theory covers
 /// bounds under a definite P. In practice it needs curvature in every variable that an inequality
-/// limits, and working sets that stay independent, which many sparse inequalities do not.
+/// limits, a first system that is not singular, and working sets that stay independent, which many sparse inequalities do not.
 pub(crate) fn suits_cold_start<T: Scalar>(
     problem: &Problem<T>,
-    shape: Shape,
+    forecast: &Forecast,
     is_staged: impl FnOnce() -> bool,
 ) -> bool {
     let (n, m) = problem.shape();
@@ -87,11 +92,13 @@ pub(crate) fn suits_cold_start<T: Scalar>(
         !problem.is_equality(k) && (problem.lower[k].is_finite() || problem.upper[k].is_finite())
     };
     let rows = (n..n + m).filter(is_limited);
-    let stays_independent = problem.a.as_dense().is_some() || 2 * rows.clone().count() <= m;
+    let stays_independent =
+        2 * rows.clone().count() <= m || 3 * problem.a.count_nonzeros() >= n.saturating_mul(m);
     let is_curved = |j: usize| problem.hessian.is_curved(j);
     stays_independent
-        && (shape == Shape::Definite
-            || ((0..n).filter(is_limited).all(is_curved)
+        && (forecast.shape == Shape::Definite
+            || (forecast.most_free == forecast.variables
+                && (0..n).filter(is_limited).all(is_curved)
                 && rows.flat_map(|k| problem.a.row(k - n).entries()).all(|(j, _)| is_curved(j))
                 && (m == 0 || is_staged())))
 }
@@ -114,6 +121,8 @@ pub(crate) struct PrimalDual<T> {
     /// Px + q + Aᵀy, then Ax, then Vᵀx.
     product: Vec<T>,
     step: Vec<T>,
+    /// The interior point's last weights.
+    barrier: Vec<T>,
     /// Each violated constraint, after the size of its violation.
     violated: Vec<(T, usize, Activity)>,
 }
@@ -157,12 +166,14 @@ impl<T: Scalar> Method<T> for PrimalDual<T> {
     fn reserve(&mut self, problem: &Problem<T>, _: &Settings) {
         self.reset(problem);
         self.size.reserve(problem.lower.len());
+        self.barrier.reserve(problem.lower.len());
     }
 }
 
 impl<T: Scalar> PrimalDual<T> {
     /// Finishes the iterate in `context.point`, so that its active limits hold and its other
-    /// multipliers vanish exactly.
+    /// multipliers vanish exactly. Where the optimum is not unique, the step is the shortest in the
+    /// barrier's norm, so that it spares the small slacks and multipliers (Mehrotra and Ye 1993).
     pub fn finish(
         &mut self,
         context: &mut Context<T>,
@@ -170,6 +181,10 @@ impl<T: Scalar> PrimalDual<T> {
         precision: Precision,
     ) -> ControlFlow<Stop> {
         self.size.clone_from(&context.scaling.of(context.problem).size);
+        let weights = kkt.weights.diagonal.iter().zip(&kkt.weights.scale).take(self.size.len());
+        self.barrier.clear();
+        self.barrier
+            .extend(weights.map(|(&weight, &scale)| weight.min(T::of(MOST_BARRIER) * scale)));
         self.run(context, kkt, Guess::Iterate, precision)
     }
 
@@ -204,7 +219,12 @@ impl<T: Scalar> PrimalDual<T> {
                     .tick(step_cost(problem.lower.len() as f64, problem.product_cost()))?;
             }
             let rho = if context.convexity.shape == Shape::Definite { T::zero() } else { weight };
-            kkt.hold(context.point, [rho, weight.max(damping)]);
+            if guess == Guess::Iterate && weight == usual {
+                kkt.hold(context.point, [T::zero(); 2]);
+                simd!(update_pairs(&self.barrier, &mut kkt.weights.diagonal, larger));
+            } else {
+                kkt.hold(context.point, [rho, weight.max(damping)]);
+            }
             if !kkt.factor(context.caller()) {
                 break;
             }
@@ -237,6 +257,8 @@ impl<T: Scalar> PrimalDual<T> {
                     );
                     (fewest, failures) = (wrong, 0);
                 }
+                // Only the last digits of an answer are at stake, and no other working set has them.
+                _ if context.has_verdict() => break,
                 _ => failures += 1,
             }
         }

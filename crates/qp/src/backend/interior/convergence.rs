@@ -21,6 +21,8 @@ const IDLE_TO_STALL: usize = 25;
 const IDLE_AT_PRECISION: usize = 3;
 /// A finish that failed is tried again once the error has fallen by this factor.
 const FINISH_AGAIN: f64 = 0.03;
+/// Under this error, an active set that two steps agree on is likely to be the optimal one.
+const SETTLED: f64 = 1e-2;
 /// This many steps in a row, each shorter than this, are a crawl.
 const CRAWL: (usize, f64) = (4, 0.15);
 /// Below this relative gap, short steps are not caused by the start.
@@ -57,7 +59,9 @@ pub(super) struct Convergence<T> {
     tolerances: Option<(T, T)>,
     data: Magnitudes<T>,
     first_extent: Option<Magnitudes<T>>,
+    /// The errors at which to finish: in any case, and if the active set seems to have settled.
     finish_at: T,
+    settled_at: T,
     best: [T; 3],
     least_error: T,
     least_merit: T,
@@ -83,6 +87,7 @@ impl<T: Scalar> Convergence<T> {
             data,
             first_extent: None,
             finish_at,
+            settled_at: if tolerances.is_some() { finish_at } else { T::of(SETTLED) },
             best,
             least_error: T::infinity(),
             least_merit: T::infinity(),
@@ -93,7 +98,7 @@ impl<T: Scalar> Convergence<T> {
         }
     }
 
-    pub fn read(&mut self, now: &Measures<T>) -> Signs {
+    pub fn read(&mut self, now: &Measures<T>, has_settled: bool) -> Signs {
         let (relative, unscaled) = (now.relative.as_array(), now.unscaled.as_array());
         let error = largest(relative);
         self.count_idle(now, error);
@@ -113,9 +118,11 @@ impl<T: Scalar> Convergence<T> {
             || self.idle >= if at_rounding { IDLE_AT_PRECISION } else { IDLE_TO_STALL };
 
         let lingers = self.idle % (IDLE_TO_FINISH + 1) == IDLE_TO_FINISH && error < near();
-        let worth_finishing = error <= self.finish_at || lingers || stalled;
+        let finish_at = if has_settled { self.settled_at } else { self.finish_at };
+        let worth_finishing = error <= finish_at || lingers || stalled;
         if worth_finishing {
             self.finish_at = self.finish_at.min(error * T::of(FINISH_AGAIN));
+            self.settled_at = self.settled_at.min(error * T::of(FINISH_AGAIN));
         }
 
         // With no solution to converge to, one residual stays while the other side's variables

@@ -18,7 +18,7 @@ const MOST_PRODUCT: f64 = 10.0;
 /// Every multiplier starts at no less than this share of the largest that the penalties suggest.
 const SHARE_OF_LARGEST: f64 = 0.3;
 /// A restart makes the multipliers this many times their largest so far.
-const RESTART_GROWTH: f64 = 100.0;
+const RESTART_GROWTH: f64 = 10.0;
 
 impl<T: Scalar> Iterate<T> {
     /// Minimises the objective on the equalities, with a quadratic penalty on each inequality's

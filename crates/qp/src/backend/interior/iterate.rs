@@ -39,6 +39,8 @@ pub(super) struct Measures<T> {
     /// The largest x and the largest multiplier, once scaled.
     pub extent: Magnitudes<T>,
     pub objective: T,
+    /// The mean of the products sλ.
+    pub mu: T,
     /// Whether μ is down to the rounding of the largest x times the largest multiplier. Further steps
     /// are unlikely to gain anything.
     pub at_precision: bool,
@@ -65,6 +67,9 @@ pub(super) struct Iterate<T> {
     pub data: Magnitudes<T>,
     /// The dual regularisation δ of a constraint of size one.
     pub delta: T,
+    /// Whether each side seemed active in the last step, and whether all did as in the step before.
+    pub seems_active: Vec<bool>,
+    pub has_settled: bool,
 }
 
 impl<T: Scalar> Limits<T> {
@@ -128,6 +133,9 @@ impl<T: Scalar> Iterate<T> {
                 }
             }
         }
+        self.seems_active.reserve((2 * count).saturating_sub(self.seems_active.len()));
+        zeroed(&mut self.seems_active, self.sides.len());
+        self.has_settled = false;
         self.sides.zero_variables();
         self.equalities.zero_variables();
     }
@@ -195,6 +203,7 @@ impl<T: Scalar> Iterate<T> {
                 gap: gap.abs(),
             },
             extent,
+            mu: complementarity / T::of(self.sides.len().max(1) as f64),
             at_precision: complementarity
                 .max(primal * extent.dual)
                 .max(scaled_dual * extent.primal)
@@ -214,20 +223,24 @@ impl<T: Scalar> Iterate<T> {
         }
     }
 
-    /// Copies the iterate to `point`, with a guess at the active set: the sides whose multiplier
-    /// outweighs their slack, when `balance` is the usual ratio of the two.
-    pub fn write_point(&self, point: &mut Point<T>, balance: T) {
-        let (sides, (z, y)) = (&self.sides, self.multiplier.split_at(point.x.len()));
+    /// Copies the variables and the multipliers to `point`.
+    pub fn write_point(&self, point: &mut Point<T>) {
+        let (z, y) = self.multiplier.split_at(point.x.len());
         point.x.copy_from_slice(self.x());
         point.y.copy_from_slice(y);
         point.z.copy_from_slice(z);
         point.w.copy_from_slice(&self.w);
+    }
+
+    /// Writes the active set of `point`, given the sides that seemed active there.
+    pub fn write_active_set(&self, seems_active: &[bool], point: &mut Point<T>) {
         point.active_bounds.fill(Activity::Inactive);
         point.active_rows.fill(Activity::Inactive);
-        for (i, k) in sides.constraints().enumerate() {
-            if sides.sign[i] * self.multiplier[k] * self.size[k].powi(2) > balance * sides.slack[i]
-            {
-                *point.activity(k) = Activity::of_multiplier(sides.sign[i]);
+        for ((k, &sign), &is_active) in
+            self.sides.constraints().zip(&self.sides.sign).zip(seems_active)
+        {
+            if is_active && sign * *point.multiplier(k) > T::zero() {
+                *point.activity(k) = Activity::of_multiplier(sign);
             }
         }
         self.equalities.constraints().for_each(|k| *point.activity(k) = Activity::Both);

@@ -71,8 +71,9 @@ pub(crate) struct InteriorPoint<T> {
     regularisation: Regularisation<T>,
     convergence: Convergence<T>,
     primal_dual: PrimalDual<T>,
-    /// The iterate with the least error so far.
+    /// The iterate with the least error so far, and the sides that seemed active there.
     best: Point<T>,
+    best_active: Vec<bool>,
 }
 
 impl<T: Scalar> Method<T> for InteriorPoint<T> {
@@ -84,6 +85,7 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
         kkt.restore_precision();
         if !(context.has_verdict() || stop == Stop::Ray || context.monitor.stopped().is_some()) {
             context.point.copy_from(&self.best);
+            self.iterate.write_active_set(&self.best_active, context.point);
             let _ = context.offer(Precision::Working);
         }
         Ok(stop)
@@ -94,6 +96,7 @@ impl<T: Scalar> Method<T> for InteriorPoint<T> {
         self.stepper.reset(&self.iterate);
         self.primal_dual.reserve(problem, settings);
         self.best.reset(problem);
+        self.best_active.reserve(2 * problem.lower.len());
     }
 }
 
@@ -150,9 +153,10 @@ impl<T: Scalar> InteriorPoint<T> {
         kkt: &mut Kkt<T>,
         now: &Measures<T>,
     ) -> ControlFlow<Stop> {
-        let signs = self.convergence.read(now);
+        let signs = self.convergence.read(now, self.iterate.has_settled);
         if signs.is_best {
-            self.iterate.write_point(&mut self.best, self.regularisation.balance);
+            self.iterate.write_point(&mut self.best);
+            self.best_active.clone_from(&self.iterate.seems_active);
         }
         if signs.within_tolerance {
             self.offer_iterate(context, Precision::Working)?;
@@ -173,10 +177,10 @@ impl<T: Scalar> InteriorPoint<T> {
         kkt: &mut Kkt<T>,
         now: &Measures<T>,
     ) -> ControlFlow<Stop, [T; 2]> {
-        self.regularisation.rebalance(&self.iterate);
+        self.regularisation.rebalance(&self.iterate, now);
         for attempt in 0.. {
             self.iterate.write_diagonal(kkt, &self.regularisation, &context.scaling.curvature);
-            let found = self.stepper.find(context, kkt, &self.iterate, now, attempt);
+            let found = self.stepper.find(context, kkt, &mut self.iterate, now, attempt);
             if let Some(stop) =
                 context.monitor.poll().break_value().or(kkt.exhausted.then_some(Stop::Finished))
             {
@@ -209,12 +213,17 @@ impl<T: Scalar> InteriorPoint<T> {
         Break(stop)
     }
 
+    fn write_iterate(&self, point: &mut Point<T>) {
+        self.iterate.write_point(point);
+        self.iterate.write_active_set(&self.iterate.seems_active, point);
+    }
+
     fn offer_iterate(
         &mut self,
         context: &mut Context<T>,
         precision: Precision,
     ) -> ControlFlow<Stop> {
-        self.iterate.write_point(context.point, self.regularisation.balance);
+        self.write_iterate(context.point);
         context.offer(precision).map_continue(drop)
     }
 
@@ -224,7 +233,7 @@ impl<T: Scalar> InteriorPoint<T> {
         let precision =
             if context.has_user_tolerance() { Precision::Compensated } else { Precision::Working };
         let is_first = !context.has_verdict();
-        self.iterate.write_point(context.point, self.regularisation.balance);
+        self.write_iterate(context.point);
         self.primal_dual.finish(context, kkt, precision)?;
         self.offer_iterate(context, precision)?;
         if is_first { Continue(()) } else { Break(Stop::Finished) }

@@ -13,7 +13,7 @@
 use super::iterate::Iterate;
 use super::regularisation::Regularisation;
 use crate::backend::kkt::Kkt;
-use crate::linalg::{axpy, dot, simd, steepest_fall, zeroed};
+use crate::linalg::{axpy, simd, steepest_fall, vector, zeroed};
 use crate::scalar::Scalar;
 use crate::tolerance::overwhelming;
 
@@ -55,7 +55,8 @@ impl<T: Scalar> Iterate<T> {
     ) {
         let (n, count, len) = (self.x().len(), self.size.len(), self.sides.len());
         kkt.set_scale(&self.size, regularisation.balance);
-        let delta = regularisation.delta / regularisation.balance;
+        let [rho, delta] = regularisation.weights();
+        let delta = delta / regularisation.balance;
         self.delta = delta;
         let (s, lambda) = (&self.sides.slack[..len], &self.sides.multiplier[..len]);
         let (inverse, squared_size) =
@@ -72,7 +73,7 @@ impl<T: Scalar> Iterate<T> {
         for (k, &squared_size) in self.equalities.constraints().zip(&self.equalities.squared_size) {
             barrier[k] = (delta * squared_size).recip();
         }
-        axpy(regularisation.rho, &scale[..n], barrier);
+        axpy(rho, &scale[..n], barrier);
         axpy(regularisation.share_of_curvature, curvature, barrier);
         simd!(for (entry, &scale) in barrier[n..].iter_mut().zip(&scale[n..]) {
             *entry = entry.recip().min(overwhelming::<T>() * scale);
@@ -139,11 +140,28 @@ impl<T: Scalar> Iterate<T> {
     }
 
     /// Σsλ after a step.
-    pub fn complementarity_after(&self, direction: &Direction<T>, [primal, dual]: [T; 2]) -> T {
-        let (s, lambda) = (&self.sides.slack, &self.sides.multiplier);
-        let (ds, dlambda) = (&direction.slack, &direction.multiplier);
-        let change_in_dual = dot(s, dlambda) + primal * dot(ds, dlambda);
-        (dot(s, lambda) + primal * dot(ds, lambda) + dual * change_in_dual).max(T::zero())
+    pub fn complementarity_after(&self, direction: &Direction<T>, lengths: [T; 2]) -> T {
+        let vectors = [
+            &self.sides.slack[..],
+            &direction.slack,
+            &self.sides.multiplier,
+            &direction.multiplier,
+        ];
+        simd!(vector::dot_after_steps(vectors, lengths)).max(T::zero())
+    }
+
+    /// The predictor has ds/s + dλ/λ = −1. Near the optimum the first term tends to −1 on an active side
+    /// and the second on an inactive one, whatever the units (El-Bakry, Tapia and Zhang 1994).
+    pub fn read_indicators(&mut self, direction: &Direction<T>) {
+        let len = self.sides.len();
+        let (s, lambda) = (&self.sides.slack[..len], &self.sides.multiplier[..len]);
+        let (ds, dlambda) = (&direction.slack[..len], &direction.multiplier[..len]);
+        let (seems_active, mut changed) = (&mut self.seems_active[..len], false);
+        simd!(for i in 0..len {
+            let is_active = ds[i] * lambda[i] < dlambda[i] * s[i];
+            changed |= std::mem::replace(&mut seems_active[i], is_active) != is_active;
+        });
+        self.has_settled = !changed;
     }
 
     pub fn advance(&mut self, direction: &Direction<T>, [primal, dual]: [T; 2]) {

@@ -16,12 +16,18 @@ const SHARE_OF_MU: f64 = 1e-3;
 const UNUSABLE: f64 = 100.0;
 const FUSSY_ATTEMPTS: usize = 3;
 
-/// A step goes at least this share of the way to the boundary, and at most the next as μ falls.
-const LEAST_FRACTION: f64 = 0.99;
-const MOST_FRACTION: f64 = 0.999;
+/// The corrected step is usually up to this many times as long as the predictor's.
+const LENGTH_GAIN: f64 = 5.0;
+/// A step goes between these shares of the way to the boundary.
+const FRACTIONS: [f64; 2] = [0.9, 0.9999];
+/// It leaves the product sλ that blocks it at this share of the mean.
+const BLOCKING_SHARE: f64 = 0.03;
 
-/// One more centrality corrector pays from each of these costs of a factorisation, in solves.
-const CORRECTOR_COSTS: [f64; 3] = [2.0, 8.0, 30.0];
+/// The first centrality corrector adds about this much to −ln(1 − α), and each other half as much.
+const CORRECTOR_GAIN: f64 = 0.15;
+const MAX_CORRECTORS: usize = 4;
+/// The cost of an iteration beside its factorisation, over that of a corrector.
+const ITERATION_IN_SOLVES: f64 = 4.0;
 /// A step this long needs no corrector.
 const LONG_ENOUGH: f64 = 0.9;
 /// A corrector moves the products sλ to within this factor of their target.
@@ -56,17 +62,15 @@ impl<T: Scalar> Stepper<T> {
         &mut self,
         context: &mut Context<T>,
         kkt: &mut Kkt<T>,
-        iterate: &Iterate<T>,
+        iterate: &mut Iterate<T>,
         now: &Measures<T>,
         attempt: usize,
     ) -> Option<[T; 2]> {
         kkt.factor(context.caller()).then_some(())?;
         let (len, one) = (iterate.sides.len(), T::one());
-        let (s, lambda) = (&iterate.sides.slack[..len], &iterate.sides.multiplier[..len]);
-        let mu = now.scaled.gap / T::of(len.max(1) as f64);
-        self.set_allowance(iterate, &context.scaling.curvature, now, mu);
+        self.set_allowance(iterate, &context.scaling.curvature, now);
         let cost = kkt.cost_in_solves();
-        let mut newton = |direction: &mut Direction<T>, refine: bool| {
+        let mut newton = |iterate: &Iterate<T>, direction: &mut Direction<T>, refine: bool| {
             iterate.write_rhs(kkt, direction);
             // Without an allowance, an iterative form would give too few digits to be of use.
             let allowed = (refine || !kkt.is_direct()).then_some(&self.allowed[..]);
@@ -83,29 +87,37 @@ impl<T: Scalar> Stepper<T> {
         // The predictor aims at μ = 0. How near it gets sets the corrector's target.
         let (direction, mut target) = (&mut self.direction, T::zero());
         if len > 0 {
+            let (s, lambda) = (&iterate.sides.slack[..len], &iterate.sides.multiplier[..len]);
             let product = &mut direction.product[..len];
             simd!((0..len).for_each(|i| product[i] = -s[i] * lambda[i]));
-            newton(direction, self.accuracy.unrefined > T::of(UNUSABLE));
+            newton(iterate, direction, self.accuracy.unrefined > T::of(UNUSABLE));
+            iterate.read_indicators(direction);
             let lengths = iterate.lengths_to_boundary(direction).map(|length| length.min(one));
             let left = iterate.complementarity_after(direction, lengths) / now.scaled.gap;
-            target = left.min(one).powi(3) * mu;
+            target = left.min(one).powi(3) * now.mu;
+            // A step of length α leaves α²·ds·dλ in a product, so the corrector asks for α times that term.
+            let expected = (T::of(LENGTH_GAIN) * lengths[0].min(lengths[1])).min(one);
             let (ds, dlambda) = (&direction.slack[..len], &direction.multiplier[..len]);
             let product = &mut direction.product[..len];
-            simd!((0..len).for_each(|i| product[i] += target - ds[i] * dlambda[i]));
+            simd!((0..len).for_each(|i| product[i] += target - expected * ds[i] * dlambda[i]));
         }
-        self.accuracy = newton(direction, true);
+        self.accuracy = newton(iterate, direction, true);
         let (unrefined, error) = (self.accuracy.unrefined, self.accuracy.error());
         if !error.is_finite() || (error > T::of(UNUSABLE) && attempt < FUSSY_ATTEMPTS) {
             return None;
         }
 
         let mut lengths = iterate.lengths_to_boundary(direction);
-        for _ in CORRECTOR_COSTS.iter().filter(|&&least| cost > least) {
-            if lengths[0].min(lengths[1]) >= T::of(LONG_ENOUGH) {
+        // The progress of a step is −ln(1 − α), and a corrector must gain its share of an iteration's cost.
+        let mut gain = CORRECTOR_GAIN * (cost + ITERATION_IN_SOLVES);
+        for _ in 0..MAX_CORRECTORS {
+            let shortest = lengths[0].min(lengths[1]).as_f64();
+            if !(shortest < LONG_ENOUGH && -(1.0 - shortest).ln() < gain) {
                 break;
             }
+            gain *= 0.5;
             aim_at_centre(iterate, direction, lengths, target, &mut self.trial.product);
-            let trial_error = newton(&mut self.trial, unrefined > one).error();
+            let trial_error = newton(iterate, &mut self.trial, unrefined > one).error();
             let longer = iterate.lengths_to_boundary(&self.trial);
             let reach = |[primal, dual]: [T; 2]| primal.min(one) + dual.min(one);
             if !(reach(longer) > reach(lengths) * T::of(1.01)
@@ -116,14 +128,12 @@ impl<T: Scalar> Stepper<T> {
             std::mem::swap(direction, &mut self.trial);
             lengths = longer;
         }
-        let fraction =
-            (one - now.relative.gap).max(T::of(LEAST_FRACTION)).min(T::of(MOST_FRACTION));
-        Some(lengths.map(|length| (fraction * length).min(one)))
+        Some(stop_short(iterate, direction, lengths))
     }
 
-    fn set_allowance(&mut self, iterate: &Iterate<T>, curvature: &[T], now: &Measures<T>, mu: T) {
+    fn set_allowance(&mut self, iterate: &Iterate<T>, curvature: &[T], now: &Measures<T>) {
         let level = |residual: T, own_size: T, other_size: T| {
-            let goal = residual.max(T::of(SHARE_OF_MU) * mu / other_size);
+            let goal = residual.max(T::of(SHARE_OF_MU) * now.mu / other_size);
             T::of(INEXACTNESS) * goal + T::epsilon() * own_size
         };
         let primal = level(now.scaled.primal, now.extent.primal, now.extent.dual);
@@ -140,6 +150,33 @@ impl<T: Scalar> Stepper<T> {
         }
         lifted.fill(T::infinity());
     }
+}
+
+/// Mehrotra's (1992) step lengths, given those to the boundary. A fixed fraction would let the side that
+/// blocks one step fall far from the central path, where it would block the next.
+fn stop_short<T: Scalar>(
+    iterate: &Iterate<T>,
+    direction: &Direction<T>,
+    lengths: [T; 2],
+) -> [T; 2] {
+    let (full, len) = (lengths.map(|length| length.min(T::one())), iterate.sides.len());
+    let mean = iterate.complementarity_after(direction, full) / T::of(len.max(1) as f64);
+    let values = [&iterate.sides.slack, &iterate.sides.multiplier];
+    let changes = [&direction.slack, &direction.multiplier];
+    [0, 1].map(|own| {
+        let reach = -lengths[own] * (T::one() + T::epsilon().sqrt());
+        let blocking = values[own]
+            .iter()
+            .zip(changes[own])
+            .position(|(&value, &change)| reach * change >= value);
+        let fraction = blocking.map_or(T::one(), |i| {
+            let partner = values[1 - own][i] + full[1 - own] * changes[1 - own][i];
+            let fraction =
+                T::one() - T::of(BLOCKING_SHARE) * mean / (values[own][i] * partner.abs());
+            fraction.max(T::of(FRACTIONS[0])).min(T::of(FRACTIONS[1]))
+        });
+        (fraction * lengths[own]).min(T::one())
+    })
 }
 
 /// Looks at the products sλ after a longer step than `direction` allows, and asks that the outliers
