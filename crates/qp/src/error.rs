@@ -115,6 +115,10 @@ pub(crate) fn check_entries<T: Scalar>(
     values: &[T],
     allowed: impl Fn(T) -> bool,
 ) -> Result<(), Error> {
+    // A loop that cannot leave early vectorises.
+    if values.iter().fold(true, |all, &value| all & allowed(value)) {
+        return Ok(());
+    }
     match values.iter().position(|&value| !allowed(value)) {
         Some(i) => Err(Error::InvalidEntry { what, index: vec![i], value: values[i].as_f64() }),
         None => Ok(()),

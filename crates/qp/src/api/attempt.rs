@@ -43,6 +43,8 @@ named! {
         PrimalDualActiveSet = "primal-dual-active-set",
         /// A homotopy from any working set to the optimal one, by single changes.
         ParametricActiveSet = "parametric-active-set",
+        /// Solves over a small set of variables, while the others rest at their bounds.
+        Sifting = "sifting",
         /// Mehrotra's predictor-corrector method.
         InteriorPoint = "interior-point",
         /// Sequential minimal optimisation, over some hundreds of variables at a time.

@@ -100,7 +100,7 @@ pub(crate) struct Context<'a, 'c, T> {
     pub resumes: bool,
     ran_last: bool,
     pub has_correction: bool,
-    pub solve_part: PartSolver,
+    solve_part: PartSolver,
 
     pub monitor: &'a mut Monitor<'c>,
     pub scaling: &'a mut Scaling<T>,
@@ -182,6 +182,26 @@ impl<T: Scalar> Workspace<T> {
 impl<'c, T: Scalar> Context<'_, 'c, T> {
     pub fn caller(&mut self) -> Caller<'_, 'c, T> {
         (self.problem, self.settings, self.monitor)
+    }
+
+    /// Solves a `part` of the problem with at most this much work, as one iteration of the running attempt.
+    /// `None` if no back end can take it.
+    pub fn solve_part(
+        &mut self,
+        part: &Problem,
+        settings: &Settings,
+        start: Start<f64>,
+        most_work: f64,
+    ) -> ControlFlow<Stop, Option<Solution>> {
+        let settings = &Settings { max_iterations: None, time_limit: None, ..settings.clone() };
+        let can_stop = self.monitor.can_be_stopped();
+        let poll = &mut |_: &_| self.monitor.poll().map_break(drop);
+        let mut monitor = Monitor::start(settings, if can_stop { Some(poll) } else { None });
+        monitor.ceiling = most_work;
+        let found = (self.solve_part)(part, settings, start, &mut monitor);
+        self.monitor.work += monitor.work;
+        self.monitor.poll()?;
+        Continue(found.ok())
     }
 
     /// Whether the start is this method's own last solution, so that its factors still apply.

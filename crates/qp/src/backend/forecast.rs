@@ -1,6 +1,6 @@
 //! What can be told of a solve before it runs. Each method estimates its [work](crate::cost) from this.
 
-use super::convexity::Shape;
+use super::convexity::{Convexity, Shape};
 use super::start::{Origin, Start};
 use crate::api::Activity;
 use crate::problem::Problem;
@@ -10,6 +10,9 @@ use crate::scalar::Scalar;
 const ACTIVE_SHARE: f64 = 0.5;
 /// This share of a start's active inequalities is taken to be wrong, or the second if it is the last optimum.
 const WRONG_SHARES: [f64; 2] = [0.1, 0.02];
+
+/// Even an easy problem takes about this many changes.
+const FEW_CHANGES: f64 = 5.0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Forecast {
@@ -24,6 +27,12 @@ pub(crate) struct Forecast {
     pub is_warm: bool,
     /// Whether a factorisation of that working set can be kept from solve to solve.
     pub keeps_factor: bool,
+    /// The most variables that are off their bounds at a basic optimum.
+    pub most_free: f64,
+    /// The fixed variables, the equality rows, and the dimension of the null space of P.
+    fixed: f64,
+    equalities: f64,
+    nullity: f64,
     /// The free variables and the active rows at the optimum.
     pub free: f64,
     pub active_rows: f64,
@@ -38,11 +47,12 @@ pub(crate) struct Forecast {
 impl Forecast {
     pub fn new<T: Scalar>(
         problem: &Problem<T>,
-        shape: Shape,
+        convexity: &Convexity<T>,
         start: &Start<T>,
         keeps_factor: bool,
     ) -> Self {
         let ((n, m), guess) = (problem.shape(), start.activity());
+        let rank = convexity.rank(&problem.hessian);
         // If a guess frees more variables than any basic optimum does, its equations are singular.
         let most_free = problem.most_free();
         let is_basic = |guess: &&[Activity]| {
@@ -78,7 +88,11 @@ impl Forecast {
             constraints: (n + m) as f64,
             products: problem.product_cost(),
             row_product: problem.a.product_cost(),
-            shape,
+            shape: convexity.shape,
+            most_free: n.min(m + rank) as f64,
+            fixed,
+            equalities,
+            nullity: (n - rank) as f64,
             is_warm: guess.is_some(),
             keeps_factor,
             free,
@@ -96,6 +110,18 @@ impl Forecast {
     /// The forecast once the start has turned out to be far from the optimum.
     pub fn refuted(self) -> Self {
         Self { is_warm: false, changes: self.cold_changes, ..self }
+    }
+
+    /// The forecast if the optimum has hardly more active constraints than it needs to be a unique one.
+    pub fn hopeful(self) -> Self {
+        let changes =
+            self.changes.min(FEW_CHANGES + (self.nullity - self.fixed - self.equalities).max(0.0));
+        Self {
+            free: self.variables - self.fixed,
+            active_rows: self.equalities + changes,
+            changes,
+            ..self
+        }
     }
 
     /// The easiest that a later solve of the same shape could be.

@@ -158,6 +158,11 @@ impl<'a> Monitor<'a> {
         self.cap = self.max_iterations.unwrap_or(self.iterations.saturating_add(count));
     }
 
+    /// What is left of the running attempt's budget.
+    pub fn work_left(&self) -> f64 {
+        self.budget_end - self.work
+    }
+
     /// Stops the attempt now if this much more work would take it over its budget.
     pub fn expect(&self, work: f64) -> ControlFlow<Stop> {
         if self.work + work > self.budget_end { Break(Stop::OverBudget) } else { Continue(()) }
@@ -198,9 +203,14 @@ impl<'a> Monitor<'a> {
         }
     }
 
+    /// Whether there is a time limit or a callback.
+    pub fn can_be_stopped(&self) -> bool {
+        self.time_limit.is_some() || self.callback.is_some()
+    }
+
     /// Checks the caller's limits within an iteration.
     pub fn poll(&mut self) -> ControlFlow<Stop> {
-        if self.stopped.is_none() && (self.time_limit.is_some() || self.callback.is_some()) {
+        if self.stopped.is_none() && self.can_be_stopped() {
             let elapsed = self.elapsed();
             if self.time_limit.is_some_and(|limit| elapsed >= limit) {
                 self.stopped = Some(Stop::TimeLimit);

@@ -33,9 +33,6 @@ pub(super) enum Drift<T> {
 
 /// Replaces the best point of `context` by one that is as good, if it has drifted.
 pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Drift<T>> {
-    if context.write_best().is_none() {
-        return Continue(Drift::None);
-    }
     let (auxiliary, centre) = if context.convexity.shape != Shape::Definite && has_drifted(context)
     {
         let Some((auxiliary, centre)) = least_slack(context) else { return Continue(Drift::None) };
@@ -73,11 +70,13 @@ pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Dri
 /// Whether the dual residual is large only because the terms of Aᵀy dwarf the free variables' gradient.
 pub(super) fn multipliers_have_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
     if !context
-        .write_best()
-        .is_some_and(|check| check.passed() && check.residuals.dual > absolute())
+        .record
+        .best()
+        .is_some_and(|(_, check)| check.passed() && check.residuals.dual > absolute())
     {
         return false;
     }
+    context.write_best();
     let (problem, found) = (context.problem, &mut *context.evaluation);
     found.compute(problem, context.point, Precision::Compensated);
     let free =
@@ -180,19 +179,17 @@ fn forced_length<T: Scalar>(problem: &Problem<T>, curvature: &[T]) -> T {
     limits.chain(steps).filter(|length| length.is_finite()).fold(T::one(), T::max)
 }
 
-/// The limit of constraint `k` that is nearer to zero.
-fn nearer_side<T: Scalar>(problem: &Problem<T>, k: usize) -> Activity {
-    if problem.lower[k].abs() <= problem.upper[k].abs() { Activity::Lower } else { Activity::Upper }
-}
-
-/// The same, unless it is far beyond the `forced` length, as a limit that stands for infinity is.
+/// The limit of constraint `k` that is nearer to zero, unless it is far beyond the `forced` length, as a limit that stands for infinity is.
 fn meant_limit<T: Scalar>(problem: &Problem<T>, k: usize, forced: T) -> Option<Activity> {
-    let side = nearer_side(problem, k);
+    let side = problem.nearer_side(k);
     (problem.limit(k, side).abs() <= T::of(GROWTH) * forced * norm(problem, k)).then_some(side)
 }
 
-/// Whether a free variable is large, and its size costs digits that a nearer optimum might keep.
+/// Whether a free variable of the best point is large, and its size costs digits that a nearer optimum might keep.
 fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
+    if context.write_best().is_none() {
+        return false;
+    }
     let (problem, point, growth) = (context.problem, &*context.point, T::of(GROWTH));
     let is_large =
         |&j: &usize| point.x[j].abs() > growth && point.active_bounds[j] == Activity::Inactive;
@@ -214,7 +211,7 @@ fn has_drifted<T: Scalar>(context: &mut Context<T>) -> bool {
     };
     // A large limit gives the offset, so a slack that is not small beside it means that x has moved.
     let is_far = |k: usize| {
-        let limit = problem.limit(k, nearer_side(problem, k));
+        let limit = problem.limit(k, problem.nearer_side(k));
         (growth..T::infinity()).contains(&limit.abs())
             && growth * growth * found.distance(&point.x, k, limit).abs() > limit.abs()
     };

@@ -262,11 +262,10 @@ impl<T: Scalar> Driver<T> {
             Status::Unbounded => context.offer_ray(),
             _ => context.offer(Precision::Working).map_continue(drop),
         };
-        if found.status == Status::Optimal && role.corrects && !context.has_verdict() {
-            let _ = correction::correct(&mut context, role);
-        }
         // Along a chain of forcing rows, the restored multipliers can grow from row to row.
-        if context.has_verdict() && drift::multipliers_have_drifted(&mut context) {
+        if found.status == Status::Optimal
+            && (!context.has_verdict() || drift::multipliers_have_drifted(&mut context))
+        {
             let _ = attempts::recover(&mut context, role);
         }
         let _ = auxiliary::conclude_from_ray(&mut context, role);

@@ -8,7 +8,7 @@
 //! stall. Once a complete method has failed, only complete methods follow, within an [`allowance`].
 
 use crate::api::{Algorithm, Attempt, Backend, Criterion, Ending, KktForm, Settings};
-use crate::backend::active::{dual, parametric, primal_dual};
+use crate::backend::active::{dual, parametric, primal_dual, sifting};
 use crate::backend::convexity::{Convexity, Shape, is_dense};
 use crate::backend::first_order::{self, Estimates, FirstOrder};
 use crate::backend::kkt::Systems;
@@ -21,6 +21,8 @@ use crate::scalar::Scalar;
 
 /// Estimates are seldom wrong by more than this factor.
 const OVERRUN: f64 = 3.0;
+/// The share of a complete method's work that may first be spent on a trial of the dual method.
+const TRIAL: f64 = 0.2;
 /// The products with P and A that conjugate gradients are likely to need for one system.
 const ITERATIVE_PRODUCTS: f64 = 300.0;
 /// The systems that the interior point solves with one factorisation.
@@ -38,6 +40,7 @@ pub(super) enum Candidate {
     Dual,
     Parametric,
     PrimalDual,
+    Sifting,
     InteriorPoint,
     IterativePrimalDual,
     IterativeInteriorPoint,
@@ -50,10 +53,11 @@ pub(super) enum Candidate {
 use Candidate::*;
 
 impl Candidate {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Dual,
         Parametric,
         PrimalDual,
+        Sifting,
         InteriorPoint,
         IterativePrimalDual,
         IterativeInteriorPoint,
@@ -67,7 +71,7 @@ impl Candidate {
         match (self, named) {
             (PrimalDual, Backend::InteriorPoint)
             | (Stored, Backend::ActiveSet | Backend::ConjugateGradient) => named,
-            (Dual | Parametric | PrimalDual, _) => Backend::ActiveSet,
+            (Dual | Parametric | PrimalDual | Sifting, _) => Backend::ActiveSet,
             (InteriorPoint | Stored, _) => Backend::InteriorPoint,
             (IterativePrimalDual | IterativeInteriorPoint, _) => Backend::ConjugateGradient,
             (Smo, _) => Backend::Decomposition,
@@ -81,6 +85,7 @@ impl Candidate {
             Parametric => Algorithm::ParametricActiveSet,
             PrimalDual | IterativePrimalDual => Algorithm::PrimalDualActiveSet,
             InteriorPoint | IterativeInteriorPoint | Stored => Algorithm::InteriorPoint,
+            Sifting => Algorithm::Sifting,
             Smo => Algorithm::Smo,
             Coordinate => Algorithm::CoordinateDescent,
         }
@@ -91,6 +96,7 @@ impl Candidate {
             Algorithm::DualActiveSet => Box::new(dual::Dual::default()),
             Algorithm::ParametricActiveSet => Box::new(parametric::Parametric::default()),
             Algorithm::PrimalDualActiveSet => Box::new(primal_dual::PrimalDual::default()),
+            Algorithm::Sifting => Box::new(sifting::Sifting),
             Algorithm::InteriorPoint => Box::new(interior::InteriorPoint::default()),
             Algorithm::Smo => Box::new(FirstOrder(Backend::Decomposition)),
             Algorithm::CoordinateDescent => Box::new(FirstOrder(Backend::Coordinate)),
@@ -147,7 +153,7 @@ impl Plan {
     ) -> Self {
         let (named, shape, is_operator) =
             (settings.backend, convexity.shape, problem.hessian.is_operator());
-        let forecast = Forecast::new(problem, shape, start, repeated);
+        let forecast = Forecast::new(problem, convexity, start, repeated);
         let is_first_order = matches!(named, Backend::Decomposition | Backend::Coordinate)
             || (named == Backend::Auto && is_operator && first_order::accepts(problem));
         let mut plan = Self {
@@ -169,11 +175,15 @@ impl Plan {
             let applies = match candidate {
                 // It adds a small diagonal to a singular P, and so would not find the optimum nearest to a start.
                 Dual => {
-                    problem.hessian.as_matrix().is_some()
+                    (problem.hessian.as_matrix().is_some() || plan.has_factor_of_p)
                         && (shape == Shape::Definite
                             || (shape == Shape::Semidefinite && !forecast.is_warm))
                 }
                 Parametric | PrimalDual | InteriorPoint => !is_operator,
+                // Its sets are twice the free variables, and it allocates each problem anew.
+                Sifting => {
+                    !(is_operator || repeated) && 2.0 * forecast.most_free < forecast.variables
+                }
                 IterativePrimalDual | IterativeInteriorPoint => {
                     !is_first_order && (named == Backend::Auto || !stores)
                 }
@@ -211,6 +221,7 @@ impl Plan {
             Algorithm::DualActiveSet => dual::estimate(forecast, self.has_factor_of_p),
             Algorithm::ParametricActiveSet => parametric::estimate(forecast),
             Algorithm::PrimalDualActiveSet => primal_dual::estimate(forecast, form, factoring),
+            Algorithm::Sifting => sifting::estimate(forecast),
             _ => interior::estimate(constraints, products, factoring),
         }
     }
@@ -248,10 +259,13 @@ impl Plan {
             let is_staged = || self.direct.is_some_and(|(form, _)| form == KktForm::Envelope);
             if candidate.algorithm() == Algorithm::PrimalDualActiveSet
                 && !(forecast.is_warm
-                    || primal_dual::suits_cold_start(problem, forecast.shape, is_staged))
+                    || primal_dual::suits_cold_start(problem, &forecast, is_staged))
             {
                 self.remove(|other| other.algorithm() == Algorithm::PrimalDualActiveSet);
                 continue;
+            }
+            if let Some(trial) = self.trial_before(turn) {
+                return Some(trial);
             }
             // Conjugate gradients give up on a system that a factorisation would solve sooner.
             let fallback = self.direct.filter(|_| self.turns[InteriorPoint as usize].is_some());
@@ -261,6 +275,16 @@ impl Plan {
                 .map_or(f64::INFINITY, |rival| rival.estimate);
             return Some(Turn { budget: rival.max(OVERRUN * turn.estimate), ..turn });
         }
+    }
+
+    /// The dual method's steps depend on how many constraints are active, which no forecast can tell, and
+    /// on an easy problem it is many times quicker than a complete method. It therefore gets a short
+    /// trial first, if that is long enough for an easy problem.
+    fn trial_before(&self, turn: Turn) -> Option<Turn> {
+        let dual = self.turns[Dual as usize]
+            .filter(|dual| !dual.resumes && turn.candidate.is_complete())?;
+        let budget = TRIAL * turn.estimate;
+        (self.estimate(Dual, &self.forecast.hopeful()) <= budget).then_some(Turn { budget, ..dual })
     }
 
     fn analyse<T: Scalar>(&mut self, problem: &Problem<T>, systems: &mut Systems<T>) {
@@ -286,9 +310,11 @@ impl Plan {
     pub fn note(&mut self, turn: Turn, stop: Option<Stop>, was_cold: bool) {
         let candidate = turn.candidate;
         self.turns[candidate as usize] = match stop {
-            Some(Stop::OverBudget) => {
-                Some(Turn { estimate: OVERRUN * turn.budget, resumes: true, ..turn })
-            }
+            Some(Stop::OverBudget) => Some(Turn {
+                estimate: turn.estimate.max(OVERRUN * turn.budget),
+                resumes: true,
+                ..turn
+            }),
             Some(stop) if stop.can_resume() => Some(Turn { resumes: true, ..turn }),
             // A start can leave it on a nearly dependent working set, or far along a flat direction.
             Some(_) if candidate == Parametric && !was_cold => {

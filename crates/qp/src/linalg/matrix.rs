@@ -236,6 +236,31 @@ impl<T: Scalar> Matrix<T> {
         Some(Self::of_rows(self.ncols, (0..self.nrows).map(|i| self.row(i).entries())))
     }
 
+    /// Some rows, in double precision, and of those only the sorted `columns` if there are any.
+    pub(crate) fn part(
+        &self,
+        rows: impl ExactSizeIterator<Item = usize>,
+        columns: Option<&[usize]>,
+    ) -> Matrix<f64> {
+        let (nrows, ncols) = (rows.len(), columns.map_or(self.ncols, <[usize]>::len));
+        if self.pattern.is_none() {
+            let mut values = Vec::with_capacity(nrows * ncols);
+            for row in rows.map(|i| self.row(i).values()) {
+                match columns {
+                    Some(columns) => values.extend(columns.iter().map(|&j| row[j].as_f64())),
+                    None => values.extend(row.iter().map(|a| a.as_f64())),
+                }
+            }
+            return Matrix::dense(nrows, ncols, values);
+        }
+        let mut places = vec![None; columns.map_or(0, |_| self.ncols)];
+        columns.into_iter().flatten().enumerate().for_each(|(place, &j)| places[j] = Some(place));
+        let kept =
+            |(j, a): (usize, T)| Some((places.get(j).map_or(Some(j), |&place| place)?, a.as_f64()));
+        Matrix::of_rows(ncols, rows.map(|i| self.row(i).entries().filter_map(kept)))
+            .in_best_storage()
+    }
+
     /// The given matrices, each of `ncols` columns, one above the other.
     pub(crate) fn stacked(ncols: usize, mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 {
@@ -347,6 +372,10 @@ impl<T: Scalar> Matrix<T> {
     /// and otherwise those that were given, zeros included.
     pub fn values(&self) -> &[T] {
         &self.values
+    }
+
+    pub(crate) fn into_values(self) -> Vec<T> {
+        self.values
     }
 
     pub(crate) fn values_mut(&mut self) -> &mut [T] {

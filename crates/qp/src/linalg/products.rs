@@ -28,16 +28,24 @@ impl<T: Scalar> Sums<'_, T> {
                 sums.iter_mut().enumerate().for_each(#[inline(always)] |(i, sum)| *sum += matrix.row(i).dot_with(x));
             },
             Self::Measured(sums, terms) => simd! {
-                for (i, (sum, terms)) in sums.iter_mut().zip(&mut **terms).enumerate() {
-                    let row = matrix.row(i);
-                    *sum += row.dot_with(x);
-                    *terms += row.sum_with(x, magnitude);
+                // Dense rows go in pairs, which share the loads of x.
+                let paired = matrix.as_dense().map_or(0, |_| sums.len() / 2 * 2);
+                let pairs = sums[..paired].as_chunks_mut().0.iter_mut().zip(terms.as_chunks_mut().0);
+                for (i, (sums, terms)) in (0..).step_by(2).zip(pairs) {
+                    let rows = [matrix.row(i).values(), matrix.row(i + 1).values()];
+                    vector::add_measured_dots(rows, &x[..matrix.ncols()], [sums, terms]);
+                }
+                for (i, (sum, terms)) in (paired..).zip(sums[paired..].iter_mut().zip(&mut terms[paired..])) {
+                    let (mut own, mut size) = (T::zero(), T::zero());
+                    matrix.row(i).for_each_stored(#[inline(always)] |_, j, a| (own, size) = (a.mul_add(x[j], own), magnitude(a, x[j], size)));
+                    (*sum, *terms) = (*sum + own, *terms + size);
                 }
             },
             Self::Compensated(sums, terms, errors) => simd! {
                 for (i, (sum, error)) in sums.iter_mut().zip(&mut **errors).enumerate() {
-                    for (j, a) in matrix.row(i).entries() {
-                        add_product_exactly(a, x[j], sum, error);
+                    match matrix.row(i) {
+                        Row::Dense(values) => vector::add_dot_exactly(values, x, sum, error),
+                        row => row.for_each_stored(#[inline(always)] |_, j, a| add_product_exactly(a, x[j], sum, error)),
                     }
                     terms[i] += matrix.row(i).sum_with(x, magnitude);
                 }
@@ -49,6 +57,10 @@ impl<T: Scalar> Sums<'_, T> {
     pub fn add_transposed_times(&mut self, matrix: &Matrix<T>, y: &[T]) {
         if let Self::Plain(sums) = self {
             return matrix.add_transposed_times(y, sums);
+        }
+        if let (Self::Measured(sums, terms), Some(panel)) = (&mut *self, matrix.as_dense()) {
+            matrix.add_transposed_times(y, sums);
+            return simd!(vector::panel_combine_magnitudes(panel, matrix.ncols(), y, terms));
         }
         simd!(for (i, &weight) in y.iter().enumerate() {
             if weight != T::zero() {

@@ -32,6 +32,22 @@ pub(crate) fn sum_pairs<T: Scalar>(a: &[T], b: &[T], term: impl Fn(T, T, T) -> T
     sum + total(std::array::from_fn(|i| even[i] + odd[i]))
 }
 
+/// Σ (aᵢ + α·daᵢ)(bᵢ + β·dbᵢ).
+#[inline(always)]
+pub(crate) fn dot_after_steps<T: Scalar>(vectors: [&[T]; 4], [alpha, beta]: [T; 2]) -> T {
+    let len = vectors[0].len();
+    let [a, da, b, db] = vectors.map(|vector| vector[..len].as_chunks::<LANES>());
+    let term =
+        |a: T, da: T, b: T, db: T, sum: T| alpha.mul_add(da, a).mul_add(beta.mul_add(db, b), sum);
+    let mut lanes = [T::zero(); LANES];
+    for (((a, da), b), db) in a.0.iter().zip(da.0).zip(b.0).zip(db.0) {
+        for i in 0..LANES {
+            lanes[i] = term(a[i], da[i], b[i], db[i], lanes[i]);
+        }
+    }
+    (0..a.1.len()).fold(total(lanes), |sum, i| term(a.1[i], da.1[i], b.1[i], db.1[i], sum))
+}
+
 #[inline(always)]
 pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
     sum_pairs(a, b, T::mul_add)
@@ -102,22 +118,70 @@ fn store_dots<T: Scalar>(
     }
 }
 
+/// Adds each vector's product with x to its sum, and the magnitude of the terms to `terms`.
+#[inline(always)]
+pub(crate) fn add_measured_dots<T: Scalar>(
+    vectors: [&[T]; 2],
+    x: &[T],
+    [sums, terms]: [&mut [T; 2]; 2],
+) {
+    let (chunks, rest) = x.as_chunks::<4>();
+    let [a, b] = [vectors[0][..x.len()].as_chunks::<4>(), vectors[1][..x.len()].as_chunks::<4>()];
+    let mut lanes = [[T::zero(); 4]; 4];
+    for ((a, b), x) in a.0.iter().zip(b.0).zip(chunks) {
+        lanes[0] = std::array::from_fn(|i| a[i].mul_add(x[i], lanes[0][i]));
+        lanes[1] = std::array::from_fn(|i| b[i].mul_add(x[i], lanes[1][i]));
+        lanes[2] = std::array::from_fn(|i| a[i].abs().mul_add(x[i].abs(), lanes[2][i]));
+        lanes[3] = std::array::from_fn(|i| b[i].abs().mul_add(x[i].abs(), lanes[3][i]));
+    }
+    let mut totals: [T; 4] =
+        std::array::from_fn(|c| (lanes[c][0] + lanes[c][2]) + (lanes[c][1] + lanes[c][3]));
+    for ((&a, &b), &x) in a.1.iter().zip(b.1).zip(rest) {
+        let (entries, factors) = ([a, b, a.abs(), b.abs()], [x, x, x.abs(), x.abs()]);
+        totals = std::array::from_fn(|c| entries[c].mul_add(factors[c], totals[c]));
+    }
+    (*sums, *terms) =
+        ([sums[0] + totals[0], sums[1] + totals[1]], [terms[0] + totals[2], terms[1] + totals[3]]);
+}
+
 /// out += Σ weightᵢ · (vector i of the panel). Vectors of zero weight are not read.
 #[inline(always)]
 pub(crate) fn panel_combine<T: Scalar>(panel: &[T], stride: usize, weights: &[T], out: &mut [T]) {
+    combine::<T, false>(panel, stride, weights, out);
+}
+
+/// The same with the magnitude of each term.
+#[inline(always)]
+pub(crate) fn panel_combine_magnitudes<T: Scalar>(
+    panel: &[T],
+    stride: usize,
+    weights: &[T],
+    out: &mut [T],
+) {
+    combine::<T, true>(panel, stride, weights, out);
+}
+
+#[inline(always)]
+fn combine<T: Scalar, const MAGNITUDES: bool>(
+    panel: &[T],
+    stride: usize,
+    weights: &[T],
+    out: &mut [T],
+) {
+    let of = |value: T| if MAGNITUDES { value.abs() } else { value };
     let len = out.len();
     let mut batch = [(T::zero(), &panel[..0]); 4];
     let mut filled = 0;
     for (i, &weight) in weights.iter().enumerate() {
         if weight != T::zero() {
-            batch[filled] = (weight, &panel[i * stride..][..len]);
+            batch[filled] = (of(weight), &panel[i * stride..][..len]);
             filled += 1;
         }
         // Four at a time, `out` is loaded and stored a quarter as often.
         if filled == 4 {
             let [(wa, a), (wb, b), (wc, c), (wd, d)] = batch;
             let sum = |a: T, b: T, c: T, d: T, out: T| {
-                wd.mul_add(d, wc.mul_add(c, wb.mul_add(b, wa.mul_add(a, out))))
+                wd.mul_add(of(d), wc.mul_add(of(c), wb.mul_add(of(b), wa.mul_add(of(a), out))))
             };
             let (chunks, rest) = out.as_chunks_mut::<LANES>();
             let [ac, bc, cc, dc] = [a, b, c, d].map(|v| &v.as_chunks::<LANES>().0[..chunks.len()]);
@@ -131,7 +195,7 @@ pub(crate) fn panel_combine<T: Scalar>(panel: &[T], stride: usize, weights: &[T]
         }
     }
     for &(weight, vector) in &batch[..filled] {
-        axpy(weight, vector, out);
+        update_pairs(vector, out, |x, out| weight.mul_add(of(x), out));
     }
 }
 
@@ -187,4 +251,24 @@ pub(crate) fn add_product_exactly<T: Scalar>(a: T, b: T, high: &mut T, low: &mut
     let sum_error = (*high - (sum - absorbed)) + (product - absorbed);
     *low += sum_error + a.mul_add(b, -product);
     *high = sum;
+}
+
+/// The same for aᵀb.
+#[inline(always)]
+pub(crate) fn add_dot_exactly<T: Scalar>(a: &[T], b: &[T], high: &mut T, low: &mut T) {
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) =
+        (a.as_chunks::<4>(), b[..a.len()].as_chunks::<4>());
+    let (mut highs, mut lows) = ([T::zero(); 4], [T::zero(); 4]);
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        for i in 0..4 {
+            add_product_exactly(a[i], b[i], &mut highs[i], &mut lows[i]);
+        }
+    }
+    for i in 0..4 {
+        add_product_exactly(highs[i], T::one(), high, low);
+        *low += lows[i];
+    }
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        add_product_exactly(a, b, high, low);
+    }
 }

@@ -291,6 +291,7 @@ impl<T: Scalar> Evaluation<T> {
     }
 
     /// The scales of [`Solution::accuracy`](crate::Solution::accuracy). None grows along a flat direction.
+    #[inline(always)]
     pub(super) fn net_scales(&self, problem: &Problem<T>) -> [T; 3] {
         let most = |values: &[T]| largest(values.iter().copied());
         let linear = self.objective - problem.constant - T::of(0.5) * self.quadratic;

@@ -279,7 +279,7 @@ impl<T: Scalar> Verifier<T> {
             excess.primal = T::infinity();
         }
         let (check, scales) =
-            (Check { residuals, excess, objective }, self.found.net_scales(problem));
+            (Check { residuals, excess, objective }, simd!(self.found.net_scales(problem)));
         let (status, accuracy) = (Status::Optimal, relative(residuals.as_array(), scales));
         let verdict =
             check.passed().then_some(Verdict { status, criterion, objective, residuals, accuracy });

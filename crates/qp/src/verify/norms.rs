@@ -46,9 +46,9 @@ impl<T: Scalar> Span<T> {
 
     #[inline(always)]
     fn include(&mut self, value: T) {
-        if value > T::zero() && value < T::infinity() {
-            (self.least, self.most) = (self.least.min(value), self.most.max(value));
-        }
+        let (low, high) = (Self::of(value), if value < T::infinity() { value } else { T::zero() });
+        (self.least, self.most) =
+            (if low < self.least { low } else { self.least }, larger(self.most, high));
     }
 
     /// Limits a large `size`, so that its rounding is at most a share κ of the least datum. A large part
@@ -93,9 +93,13 @@ impl<T: Scalar> Norms<T> {
         let (root, slope, target) = (most(&self.roots), most(&problem.q), most(problem.target()));
         let mut lengths = Span::default();
         lengths.include((slope / root + target) / root);
-        for (k, (&lower, &upper)) in problem.lower.iter().zip(&problem.upper).enumerate() {
-            let norm = self.of_constraint(k);
-            [lower, upper].into_iter().for_each(|limit| lengths.include(limit.abs() / norm));
+        let ((lb, ub), (l, u)) = (problem.bounds(), problem.row_limits());
+        lb.iter().chain(ub).for_each(|limit| lengths.include(limit.abs()));
+        for limits in [l, u] {
+            limits
+                .iter()
+                .zip(&self.rows)
+                .for_each(|(limit, &norm)| lengths.include(limit.abs() / norm));
         }
         let mut costs = Span::default();
         for (&q, &root) in problem.q.iter().zip(&self.roots) {

@@ -1,9 +1,10 @@
 //! A candidate answer.
 
 use crate::api::{Activity, Solution};
-use crate::linalg::zeroed;
+use crate::linalg::{simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
+use crate::tolerance::FAR_LIMIT;
 
 /// The vectors of a [`Solution`], with the same meanings.
 #[derive(Default)]
@@ -65,18 +66,17 @@ impl<T: Scalar> Point<T> {
 
     /// Moves x into its bounds, and zeroes each multiplier whose sign contradicts its activity.
     pub fn enforce_signs_and_bounds(&mut self, problem: &Problem<T>) {
-        for (j, x) in self.x.iter_mut().enumerate() {
-            // Comparisons, unlike `min` and `max`, keep a NaN for the verifier to see.
-            if *x < problem.lower[j] {
-                *x = problem.lower[j];
-            } else if *x > problem.upper[j] {
-                *x = problem.upper[j];
+        simd! {
+            for ((x, &lower), &upper) in self.x.iter_mut().zip(&problem.lower).zip(&problem.upper) {
+                // Comparisons, unlike `min` and `max`, keep a NaN for the verifier to see.
+                let below_upper = if *x > upper { upper } else { *x };
+                *x = if *x < lower { lower } else { below_upper };
             }
-        }
-        let bounds = self.z.iter_mut().zip(&self.active_bounds);
-        for (multiplier, activity) in bounds.chain(self.y.iter_mut().zip(&self.active_rows)) {
-            if activity.sign::<T>() * *multiplier < T::zero() {
-                *multiplier = T::zero();
+            for (multipliers, sides) in [(&mut self.z, &self.active_bounds), (&mut self.y, &self.active_rows)] {
+                for (multiplier, &side) in multipliers.iter_mut().zip(sides) {
+                    let is_wrong = ((side == Activity::Lower) & (*multiplier > T::zero())) | ((side == Activity::Upper) & (*multiplier < T::zero()));
+                    *multiplier = if is_wrong { T::zero() } else { *multiplier };
+                }
             }
         }
     }
@@ -110,6 +110,20 @@ impl<T: Scalar> Problem<T> {
     #[inline(always)]
     pub(crate) fn limit(&self, k: usize, activity: Activity) -> T {
         if activity == Activity::Upper { self.upper[k] } else { self.lower[k] }
+    }
+
+    /// The limit of constraint `k` that is nearer to zero.
+    pub(crate) fn nearer_side(&self, k: usize) -> Activity {
+        if self.lower[k].abs() <= self.upper[k].abs() { Activity::Lower } else { Activity::Upper }
+    }
+
+    /// The same for a variable to start from, unless it is too far for that.
+    pub(crate) fn resting_side(&self, j: usize) -> Activity {
+        let side = self.nearer_side(j);
+        self.admissible(
+            j,
+            if self.limit(j, side).abs() < T::of(FAR_LIMIT) { side } else { Activity::Inactive },
+        )
     }
 
     /// A `guess` at constraint `k`'s activity, corrected where its limits rule that out.

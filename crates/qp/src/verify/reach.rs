@@ -119,14 +119,16 @@ impl<T: Scalar> Search<T> {
         pending.extend(0..reach.len());
         visited.clear();
         visited.resize(reach.len(), T::infinity());
-        while let Some(i) = pending.pop() {
+        let mut left =
+            values.iter().zip(&*accounted).filter(|(value, size)| value.abs() != **size).count();
+        while let Some(i) = pending.pop().filter(|_| left > 0) {
             visited[i] = reach[i];
             for (j, a) in matrix.row(i).entries() {
                 let size = values[j].abs();
                 if accounted[j] == size || !(a.abs() * size <= T::of(GROWTH) * reach[i]) {
                     continue;
                 }
-                accounted[j] = size;
+                (accounted[j], left) = (size, left - 1);
                 for (other, a) in transposed.row(j).entries() {
                     reach[other] += a.abs() * size;
                     if reach[other] > T::of(2.0) * visited[other] {

@@ -8,10 +8,10 @@ use crate::linalg::matrix::Matrix;
 use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
 use crate::linalg::{Budget, ask_system, bytes_of, make_room};
 use crate::scalar::Scalar;
-use crate::tolerance::AFFORDABLE_FLOPS;
+use crate::tolerance::{AFFORDABLE_FLOPS, by_precision};
 
 /// Up to this size a dense factorisation takes less time than a sparse analysis.
-const ALWAYS_DENSE: usize = 100;
+pub(super) const ALWAYS_DENSE: usize = 100;
 
 pub(crate) fn is_dense<T: Scalar>(p: &Matrix<T>) -> bool {
     p.as_dense().is_some() || p.nrows() <= ALWAYS_DENSE
@@ -55,7 +55,7 @@ impl<T: Scalar> Factor<T> {
             ask_system(Analysis::scratch(entries))?;
             let mut triangle = Triangle::with_capacity(n, entries);
             write(&mut triangle);
-            let analysis = Analysis::of(&triangle, 0, &[]).ok_or(beyond_indices(backend))?;
+            let analysis = Analysis::of(&triangle, 0, Vec::new()).ok_or(beyond_indices(backend))?;
             let granted = settings.check_memory::<T>(backend, analysis.storage());
             let granted = granted.and_then(|()| ask_system(analysis.footprint(&triangle)));
             let optional = matches!(backend, Backend::Auto | Backend::ConjugateGradient);
@@ -68,15 +68,14 @@ impl<T: Scalar> Factor<T> {
         Ok(true)
     }
 
-    /// Factors P + diag(shift). Returns the least pivot, without its shift and over its diagonal entry,
-    /// or the variable whose pivot is not positive.
+    /// Factors P + diag(shift), or returns the variable whose pivot is not positive.
     pub fn of(
         &mut self,
         p: &Matrix<T>,
         shift: impl Fn(usize) -> T,
         settings: &Settings,
         monitor: &mut Monitor,
-    ) -> Result<T, usize> {
+    ) -> Result<Shares<T>, usize> {
         let n = p.nrows();
         let raised = |j: usize| (p.row(j).get(j) + shift(j)).min(T::max_value());
         let share = |j: usize, pivot: T| match p.row(j).get(j) {
@@ -91,12 +90,31 @@ impl<T: Scalar> Factor<T> {
             }
             cholesky(&mut self.dense, n, stride, Budget::new(par, monitor))?;
             let shares = (0..n).map(|j| share(j, self.dense[j * stride + j].powi(2)));
-            return Ok(shares.fold(T::one(), T::min));
+            return Ok(shares.fold(Shares::none(), Shares::with));
         };
         let budget = Budget::new(settings.parallelism(ldlt.flops), monitor);
         ldlt.factor((0..n).map(raised), Pivots::AsFound, budget);
-        ldlt.pivots().try_fold(T::one(), |least: T, (j, pivot)| {
-            if pivot > T::zero() { Ok(least.min(share(j, pivot))) } else { Err(j) }
+        ldlt.pivots().try_fold(Shares::none(), |shares, (j, pivot)| {
+            if pivot > T::zero() { Ok(shares.with(share(j, pivot))) } else { Err(j) }
         })
+    }
+}
+
+/// The pivots of a factorisation, each without its shift and as a share of its diagonal entry.
+pub(super) struct Shares<T> {
+    pub least: T,
+    /// How many are clearly not zero, which is about the rank.
+    pub clear: usize,
+}
+
+impl<T: Scalar> Shares<T> {
+    fn none() -> Self {
+        Self { least: T::one(), clear: 0 }
+    }
+
+    fn with(self, share: T) -> Self {
+        // A singular P leaves a large multiple of the shift.
+        let is_clear = share > by_precision(1e-5, 7e-3);
+        Self { least: self.least.min(share), clear: self.clear + usize::from(is_clear) }
     }
 }

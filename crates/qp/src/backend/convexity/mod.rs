@@ -21,14 +21,14 @@
 mod factor;
 mod ranges;
 
-use factor::Factor;
 pub(crate) use factor::is_dense;
+use factor::{ALWAYS_DENSE, Factor};
 
 use super::monitor::Monitor;
 use crate::api::{Backend, Settings};
 use crate::error::Error;
-use crate::linalg::largest;
 use crate::linalg::matrix::Matrix;
+use crate::linalg::{ask_system, bytes_of, largest, zeroed};
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
@@ -52,12 +52,6 @@ const PRINTING: f64 = 1e-4;
 /// The absolute tolerance on the objective that is usual in the field. A larger `eps_abs` replaces it.
 fn tolerance<T: Scalar>(settings: &Settings) -> T {
     by_precision::<T>(1e-6, 1e-3).max(T::of(settings.eps_abs.unwrap_or(0.0)))
-}
-
-/// A pivot of a shifted P shows that P is definite only above this share of its diagonal entry, since
-/// a singular P leaves a large multiple of the shift.
-fn definite_despite_shift<T: Scalar>() -> T {
-    by_precision(1e-5, 7e-3)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -95,6 +89,8 @@ impl<T: Scalar> Shifts<T> {
 #[derive(Default)]
 pub(crate) struct Convexity<T> {
     pub shape: Shape,
+    /// An estimate of the rank of P, if it has been factored.
+    rank: Option<usize>,
     /// The share of its diagonal that P needs to be convex, if that is more than rounding.
     pub shift: T,
     examined: bool,
@@ -104,6 +100,8 @@ pub(crate) struct Convexity<T> {
     /// Whether `factor` is that of P itself.
     has_factor: bool,
     shifts: Vec<Shifts<T>>,
+    /// Room for a low-rank P, multiplied out.
+    formed: Vec<T>,
 }
 
 impl<T: Scalar> Convexity<T> {
@@ -116,18 +114,28 @@ impl<T: Scalar> Convexity<T> {
     pub fn reserve_like(&mut self, other: &Self) {
         self.factor.reserve_like(&other.factor);
         self.shifts.reserve(other.shifts.capacity());
+        self.formed.reserve(other.formed.len());
     }
 
     /// What is known of a principal submatrix. A dense one that is smaller is examined anew, since
     /// the active set needs its factor.
     pub fn of_part(&self, whole: &Hessian<T>, part: &Hessian<T>) -> Self {
-        let (same, &Self { shape, shift, examined, .. }) = (whole.dim() == part.dim(), self);
+        let (same, &Self { shape, rank, shift, examined, .. }) = (whole.dim() == part.dim(), self);
         if !same && part.as_matrix().is_some_and(is_dense) {
             return Self::default();
         }
         let has_factor = same && self.has_factor;
         let factor = if has_factor { self.factor.clone() } else { Factor::default() };
-        Self { shape, shift, examined, has_factor, factor, ..Self::default() }
+        Self { shape, rank, shift, examined, has_factor, factor, ..Self::default() }
+    }
+
+    /// An estimate of the rank of P.
+    pub fn rank(&self, hessian: &Hessian<T>) -> usize {
+        match (self.shape, self.rank) {
+            (Shape::Definite, _) => hessian.dim(),
+            (Shape::Semidefinite, Some(rank)) => rank.min(hessian.dim()),
+            _ => hessian.most_rank(),
+        }
     }
 
     /// The Cholesky factor of a definite P, if the check made a dense one.
@@ -186,17 +194,49 @@ impl<T: Scalar> Convexity<T> {
         if self.examined {
             return Ok(());
         }
-        self.shape = match hessian.as_matrix() {
-            Some(p) => self.of_matrix(p, settings, monitor)?,
-            None => {
-                hessian.as_low_rank().map_or(Shape::Unknown, |(diagonal, _)| of_diagonal(diagonal))
-            }
+        self.rank = None;
+        self.shape = match (hessian.as_matrix(), hessian.as_low_rank()) {
+            (Some(p), _) => self.of_matrix(p, settings, monitor)?,
+            (_, Some((diagonal, v))) => match of_diagonal(diagonal) {
+                shape @ Shape::NotConvex { .. } => shape,
+                _ if self.factors_formed(hessian, v, settings, monitor)? => Shape::Definite,
+                shape => shape,
+            },
+            _ => Shape::Unknown,
         };
         self.examined = true;
         if monitor.stopped().is_some() {
             self.forget();
         }
         Ok(())
+    }
+
+    /// Multiplies out a low-rank P that is small, or no larger than V, and returns whether it has a safe
+    /// factor. The active set takes its steps with that, and refines them against V.
+    fn factors_formed(
+        &mut self,
+        hessian: &Hessian<T>,
+        v: &Matrix<T>,
+        settings: &Settings,
+        monitor: &mut Monitor,
+    ) -> Result<bool, Error> {
+        let (n, formed) = (v.nrows(), &mut self.formed);
+        let is_small = n <= ALWAYS_DENSE || (v.as_dense().is_some() && n <= v.ncols());
+        if !(is_small
+            && hessian.most_rank() == n
+            && matches!(settings.backend, Backend::Auto | Backend::ActiveSet))
+        {
+            return Ok(false);
+        }
+        ask_system(bytes_of::<T>((n * n) as f64))?;
+        zeroed(formed, n * n);
+        hessian.write_dense(formed, settings.parallelism((n * n * v.ncols()) as f64));
+        let p = Matrix::dense(n, n, std::mem::take(formed));
+        self.factor.prepare(&p, settings)?;
+        let shares = self.factor.of(&p, |_| T::zero(), settings, monitor);
+        self.has_factor = shares.is_ok_and(|shares| shares.least > definite_pivot::<T>());
+        self.formed = p.into_values();
+        Ok(self.has_factor)
     }
 
     fn of_matrix(
@@ -220,14 +260,16 @@ impl<T: Scalar> Convexity<T> {
         shifts.clear();
         shifts.reserve(p.nrows());
         if is_dense(p)
-            && let Ok(least) = factor.of(p, |_| T::zero(), settings, monitor)
+            && let Ok(shares) = factor.of(p, |_| T::zero(), settings, monitor)
         {
-            self.has_factor = least > definite_pivot::<T>();
+            self.has_factor = shares.least > definite_pivot::<T>();
+            self.rank = Some(shares.clear);
             return Ok(if self.has_factor { Shape::Definite } else { Shape::Semidefinite });
         }
         let (spread, most) = write_rounding(p, shifts);
-        if let Ok(least) = factor.of(p, |j| shifts[j].rounding, settings, monitor) {
-            let definite = least > definite_despite_shift::<T>() && !is_dense(p);
+        if let Ok(shares) = factor.of(p, |j| shifts[j].rounding, settings, monitor) {
+            self.rank = Some(shares.clear);
+            let definite = shares.clear == p.nrows() && !is_dense(p);
             return Ok(if definite { Shape::Definite } else { Shape::Semidefinite });
         }
 

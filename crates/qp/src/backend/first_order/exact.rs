@@ -10,7 +10,6 @@ use super::Estimates;
 use super::iterate::{Extremes, Iterate};
 use super::standard::{Curvature, StandardForm};
 use crate::api::{Settings, Solution, Status};
-use crate::backend::monitor::Monitor;
 use crate::backend::start::Start;
 use crate::backend::{Context, Stop};
 use crate::error::Error;
@@ -61,12 +60,7 @@ pub(super) fn step<T: Scalar>(
     let (settings, mut start) = (Settings::default().threads(1), Start::with_room_for(&problem));
     start.set_point(&problem, &[]);
     let ceiling = OVERRUN * estimates.exact(set.len() as f64).max(context.monitor.work);
-    let poll = &mut |_: &_| context.monitor.poll().map_break(drop);
-    let mut monitor = Monitor::start(&settings, Some(poll));
-    monitor.ceiling = ceiling;
-    let solved = (context.solve_part)(&problem, &settings, start, &mut monitor);
-    context.monitor.work += monitor.work;
-    context.monitor.poll()?;
+    let solved = context.solve_part(&problem, &settings, start, ceiling)?;
     // A block that is not convex is an error there, but rounds can still find a KKT point.
     ControlFlow::Continue(
         solved.map_or(Outcome::Nothing, |solution| outcome(point, set, &problem, &solution)),

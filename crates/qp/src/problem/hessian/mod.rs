@@ -201,6 +201,17 @@ impl<T: Scalar> Hessian<T> {
         self.factor().map_or(0, Matrix::ncols)
     }
 
+    /// An upper bound on the rank of P, from its form and its zeros.
+    pub(crate) fn most_rank(&self) -> usize {
+        let curved = match &self.0 {
+            Structure::LowRank(low_rank) => {
+                low_rank.diagonal.iter().filter(|&&d| d != T::zero()).count()
+            }
+            _ => (0..self.dim()).filter(|&j| self.is_curved(j)).count(),
+        };
+        self.dim().min(curved + self.rank())
+    }
+
     /// The diagonal of P.
     pub(crate) fn write_diagonal(&self, out: &mut Vec<T>) {
         zeroed(out, self.dim());

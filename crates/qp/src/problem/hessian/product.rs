@@ -56,6 +56,16 @@ impl<T: Scalar> Hessian<T> {
         self.apply(d, lifted, &mut Sums::Plain(image));
     }
 
+    /// Solves KKT equations that end with those of w, given a `solve` for the same with P multiplied out.
+    #[inline(always)]
+    pub(crate) fn solve_lifted(&self, vector: &mut [T], solve: impl FnOnce(&mut [T])) {
+        let (main, lifted) = vector.split_at_mut(vector.len() - self.rank());
+        self.factor().inspect(|v| Sums::Plain(&mut main[..self.dim()]).add_times(v, lifted));
+        solve(main);
+        lifted.iter_mut().for_each(|r| *r = -*r);
+        self.lift(&main[..self.dim()], &mut Sums::Plain(lifted));
+    }
+
     /// The [work](crate::cost) of a product with P.
     pub(crate) fn product_cost(&self) -> f64 {
         match &self.0 {

@@ -10,6 +10,20 @@ pub(crate) fn misfit() -> Error {
 }
 
 impl<T: Scalar> Hessian<T> {
+    /// A stored P on the sorted variables in `set`, for a step from a point with this `w`.
+    pub(crate) fn part_around(&self, set: &[usize], w: &[T]) -> Hessian {
+        let rows = set.iter().copied();
+        match (self.as_matrix(), self.as_low_rank()) {
+            (Some(p), _) => Hessian::new(p.part(rows, Some(set))),
+            (_, Some((diagonal, v))) => Hessian::with_target(
+                set.iter().map(|&j| diagonal[j].as_f64()).collect(),
+                v.part(rows, None),
+                w.iter().map(|w| -w.as_f64()).collect(),
+            ),
+            _ => Hessian::zero(set.len()),
+        }
+    }
+
     /// The same P in low-rank form if it has a factor, and otherwise as a matrix. The list gives the
     /// column of that factor for each entry of the new w.
     pub(crate) fn in_storage(&self) -> Result<(Self, Vec<usize>), Error> {

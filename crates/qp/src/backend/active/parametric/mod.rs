@@ -28,7 +28,6 @@ use crate::cost;
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::FAR_LIMIT;
 use crate::verify::Precision;
 
 /// Up to this many variables, the factor has room for all of them from the start.
@@ -177,10 +176,7 @@ impl<T: Scalar> Parametric<T> {
             || problem.hessian.as_matrix().is_none()
         {
             for (j, activity) in self.subproblem.activity[..n].iter_mut().enumerate() {
-                let (below, above) = (problem.lower[j].abs(), problem.upper[j].abs());
-                if below.min(above) < T::of(FAR_LIMIT) {
-                    *activity = if below <= above { Activity::Lower } else { Activity::Upper };
-                }
+                *activity = problem.resting_side(j);
             }
         }
     }

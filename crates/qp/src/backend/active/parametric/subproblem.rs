@@ -191,11 +191,7 @@ impl<T: Scalar> Subproblem<T> {
     /// Solves the subproblem's equations for the right side of [`Context::refine`](crate::backend::Context::refine).
     pub fn solve_lifted(&mut self, problem: &Problem<T>, factor: &mut Updated<T>, rhs: &mut [T]) {
         let n = self.gradient.len();
-        let (main, lifted) = rhs.split_at_mut(self.value.len());
-        problem.hessian.factor().inspect(|v| Sums::Plain(&mut main[..n]).add_times(v, lifted));
-        solve_in_order(factor, main, n, &mut self.packed);
-        lifted.iter_mut().for_each(|r| *r = -*r);
-        problem.hessian.lift(&main[..n], &mut Sums::Plain(lifted));
+        problem.hessian.solve_lifted(rhs, |main| solve_in_order(factor, main, n, &mut self.packed));
     }
 
     /// The objective at x, without the proximal term.
