@@ -62,6 +62,21 @@ def test_a_known_answer_in_the_order_of_qpsolvers(form, backend):
     assert list(solution.active_bounds) == ["inactive", "inactive", "upper"]
 
 
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array, sparse.csr_matrix])
+def test_compressed_matrices_may_be_unsorted_and_repeat_entries(form, index):
+    def compressed(values, indices, starts):
+        matrix = form((values, indices, starts), shape=(2, 2))
+        matrix.indices, matrix.indptr = matrix.indices.astype(index), matrix.indptr.astype(index)
+        return matrix
+
+    P = compressed(np.array([1.0, 3, 1, 2, 1]), [1, 0, 0, 1, 0], [0, 3, 5])
+    A = compressed(np.array([2.0, 9, 1, 9, 1, 9])[::2], [1, 0, 1], [0, 2, 3])
+    assert_allclose(karush.solve_qp(P, [-6, -5]).x, [1, 2], atol=1e-12)
+    assert_allclose(karush.solve_qp(P, [0, 0], A=A, b=A @ [3, 4]).x, [3, 4], atol=1e-12)
+    assert list(P.data) == [1, 3, 1, 2, 1]
+
+
 def test_shorthands_for_rows_and_bounds():
     solution = karush.solve_qp(np.eye(2), [[0], [-3]], A=[1, 1], b=1, lb=0, initvals=[5, 5])
     assert_allclose(solution.x, [0, 1], atol=1e-9)

@@ -1,10 +1,11 @@
 //! A problem's vectors and matrices, from whatever the caller gave.
 //!
-//! A tiny problem is solved in less time than Python takes to look at its arguments, so plain
-//! arrays of doubles are read here. Anything else goes through `karush._arrays` first.
+//! A tiny problem is solved in less time than Python takes to look at its arguments, so arrays
+//! and compressed matrices of doubles are read here. Anything else goes through `karush._arrays` first.
 
-use numpy::{PyArray1, PyArray2, PyArray3, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{Element, PyArray1, PyArray2, PyArray3, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::call::PyCallArgs;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt, PyTuple};
@@ -31,7 +32,7 @@ fn plain_vector(given: Given) -> Option<Vec<f64>> {
 }
 
 fn plain_matrix(given: Given) -> Option<Matrix> {
-    let array = given.cast::<PyArray2<f64>>().ok()?;
+    let Ok(array) = given.cast::<PyArray2<f64>>() else { return compressed_matrix(given) };
     let (&[rows, columns], true) = (array.shape(), array.is_aligned()) else { return None };
     match array.is_c_contiguous() {
         true => Matrix::from_row_major(rows, columns, array.to_vec().ok()?).ok(),
@@ -40,6 +41,30 @@ fn plain_matrix(given: Given) -> Option<Matrix> {
                 .ok()
         }
     }
+}
+
+/// SciPy's CSR or CSC.
+fn compressed_matrix(given: Given) -> Option<Matrix> {
+    let py = given.py();
+    let build = match given.getattr(intern!(py, "format")).ok()?.extract().ok()? {
+        "csr" => Matrix::from_compressed_rows,
+        "csc" => Matrix::from_compressed_columns,
+        _ => return None,
+    };
+    let (rows, columns) = given.getattr(intern!(py, "shape")).ok()?.extract().ok()?;
+    let [starts, indices] = [intern!(py, "indptr"), intern!(py, "indices")]
+        .map(|name| given.getattr(name).ok().and_then(|array| positions(&array)));
+    let values = plain_vector(&given.getattr(intern!(py, "data")).ok()?)?;
+    build(rows, columns, &starts?, &indices?, &values).ok()
+}
+
+/// SciPy's indices, which have 32 or 64 bits.
+fn positions(given: Given) -> Option<Vec<usize>> {
+    fn of_type<I: Element + Copy + TryInto<usize>>(given: Given) -> Option<Vec<usize>> {
+        let array = given.cast::<PyArray1<I>>().ok().filter(|array| array.is_aligned())?;
+        array.to_vec().ok()?.into_iter().map(|index| index.try_into().ok()).collect()
+    }
+    of_type::<i32>(given).or_else(|| of_type::<i64>(given))
 }
 
 pub fn vector(name: &str, given: Given) -> Result<Vec<f64>> {
