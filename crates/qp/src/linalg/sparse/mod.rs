@@ -130,6 +130,20 @@ impl Analysis {
     }
 }
 
+/// The better of a `greedy` order and nested dissection, if these `flops` make it worth trying.
+fn least_work<T: Scalar>(
+    matrix: &Triangle<T>,
+    greedy: Option<Symbolic>,
+    flops: f64,
+    diagonals: &[Diagonal],
+) -> Option<Symbolic> {
+    let is_costly = 10.0 * flops > DISSECTION_ENTRY * matrix.rows.len() as f64;
+    let graph = is_costly.then(|| Graph::of(matrix)).flatten();
+    let order = graph.and_then(|graph| Some(graph.delay_weak(graph.by_dissection()?, diagonals)));
+    let dissected = order.and_then(|order| Symbolic::of(matrix, &order));
+    greedy.into_iter().chain(dissected).min_by(|a, b| a.flops.total_cmp(&b.flops))
+}
+
 #[derive(Clone)]
 enum Numeric<T> {
     Envelope(Envelope<T>),
@@ -161,21 +175,16 @@ impl<T: Scalar> SparseLdlt<T> {
                 len = envelope.padded_dim();
                 Numeric::Envelope(envelope)
             }
-            Phase::DoubleWord => Numeric::DoubleWord(Simplicial::new(&original, &position)?),
+            Phase::DoubleWord => {
+                let best =
+                    least_work(&original, Symbolic::of(&original, &order), flops, &diagonals)?;
+                (order, fill, flops) = (best.order, best.fill, best.flops);
+                position = ordering::inverse(&order);
+                Numeric::DoubleWord(Simplicial::new(&original, &position)?)
+            }
             Phase::Supernodal(symbolic) => {
                 let greedy = symbolic.or_else(|| Symbolic::of(&original, &order));
-                let is_costly = 10.0 * flops > DISSECTION_ENTRY * original.rows.len() as f64;
-                let dissected =
-                    is_costly.then(|| Graph::of(&original)).flatten().and_then(|graph| {
-                        Symbolic::of(
-                            &original,
-                            &graph.delay_weak(graph.by_dissection()?, &diagonals),
-                        )
-                    });
-                let mut best = greedy
-                    .into_iter()
-                    .chain(dissected)
-                    .min_by(|a, b| a.flops.total_cmp(&b.flops))?;
+                let mut best = least_work(&original, greedy, flops, &diagonals)?;
                 (order, fill, flops) = (std::mem::take(&mut best.order), best.fill, best.flops);
                 position = ordering::inverse(&order);
                 Numeric::Supernodal(Supernodal::new(best, &original, &position))

@@ -203,7 +203,14 @@ impl Graph {
     pub fn by_dissection(&self) -> Option<Vec<u32>> {
         let pattern =
             feral_metis::CscPattern::new(self.starts.len() - 1, &self.starts, &self.neighbours)?;
-        let order = feral_metis::metis_order(&pattern).ok()?;
+        // Only the top separators repay a search, since the order serves some twenty factorisations.
+        let options = feral_metis::MetisOptions {
+            niparts: 2,
+            fm_passes: 3,
+            nd_to_amd_switch: 2000,
+            ..Default::default()
+        };
+        let (order, ..) = feral_metis::metis_order_full(&pattern, &options).ok()?;
         Some(order.into_iter().map(|node| node as u32).collect())
     }
 }
