@@ -23,12 +23,15 @@ pub(crate) struct Forecast {
     pub products: f64,
     pub row_product: f64,
     pub shape: Shape,
+    pub has_inequalities: bool,
     /// Whether there is a guess at the optimal working set.
     pub is_warm: bool,
     /// Whether a factorisation of that working set can be kept from solve to solve.
     pub keeps_factor: bool,
     /// The most variables that are off their bounds at a basic optimum.
     pub most_free: f64,
+    /// The variables that have no bound.
+    pub unbounded: f64,
     /// The fixed variables, the equality rows, and the dimension of the null space of P.
     fixed: f64,
     equalities: f64,
@@ -81,6 +84,7 @@ impl Forecast {
             (equalities as f64, share * inequalities as f64)
         };
         let ((fixed, bounds), (equalities, rows)) = (count(0..n), count(n..n + m));
+        let has_inequalities = guess.is_some() || bounds + rows > 0.0;
         let free = (n as f64 - fixed - bounds).min(most_free as f64);
         let rows = rows.min((free - equalities).max(0.0));
         Self {
@@ -90,9 +94,11 @@ impl Forecast {
             row_product: problem.a.product_cost(),
             shape: convexity.shape,
             most_free: n.min(m + rank) as f64,
+            unbounded: (0..n).filter(|&j| problem.is_unbounded(j)).count() as f64,
             fixed,
             equalities,
             nullity: (n - rank) as f64,
+            has_inequalities,
             is_warm: guess.is_some(),
             keeps_factor,
             free,

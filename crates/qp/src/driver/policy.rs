@@ -180,10 +180,8 @@ impl Plan {
                             || (shape == Shape::Semidefinite && !forecast.is_warm))
                 }
                 Parametric | PrimalDual | InteriorPoint => !is_operator,
-                // Its sets are twice the free variables, and it allocates each problem anew.
-                Sifting => {
-                    !(is_operator || repeated) && 2.0 * forecast.most_free < forecast.variables
-                }
+                // It allocates each problem anew.
+                Sifting => !(is_operator || repeated) && sifting::has_smaller_sets(&forecast),
                 IterativePrimalDual | IterativeInteriorPoint => {
                     !is_first_order && (named == Backend::Auto || !stores)
                 }
@@ -222,7 +220,8 @@ impl Plan {
             Algorithm::ParametricActiveSet => parametric::estimate(forecast),
             Algorithm::PrimalDualActiveSet => primal_dual::estimate(forecast, form, factoring),
             Algorithm::Sifting => sifting::estimate(forecast),
-            _ => interior::estimate(constraints, products, factoring),
+            _ if forecast.has_inequalities => interior::estimate(constraints, products, factoring),
+            _ => interior::estimate_without_barrier(constraints, products, factoring),
         }
     }
 

@@ -121,10 +121,13 @@ impl<T: Scalar> Problem<T> {
     pub(crate) fn most_free(&self) -> usize {
         let (n, m) = self.shape();
         let Some((diagonal, v)) = self.hessian.as_low_rank() else { return n };
-        let is_unbounded = |j: usize| self.lower[j].is_infinite() && self.upper[j].is_infinite();
-        n.min(
-            m + v.ncols() + (0..n).filter(|&j| diagonal[j] != T::zero() || is_unbounded(j)).count(),
-        )
+        let is_loose = |&j: &usize| diagonal[j] != T::zero() || self.is_unbounded(j);
+        n.min(m + v.ncols() + (0..n).filter(is_loose).count())
+    }
+
+    /// Whether constraint `k` has no limit.
+    pub(crate) fn is_unbounded(&self, k: usize) -> bool {
+        self.lower[k].is_infinite() & self.upper[k].is_infinite()
     }
 
     /// n and m.

@@ -28,8 +28,14 @@ const SOLVES: f64 = 3.0;
 /// A round takes in at least this many variables, since a smaller solve would be no quicker.
 const LEAST_BATCH: usize = 16;
 
+/// A set holds every variable that has no bound, and up to twice those that are off theirs.
+pub(crate) fn has_smaller_sets(forecast: &Forecast) -> bool {
+    2.0 * forecast.most_free.max(forecast.unbounded) < forecast.variables
+}
+
 pub(crate) fn estimate(forecast: &Forecast) -> f64 {
-    let &Forecast { variables, constraints, products, most_free, .. } = forecast;
+    let &Forecast { variables, constraints, products, .. } = forecast;
+    let most_free = forecast.most_free.max(forecast.unbounded);
     let (part, share) = (constraints - variables + most_free, most_free / variables);
     let solve = interior::estimate(part, share * products, cost::cholesky(most_free));
     ROUNDS * round_cost(constraints, products) + SOLVES * solve
@@ -58,7 +64,7 @@ fn run<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop> {
     rest.write(context.point);
     // The first variables need not lower the objective, since the rows may call for them.
     set.extend(rest.worst(&costs, &set, LEAST_BATCH.max(m), T::neg_infinity()));
-    loop {
+    while set.len() < n {
         context.monitor.tick(round_cost(problem.lower.len() as f64, problem.product_cost()))?;
         set.sort_unstable();
         let part = rest.part(problem, &set);
@@ -106,6 +112,7 @@ fn run<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop> {
         }
         set.extend(joining);
     }
+    Continue(())
 }
 
 /// Px + q.
