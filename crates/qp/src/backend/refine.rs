@@ -32,12 +32,11 @@ impl<T: Scalar> Context<'_, '_, T> {
         let (n, m) = problem.shape();
         let enough = T::of(TOLERANCE_SHARE * self.settings.eps_abs.unwrap_or(0.0));
         point.z.fill(T::zero());
-        for k in 0..n + m {
-            match *point.activity(k) {
-                Activity::Inactive => *point.multiplier(k) = T::zero(),
-                side if k < n => point.x[k] = problem.limit(k, side),
-                _ => {}
-            }
+        point.zero_inactive_multipliers();
+        for (j, &side) in
+            point.active_bounds.iter().enumerate().filter(|(_, side)| **side != Activity::Inactive)
+        {
+            point.x[j] = problem.limit(j, side);
         }
         let found = &mut *self.evaluation;
         let (mut previous, mut floor) = ([T::infinity(); 3], [T::zero(); 3]);

@@ -199,6 +199,12 @@ impl<'a, T: Scalar> Task<'a, T> {
 /// Follows a method that has stopped. If its point has drifted, a nearer one replaces it. If it lacks
 /// digits, a correction supplies them. If there is no optimum, an auxiliary problem proves so.
 pub(super) fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
+    // No point passes an absolute test by being far out.
+    if context.has_verdict()
+        && matches!(context.criterion, Criterion::Residuals { eps_rel: 0.0, .. })
+    {
+        return Continue(());
+    }
     // A correction can drift too, so its result has the same check.
     for is_first in [true, false].into_iter().filter(|_| role.corrects) {
         let drifted = if role.poses_auxiliaries { drift::undo(context)? } else { Drift::None };

@@ -47,6 +47,16 @@ impl<T: Scalar> Point<T> {
         std::mem::swap(&mut self.active_bounds, &mut solution.active_bounds);
     }
 
+    pub fn zero_inactive_multipliers(&mut self) {
+        for (multipliers, sides) in
+            [(&mut self.z, &self.active_bounds), (&mut self.y, &self.active_rows)]
+        {
+            for (multiplier, &side) in multipliers.iter_mut().zip(sides) {
+                *multiplier = if side == Activity::Inactive { T::zero() } else { *multiplier };
+            }
+        }
+    }
+
     /// The multiplier of constraint `k`: a bound if `k < n`, and otherwise a row.
     #[inline]
     pub fn multiplier(&mut self, k: usize) -> &mut T {

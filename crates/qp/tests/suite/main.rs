@@ -27,10 +27,12 @@ mod runaway;
 mod scenarios;
 #[cfg(feature = "serde")]
 mod serialisation;
+mod sifting;
 mod single_precision;
 mod soft_rows;
 mod stages;
 mod starts;
+mod structures;
 mod support;
 mod tolerances;
 mod updates;

@@ -88,9 +88,7 @@ pub(crate) fn suits_cold_start<T: Scalar>(
     is_staged: impl FnOnce() -> bool,
 ) -> bool {
     let (n, m) = problem.shape();
-    let is_limited = |&k: &usize| {
-        !problem.is_equality(k) && (problem.lower[k].is_finite() || problem.upper[k].is_finite())
-    };
+    let is_limited = |&k: &usize| !(problem.is_equality(k) || problem.is_unbounded(k));
     let rows = (n..n + m).filter(is_limited);
     let stays_independent =
         2 * rows.clone().count() <= m || 3 * problem.a.count_nonzeros() >= n.saturating_mul(m);
@@ -219,18 +217,17 @@ impl<T: Scalar> PrimalDual<T> {
                     .tick(step_cost(problem.lower.len() as f64, problem.product_cost()))?;
             }
             let rho = if context.convexity.shape == Shape::Definite { T::zero() } else { weight };
+            kkt.hold(context.point, [rho, weight.max(damping)]);
             if guess == Guess::Iterate && weight == usual {
-                kkt.hold(context.point, [T::zero(); 2]);
                 simd!(update_pairs(&self.barrier, &mut kkt.weights.diagonal, larger));
-            } else {
-                kkt.hold(context.point, [rho, weight.max(damping)]);
             }
             if !kkt.factor(context.caller()) {
                 break;
             }
             self.newton_step(context, kkt);
             let (problem, point) = (context.problem, &*context.point);
-            let state = context.monitor.awaits_report().then(|| simd!(self.state(problem, point)));
+            let reports = guess != Guess::Iterate && context.monitor.awaits_report();
+            let state = reports.then(|| simd!(self.state(problem, point)));
 
             // The solution of inconsistent equations says nothing about the next working set.
             let error = if guess == Guess::Iterate { T::zero() } else { self.row_error(context) };
@@ -288,6 +285,7 @@ impl<T: Scalar> PrimalDual<T> {
         let (n, found) = (problem.num_variables(), &*context.evaluation);
         (0..problem.num_rows()).for_each(|i| self.product[n + i] = found.beyond(i, T::zero()));
         let (wrong, _) = self.exchange(context, T::zero());
+        context.point.zero_inactive_multipliers();
         context.offer(precision)?;
         self.multiply(context);
         Continue(wrong)

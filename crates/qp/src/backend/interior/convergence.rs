@@ -66,6 +66,8 @@ pub(super) struct Convergence<T> {
     least_error: T,
     least_merit: T,
     idle: usize,
+    /// The iterations since the primal residual last fell, whether or not it mattered.
+    primal_idle: usize,
     far_out: usize,
     short_steps: usize,
     restarts: usize,
@@ -92,6 +94,7 @@ impl<T: Scalar> Convergence<T> {
             least_error: T::infinity(),
             least_merit: T::infinity(),
             idle: 0,
+            primal_idle: 0,
             far_out: 0,
             short_steps: 0,
             restarts: 0,
@@ -142,11 +145,14 @@ impl<T: Scalar> Convergence<T> {
                 Some((abs, rel)) => {
                     (0..3).all(|i| unscaled[i] <= abs + rounding[i] || relative[i] <= rel)
                 }
-                // The default test is componentwise, and so stricter than these norms.
-                None => error < T::of(0.01) * small,
+                // The default test is componentwise, and so stricter than these norms. It asks for
+                // working accuracy, so the finish goes first.
+                None => !worth_finishing && error < T::of(0.01) * small,
             },
             worth_finishing,
-            multipliers_diverge: far_multipliers || (infeasible && idling) || lost,
+            multipliers_diverge: far_multipliers
+                || (infeasible && idling && self.primal_idle >= IDLE_TO_FINISH)
+                || lost,
             variables_diverge: far_variables || (sloping && idling) || lost,
             stuck: !stalled
                 && self.least_error >= near()
@@ -159,6 +165,11 @@ impl<T: Scalar> Convergence<T> {
     fn count_idle(&mut self, now: &Measures<T>, error: T) {
         let floor = (T::of(MINOR) * error).max(T::of(0.01) * T::epsilon());
         self.idle += 1;
+        self.primal_idle = if now.scaled.primal < T::of(PROGRESS) * self.best[0] {
+            0
+        } else {
+            self.primal_idle + 1
+        };
         for ((best, found), relative) in
             self.best.iter_mut().zip(now.scaled.as_array()).zip(now.relative.as_array())
         {

@@ -7,6 +7,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::InteriorPoint;
 use super::convergence::Signs;
+use crate::api::Activity;
 use crate::backend::kkt::Kkt;
 use crate::backend::{Context, Stop};
 use crate::scalar::Scalar;
@@ -43,10 +44,16 @@ impl<T: Scalar> InteriorPoint<T> {
             return Continue(());
         }
         let (problem, (n, m)) = (context.problem, context.problem.shape());
-        context.point.y.copy_from_slice(&self.stepper.direction.solution[n..n + m]);
-        context.offer_farkas()?;
+        let step = &self.stepper.direction.solution[n..n + m];
+        for (k, (y, &dy)) in (n..).zip(context.point.y.iter_mut().zip(step)) {
+            *y = if problem.limit(k, Activity::of_multiplier(dy)).is_finite() {
+                dy
+            } else {
+                T::zero()
+            };
+        }
 
-        // One solve projects the guess towards Aᵀy + z = 0. With the last factorisation's weights it
+        // One solve projects the step towards Aᵀy + z = 0. With the last factorisation's weights it
         // changes only the nearly active rows. A variable at a bound is left out, since its z is free.
         let (correction, weights) = (self.stepper.scratch(), &kkt.weights);
         correction.fill(T::zero());
@@ -56,6 +63,8 @@ impl<T: Scalar> InteriorPoint<T> {
             .for_each(|j| correction[j] = T::zero());
         kkt.solve(context.caller(), correction);
         context.point.y.iter_mut().zip(&correction[n..]).for_each(|(y, &dy)| *y -= dy);
+        context.offer_farkas()?;
+        context.point.y.copy_from_slice(&self.stepper.direction.solution[n..n + m]);
         context.offer_farkas()
     }
 

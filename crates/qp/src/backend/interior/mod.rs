@@ -50,13 +50,18 @@ use crate::tolerance::optimality;
 use crate::verify::{Point, Precision};
 
 /// The usual number of iterations, with the start and the finish counted in.
-const ITERATIONS: f64 = 18.0;
+const ITERATIONS: f64 = 15.0;
 /// Several times what the hardest problems take. A stall ends a solve long before this.
 const MAX_ITERATIONS: usize = 400;
 
 /// The work of a solve whose KKT system costs `factoring` to factor.
 pub(crate) fn estimate(constraints: f64, products: f64, factoring: f64) -> f64 {
     ITERATIONS * (factoring + iteration_cost(constraints, products))
+}
+
+/// The same if no constraint is an inequality. The start is then the answer, but for its refinement.
+pub(crate) fn estimate_without_barrier(constraints: f64, products: f64, factoring: f64) -> f64 {
+    2.0 * (factoring + iteration_cost(constraints, products))
 }
 
 /// The work of an iteration, beside its factorisation.
@@ -120,8 +125,10 @@ impl<T: Scalar> InteriorPoint<T> {
                 self.iterate.back_away(problem);
             }
             now = self.iterate.measure(problem);
+            // A finish is part of the iteration, so the point that it offers is the one to report.
+            let examined = self.examine(context, kkt, &now);
             context.monitor.report(|| (now.objective.as_f64(), now.unscaled.as_f64()));
-            self.examine(context, kkt, &now)?;
+            examined?;
         }
     }
 
@@ -191,10 +198,8 @@ impl<T: Scalar> InteriorPoint<T> {
                 self.regularisation.adapt(&self.iterate, &self.stepper, now);
                 return Continue(lengths);
             }
-            if now.at_precision && context.has_correction {
-                break;
-            }
-            let lacks_last_digits = largest(now.relative.as_array()) <= optimality();
+            let lacks_last_digits =
+                now.at_precision || largest(now.relative.as_array()) <= optimality();
             let extended = self.regularisation.keeps_failing()
                 && !(lacks_last_digits && context.has_correction)
                 && kkt.extend_precision(context.caller());
@@ -234,6 +239,14 @@ impl<T: Scalar> InteriorPoint<T> {
             if context.has_user_tolerance() { Precision::Compensated } else { Precision::Working };
         let is_first = !context.has_verdict();
         self.write_iterate(context.point);
+        // A far origin makes x large, but a step still changes the gradient by the curvature.
+        let curvatures = context.scaling.curvature.iter().zip(&self.iterate.size);
+        let least =
+            curvatures.map(|(&p, &size)| p * size * size).filter(|&p| p > T::zero()).reduce(T::min);
+        kkt.set_scale(
+            &self.iterate.size,
+            self.regularisation.balance.max(least.unwrap_or(T::zero())),
+        );
         self.primal_dual.finish(context, kkt, precision)?;
         self.offer_iterate(context, precision)?;
         if is_first { Continue(()) } else { Break(Stop::Finished) }

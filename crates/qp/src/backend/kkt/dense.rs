@@ -80,8 +80,11 @@ impl<T: Scalar> Dense<T> {
             _ => n * n,
         };
         let inequalities = (0..m).filter(|&i| !problem.is_equality(n + i));
-        let border = m - inequalities.clone().count();
-        cost::cholesky((n + border) as f64) + inequalities.map(|i| of_row(i) as f64).sum::<f64>()
+        let count = inequalities.clone().count();
+        // In the last third of a solve the active inequalities are in the border too: about half of them.
+        let [early, late] =
+            [0, (count / 2).min(n)].map(|active| cost::cholesky((n + m - count + active) as f64));
+        (2.0 * early + late) / 3.0 + inequalities.map(|i| of_row(i) as f64).sum::<f64>()
     }
 
     pub fn new(problem: &Problem<T>, settings: &Settings) -> Result<Self, Error> {

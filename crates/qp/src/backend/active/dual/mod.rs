@@ -88,6 +88,7 @@ impl<T: Scalar> Method<T> for Dual<T> {
         let mut shifted = std::mem::take(&mut self.shifted);
         if convexity.factor().is_none() && !shifted.is_current {
             shifted.factor(problem, convexity.rank(&problem.hessian));
+            context.monitor.work += cost::cholesky(problem.num_variables() as f64);
         }
         let stop = match convexity.factor() {
             Some(l) => self.run(context, l, None),
