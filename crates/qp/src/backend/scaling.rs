@@ -105,6 +105,11 @@ fn level<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<(T, T)> {
     most.is_normal().then(|| (sum / count, least))
 }
 
+/// How many bits a value lies under the mean of its [`level`], unless it is noise.
+fn under<T: Scalar>(level: Option<(T, T)>, value: T) -> Option<T> {
+    level.filter(|&(_, least)| log(value) >= least).map(|(mean, _)| mean - log(value))
+}
+
 impl<T: Scalar> Scaling<T> {
     pub fn forget(&mut self) {
         self.current = false;
@@ -187,17 +192,26 @@ impl<T: Scalar> Scaling<T> {
             let (mut sum, mut weight) = (self.sums[j] - prior * exponent, self.counts[j] + prior);
             let [lower, upper] = lengths(problem, size, j);
             // Each value grows as this power of the size.
-            for (value, level, power) in [
-                (lower, limits, -1.0),
-                (upper, limits, -1.0),
-                (slope(j), slopes, 1.0),
-                (curve(j), curves, 2.0),
-            ] {
-                if let Some((mean, _)) = level.filter(|&(_, least)| log(value) >= least) {
-                    (sum, weight) = (sum + (mean - log(value)) / T::of(power), weight + T::one());
+            for (value, level, power) in
+                [(lower, limits, -1.0), (upper, limits, -1.0), (slope(j), slopes, 1.0)]
+            {
+                if let Some(bits) = under(level, value) {
+                    (sum, weight) = (sum + bits / T::of(power), weight + T::one());
                 }
             }
-            self.sums[j] = sum / weight;
+            (self.sums[j], self.counts[j]) = (sum, weight);
+        }
+        // If the curved variables move together their level follows, so the curvature has no say in that
+        // part of the move. Solving for it apart saves the many passes in which it would hold them back.
+        let curved = (0..n).filter(|&j| under(curves, curve(j)).is_some());
+        let [sum, weight] =
+            [&self.sums, &self.counts].map(|all| curved.clone().map(|j| all[j]).sum::<T>());
+        let together = sum / weight;
+        for (j, (sum, &weight)) in self.sums.iter_mut().zip(&self.counts).enumerate() {
+            *sum = match under(curves, curve(j)) {
+                Some(bits) => (*sum + together + T::of(0.5) * bits) / (weight + T::one()),
+                None => *sum / weight,
+            };
         }
         // Only ratios matter, and a common factor would otherwise grow with every pass.
         let common = self.sums.iter().copied().sum::<T>() / T::of(n as f64);

@@ -70,6 +70,30 @@ fn a_long_spline_in_monomials_is_solved() {
     assert_near(&Vec::from_iter(solution.x.iter().step_by(4).copied()), &places, 1e-5);
 }
 
+#[test]
+fn a_beam_in_si_units_is_solved_though_its_moments_have_tiny_coefficients() {
+    // Ten metres under 5 kN/m, on supports at both ends and above a floor that it does not reach. The
+    // variables are the deflections and the bending moments, and each row is w″ = M/EI.
+    let (n, load, stiffness) = (999, 5e3, 2e7);
+    let h = 10.0 / (n + 1) as f64;
+    let entries = (0..n).flat_map(|i: usize| {
+        let second = [(i.wrapping_sub(1), 1.0), (i, -2.0), (i + 1, 1.0)];
+        let second =
+            second.into_iter().filter(|&(j, _)| j < n).map(move |(j, a)| (i, j, a / (h * h)));
+        second.chain([(i, n + i, -1.0 / stiffness)])
+    });
+    let halves = |first: f64, second: f64| [vec![first; n], vec![second; n]].concat();
+    let problem =
+        Problem::builder(Hessian::diagonal(&halves(0.0, h / stiffness)), &halves(load * h, 0.0))
+            .equalities(Matrix::from_triplets(n, 2 * n, entries).unwrap(), &vec![0.0; n])
+            .lower_bounds(&halves(-0.04, -INF));
+    let solution =
+        in_one_attempt(&problem.build().unwrap(), Backend::Auto, Algorithm::InteriorPoint);
+    // At midspan M = qL²/8 and w = 5qL⁴/384EI.
+    assert_near(&[solution.x[n + n / 2]], &[load * 100.0 / 8.0], 1e-4);
+    assert_near(&[solution.x[n / 2]], &[-5.0 * load * 1e4 / (384.0 * stiffness)], 1e-7);
+}
+
 /// A day's dispatch on a ring with chords, in MW and dollars. Returns the problem and each hour's load.
 fn dispatch(buses: usize, hours: usize, random: &mut Random) -> (Problem, Vec<f64>) {
     let chords =
