@@ -77,6 +77,14 @@ def test_compressed_matrices_may_be_unsorted_and_repeat_entries(form, index):
     assert list(P.data) == [1, 3, 1, 2, 1]
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array])
+def test_an_index_outside_a_compressed_matrix_is_refused(form, dtype):
+    G = form((np.ones(2, dtype), [0, 10**8], [0, 1, 2]), shape=(2, 2))
+    with pytest.raises(ValueError, match=r"outside|indices must be"):
+        karush.solve_qp(np.eye(2), [1, 1], G, [1, 1])
+
+
 def test_shorthands_for_rows_and_bounds():
     solution = karush.solve_qp(np.eye(2), [[0], [-3]], A=[1, 1], b=1, lb=0, initvals=[5, 5])
     assert_allclose(solution.x, [0, 1], atol=1e-9)

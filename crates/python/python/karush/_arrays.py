@@ -47,6 +47,9 @@ def matrix(name: str, values: MatrixLike) -> MatrixLike:
         if array.ndim > 2:
             raise ValueError(f"{name} must be a matrix, but has the shape {array.shape}")
         return array if array.ndim == 2 else array.reshape(1, -1)
+    if values.format in ("csc", "bsr"):
+        # SciPy's conversion trusts the indices.
+        values.check_format()
     rows = (values if values.ndim == 2 else values.reshape(1, -1)).tocsr()
     data = floats(name, rows.data)
     if data is not rows.data or not data.flags.contiguous or not rows.has_canonical_format:
