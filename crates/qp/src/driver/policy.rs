@@ -96,7 +96,7 @@ impl Candidate {
             Algorithm::DualActiveSet => Box::new(dual::Dual::default()),
             Algorithm::ParametricActiveSet => Box::new(parametric::Parametric::default()),
             Algorithm::PrimalDualActiveSet => Box::new(primal_dual::PrimalDual::default()),
-            Algorithm::Sifting => Box::new(sifting::Sifting),
+            Algorithm::Sifting => Box::new(sifting::Sifting::default()),
             Algorithm::InteriorPoint => Box::new(interior::InteriorPoint::default()),
             Algorithm::Smo => Box::new(FirstOrder(Backend::Decomposition)),
             Algorithm::CoordinateDescent => Box::new(FirstOrder(Backend::Coordinate)),

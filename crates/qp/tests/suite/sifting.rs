@@ -63,6 +63,29 @@ fn a_conflict_is_proved_over_all_variables() {
 }
 
 #[test]
+fn every_round_is_reported_though_its_rows_cannot_be_met() {
+    let problem = planted(&mut Random(0)).0.at_least(row(|j| 1.0 + (j % 3) as f64), &[60.0]);
+    let (problem, mut seen) = (problem.upper_bounds(&[1.0; N]).build().unwrap(), Vec::new());
+    let solution = problem.solve_with(&Settings::default(), |progress| {
+        seen.extend((!progress.is_repeat).then_some(progress.iteration));
+        std::ops::ControlFlow::Continue(())
+    });
+    let solution = solution.unwrap();
+    assert_eq!(solution.attempts[0].algorithm, Algorithm::Sifting);
+    assert_eq!((solution.status, seen), (Status::Optimal, Vec::from_iter(1..=solution.iterations)));
+}
+
+#[test]
+fn two_copies_of_a_row_that_disagree_are_found_at_once() {
+    let wave = || row(|j| (j as f64).sin());
+    let problem = planted(&mut Random(0)).0.at_most(wave(), &[1.0]).at_least(wave(), &[1.5]);
+    let solution = sifted(&problem.build().unwrap());
+    assert_eq!(solution.status, Status::Infeasible);
+    assert_near(&[solution.y[0] / solution.y[1]], &[-1.0], 1e-11);
+    assert!(solution.iterations <= 3, "{}", solution.iterations);
+}
+
+#[test]
 fn a_ray_within_the_set_is_one_of_the_whole_problem() {
     let q = Vec::from_iter((0..N).map(|j| if j == 1234 { -2.0 } else { 1.0 }));
     let balance = row(|j| if j % 2 == 0 { 1.0 } else { -1.0 });

@@ -9,7 +9,7 @@
 //!
 //! Where the rows cannot be met within the set, the Farkas certificate takes the place of the multipliers.
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::ControlFlow::{self, Continue};
 
 use crate::api::{Activity, Solution, Status};
 use crate::backend::kkt::Systems;
@@ -46,73 +46,82 @@ fn round_cost(constraints: f64, products: f64) -> f64 {
     100.0 * cost::CALL + 0.5 * products + 3.0 * cost::ELEMENT * constraints
 }
 
-pub(crate) struct Sifting;
+#[derive(Default)]
+pub(crate) struct Sifting<T> {
+    set: Vec<usize>,
+    /// The last optimum over a set, and the least objective so far.
+    last: Option<(Point<T>, f64)>,
+}
 
-impl<T: Scalar> Method<T> for Sifting {
+impl<T: Scalar> Method<T> for Sifting<T> {
     fn solve(&mut self, context: &mut Context<T>, _: &mut Systems<T>) -> Result<Stop, Error> {
-        Ok(run(context).break_value().unwrap_or(Stop::Finished))
+        Ok(self.run(context).break_value().unwrap_or(Stop::Finished))
     }
 }
 
-fn run<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop> {
-    let (problem, (n, m)) = (context.problem, context.problem.shape());
-    let rest = Rest::of(problem);
-    let settings = context.settings.with_default_criterion();
-    let most_free = m + context.convexity.rank(&problem.hessian);
-    let mut set: Vec<usize> = (0..n).filter(|&j| rest.sides[j] == Activity::Inactive).collect();
-    let (mut costs, mut lowest) = (rest.gradient.clone(), f64::INFINITY);
-    rest.write(context.point);
-    // The first variables need not lower the objective, since the rows may call for them.
-    set.extend(rest.worst(&costs, &set, LEAST_BATCH.max(m), T::neg_infinity()));
-    while set.len() < n {
-        context.monitor.tick(round_cost(problem.lower.len() as f64, problem.product_cost()))?;
-        set.sort_unstable();
-        let part = rest.part(problem, &set);
-        let start = if lowest.is_finite() {
-            start_within(context.point, &rest, &set)
-        } else {
-            Start::default()
-        };
-        let Some(found) =
-            context.solve_part(&part, &settings, start, context.monitor.work_left())?
-        else {
-            return Continue(());
-        };
-        rest.write_solution(problem, &set, &found, context.point);
-        match found.status {
-            Status::Optimal => write_gradient(problem, context.point, &mut costs),
-            Status::Infeasible => costs.fill(T::zero()),
-            Status::Unbounded => return context.offer_ray(),
-            _ => return Continue(()),
+impl<T: Scalar> Sifting<T> {
+    fn run(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
+        let (problem, (n, m), Self { set, last }) =
+            (context.problem, context.problem.shape(), self);
+        let (rest, settings) = (Rest::of(problem), context.settings.with_default_criterion());
+        let (mut costs, batch) = (rest.gradient.clone(), LEAST_BATCH.max(m));
+        let most_moved = 2 * (m + context.convexity.rank(&problem.hessian)) + LEAST_BATCH;
+        if !context.resumes {
+            (*set, *last) =
+                ((0..n).filter(|&j| rest.sides[j] == Activity::Inactive).collect(), None);
+            // The first variables need not lower the objective, since the rows may call for them.
+            set.extend(rest.worst(&costs, set, batch, T::neg_infinity()));
         }
-        problem.a.add_transposed_times(&context.point.y, &mut costs);
+        while set.len() < n {
+            context.monitor.tick(round_cost(problem.lower.len() as f64, problem.product_cost()))?;
+            set.sort_unstable();
+            let start = last.as_ref().map(|(point, _)| start_within(point, &rest, set));
+            let (part, work) = (rest.part(problem, set), context.monitor.work_left());
+            let found = context.solve_part(&part, &settings, start.unwrap_or_default(), work)?;
+            let Some(found) = found else { break };
+            rest.write_solution(problem, set, &found, context.point);
+            if found.status != Status::Optimal {
+                context.monitor.report(|| (f64::NAN, found.residuals));
+            }
+            match found.status {
+                Status::Optimal => write_gradient(problem, context.point, &mut costs),
+                Status::Infeasible => costs.fill(T::zero()),
+                Status::Unbounded => return context.offer_ray(),
+                _ => return context.monitor.expect(0.0),
+            }
+            problem.a.add_transposed_times(&context.point.y, &mut costs);
 
-        let moved = found.x.iter().filter(|&&step| step != 0.0).count();
-        let joining = rest.worst(&costs, &set, LEAST_BATCH.max(m).max(moved), T::zero());
-        if found.status == Status::Infeasible {
-            if joining.is_empty() {
-                return context.offer_farkas();
-            }
-        } else {
-            for j in (0..n).filter(|j| set.binary_search(j).is_err()) {
-                context.point.z[j] = -costs[j];
-            }
-            if joining.is_empty() || context.monitor.awaits_report() {
-                context.offer(Precision::Working)?;
+            // An optimum moves some variables off their rest, and a certificate drives some to their other bound.
+            let has_moved = |place: &usize| match found.status {
+                Status::Optimal => found.x[*place] != 0.0,
+                _ => rest.sides[set[*place]].sign::<f64>() * found.z[*place] < 0.0,
+            };
+            let moved = (0..set.len()).filter(has_moved).count();
+            let joining = rest.worst(&costs, set, batch.max(moved), T::zero());
+            if found.status == Status::Infeasible {
+                context.offer_farkas()?;
+            } else {
+                for j in (0..n).filter(|j| set.binary_search(j).is_err()) {
+                    context.point.z[j] = -costs[j];
+                }
+                let (point, lowest) = last.get_or_insert((Point::default(), f64::INFINITY));
+                point.copy_from(context.point);
+                if joining.is_empty() || context.monitor.awaits_report() {
+                    context.offer(Precision::Working)?;
+                }
+                if found.objective < *lowest {
+                    *lowest = found.objective;
+                    set.retain(|&j| rest.sides[j] == Activity::Inactive || point.x[j] != rest.x[j]);
+                }
             }
             // If many have gone to their other bound, most will not rest, and other methods are quicker.
-            if joining.is_empty() || moved > 2 * most_free + LEAST_BATCH {
-                return Break(Stop::Finished);
+            if joining.is_empty() || moved > most_moved {
+                break;
             }
-            if found.objective < std::mem::replace(&mut lowest, found.objective) {
-                set.retain(|&j| {
-                    rest.sides[j] == Activity::Inactive || context.point.x[j] != rest.x[j]
-                });
-            }
+            set.extend(joining);
         }
-        set.extend(joining);
+        Continue(())
     }
-    Continue(())
 }
 
 /// Px + q.
@@ -157,11 +166,6 @@ impl<T: Scalar> Rest<T> {
         write_gradient(problem, &point, &mut gradient);
         problem.a.times(&point.x, &mut point.y);
         Self { sides: point.active_bounds, x: point.x, w: point.w, rows: point.y, slope, gradient }
-    }
-
-    fn write(&self, point: &mut Point<T>) {
-        point.x.copy_from_slice(&self.x);
-        point.active_bounds.copy_from_slice(&self.sides);
     }
 
     /// Up to `count` variables outside the sorted `set` that gain the most by leaving their bounds, and more
