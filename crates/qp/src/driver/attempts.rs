@@ -200,9 +200,8 @@ impl<'a, T: Scalar> Task<'a, T> {
 /// digits, a correction supplies them. If there is no optimum, an auxiliary problem proves so.
 pub(super) fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
     // No point passes an absolute test by being far out.
-    if context.has_verdict()
-        && matches!(context.criterion, Criterion::Residuals { eps_rel: 0.0, .. })
-    {
+    let is_absolute = matches!(context.criterion, Criterion::Residuals { eps_rel: 0.0, .. });
+    if context.has_verdict() && (is_absolute || role.is_step) {
         return Continue(());
     }
     // A correction can drift too, so its result has the same check.

@@ -104,6 +104,7 @@ pub(super) fn solve<T: Scalar>(
     // The problems that undo a drift fix many variables, which leaves an interior point no interior.
     let presolve = if purpose == Purpose::Drift { Presolve::IfItPays } else { Presolve::Never };
     let role = Role {
+        is_step: false,
         presolve,
         poses_auxiliaries: false,
         corrects: context.has_correction,

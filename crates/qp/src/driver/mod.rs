@@ -54,6 +54,8 @@ struct Role {
     presolve: Presolve,
     corrects: bool,
     poses_auxiliaries: bool,
+    /// Whether its answer is only a step of a method, whose own answer will be checked for drift.
+    is_step: bool,
 }
 
 impl Default for Role {
@@ -63,6 +65,7 @@ impl Default for Role {
             presolve: Presolve::IfItPays,
             corrects: true,
             poses_auxiliaries: true,
+            is_step: false,
         }
     }
 }
@@ -284,17 +287,23 @@ impl<T: Scalar> Driver<T> {
     }
 }
 
+/// Solves a problem in double precision, from code that is compiled for either.
 #[inline(never)]
+fn solve_in_double(
+    problem: &Problem,
+    settings: &Settings,
+    mut driver: Driver<f64>,
+    monitor: &mut Monitor,
+) -> Result<Solution, Error> {
+    driver.solve_derived(problem, settings, Purpose::Feasibility, monitor)
+}
+
 fn solve_part(
     problem: &Problem,
     settings: &Settings,
     start: Start<f64>,
     monitor: &mut Monitor,
 ) -> Result<Solution, Error> {
-    Driver { start, ..Driver::default() }.solve_derived(
-        problem,
-        settings,
-        Purpose::Feasibility,
-        monitor,
-    )
+    let role = Role { is_step: true, ..Role::default() };
+    solve_in_double(problem, settings, Driver { start, ..Driver::in_role(role) }, monitor)
 }

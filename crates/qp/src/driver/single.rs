@@ -3,7 +3,7 @@
 //! In `f32`, the rounding of a point that is a hundred times the data can hide a plain conflict, and a
 //! back end may not find the certificate. The data are exact in `f64`, where neither happens.
 
-use super::solve_part;
+use super::{Driver, solve_in_double};
 use crate::api::{Criterion, Settings, Solution, Status};
 use crate::backend::monitor::Monitor;
 use crate::error::Error;
@@ -31,10 +31,10 @@ pub(super) fn confirm_feasibility<T: Scalar>(
         return Ok(());
     }
     let (constraints, settings) = (constraints(problem)?, settings.with_default_criterion());
-    let found = solve_part(
+    let found = solve_in_double(
         &constraints,
         &settings.clone().backend(Default::default()),
-        Default::default(),
+        Driver::default(),
         monitor,
     )?;
     let beyond_rounding = settings.eps_rel(T::epsilon().as_f64());

@@ -64,8 +64,11 @@ impl<T: Scalar> Sifting<T> {
         let (problem, (n, m), Self { set, last }) =
             (context.problem, context.problem.shape(), self);
         let (rest, settings) = (Rest::of(problem), context.settings.with_default_criterion());
-        let (mut costs, batch) = (rest.gradient.clone(), LEAST_BATCH.max(m));
-        let most_moved = 2 * (m + context.convexity.rank(&problem.hessian)) + LEAST_BATCH;
+        let (mut costs, most_free) =
+            (rest.gradient.clone(), m + context.convexity.rank(&problem.hessian));
+        // The matrix of a set of √n variables takes as long to form as one round's product.
+        let batch = n.isqrt().min(most_free / 2).max(LEAST_BATCH.max(m));
+        let most_moved = 2 * most_free + LEAST_BATCH;
         if !context.resumes {
             (*set, *last) =
                 ((0..n).filter(|&j| rest.sides[j] == Activity::Inactive).collect(), None);
