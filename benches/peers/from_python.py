@@ -12,6 +12,7 @@ import sweep
 import wide_race
 from harness import least_times, report
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import karush
 
@@ -28,6 +29,9 @@ def tiny() -> None:
         }
         assert_allclose(jobs["Karush"]().x, jobs["DAQP"]()[0], atol=1e-6)
         report(f"{n} variables and {2 * n} rows", least_times(jobs, rounds=30, calls=200))
+        compressed = partial(karush.solve_qp, sparse.csc_array(P), q, sparse.csc_array(G), h)
+        jobs = {"as CSC": compressed, "dense": jobs["Karush"]}
+        report("  the same", least_times(jobs, rounds=30, calls=200))
 
 
 def batch() -> None:

@@ -264,6 +264,8 @@ pub(crate) fn add_dot_exactly<T: Scalar>(a: &[T], b: &[T], high: &mut T, low: &m
             add_product_exactly(a[i], b[i], &mut highs[i], &mut lows[i]);
         }
     }
+    // The compiler vectorises the loop only if the lanes end up side by side in memory.
+    let [highs, lows] = std::hint::black_box([highs, lows]);
     for i in 0..4 {
         add_product_exactly(highs[i], T::one(), high, low);
         *low += lows[i];

@@ -173,17 +173,20 @@ impl<T: Scalar> Dual<T> {
             return Continue(());
         }
         iterate.write_point(context.point);
-        if solved != Continue(true) || curvature.is_none() {
+        // An error in Vᵀx reaches the gradient multiplied by V, so a factored P needs the last bits.
+        let is_factored = problem.hessian.rank() > 0 && !context.has_user_tolerance();
+        let precision = if is_factored { Precision::Compensated } else { Precision::Working };
+        if solved != Continue(true) || (curvature.is_none() && !is_factored) {
             if solved == Continue(true) && !context.has_user_tolerance() {
                 simd!(iterate.refine_once(context.point));
             }
             context.offer(Precision::Working)?;
         }
         if solved? {
-            context.refine(Precision::Working, step, |_, rhs| {
+            context.refine(precision, step, |_, rhs| {
                 problem.hessian.solve_lifted(rhs, |main| simd!(iterate.solve_in_order(main)))
             });
-            context.offer(Precision::Working)?;
+            context.offer(precision)?;
         }
         Continue(())
     }
