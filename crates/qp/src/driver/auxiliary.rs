@@ -99,7 +99,9 @@ pub(super) fn solve<T: Scalar>(
     problem: &Problem<T>,
     purpose: Purpose,
 ) -> ControlFlow<Stop, Option<Solution<T>>> {
-    let backend = policy::backend_after(&context.monitor.attempts, context.settings.backend);
+    let confirms = purpose == Purpose::Infeasibility && context.has_verdict();
+    let choose = if confirms { policy::backend_to_confirm } else { policy::backend_after };
+    let backend = choose(&context.monitor.attempts, context.settings.backend);
     let settings = context.settings.with_default_criterion().backend(backend);
     // The problems that undo a drift fix many variables, which leaves an interior point no interior.
     let presolve = if purpose == Purpose::Drift { Presolve::IfItPays } else { Presolve::Never };

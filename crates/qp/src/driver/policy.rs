@@ -380,6 +380,13 @@ pub(super) fn backend_after(attempts: &[Attempt], named: Backend) -> Backend {
     }
 }
 
+/// The back end for a search for a conflict behind a point that has passed. If the interior point has run,
+/// it was the cheaper complete method, and a last resort can take far longer than the solve did.
+pub(super) fn backend_to_confirm(attempts: &[Attempt], named: Backend) -> Backend {
+    let first = attempts.iter().position(|attempt| attempt.algorithm == Algorithm::InteriorPoint);
+    backend_after(first.map_or(attempts, |first| &attempts[..=first]), named)
+}
+
 /// The active-set methods need to know whether P is definite, even if convexity is assumed. A dense
 /// factor of P is of use to them too, while a sparse one would be extra work.
 pub(super) fn needs_shape<T: Scalar>(problem: &Problem<T>, settings: &Settings) -> bool {
