@@ -6,6 +6,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::{Context, Stop};
 use crate::api::Activity;
 use crate::linalg::largest;
+use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{certificate, rounding};
 
@@ -34,10 +35,8 @@ impl<T: Scalar> Context<'_, '_, T> {
     /// Tries to make a Farkas certificate from the guess in `point.y`, which it leaves there.
     pub fn offer_farkas(&mut self) -> ControlFlow<Stop> {
         let (problem, n) = (self.problem, self.problem.num_variables());
-        let has_limit = |k: usize, multiplier: T| {
-            problem.limit(k, Activity::of_multiplier(multiplier)).is_finite()
-        };
-        let admissible = |(i, &y): (usize, &T)| if has_limit(n + i, y) { y } else { T::zero() };
+        let admissible =
+            |(i, &y): (usize, &T)| if problem.admits_multiplier(n + i, y) { y } else { T::zero() };
         self.scratch.clear();
         self.scratch.extend(self.point.y.iter().enumerate().map(admissible));
         let mut support = 0;
@@ -53,7 +52,11 @@ impl<T: Scalar> Context<'_, '_, T> {
             let mut hopeless = false;
             for (j, z) in self.point.z.iter_mut().enumerate() {
                 let matters = sums[j].abs() > rounding::<T>() * terms[j];
-                *z = if matters && has_limit(j, -sums[j]) { -sums[j] } else { T::zero() };
+                *z = if matters && problem.admits_multiplier(j, -sums[j]) {
+                    -sums[j]
+                } else {
+                    T::zero()
+                };
                 hopeless |= (sums[j] + *z).abs() > certificate::<T>() * terms[j];
             }
             if !hopeless
@@ -110,5 +113,12 @@ impl<T: Scalar> Context<'_, '_, T> {
             }
         }
         Continue(())
+    }
+}
+
+impl<T: Scalar> Problem<T> {
+    /// Whether constraint `k` has a limit on the side that the sign of this `multiplier` names.
+    pub(super) fn admits_multiplier(&self, k: usize, multiplier: T) -> bool {
+        self.limit(k, Activity::of_multiplier(multiplier)).is_finite()
     }
 }

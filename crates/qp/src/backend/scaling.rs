@@ -201,8 +201,8 @@ impl<T: Scalar> Scaling<T> {
             }
             (self.sums[j], self.counts[j]) = (sum, weight);
         }
-        // If the curved variables move together their level follows, so the curvature has no say in that
-        // part of the move. Solving for it apart saves the many passes in which it would hold them back.
+        // A common factor on all variables with curvature scales the mean curvature too, so only the other
+        // terms determine it. It is solved for directly, since Jacobi steps would approach it very slowly.
         let curved = (0..n).filter(|&j| under(curves, curve(j)).is_some());
         let [sum, weight] =
             [&self.sums, &self.counts].map(|all| curved.clone().map(|j| all[j]).sum::<T>());

@@ -199,7 +199,7 @@ impl<'a, T: Scalar> Task<'a, T> {
 /// Follows a method that has stopped. If its point has drifted, a nearer one replaces it. If it lacks
 /// digits, a correction supplies them. If there is no optimum, an auxiliary problem proves so.
 pub(super) fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
-    // No point passes an absolute test by being far out.
+    // Drift cannot help a point to pass an absolute test, and a step is checked with the whole answer.
     let is_absolute = matches!(context.criterion, Criterion::Residuals { eps_rel: 0.0, .. });
     if context.has_verdict() && (is_absolute || role.is_step) {
         return Continue(());

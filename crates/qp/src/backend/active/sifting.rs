@@ -28,7 +28,8 @@ const SOLVES: f64 = 3.0;
 /// A round takes in at least this many variables, since a smaller solve would be no quicker.
 const LEAST_BATCH: usize = 16;
 
-/// A set holds every variable that has no bound, and up to twice those that are off theirs.
+/// Whether the sets will be much smaller than the problem. Each holds every variable without bounds, and
+/// up to twice as many variables as an optimum leaves off their bounds.
 pub(crate) fn has_smaller_sets(forecast: &Forecast) -> bool {
     2.0 * forecast.most_free.max(forecast.unbounded) < forecast.variables
 }
@@ -61,11 +62,11 @@ impl<T: Scalar> Method<T> for Sifting<T> {
 
 impl<T: Scalar> Sifting<T> {
     fn run(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
-        let (problem, (n, m), Self { set, last }) =
-            (context.problem, context.problem.shape(), self);
+        let Self { set, last } = self;
+        let (problem, (n, m)) = (context.problem, context.problem.shape());
         let (rest, settings) = (Rest::of(problem), context.settings.with_default_criterion());
-        let (mut costs, most_free) =
-            (rest.gradient.clone(), m + context.convexity.rank(&problem.hessian));
+        let most_free = m + context.convexity.rank(&problem.hessian);
+        let mut costs = rest.gradient.clone();
         // The matrix of a set of √n variables takes as long to form as one round's product.
         let batch = n.isqrt().min(most_free / 2).max(LEAST_BATCH.max(m));
         let most_moved = 2 * most_free + LEAST_BATCH;

@@ -7,7 +7,6 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::InteriorPoint;
 use super::convergence::Signs;
-use crate::api::Activity;
 use crate::backend::kkt::Kkt;
 use crate::backend::{Context, Stop};
 use crate::scalar::Scalar;
@@ -46,11 +45,7 @@ impl<T: Scalar> InteriorPoint<T> {
         let (problem, (n, m)) = (context.problem, context.problem.shape());
         let step = &self.stepper.direction.solution[n..n + m];
         for (k, (y, &dy)) in (n..).zip(context.point.y.iter_mut().zip(step)) {
-            *y = if problem.limit(k, Activity::of_multiplier(dy)).is_finite() {
-                dy
-            } else {
-                T::zero()
-            };
+            *y = if problem.admits_multiplier(k, dy) { dy } else { T::zero() };
         }
 
         // One solve projects the step towards Aᵀy + z = 0. With the last factorisation's weights it
@@ -64,6 +59,7 @@ impl<T: Scalar> InteriorPoint<T> {
         kkt.solve(context.caller(), correction);
         context.point.y.iter_mut().zip(&correction[n..]).for_each(|(y, &dy)| *y -= dy);
         context.offer_farkas()?;
+        // The step itself is less accurate, but does not depend on the last factorisation's solve.
         context.point.y.copy_from_slice(&self.stepper.direction.solution[n..n + m]);
         context.offer_farkas()
     }

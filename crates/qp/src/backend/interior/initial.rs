@@ -40,8 +40,7 @@ impl<T: Scalar> Iterate<T> {
             }
         };
         let weak = regularisation.rho * if self.sides.len() == 0 { T::one() } else { T::of(LOOSE) };
-        let is_free = |k: usize| problem.lower[k].is_infinite() && problem.upper[k].is_infinite();
-        let weight = |k: usize| match is_free(k) {
+        let weight = |k: usize| match problem.is_unbounded(k) {
             true if k < n => weak,
             true => overwhelming::<T>().recip(),
             false if problem.is_equality(k) => weak.recip(),

@@ -239,7 +239,8 @@ impl<T: Scalar> InteriorPoint<T> {
             if context.has_user_tolerance() { Precision::Compensated } else { Precision::Working };
         let is_first = !context.has_verdict();
         self.write_iterate(context.point);
-        // A far origin makes x large, but a step still changes the gradient by the curvature.
+        // The balance ‖λ‖/‖x‖ tends to zero as the origin moves away. A step dx changes the gradient by
+        // P·dx wherever the origin is, so the least curvature serves as a floor.
         let curvatures = context.scaling.curvature.iter().zip(&self.iterate.size);
         let least =
             curvatures.map(|(&p, &size)| p * size * size).filter(|&p| p > T::zero()).reduce(T::min);

@@ -57,9 +57,7 @@ impl<T: Scalar> Iterative<T> {
         let mut curvature = Vec::new();
         problem.hessian.write_unlifted_diagonal(&mut curvature);
         // A variable with neither curvature nor a bound would put 1/ρ into the dual matrix.
-        let is_definite = |j: usize| {
-            curvature[j] > T::zero() || problem.lower[j].is_finite() || problem.upper[j].is_finite()
-        };
+        let is_definite = |j: usize| curvature[j] > T::zero() || !problem.is_unbounded(j);
         let dual = problem.hessian.is_diagonal() && (0..n).all(is_definite);
         let zeros = |len: usize| vec![T::zero(); len];
         let order = if dual { dim - n } else { n };

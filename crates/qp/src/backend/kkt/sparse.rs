@@ -47,7 +47,7 @@ pub(super) fn diagonals<T: Scalar>(problem: &Problem<T>) -> Vec<Diagonal> {
     }
     let mut diagonals = vec![Diagonal::Firm; dimension(problem)];
     for j in 0..n {
-        let is_limited = problem.lower[j].is_finite() || problem.upper[j].is_finite();
+        let is_limited = !problem.is_unbounded(j);
         diagonals[j] = match problem.hessian.as_matrix().map(|p| p.row(j)) {
             Some(row) if row.pattern().any(|(i, _)| i != j) => Diagonal::Firm,
             Some(row) if !(is_limited || in_equality[j] || row.get(j) > T::zero()) => {

@@ -131,7 +131,7 @@ pub(super) fn presolve<T: Scalar>(original: &Problem<T>, when: Presolve) -> Opti
         Some(i) if original.a.row(i).values().len() <= 1 => {
             1 + usize::from(original.is_equality(k))
         }
-        Some(_) => usize::from(original.lower[k].is_infinite() && original.upper[k].is_infinite()),
+        Some(_) => usize::from(original.is_unbounded(k)),
     };
     if ((0..count).map(openings).sum::<usize>() as f64) < worthwhile {
         return None;
