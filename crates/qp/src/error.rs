@@ -87,6 +87,16 @@ pub enum Error {
         /// The bytes that were needed.
         needed: u64,
     },
+    /// A row or a variable was named that the problem does not have.
+    #[error("index {index} is out of range for {count} {what}")]
+    NoSuchIndex {
+        /// "rows" or "variables".
+        what: &'static str,
+        /// The index given.
+        index: usize,
+        /// How many there are.
+        count: usize,
+    },
 }
 
 fn subscript(index: &[usize]) -> String {

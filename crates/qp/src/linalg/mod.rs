@@ -3,6 +3,8 @@
 
 pub(crate) mod dense;
 mod double_word;
+pub(crate) mod edit;
+pub(crate) mod indefinite;
 pub(crate) mod ldlt;
 pub(crate) mod matrix;
 mod products;
@@ -17,7 +19,7 @@ pub(crate) use products::Sums;
 
 use crate::error::Error;
 use crate::scalar::Scalar;
-use crate::tolerance::PARALLEL_FLOPS;
+use crate::tolerance::{PARALLEL_FLOPS, rounding};
 
 /// Compiles its body for AVX2 and FMA too, and runs that version if this processor has them.
 /// Whatever the body calls must be `#[inline(always)]` to benefit.
@@ -124,6 +126,23 @@ pub(crate) fn worse<T: Scalar>(a: T, b: T) -> T {
 #[inline(always)]
 pub(crate) fn larger<T: Scalar>(a: T, b: T) -> T {
     if b > a { b } else { a }
+}
+
+/// The sum, or zero if its terms cancel but for rounding.
+#[inline(always)]
+pub(crate) fn sum_or_zero<T: Scalar>(a: T, b: T) -> T {
+    if (a + b).abs() < rounding::<T>() * b.abs() { T::zero() } else { a + b }
+}
+
+/// The least magnitude that is not zero or NaN, or else infinity.
+#[inline(always)]
+pub(crate) fn smallest<T: Scalar>(values: impl IntoIterator<Item = T>) -> T {
+    let mut least = f64::INFINITY.to_bits() as i64;
+    for value in values {
+        let bits = value.as_f64().abs().to_bits() as i64;
+        least = least.min(if bits == 0 { i64::MAX } else { bits });
+    }
+    T::of(f64::from_bits(least as u64))
 }
 
 /// The largest magnitude, or NaN if there is one. Magnitudes order as their bits do, with NaN last,

@@ -161,6 +161,27 @@ impl<T: Scalar> Matrix<T> {
         }
     }
 
+    /// The same, where every nonzero yᵢ is `listed` under the index `first + i`. Returns the work.
+    pub(crate) fn add_listed_rows(
+        &self,
+        listed: &[(usize, T)],
+        first: usize,
+        y: &[T],
+        out: &mut [T],
+    ) -> f64 {
+        let rows = listed.iter().map(|entry| entry.0.wrapping_sub(first)).filter(|&i| i < y.len());
+        if self.as_dense().is_some() {
+            self.add_transposed_times(y, out);
+            return cost::dense_product((rows.count() * self.ncols()) as f64);
+        }
+        let mut work = 0.0;
+        simd!(for i in rows {
+            self.row(i).add_to(y[i], out);
+            work += 5.0 * cost::ROW + cost::SPARSE_ENTRY * self.row(i).values().len() as f64;
+        });
+        work
+    }
+
     /// The [work](crate::cost) of a product.
     pub(crate) fn product_cost(&self) -> f64 {
         let entries = self.values().len() as f64;

@@ -4,6 +4,7 @@
 use faer::{Mat, MatRef, Side};
 
 use super::dense::{self, stride_for, view};
+use super::indefinite::{Block, Bordered};
 use super::matrix::Matrix;
 use super::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
 use super::{Budget, ldlt, simd, triangle, vector};
@@ -202,4 +203,72 @@ fn sparse_ldlt_solves_in_every_numeric_phase() {
         }
     }
     assert_eq!(std::collections::HashSet::<_>::from_iter(phases).len(), 3);
+}
+
+/// [H Aᵀ; A 0], with `n` variables of which every third has curvature, and a few entries in each row.
+fn saddle(n: usize, m: usize, spacing: usize) -> Mat<f64> {
+    let entries = random(n + m, n + m, 2);
+    Mat::from_fn(n + m, n + m, |i, j| match (i.max(j), i.min(j)) {
+        (i, j) if i == j && i < n && i % 3 == 0 => 1.0,
+        (i, j) if i >= n && j < n && ((i - n) % n == j || (i * 31 + j * j * 7) % spacing == 0) => {
+            entries[(i, j)]
+        }
+        _ => 0.0,
+    })
+}
+
+fn bordered(matrix: &Mat<f64>, members: &[usize]) -> Bordered<f64> {
+    let mut inverse = Bordered::default();
+    inverse.begin(matrix.nrows(), members.iter().copied());
+    for &i in members {
+        (i..matrix.nrows())
+            .filter(|&j| matrix[(i, j)] != 0.0)
+            .for_each(|j| inverse.enter(i, j, matrix[(i, j)]));
+    }
+    assert_eq!(inverse.factor(1e-10, &|_| Ok(()), Budget::sequential()), Ok(true));
+    inverse
+}
+
+/// The solution on the indices that `inverse` contains agrees with faer's. Returns their number.
+#[track_caller]
+fn assert_solves(inverse: &mut Bordered<f64>, matrix: &Mat<f64>) -> usize {
+    let members = Vec::from_iter((0..matrix.nrows()).filter(|&k| inverse.contains(k)));
+    let part = Mat::from_fn(members.len(), members.len(), |i, j| matrix[(members[i], members[j])]);
+    let right_side = random(members.len(), 1, 3);
+    let expected = faer::linalg::solvers::Solve::solve(&part.partial_piv_lu(), &right_side);
+    members.iter().enumerate().for_each(|(place, &k)| inverse.set(k, right_side[(place, 0)]));
+    let (mut entries, mut error) = (Vec::new(), expected.clone());
+    inverse.solve(&mut entries);
+    entries.iter().for_each(|&(k, value)| error[(members.binary_search(&k).unwrap(), 0)] -= value);
+    assert!(error.norm_max() <= 1e-8 * expected.norm_max(), "off by {:e}", error.norm_max());
+    members.len()
+}
+
+#[test]
+fn the_indefinite_factor_keeps_as_many_indices_as_the_rank() {
+    for (n, m, spacing) in
+        [(1, 1, 1), (30, 30, 1), (90, 70, 41), (120, 120, 53), (150, 40, 29), (40, 90, 13)]
+    {
+        let matrix = saddle(n, m, spacing);
+        let triangle = matrix.col_piv_qr();
+        let rank = (0..n + m).filter(|&k| triangle.R()[(k, k)].abs() > 1e-10).count();
+        assert_eq!(assert_solves(&mut bordered(&matrix, &Vec::from_iter(0..n + m)), &matrix), rank);
+    }
+}
+
+#[test]
+fn a_border_adds_and_removes_indices() {
+    let matrix = symmetric(40, 15, |i, j| (i * j) % 7 == 1);
+    let mut inverse = bordered(&matrix, &Vec::from_iter((0..40).step_by(2)));
+    for k in [1, 4, 39, 1, 4, 30, 7] {
+        let (joins, mut y) = (!inverse.contains(k), Vec::new());
+        let border = |i: usize| if joins { matrix[(i, k)] } else { f64::from(i == k) };
+        (0..40).for_each(|i| inverse.set(i, -border(i)));
+        inverse.solve(&mut y);
+        let schur =
+            f64::from(joins) * matrix[(k, k)] + y.iter().map(|&(i, y)| border(i) * y).sum::<f64>();
+        inverse.update(&[(k, &y)], Block::single(schur.recip()));
+        assert_eq!(inverse.contains(k), joins);
+        assert_solves(&mut inverse, &matrix);
+    }
 }

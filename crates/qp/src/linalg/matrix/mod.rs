@@ -1,5 +1,7 @@
 //! A matrix stored by rows, dense or compressed.
 
+mod edit;
+
 pub(crate) use super::row::Row;
 use crate::error::{Error, check_size};
 use crate::scalar::Scalar;
@@ -26,6 +28,13 @@ pub struct Matrix<T = f64> {
     pattern: Option<Pattern>,
     /// A row that was given too short, by a conversion that cannot fail. NaN fills its end.
     pub(crate) short_row: Option<usize>,
+}
+
+/// No rows and no columns.
+impl<T> Default for Matrix<T> {
+    fn default() -> Self {
+        Self { nrows: 0, ncols: 0, values: Vec::new(), pattern: None, short_row: None }
+    }
 }
 
 /// Compressed rows. Columns increase within each row.
@@ -191,7 +200,7 @@ impl<T: Scalar> Matrix<T> {
 
     /// The transpose, as a new matrix.
     pub fn transposed(&self) -> Self {
-        let mut transpose = Self::dense(0, 0, Vec::new());
+        let mut transpose = Self::default();
         transpose.assign_transpose(self);
         transpose
     }
@@ -295,6 +304,14 @@ impl<T: Scalar> Matrix<T> {
             return Some(i * self.ncols + j);
         };
         Some(starts[i] + columns[starts[i]..starts[i + 1]].binary_search(&(j as u32)).ok()?)
+    }
+
+    /// Makes room for a compressed matrix of this size.
+    pub(crate) fn reserve(&mut self, nrows: usize, entries: usize) {
+        let Pattern { starts, columns } = self.pattern.get_or_insert_default();
+        starts.reserve(nrows + 2);
+        columns.reserve(entries);
+        self.values.reserve(entries);
     }
 
     /// Becomes the compressed matrix with these rows, reusing its memory.
