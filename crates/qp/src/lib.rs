@@ -20,7 +20,7 @@
 //!
 //! Bad input is an [`Error`]; every outcome is a [`Status`]. Whichever [`Backend`] runs, one
 //! verifier judges its answer on the caller's own data. For a sequence of related problems, use a
-//! [`Solver`].
+//! [`Solver`], and for one whose vectors move along a line, a [`Path`].
 //!
 //! | Feature | Gives |
 //! |---|---|
@@ -48,6 +48,7 @@ mod solver;
 
 mod derivative;
 mod diagnosis;
+mod path;
 
 mod arrays;
 mod batch;
@@ -62,16 +63,17 @@ pub mod io;
 pub use faer;
 
 pub use api::{
-    Activity, Algorithm, Arithmetic, Attempt, Backend, Criterion, Ending, KktForm, Progress,
-    Purpose, Residuals, Settings, Solution, Status,
+    Activity, Algorithm, Arithmetic, Attempt, Backend, Conflict, Criterion, Ending, KktForm,
+    Progress, Purpose, Residuals, Settings, Solution, Status,
 };
 pub use batch::Batch;
 pub use derivative::{Degeneracy, Derivatives};
-pub use diagnosis::Relaxation;
+pub use diagnosis::{LimitWeights, Relaxation};
 pub use error::Error;
 pub use linalg::matrix::Matrix;
+pub use path::Path;
 pub use problem::hessian::{Factor, Hessian, Operator};
-pub use problem::{Penalty, Problem, ProblemBuilder};
+pub use problem::{Direction, Penalty, Problem, ProblemBuilder};
 pub use scalar::Scalar;
-pub use solver::Solver;
+pub use solver::{Checkpoint, Solver};
 pub use verify::Check;

@@ -202,3 +202,21 @@ fn judging_p_within_new_limits_allocates_nothing() -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[test]
+fn rows_that_are_added_one_at_a_time_do_not_copy_the_problem() {
+    let random = &mut Random(2);
+    let mut solver = Solver::new(
+        dense(Family::Definite, (20, 10), random).problem(Form::Dense),
+        Settings::default(),
+    )
+    .unwrap();
+    let before = solver.solve().unwrap().objective;
+    let rows = Vec::from_iter(
+        (0..4000).map(|_| qp::Matrix::from_row_major(1, 20, random.reals(20, -1.0, 1.0)).unwrap()),
+    );
+    let (allocations, ()) =
+        count(|| rows.into_iter().for_each(|row| solver.add_rows(row, &[-1e6], &[1e6]).unwrap()));
+    assert!(allocations < 100, "{allocations} allocations");
+    assert!((solver.solve().unwrap().objective - before).abs() < 1e-9);
+}

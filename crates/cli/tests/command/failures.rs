@@ -28,14 +28,8 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
     }
     folder.shell("head -c 70000000 /dev/zero | gzip > bomb.qps.gz; head -c 2000000 /dev/zero | tr '\\0' , > wide.csv");
     folder.write("classes", &(0..5000).map(|label| format!("{label} 1:1\n")).collect::<String>());
-    let free = vec!["0"; 100_000].join(",");
-    folder.write("free.json", &format!(r#"{{"q": [{free}], "P": {{"entries": [[0, 0, 1]]}}}}"#));
     folder.write("rows", &noise(50_000));
     let refusals = [
-        (
-            "solve --backend active-set --no-presolve free.json",
-            "GB for this problem, and the limit is",
-        ),
         ("train --backend active-set rows", "GB for this problem, and the limit is"),
         ("solve huge.qps", "limit of 2 GiB"),
         ("train huge.csv", "limit of 2 GiB"),

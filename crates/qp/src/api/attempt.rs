@@ -51,6 +51,8 @@ named! {
         Smo = "smo",
         /// Dual coordinate descent.
         CoordinateDescent = "coordinate-descent",
+        /// A homotopy like the parametric method's, on a sparse factor and with no need of curvature.
+        PrincipalPivoting = "principal-pivoting",
     }
 }
 
@@ -87,6 +89,8 @@ named! {
         Iterative = "iterative",
         /// A dense factorisation that is updated for each change of the working set.
         Updated = "updated",
+        /// A sparse factorisation that is bordered for each change of the working set.
+        Bordered = "bordered",
     }
 }
 

@@ -8,6 +8,6 @@ mod solution;
 pub use attempt::{Algorithm, Arithmetic, Attempt, Ending, KktForm, Purpose};
 pub use progress::Progress;
 pub use settings::Settings;
-pub use solution::{Activity, Criterion, Residuals, Solution, Status};
+pub use solution::{Activity, Conflict, Criterion, Residuals, Solution, Status};
 
 pub use crate::method::Backend;

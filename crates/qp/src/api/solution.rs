@@ -7,7 +7,7 @@ use crate::api::{Attempt, Backend};
 use crate::scalar::Scalar;
 use crate::tolerance::optimality;
 
-/// How a solve ended. The first three are verdicts, and each was checked on the caller's data.
+/// How a solve ended. The first three and the last are verdicts, and each was checked on the caller's data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
@@ -29,6 +29,9 @@ pub enum Status {
     TimeLimit,
     /// The caller's callback stopped the solve.
     Interrupted,
+    /// No feasible point has an objective under the [cutoff](crate::Solver::set_cutoff). x, y and z prove
+    /// that by weak duality, and the objective is the lower bound that they give.
+    Cutoff,
 }
 
 impl Status {
@@ -42,6 +45,7 @@ impl Status {
             Self::IterationLimit => "iteration-limit",
             Self::TimeLimit => "time-limit",
             Self::Interrupted => "interrupted",
+            Self::Cutoff => "cutoff",
         }
     }
 }
@@ -109,6 +113,18 @@ pub struct Residuals<T = f64> {
     pub gap: T,
 }
 
+/// How far the limits in a proof of infeasibility are from being met.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Conflict<T = f64> {
+    /// Those limits must move by at least this much in all, in the problem's own units. If two totals
+    /// disagree, it is their difference.
+    pub size: T,
+    /// The same as a share of the limits themselves, from 0 to 1. One near the precision of the data is a rounding
+    /// error in them.
+    pub share: T,
+}
+
 /// Which limit of a row or a variable holds it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -142,7 +158,8 @@ pub struct Solution<T = f64> {
     /// and on badly scaled data far more accurate than the same product computed from x. An operator
     /// has one only if its [factor](crate::Operator::factor) went to an exact back end.
     pub w: Vec<T>,
-    /// The objective at x: +∞ if the problem is infeasible and −∞ if it is unbounded.
+    /// The objective at x: +∞ if the problem is infeasible and −∞ if it is unbounded. At a cutoff
+    /// it is the lower bound.
     pub objective: T,
     /// The residuals of the point. For a certificate, `dual` is the error of an infeasibility
     /// proof and `primal` the error of a ray.
@@ -151,6 +168,8 @@ pub struct Solution<T = f64> {
     /// and ‖q‖ for `dual`, and the objective's terms for `gap`. It says how good a point without a
     /// verdict is, and is zero for a certificate.
     pub accuracy: T,
+    /// How large the conflict is, if the problem is infeasible.
+    pub conflict: Option<Conflict<T>>,
     /// The limit that holds each row.
     pub active_rows: Vec<Activity>,
     /// The bound that holds each variable.
@@ -182,6 +201,7 @@ impl<T: Scalar> Default for Solution<T> {
             objective: T::nan(),
             residuals: Residuals::default(),
             accuracy: T::infinity(),
+            conflict: None,
             active_rows: Vec::new(),
             active_bounds: Vec::new(),
             criterion: Criterion::ScaleFree { tolerance: optimality::<T>().as_f64() },

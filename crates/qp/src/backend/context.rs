@@ -26,6 +26,8 @@ pub(crate) struct Inputs<'a, T> {
     pub problem: &'a Problem<T>,
     pub settings: &'a Settings,
     pub criterion: Criterion,
+    /// A proof that the optimum is no less than this ends the solve.
+    pub cutoff: T,
     pub convexity: &'a Convexity<T>,
     pub start: &'a Start<T>,
     /// Whether the method stopped earlier in this solve, and is to go on from there.
@@ -95,6 +97,7 @@ pub(crate) struct Context<'a, 'c, T> {
     pub problem: &'a Problem<T>,
     pub settings: &'a Settings,
     pub criterion: Criterion,
+    pub cutoff: T,
     pub convexity: &'a Convexity<T>,
     pub start: &'a Start<T>,
     pub resumes: bool,
@@ -145,6 +148,7 @@ impl<T: Scalar> Workspace<T> {
             problem: inputs.problem,
             settings: inputs.settings,
             criterion: inputs.criterion,
+            cutoff: inputs.cutoff,
             convexity: inputs.convexity,
             start: inputs.start,
             resumes: inputs.resumes,
@@ -169,7 +173,7 @@ impl<T: Scalar> Workspace<T> {
         } else if let Some(Judgement { check, accuracy, criterion, .. }) = *judged {
             (solution.status, solution.accuracy) = (stop.status(), accuracy);
             (solution.objective, solution.residuals) = (check.objective, check.residuals);
-            solution.criterion = criterion;
+            (solution.criterion, solution.conflict) = (criterion, None);
         }
         // The solution's own vectors take the place of these, and must have as much room.
         point.exchange(solution);
@@ -278,6 +282,13 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         (self.record.judged, self.record.verdict) = (None, Some(verdict));
         self.monitor.report(|| verdict.state());
         Break(Stop::Finished)
+    }
+
+    /// Ends the solve if the multipliers of `point` prove that the optimum is not under the cutoff.
+    pub fn offer_bound(&mut self) -> ControlFlow<Stop> {
+        let proved =
+            self.verifier.judge_bound(self.problem, self.point, self.criterion, self.cutoff);
+        proved.map_or(Continue(()), |verdict| self.accept(verdict))
     }
 
     /// Ends the solve if some lower limit exceeds its upper one.

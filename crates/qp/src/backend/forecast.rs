@@ -26,6 +26,8 @@ pub(crate) struct Forecast {
     pub has_inequalities: bool,
     /// Whether there is a guess at the optimal working set.
     pub is_warm: bool,
+    /// Whether the start is the last solve's optimum.
+    pub has_optimum: bool,
     /// Whether a factorisation of that working set can be kept from solve to solve.
     pub keeps_factor: bool,
     /// The most variables that are off their bounds at a basic optimum.
@@ -100,6 +102,7 @@ impl Forecast {
             nullity: (n - rank) as f64,
             has_inequalities,
             is_warm: guess.is_some(),
+            has_optimum: start.origin == Origin::LastSolve,
             keeps_factor,
             free,
             active_rows: (equalities + rows).min(free),

@@ -19,6 +19,7 @@ pub(crate) use monitor::Stop;
 
 use crate::api::Settings;
 use crate::error::Error;
+use crate::linalg::edit::Edit;
 use crate::problem::Problem;
 use kkt::Systems;
 
@@ -30,6 +31,17 @@ pub(crate) trait Method<T>: Send + Sync {
     fn solve(&mut self, context: &mut Context<T>, systems: &mut Systems<T>) -> Result<Stop, Error>;
 
     fn note_new_matrices(&mut self) {}
+
+    /// Follows an edit of the constraints, which `problem` has had.
+    fn note_edit(&mut self, problem: &Problem<T>, edit: &Edit) {
+        let _ = (problem, edit);
+        self.note_new_matrices();
+    }
+
+    /// A copy, if it keeps anything that a later solve would gain from.
+    fn duplicate(&self) -> Option<Box<dyn Method<T>>> {
+        None
+    }
 
     /// Allocates now what some later solve of this shape might need.
     fn reserve(&mut self, problem: &Problem<T>, settings: &Settings) {

@@ -3,7 +3,9 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
-use crate::api::{Attempt, Backend, Ending, Progress, Purpose, Residuals, Settings, Status};
+use crate::api::{
+    Attempt, Backend, Ending, Progress, Purpose, Residuals, Settings, Solution, Status,
+};
 use crate::linalg::Meter;
 
 /// Within one long iteration, the callback is asked this often whether to go on.
@@ -117,6 +119,12 @@ impl<'a> Monitor<'a> {
 
     pub fn elapsed(&self) -> Duration {
         self.started.map_or(Duration::ZERO, |started| started.elapsed())
+    }
+
+    /// Ends a solve, and gives `solution` its iterations, its time and its attempts.
+    pub fn write_counts<T>(&mut self, solution: &mut Solution<T>) {
+        (solution.iterations, solution.time) = (self.iterations, self.elapsed());
+        solution.attempts = std::mem::take(&mut self.attempts);
     }
 
     pub fn stopped(&self) -> Option<Stop> {

@@ -6,9 +6,9 @@
 use crate::api::Activity;
 use crate::backend::Context;
 use crate::backend::monitor::Monitor;
-use crate::linalg::largest;
+use crate::linalg::{Sums, largest};
 use crate::scalar::Scalar;
-use crate::verify::Precision;
+use crate::verify::{Point, Precision};
 
 /// Each step gains several digits unless the equations are so ill-conditioned that none will do.
 const MAX_REFINEMENTS: usize = 12;
@@ -17,6 +17,21 @@ const MAX_REFINEMENTS: usize = 12;
 const TOLERANCE_SHARE: f64 = 0.1;
 
 impl<T: Scalar> Context<'_, '_, T> {
+    /// Puts the active variables of `point` on their bounds, and gives them the z that its other values imply.
+    pub fn complete_point(&mut self) {
+        let (problem, Point { x, y, z, w, active_bounds, .. }) = (self.problem, &mut *self.point);
+        for (j, &side) in
+            active_bounds.iter().enumerate().filter(|(_, side)| **side != Activity::Inactive)
+        {
+            x[j] = problem.limit(j, side);
+        }
+        z.copy_from_slice(&problem.q);
+        problem.hessian.apply(x, w, &mut Sums::Plain(z));
+        problem.a.add_transposed_times(y, z);
+        z.iter_mut().for_each(|z| *z = -*z);
+        self.point.zero_inactive_multipliers();
+    }
+
     /// Solves the KKT equations on the active set of `point`, starting from it.
     ///
     /// `solve` overwrites a right side with the solution (dx, dy, dw) of a nearby system, in which

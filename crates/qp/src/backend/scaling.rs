@@ -340,6 +340,6 @@ fn lengths<T: Scalar>(problem: &Problem<T>, size: &[T], k: usize) -> [T; 2] {
 }
 
 /// The geometric mean of the magnitudes that are not zero or noise.
-fn typical<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<T> {
+pub(crate) fn typical<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<T> {
     level(values).map(|(mean, _)| mean.floor().exp2())
 }

@@ -1,6 +1,7 @@
 //! The guess that a solve starts from.
 
 use crate::api::{Activity, Solution};
+use crate::linalg::edit::Edit;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance;
@@ -19,7 +20,7 @@ pub(crate) enum Origin {
     LastSolve,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Start<T> {
     pub origin: Origin,
     x: Vec<T>,
@@ -49,6 +50,42 @@ impl<T: Scalar> Start<T> {
         let mut start = Self::default();
         start.set_iterate(point);
         start
+    }
+
+    /// Follows an edit of the constraints, which `problem` has had. A new variable starts at a bound.
+    pub fn edit(&mut self, problem: &Problem<T>, edit: &Edit) {
+        let (old, n) = (self.x.len(), problem.num_variables());
+        edit.apply(&mut self.activity, Activity::Inactive);
+        match *edit {
+            Edit::Insert { at, count } if old < n => {
+                edit.apply(&mut self.x, T::zero());
+                for j in at..at + count {
+                    self.activity[j] = problem.resting_side(j);
+                    self.x[j] = T::zero().max(problem.lower[j]).min(problem.upper[j]);
+                }
+            }
+            Edit::Insert { .. } => self.y.resize(problem.num_rows(), T::zero()),
+            Edit::Remove(_) if n < old => edit.apply(&mut self.x, T::zero()),
+            Edit::Remove(removed) => {
+                let mut numbers = n..;
+                self.y
+                    .retain(|_| numbers.next().is_some_and(|k| removed.binary_search(&k).is_err()));
+            }
+        }
+    }
+
+    /// Becomes `other`, with any rows that `problem` has gained since as inactive.
+    pub fn copy_from(&mut self, other: &Self, problem: &Problem<T>) {
+        self.origin = other.origin;
+        self.x.clone_from(&other.x);
+        self.y.clone_from(&other.y);
+        self.activity.clone_from(&other.activity);
+        self.y.resize(problem.num_rows(), T::zero());
+        self.activity.resize(problem.lower.len(), Activity::Inactive);
+    }
+
+    pub fn num_variables(&self) -> usize {
+        self.x.len()
     }
 
     pub fn point(&self) -> Option<&[T]> {

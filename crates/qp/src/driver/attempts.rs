@@ -2,12 +2,12 @@
 //! problem or correction that it calls for.
 
 use std::ops::ControlFlow::{self, Continue};
-use std::time::Duration;
 
+use super::candidate::Candidate;
 use super::drift::{self, Drift};
-use super::policy::{self, Candidate, Plan, Turn};
+use super::policy::{self, Plan, Turn};
 use super::{Driver, Role, auxiliary, correction, solve_part};
-use crate::api::{Arithmetic, Attempt, Criterion, Ending, Settings, Solution, Status};
+use crate::api::{Algorithm, Criterion, Ending, Purpose, Settings, Solution, Status};
 use crate::backend::convexity::Convexity;
 use crate::backend::monitor::Monitor;
 use crate::backend::start::{Origin, Start};
@@ -23,6 +23,7 @@ pub(super) struct Task<'a, T> {
     pub problem: &'a Problem<T>,
     pub settings: &'a Settings,
     pub criterion: Criterion,
+    pub cutoff: T,
 }
 
 impl<T: Scalar> Driver<T> {
@@ -52,13 +53,22 @@ impl<T: Scalar> Driver<T> {
         let _ = self.context(task, monitor).offer_crossed_limits();
         // The last attempt's outcome, and its candidate if no recovery has followed it.
         let (mut outcome, mut unrecovered) = (None, None);
+        let mut worked = [0.0; Candidate::ALL.len()];
         while !self.workspace.record.has_verdict() && monitor.poll().is_continue() {
-            let Some(turn) =
-                plan.next(task.problem, &mut self.systems, monitor.ceiling - monitor.work)
-            else {
+            let Some(turn) = plan.next(
+                task.problem,
+                &mut self.systems,
+                [monitor.work - first_work, monitor.ceiling - monitor.work],
+            ) else {
                 break;
             };
-            let (candidate, best) = (turn.candidate, self.workspace.record.best());
+            // The interior point has no use for another method's iterate, but has for the last optimum.
+            let candidate = turn.candidate;
+            let best = self
+                .workspace
+                .record
+                .best()
+                .filter(|_| candidate.algorithm() != Algorithm::InteriorPoint);
             let is_handed = turn.is_cold || best.is_some();
             match best.filter(|_| !turn.is_cold) {
                 Some((best, _)) => self.handed.set_iterate(best),
@@ -66,6 +76,7 @@ impl<T: Scalar> Driver<T> {
             }
             let start = if is_handed { &self.handed } else { &self.start };
             let was_cold = start.origin == Origin::Cold;
+            let work = monitor.work;
             let stop = if candidate == Candidate::Stored {
                 let found = self.solve_stored(task, start.clone(), monitor);
                 found.map(|found| *stored = Some(found)).map(|()| Stop::Finished)
@@ -74,6 +85,13 @@ impl<T: Scalar> Driver<T> {
             };
             if stored.as_ref().is_some_and(|found| found.status != Status::Inaccurate) {
                 break;
+            }
+            worked[candidate as usize] += monitor.work - work;
+            let work = worked[candidate as usize];
+            if self.workspace.record.has_verdict()
+                && self.proven.is_none_or(|(_, most)| was_cold || work > most)
+            {
+                self.proven = Some((candidate, work));
             }
             plan.note(turn, stop.as_ref().ok().copied(), was_cold);
             let Ok(stop) = stop else {
@@ -89,6 +107,10 @@ impl<T: Scalar> Driver<T> {
             };
             let _ = auxiliary::conclude_from_ray(&mut context, role);
             if candidate.is_complete() && !stop.can_resume() {
+                // A derived problem has served its purpose if it is solved roughly.
+                if candidate == Candidate::InteriorPoint && monitor.purpose == Purpose::Solve {
+                    plan.add_finish(turn);
+                }
                 allow(monitor);
                 self.recover(unrecovered.take(), task, monitor);
                 allow(monitor);
@@ -109,21 +131,7 @@ impl<T: Scalar> Driver<T> {
         monitor: &mut Monitor,
     ) -> Result<Stop, Error> {
         let Turn { candidate, budget, resumes, .. } = turn;
-        let attempt = Attempt {
-            purpose: monitor.purpose,
-            backend: candidate.backend(task.settings.backend),
-            algorithm: candidate.algorithm(),
-            form: None,
-            precision: if size_of::<T>() == size_of::<f64>() {
-                Arithmetic::Double
-            } else {
-                Arithmetic::Single
-            },
-            iterations: 0,
-            time: Duration::ZERO,
-            ending: Ending::Stopped,
-        };
-        monitor.begin(attempt, budget);
+        monitor.begin(candidate.attempt::<T>(monitor.purpose, task.settings.backend), budget);
         let ran_last = self.last.replace(candidate) == Some(candidate);
         let inputs = task.inputs(
             &self.convexity,
@@ -181,11 +189,12 @@ impl<T: Scalar> Driver<T> {
 
 impl<'a, T: Scalar> Task<'a, T> {
     fn inputs(self, convexity: &'a Convexity<T>, start: &'a Start<T>, role: Role) -> Inputs<'a, T> {
-        let Self { problem, settings, criterion } = self;
+        let Self { problem, settings, criterion, cutoff } = self;
         Inputs {
             problem,
             settings,
             criterion,
+            cutoff,
             convexity,
             start,
             resumes: false,

@@ -2,27 +2,32 @@
 
 mod attempts;
 mod auxiliary;
+mod candidate;
 mod correction;
 mod drift;
 mod policy;
 mod presolve;
 mod single;
+mod trace;
 
 use std::marker::PhantomData;
 
 use attempts::Task;
-use policy::{Candidate, Plan};
+use candidate::Candidate;
+use policy::{Past, Plan};
 use presolve::Presolve;
+pub(crate) use trace::{Mover, Segments};
 
 use crate::api::{Backend, Ending, Purpose, Settings, Solution, Status};
 use crate::backend::convexity::Convexity;
 use crate::backend::kkt::Systems;
 use crate::backend::monitor::{Callback, Monitor};
-use crate::backend::start::Start;
+use crate::backend::start::{Origin, Start};
 use crate::backend::{Method, Stop, Workspace};
 use crate::cost;
 use crate::error::Error;
 use crate::linalg;
+use crate::linalg::edit::Edit;
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::{PerScalar, Scalar};
@@ -31,6 +36,7 @@ use crate::verify::Precision;
 #[derive(Default)]
 pub(crate) struct Driver<T> {
     pub start: Start<T>,
+    pub cutoff: Option<T>,
     /// The start that one attempt hands to the next.
     handed: Start<T>,
     role: Role,
@@ -42,7 +48,13 @@ pub(crate) struct Driver<T> {
     /// The method of each candidate that has run, and the one that ran last.
     methods: [Option<Box<dyn Method<T>>>; Candidate::ALL.len()],
     last: Option<Candidate>,
+    /// As in [`Past`].
+    proven: Option<(Candidate, f64)>,
+    /// Whether variables have come or gone since the last solve, which the dense factors do not survive.
+    has_new_variables: bool,
     has_memory: bool,
+    /// Whether to allocate for later solves too. That would be wasted on a shape that changes.
+    reserves: bool,
 }
 
 /// What a driver may do besides running back ends. One that solves a derived problem may not derive
@@ -95,7 +107,7 @@ impl<T: Scalar> Driver<T> {
     pub fn for_many_solves(problem: &Problem<T>) -> Self {
         let role = Role { repeated: true, presolve: Presolve::Never, ..Role::default() };
         let [start, handed] = [problem; 2].map(Start::with_room_for);
-        Self { start, handed, role, ..Self::default() }
+        Self { start, handed, role, reserves: true, ..Self::default() }
     }
 
     fn in_role(role: Role) -> Self {
@@ -116,8 +128,7 @@ impl<T: Scalar> Driver<T> {
         monitor.attempts.clear();
         monitor.attempts.reserve(if self.role.repeated { Candidate::ALL.len() } else { 0 });
         let outcome = T::dispatch::<Solve>((self, problem, settings, &mut monitor, solution));
-        (solution.iterations, solution.time) = (monitor.iterations, monitor.elapsed());
-        solution.attempts = monitor.attempts;
+        monitor.write_counts(solution);
         outcome
     }
 
@@ -127,19 +138,60 @@ impl<T: Scalar> Driver<T> {
         self.methods.iter_mut().flatten().for_each(|method| method.note_new_matrices());
     }
 
-    /// Accepts a new P if it is convex, and otherwise changes nothing.
+    /// Accepts a new P if it is convex, and otherwise changes nothing. It may be the old one with new variables
+    /// after its first `kept`.
     pub fn admit_hessian(
         &mut self,
         hessian: &Hessian<T>,
+        kept: Option<usize>,
         settings: &Settings,
     ) -> Result<(), Error> {
         self.candidate.forget();
+        if let Some(order) = kept {
+            self.candidate.extend(hessian, &self.convexity, order, settings)?;
+        }
         let unlimited = Settings { time_limit: None, ..settings.clone() };
         self.candidate.examine(hessian, settings, &mut Monitor::start(&unlimited, None))?;
         self.candidate.require(settings)?;
         std::mem::swap(&mut self.convexity, &mut self.candidate);
-        self.note_new_matrices();
         Ok(())
+    }
+
+    /// Leaves it to the next solve to examine P.
+    pub fn forget_convexity(&mut self) {
+        self.convexity.forget();
+    }
+
+    /// Follows an edit of the constraints, which `problem` has had.
+    pub fn note_edit(&mut self, problem: &Problem<T>, edit: &Edit) {
+        self.has_new_variables |= self.start.num_variables() != problem.num_variables();
+        self.start.edit(problem, edit);
+        self.workspace.note_new_matrices();
+        self.systems.note_new_shape();
+        self.methods.iter_mut().flatten().for_each(|method| method.note_edit(problem, edit));
+        (self.has_memory, self.reserves) = (false, false);
+    }
+
+    /// Takes a start that was saved when `problem` had no more rows.
+    pub fn start_from(&mut self, start: &Start<T>, problem: &Problem<T>) {
+        self.start.copy_from(start, problem);
+        self.last = None;
+    }
+
+    /// A driver that goes on as this one would. It analyses a sparse pattern again if it needs to.
+    pub fn duplicate(&self) -> Self {
+        Self {
+            start: self.start.clone(),
+            cutoff: self.cutoff,
+            role: self.role,
+            convexity: self.convexity.clone(),
+            methods: self.methods.each_ref().map(|method| method.as_ref()?.duplicate()),
+            systems: self.systems.duplicate(),
+            last: self.last,
+            proven: self.proven,
+            has_new_variables: self.has_new_variables,
+            ..Self::default()
+        }
     }
 
     fn solve(
@@ -159,11 +211,12 @@ impl<T: Scalar> Driver<T> {
         }
         let convex = self.convexity.require_within_limits(problem, settings, monitor)?;
         let mut plan = self.plan(problem, settings);
-        let (task, first) =
-            (Task { problem, settings, criterion: plan.criterion }, plan.backend(settings.backend));
+        let (cutoff, first) =
+            (self.cutoff.unwrap_or(T::infinity()), plan.backend(settings.backend));
+        let task = Task { problem, settings, criterion: plan.criterion, cutoff };
         if !self.has_memory {
             problem.claim_working_memory(first)?;
-            if self.role.repeated {
+            if self.reserves {
                 self.reserve(task);
             }
             self.has_memory = true;
@@ -196,6 +249,7 @@ impl<T: Scalar> Driver<T> {
         solution.backend = own
             .rfind(|attempt| attempt.ending != Ending::Refused)
             .map_or(first, |last| last.backend);
+        self.has_new_variables = false;
         if self.role.repeated && solution.status == Status::Optimal {
             self.start.set_solution(solution);
         }
@@ -220,7 +274,13 @@ impl<T: Scalar> Driver<T> {
     }
 
     fn plan(&self, problem: &Problem<T>, settings: &Settings) -> Plan {
-        Plan::new(problem, settings, &self.convexity, &self.start, self.role.repeated)
+        let past = Past {
+            keeps_factors: self.role.repeated && !self.has_new_variables,
+            last: self.last.filter(|_| self.start.origin == Origin::LastSolve),
+            proven: self.proven.filter(|_| self.role.repeated),
+            direct: self.systems.known_form(problem),
+        };
+        Plan::new(problem, settings, &self.convexity, &self.start, past)
     }
 
     /// Allocates now what the later solves of a sequence are likely to need.
@@ -282,7 +342,7 @@ impl<T: Scalar> Driver<T> {
     pub fn estimate(problem: &Problem<T>, settings: &Settings) -> f64 {
         let mut driver = Self::default();
         let first =
-            driver.plan(problem, settings).next(problem, &mut driver.systems, f64::INFINITY);
+            driver.plan(problem, settings).next(problem, &mut driver.systems, [0.0, f64::INFINITY]);
         first.map_or(f64::INFINITY, |turn| turn.estimate)
     }
 }

@@ -7,13 +7,14 @@
 //! The *complete* methods solve any convex problem but for rounding. The others are shortcuts, which may
 //! stall. Once a complete method has failed, only complete methods follow, within an [`allowance`].
 
+use super::candidate::Candidate::{self, *};
 use crate::api::{Algorithm, Attempt, Backend, Criterion, Ending, KktForm, Settings};
-use crate::backend::active::{dual, parametric, primal_dual, sifting};
+use crate::backend::active::{dual, parametric, pivoting, primal_dual, sifting};
 use crate::backend::convexity::{Convexity, Shape, is_dense};
-use crate::backend::first_order::{self, Estimates, FirstOrder};
+use crate::backend::first_order::{self, Estimates};
 use crate::backend::kkt::Systems;
 use crate::backend::start::Start;
-use crate::backend::{Forecast, Method, Stop, interior};
+use crate::backend::{Forecast, Stop, interior};
 use crate::cost;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
@@ -21,7 +22,7 @@ use crate::scalar::Scalar;
 
 /// Estimates are seldom wrong by more than this factor.
 const OVERRUN: f64 = 3.0;
-/// The share of a complete method's work that may first be spent on a trial of the dual method.
+/// The share of a complete method's work that may first be spent on a trial of another.
 const TRIAL: f64 = 0.2;
 /// The products with P and A that conjugate gradients are likely to need for one system.
 const ITERATIVE_PRODUCTS: f64 = 300.0;
@@ -34,89 +35,6 @@ pub(super) fn allowance(work: f64) -> f64 {
     (20.0 * work).max(5.0 * cost::SECOND)
 }
 
-/// A method, with the kind of linear algebra that it uses.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Candidate {
-    Dual,
-    Parametric,
-    PrimalDual,
-    Sifting,
-    InteriorPoint,
-    IterativePrimalDual,
-    IterativeInteriorPoint,
-    Smo,
-    Coordinate,
-    /// Stores an operator, and solves that problem by the candidates that need a matrix.
-    Stored,
-}
-
-use Candidate::*;
-
-impl Candidate {
-    pub const ALL: [Self; 10] = [
-        Dual,
-        Parametric,
-        PrimalDual,
-        Sifting,
-        InteriorPoint,
-        IterativePrimalDual,
-        IterativeInteriorPoint,
-        Smo,
-        Coordinate,
-        Stored,
-    ];
-
-    /// The back end that runs it if the caller has `named` this one. If they differ, it may not run.
-    pub fn backend(self, named: Backend) -> Backend {
-        match (self, named) {
-            (PrimalDual, Backend::InteriorPoint)
-            | (Stored, Backend::ActiveSet | Backend::ConjugateGradient) => named,
-            (Dual | Parametric | PrimalDual | Sifting, _) => Backend::ActiveSet,
-            (InteriorPoint | Stored, _) => Backend::InteriorPoint,
-            (IterativePrimalDual | IterativeInteriorPoint, _) => Backend::ConjugateGradient,
-            (Smo, _) => Backend::Decomposition,
-            (Coordinate, _) => Backend::Coordinate,
-        }
-    }
-
-    pub fn algorithm(self) -> Algorithm {
-        match self {
-            Dual => Algorithm::DualActiveSet,
-            Parametric => Algorithm::ParametricActiveSet,
-            PrimalDual | IterativePrimalDual => Algorithm::PrimalDualActiveSet,
-            InteriorPoint | IterativeInteriorPoint | Stored => Algorithm::InteriorPoint,
-            Sifting => Algorithm::Sifting,
-            Smo => Algorithm::Smo,
-            Coordinate => Algorithm::CoordinateDescent,
-        }
-    }
-
-    pub fn method<T: Scalar>(self) -> Box<dyn Method<T>> {
-        match self.algorithm() {
-            Algorithm::DualActiveSet => Box::new(dual::Dual::default()),
-            Algorithm::ParametricActiveSet => Box::new(parametric::Parametric::default()),
-            Algorithm::PrimalDualActiveSet => Box::new(primal_dual::PrimalDual::default()),
-            Algorithm::Sifting => Box::new(sifting::Sifting::default()),
-            Algorithm::InteriorPoint => Box::new(interior::InteriorPoint::default()),
-            Algorithm::Smo => Box::new(FirstOrder(Backend::Decomposition)),
-            Algorithm::CoordinateDescent => Box::new(FirstOrder(Backend::Coordinate)),
-        }
-    }
-
-    pub fn is_complete(self) -> bool {
-        matches!(self, Parametric | InteriorPoint | Stored)
-    }
-
-    pub fn is_first_order(self) -> bool {
-        matches!(self, Smo | Coordinate)
-    }
-
-    /// Whether it factors the KKT matrix.
-    pub fn is_direct(self) -> bool {
-        matches!(self, PrimalDual | InteriorPoint)
-    }
-}
-
 /// The next attempt.
 #[derive(Clone, Copy)]
 pub(super) struct Turn {
@@ -127,6 +45,26 @@ pub(super) struct Turn {
     pub resumes: bool,
     /// Whether it is to ignore every start.
     pub is_cold: bool,
+    /// Whether it only finishes another method's point. It then has one attempt, with its own budget.
+    is_finish: bool,
+}
+
+impl Turn {
+    fn new(candidate: Candidate, estimate: f64) -> Self {
+        Self { candidate, estimate, budget: 0.0, resumes: false, is_cold: false, is_finish: false }
+    }
+}
+
+/// What a driver knows from its earlier solves.
+pub(super) struct Past {
+    /// Whether a dense factor would serve more solves than one.
+    pub keeps_factors: bool,
+    /// The candidate that found the start.
+    pub last: Option<Candidate>,
+    /// The direct form and the work of its factorisation, perhaps from before an edit.
+    pub direct: Option<(KktForm, f64)>,
+    /// The candidate that solved the hardest problem so far, usually the first, and its work there.
+    pub proven: Option<(Candidate, f64)>,
 }
 
 /// The candidates that are left in one solve.
@@ -135,25 +73,26 @@ pub(super) struct Plan {
     pub criterion: Criterion,
     forecast: Forecast,
     has_factor_of_p: bool,
+    last: Option<Candidate>,
+    proven: Option<(Candidate, f64)>,
     /// The direct form and the work of its factorisation. Until a direct method looks the cheapest, the
-    /// pattern is not analysed, and a lower bound stands in.
+    /// pattern is not analysed, and an earlier one or a lower bound stands in.
     direct: Option<(KktForm, f64)>,
-    least_direct: (KktForm, f64),
+    presumed: (KktForm, f64),
     turns: [Option<Turn>; Candidate::ALL.len()],
 }
 
 impl Plan {
-    /// `repeated` says that the problem is one of a sequence.
     pub fn new<T: Scalar>(
         problem: &Problem<T>,
         settings: &Settings,
         convexity: &Convexity<T>,
         start: &Start<T>,
-        repeated: bool,
+        Past { keeps_factors, last, direct, proven }: Past,
     ) -> Self {
         let (named, shape, is_operator) =
             (settings.backend, convexity.shape, problem.hessian.is_operator());
-        let forecast = Forecast::new(problem, convexity, start, repeated);
+        let forecast = Forecast::new(problem, convexity, start, keeps_factors);
         let is_first_order = matches!(named, Backend::Decomposition | Backend::Coordinate)
             || (named == Backend::Auto && is_operator && first_order::accepts(problem));
         let mut plan = Self {
@@ -161,27 +100,34 @@ impl Plan {
             forecast,
             has_factor_of_p: convexity.factor().is_some(),
             direct: None,
-            least_direct: match problem.hessian.as_matrix().and_then(Matrix::as_dense) {
-                Some(_) => (KktForm::Dense, cost::cholesky(forecast.variables)),
-                None => (KktForm::Sparse, forecast.products),
-            },
+            presumed: direct.unwrap_or(
+                match problem.hessian.as_matrix().and_then(Matrix::as_dense) {
+                    Some(_) => (KktForm::Dense, cost::cholesky(forecast.variables)),
+                    None => (KktForm::Sparse, forecast.products),
+                },
+            ),
+            last,
+            proven: proven.filter(|_| forecast.is_warm),
             turns: [None; Candidate::ALL.len()],
         };
         let by_rows = (is_operator || is_first_order).then(|| Estimates::of(problem));
         let has_factor = by_rows.is_some_and(|by_rows| by_rows.has_factor());
         // Conjugate gradients gain from a stored factor, but not from a stored matrix.
         let stores = is_operator && (named != Backend::ConjugateGradient || has_factor);
+        let is_dual_own = last == Some(Dual)
+            || (forecast.has_optimum && proven.is_some_and(|proven| proven.0 == Dual));
         for candidate in Candidate::ALL {
             let applies = match candidate {
-                // It adds a small diagonal to a singular P, and so would not find the optimum nearest to a start.
+                // It adds a small diagonal to a singular P, and so would not find the optimum nearest to a start,
+                // unless that is its own.
                 Dual => {
                     (problem.hessian.as_matrix().is_some() || plan.has_factor_of_p)
                         && (shape == Shape::Definite
-                            || (shape == Shape::Semidefinite && !forecast.is_warm))
+                            || (shape == Shape::Semidefinite && (!forecast.is_warm || is_dual_own)))
                 }
                 Parametric | PrimalDual | InteriorPoint => !is_operator,
-                // It allocates each problem anew.
-                Sifting => !(is_operator || repeated) && sifting::has_smaller_sets(&forecast),
+                Pivoting => !is_operator && named != Backend::InteriorPoint,
+                Sifting => !is_operator && sifting::has_smaller_sets(&forecast),
                 IterativePrimalDual | IterativeInteriorPoint => {
                     !is_first_order && (named == Backend::Auto || !stores)
                 }
@@ -196,9 +142,7 @@ impl Plan {
                     (Stored, Some(by_rows)) => by_rows.exact(forecast.variables),
                     _ => plan.estimate(candidate, &forecast),
                 };
-                let turn =
-                    Turn { candidate, estimate, budget: 0.0, resumes: false, is_cold: false };
-                plan.turns[candidate as usize] = Some(turn);
+                plan.turns[candidate as usize] = Some(Turn::new(candidate, estimate));
             }
         }
         plan
@@ -210,17 +154,23 @@ impl Plan {
             _ if candidate == IterativePrimalDual => {
                 (KktForm::Iterative, ITERATIVE_PRODUCTS * products)
             }
-            _ if !candidate.is_direct() => {
+            _ if candidate == IterativeInteriorPoint => {
                 (KktForm::Iterative, SYSTEMS * ITERATIVE_PRODUCTS * products)
             }
-            direct => direct.unwrap_or(self.least_direct),
+            direct => direct.unwrap_or(self.presumed),
         };
         match candidate.algorithm() {
             Algorithm::DualActiveSet => dual::estimate(forecast, self.has_factor_of_p),
             Algorithm::ParametricActiveSet => parametric::estimate(forecast),
             Algorithm::PrimalDualActiveSet => primal_dual::estimate(forecast, form, factoring),
+            Algorithm::PrincipalPivoting => {
+                pivoting::estimate(forecast, factoring, self.last == Some(Pivoting))
+            }
             Algorithm::Sifting => sifting::estimate(forecast),
-            _ if forecast.has_inequalities => interior::estimate(constraints, products, factoring),
+            _ if forecast.has_inequalities => {
+                let share = if forecast.has_optimum { interior::FROM_OPTIMUM } else { 1.0 };
+                share * interior::estimate(constraints, products, factoring)
+            }
             _ => interior::estimate_without_barrier(constraints, products, factoring),
         }
     }
@@ -241,8 +191,36 @@ impl Plan {
         self.cheapest(|_| true).map_or(InteriorPoint, |turn| turn.candidate).backend(named)
     }
 
-    /// The cheapest candidate, unless it would need more than the work that is `left`.
+    /// The next attempt after so much work was `spent`, unless it would need more than is `left`.
+    ///
+    /// How far the optimum has moved from a start cannot be told in advance. So that a start never costs much
+    /// more than none, the proven candidate takes over once the others have had their trial.
     pub fn next<T: Scalar>(
+        &mut self,
+        problem: &Problem<T>,
+        systems: &mut Systems<T>,
+        [spent, left]: [f64; 2],
+    ) -> Option<Turn> {
+        let turn = self.cheapest_turn(problem, systems, left)?;
+        let proven =
+            self.proven.and_then(|(candidate, work)| Some((self.turns[candidate as usize]?, work)));
+        let Some((proven, work)) = proven else { return Some(turn) };
+        let (trial, warm) = (TRIAL * work - spent, interior::FROM_OPTIMUM * work);
+        // The dense methods cannot be stopped while they factor the start.
+        let is_costly = matches!(turn.candidate, Dual | Parametric) && turn.estimate > warm;
+        if turn.candidate == proven.candidate || trial <= 0.0 || is_costly {
+            let usual = if turn.candidate == proven.candidate {
+                turn.budget
+            } else {
+                OVERRUN * proven.estimate
+            };
+            return Some(Turn { budget: usual.max(OVERRUN * work), ..proven });
+        }
+        let budget = turn.budget.min(if turn.candidate == Pivoting { warm } else { trial });
+        Some(Turn { budget, ..turn })
+    }
+
+    fn cheapest_turn<T: Scalar>(
         &mut self,
         problem: &Problem<T>,
         systems: &mut Systems<T>,
@@ -250,17 +228,20 @@ impl Plan {
     ) -> Option<Turn> {
         loop {
             let turn = self.cheapest(|_| true).filter(|turn| turn.estimate <= left)?;
-            let (candidate, forecast) = (turn.candidate, self.forecast);
+            let candidate = turn.candidate;
+            if turn.is_finish {
+                return Some(turn);
+            }
             if candidate.is_direct() && self.direct.is_none() {
                 self.analyse(problem, systems);
                 continue;
             }
-            let is_staged = || self.direct.is_some_and(|(form, _)| form == KktForm::Envelope);
-            if candidate.algorithm() == Algorithm::PrimalDualActiveSet
-                && !(forecast.is_warm
-                    || primal_dual::suits_cold_start(problem, &forecast, is_staged))
+            let is_block = |other: Candidate| other.algorithm() == Algorithm::PrimalDualActiveSet;
+            if (is_block(candidate) || candidate == Pivoting)
+                && self.cheapest(is_block).is_some()
+                && !self.suits_block_steps(problem, is_block(candidate))
             {
-                self.remove(|other| other.algorithm() == Algorithm::PrimalDualActiveSet);
+                self.remove(is_block);
                 continue;
             }
             if let Some(trial) = self.trial_before(turn) {
@@ -269,11 +250,40 @@ impl Plan {
             // Conjugate gradients give up on a system that a factorisation would solve sooner.
             let fallback = self.direct.filter(|_| self.turns[InteriorPoint as usize].is_some());
             systems.most_iterative_work = fallback.map(|(_, factoring)| factoring / SYSTEMS);
-            let rival = self
-                .cheapest(|other| other.algorithm() != candidate.algorithm() || other == Stored)
-                .map_or(f64::INFINITY, |rival| rival.estimate);
-            return Some(Turn { budget: rival.max(OVERRUN * turn.estimate), ..turn });
+            return Some(Turn { budget: self.budget(turn), ..turn });
         }
+    }
+
+    /// The work that `turn` may do before another algorithm looks the cheaper.
+    fn budget(&self, Turn { candidate, estimate, .. }: Turn) -> f64 {
+        let is_rival =
+            |other: Candidate| other.algorithm() != candidate.algorithm() || other == Stored;
+        let rival = self.cheapest(is_rival).map_or(f64::INFINITY, |rival| rival.estimate);
+        // From a start, pivoting revises its own estimate as it goes.
+        if candidate == Pivoting && self.forecast.is_warm {
+            rival
+        } else {
+            rival.max(OVERRUN * estimate)
+        }
+    }
+
+    /// Whether the primal-dual method is likely to converge. From a start it needs only curvature, and even without
+    /// that it is worth a try where its steps are cheap or nothing else can use the start.
+    fn suits_block_steps<T: Scalar>(&self, problem: &Problem<T>, is_cheapest: bool) -> bool {
+        let is_staged = || self.direct.unwrap_or(self.presumed).0 == KktForm::Envelope;
+        match self.forecast.is_warm {
+            false => primal_dual::suits_cold_start(problem, &self.forecast, is_staged),
+            true => {
+                self.forecast.shape == Shape::Definite
+                    || self.estimate_of(Pivoting) >= self.estimate_of(InteriorPoint)
+                    || (is_cheapest && is_staged())
+                    || primal_dual::is_curved_where_limited(problem)
+            }
+        }
+    }
+
+    fn estimate_of(&self, candidate: Candidate) -> f64 {
+        self.turns[candidate as usize].map_or(f64::INFINITY, |turn| turn.estimate)
     }
 
     /// The dual method's steps depend on how many constraints are active, which no forecast can tell, and
@@ -292,7 +302,7 @@ impl Plan {
     }
 
     /// Raises the estimates of these candidates to what `forecast` implies.
-    fn revise(&mut self, candidates: [Candidate; 2], forecast: Forecast) {
+    fn revise<const N: usize>(&mut self, candidates: [Candidate; N], forecast: Forecast) {
         for candidate in candidates {
             let estimate = self.estimate(candidate, &forecast);
             self.turns[candidate as usize]
@@ -308,15 +318,22 @@ impl Plan {
     /// Takes note of an attempt that gave no verdict. `stop` is `None` if it refused the problem.
     pub fn note(&mut self, turn: Turn, stop: Option<Stop>, was_cold: bool) {
         let candidate = turn.candidate;
+        self.proven.take_if(|proven| proven.0 == candidate);
         self.turns[candidate as usize] = match stop {
+            Some(Stop::OverBudget) if turn.is_finish => None,
             Some(Stop::OverBudget) => Some(Turn {
                 estimate: turn.estimate.max(OVERRUN * turn.budget),
                 resumes: true,
                 ..turn
             }),
             Some(stop) if stop.can_resume() => Some(Turn { resumes: true, ..turn }),
-            // A start can leave it on a nearly dependent working set, or far along a flat direction.
-            Some(_) if candidate == Parametric && !was_cold => {
+            // A start can leave it on a nearly dependent working set, or far along a flat direction, and
+            // can leave an interior point too near the boundary.
+            Some(_)
+                if !was_cold
+                    && (candidate == Parametric
+                        || (candidate == InteriorPoint && self.forecast.has_optimum)) =>
+            {
                 Some(Turn { is_cold: true, resumes: false, ..turn })
             }
             _ => None,
@@ -324,9 +341,14 @@ impl Plan {
         // A start that one active-set method could not finish is not as near as was assumed.
         if self.forecast.is_warm
             && stop.is_some()
-            && matches!(candidate, Dual | Parametric | PrimalDual)
+            && matches!(candidate, Dual | Parametric | Pivoting | PrimalDual)
         {
             self.revise([Dual, Parametric], self.forecast.refuted());
+            if matches!(candidate, Dual | Parametric) {
+                self.revise([Pivoting, PrimalDual], self.forecast.refuted());
+            } else if candidate == Pivoting && turn.budget >= self.estimate_of(InteriorPoint) {
+                self.revise([Pivoting], self.forecast.refuted());
+            }
         }
         // Where the dual method fails on a singular P, its point is far out and a poor start, so the
         // parametric method starts cold.
@@ -343,6 +365,13 @@ impl Plan {
         }
     }
 
+    /// Lets pivoting finish the interior point's `turn`, which has stalled, whichever back end was named.
+    pub fn add_finish(&mut self, turn: Turn) {
+        let finish = Turn::new(Pivoting, self.estimate(Pivoting, &self.forecast.at_best()));
+        let budget = OVERRUN * turn.estimate;
+        self.turns[Pivoting as usize] = Some(Turn { budget, is_finish: true, ..finish });
+    }
+
     /// The candidates that later solves of the same shape could need. One that would cost more than a
     /// complete method even at its best is left out, since it may need far more memory too.
     pub fn likely<T: Scalar>(
@@ -351,8 +380,8 @@ impl Plan {
         settings: &Settings,
         systems: &mut Systems<T>,
     ) -> Vec<Candidate> {
-        let first = self.next(problem, systems, f64::INFINITY).map(|turn| turn.candidate);
-        let factors = [Dual, Parametric, PrimalDual, InteriorPoint];
+        let first = self.cheapest_turn(problem, systems, f64::INFINITY).map(|turn| turn.candidate);
+        let factors = [Dual, Parametric, Pivoting, PrimalDual, InteriorPoint];
         if !first.is_some_and(|first| factors.contains(&first)) {
             return Vec::new();
         }
@@ -360,7 +389,9 @@ impl Plan {
         let is_likely = |&candidate: &Candidate| {
             let at_best = self.estimate(candidate, &self.forecast.at_best());
             (named == Backend::Auto || candidate.backend(named) == named)
+                && (candidate, named) != (Pivoting, Backend::InteriorPoint)
                 && (candidate.is_direct()
+                    || candidate == Pivoting
                     || complete.is_some_and(|complete| at_best <= complete.estimate))
         };
         factors.into_iter().filter(is_likely).collect()

@@ -18,6 +18,11 @@ const FACTORING: [f64; 2] = [128.0, 4.0];
 impl<T: Scalar> Problem<T> {
     /// Fails unless the system would now grant what `backend` needs beside its factors.
     pub(crate) fn claim_working_memory(&self, backend: Backend) -> Result<(), Error> {
+        ask_system(self.working_memory(backend))
+    }
+
+    /// The bytes that `backend` needs beside its factors.
+    pub(crate) fn working_memory(&self, backend: Backend) -> f64 {
         let [vectors, copies] = match backend {
             Backend::Decomposition | Backend::Coordinate => FIRST_ORDER,
             _ => FACTORING,
@@ -30,6 +35,6 @@ impl<T: Scalar> Problem<T> {
         let stored: f64 = matrices.into_iter().flatten().map(size).sum();
         let length = (self.lower.len() + self.hessian.rank()) as f64;
         // Indices and some vectors are as wide in `f32`.
-        ask_system(bytes_of::<f64>(vectors * length) + copies * stored)
+        bytes_of::<f64>(vectors * length) + copies * stored
     }
 }

@@ -1,11 +1,14 @@
 //! A validated problem.
 
 mod builder;
+mod direction;
 pub(crate) mod hessian;
 mod memory;
 mod soft;
 
 pub use builder::ProblemBuilder;
+pub use direction::Direction;
+pub(crate) use direction::{Family, Vectors};
 use hessian::Hessian;
 pub use soft::Penalty;
 

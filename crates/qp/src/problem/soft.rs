@@ -48,20 +48,45 @@ impl<T: Scalar> Problem<T> {
     /// # Errors
     /// If a row does not exist, the penalty is negative or not finite, or P is an operator.
     pub fn soften(
-        mut self,
+        self,
         rows: impl IntoIterator<Item = usize>,
         penalty: Penalty<T>,
     ) -> Result<Self, Error> {
         penalty.check()?;
-        let mut slacks = Vec::new();
-        for i in rows {
+        self.soften_each(rows.into_iter().map(|i| (i, penalty)))
+    }
+
+    /// Like [`soften`](Self::soften), with a price of its own for each row.
+    ///
+    /// ```
+    /// use qp::{Hessian, Penalty, Problem};
+    ///
+    /// // Two loads of 1 share a supply of 1.5, and the second is the cheaper to shed.
+    /// let hard = Problem::builder(Hessian::zero(2), &[0.0_f64; 2])
+    ///     .at_least([[1.0, 0.0], [0.0, 1.0]], &[1.0; 2])
+    ///     .at_most([[1.0, 1.0]], &[1.5]);
+    /// let soft = hard.build()?.soften_each([(0, Penalty::new(100.0, 0.0)), (1, Penalty::new(1.0, 0.0))])?;
+    /// assert!((soft.solve(&Default::default())?.x[1] - 0.5).abs() < 1e-12);
+    /// # Ok::<(), qp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`soften`](Self::soften).
+    pub fn soften_each(
+        mut self,
+        rows: impl IntoIterator<Item = (usize, Penalty<T>)>,
+    ) -> Result<Self, Error> {
+        let (mut slacks, mut curvatures) = (Vec::new(), Vec::new());
+        for (i, penalty) in rows {
+            penalty.check()?;
+            curvatures.extend([penalty.quadratic; 2]);
             if i >= self.num_rows() {
                 let requirement = "one of the problem's rows";
                 return Err(Error::InvalidSetting { name: "a soft row", requirement });
             }
             slacks.extend([(i, T::one(), penalty.linear), (i, -T::one(), penalty.linear)]);
         }
-        self.hessian = self.hessian.with_slacks(&vec![penalty.quadratic; slacks.len()])?;
+        self.hessian = self.hessian.with_slacks(&curvatures)?;
         self.append_slacks(&slacks);
         Ok(self)
     }

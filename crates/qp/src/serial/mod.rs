@@ -12,8 +12,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::api::{
-    Activity, Algorithm, Arithmetic, Attempt, Backend, Criterion, Ending, KktForm, Purpose,
-    Residuals, Solution, Status,
+    Activity, Algorithm, Arithmetic, Attempt, Backend, Conflict, Criterion, Ending, KktForm,
+    Purpose, Residuals, Solution, Status,
 };
 use crate::error::{Error, check_size};
 use crate::linalg::matrix::Matrix;
@@ -201,6 +201,13 @@ struct ResidualsRecord {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename = "Conflict")]
+struct ConflictRecord {
+    size: Number,
+    share: Number,
+}
+
+#[derive(Serialize, Deserialize)]
 #[serde(rename = "Attempt")]
 struct AttemptRecord {
     purpose: Purpose,
@@ -240,10 +247,10 @@ impl<'de> Deserialize<'de> for Attempt {
     }
 }
 
-/// A binary format has fixed fields, so there `A` and `B` are `()`.
+/// A binary format has fixed fields, so there `A`, `B` and `C` are `()`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Solution")]
-struct SolutionRecord<A: Default, B: Default> {
+struct SolutionRecord<A: Default, B: Default, C: Default> {
     status: Status,
     x: Vec<Number>,
     y: Vec<Number>,
@@ -262,10 +269,12 @@ struct SolutionRecord<A: Default, B: Default> {
     accuracy: A,
     #[serde(default)]
     attempts: B,
+    #[serde(default)]
+    conflict: C,
 }
 
-impl<A: Default, B: Default> SolutionRecord<A, B> {
-    fn of<T: Scalar>(solution: &Solution<T>, accuracy: A, attempts: B) -> Self {
+impl<A: Default, B: Default, C: Default> SolutionRecord<A, B, C> {
+    fn of<T: Scalar>(solution: &Solution<T>, accuracy: A, attempts: B, conflict: C) -> Self {
         let [primal, dual, gap] = solution.residuals.as_array().map(|r| Number(r.as_f64()));
         Self {
             status: solution.status,
@@ -284,6 +293,7 @@ impl<A: Default, B: Default> SolutionRecord<A, B> {
             seconds: Number(solution.time.as_secs_f64()),
             accuracy,
             attempts,
+            conflict,
         }
     }
 
@@ -291,6 +301,7 @@ impl<A: Default, B: Default> SolutionRecord<A, B> {
         self,
         accuracy: fn(A) -> Option<Number>,
         attempts: fn(B) -> Vec<Attempt>,
+        conflict: fn(C) -> Option<ConflictRecord>,
     ) -> Result<Solution<T>, Error> {
         check_size("the length of z", self.x.len(), self.z.len())?;
         check_size("the number of bound activities", self.x.len(), self.active_bounds.len())?;
@@ -316,19 +327,26 @@ impl<A: Default, B: Default> SolutionRecord<A, B> {
             iterations: self.iterations,
             time: duration("seconds", self.seconds)?,
             attempts: attempts(self.attempts),
+            conflict: conflict(self.conflict)
+                .map(|c| Conflict { size: T::of(c.size.0), share: T::of(c.share.0) }),
         })
     }
 }
 
 /// The fields keep their names, except that `time` becomes `seconds`. A binary format leaves out
-/// `attempts`, and `accuracy`, which is read back as the largest residual.
+/// `attempts`, `conflict`, and `accuracy`, which is read back as the largest residual.
 impl<T: Scalar> Serialize for Solution<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
-            SolutionRecord::of(self, Some(Number(self.accuracy.as_f64())), self.attempts.clone())
+            let number = |value: T| Number(value.as_f64());
+            let conflict = self
+                .conflict
+                .map(|c| ConflictRecord { size: number(c.size), share: number(c.share) });
+            let accuracy = Some(number(self.accuracy));
+            SolutionRecord::of(self, accuracy, self.attempts.clone(), conflict)
                 .serialize(serializer)
         } else {
-            SolutionRecord::of(self, (), ()).serialize(serializer)
+            SolutionRecord::of(self, (), (), ()).serialize(serializer)
         }
     }
 }
@@ -337,10 +355,13 @@ impl<T: Scalar> Serialize for Solution<T> {
 impl<'de, T: Scalar> Deserialize<'de> for Solution<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let built = if deserializer.is_human_readable() {
-            SolutionRecord::deserialize(deserializer)?
-                .build(|accuracy| accuracy, |attempts| attempts)
+            SolutionRecord::deserialize(deserializer)?.build(
+                |accuracy| accuracy,
+                |attempts| attempts,
+                |conflict| conflict,
+            )
         } else {
-            SolutionRecord::deserialize(deserializer)?.build(|()| None, |()| Vec::new())
+            SolutionRecord::deserialize(deserializer)?.build(|()| None, |()| Vec::new(), |()| None)
         };
         built.map_err(de::Error::custom)
     }

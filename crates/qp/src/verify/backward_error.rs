@@ -2,7 +2,8 @@
 
 use super::{Evaluation, Point, Precision, Verifier, ratio};
 use crate::api::{Activity, Residuals};
-use crate::linalg::{larger, largest, simd, worse};
+use crate::linalg::vector::sum_pairs;
+use crate::linalg::{dot, larger, largest, simd, worse};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{GROWTH, absolute, feasibility, noise, rounding};
@@ -59,6 +60,25 @@ impl<T: Scalar> Verifier<T> {
         self.backward_error(problem, point, tolerance, T::of(GROWTH))
     }
 
+    /// The `excess` of the point that has just passed, with τ at the level of rounding. No allowance shrinks by
+    /// more than τ does, so that bound serves if it is under one.
+    pub(super) fn excess_over_rounding(
+        &mut self,
+        (problem, point): (&Problem<T>, &Point<T>),
+        excess: Residuals<T>,
+        tolerance: T,
+    ) -> T {
+        let of_rows =
+            larger(tolerance.min(feasibility()), rounding()) * excess.primal.max(self.loosest);
+        let of_lifted = if point.w.is_empty() { T::zero() } else { excess.primal };
+        let bound = larger(of_rows, tolerance * excess.dual.max(excess.gap).max(of_lifted))
+            / rounding::<T>();
+        if bound <= T::one() {
+            return bound;
+        }
+        largest(self.backward_error(problem, point, rounding(), T::infinity()).as_array())
+    }
+
     /// The residuals, and the magnitude of each x and y that the data account for, or else zero.
     pub fn accounted(
         &mut self,
@@ -85,15 +105,14 @@ impl<T: Scalar> Verifier<T> {
         tolerance: T,
         growth: T,
     ) -> Residuals<T> {
-        let Self { norms, reach, found, dual, .. } = self;
+        let Self { norms, reach, found, dual, allowances, loosest } = self;
         let (n, zero) = (point.x.len(), T::zero());
-        let allow = |terms: T, reach: T, unit: T| {
-            Allowance::of(tolerance, smaller(terms, growth * reach), unit)
-        };
         let (mut primal, mut products) = (zero, zero);
         dual.clone_from(&found.dual);
 
-        for (k, &multiplier) in point.z.iter().chain(&point.y).enumerate() {
+        let multipliers = point.z.iter().chain(&point.y).enumerate();
+        *loosest = zero;
+        for (k, &multiplier) in multipliers.skip(if found.is_on_bounds { n } else { 0 }) {
             let row = k.checked_sub(n);
             let violation = row.map_or(zero, |i| found.violation(problem, i));
             if multiplier == zero && violation == zero {
@@ -111,6 +130,7 @@ impl<T: Scalar> Verifier<T> {
                 let beyond_reach = larger(zero, noise::<T>() * terms - allowed.rounding);
                 let omitted = smaller(multiplier.abs() * beyond_reach, absolute());
                 products += larger(zero, multiplier.abs() * (slack - allowed.rounding) - omitted);
+                *loosest = worse(*loosest, ratio(slack, allowed.total));
                 match row {
                     _ if slack <= allowed.total => {}
                     Some(i) => problem.a.row(i).add_to(-multiplier, dual),
@@ -119,26 +139,38 @@ impl<T: Scalar> Verifier<T> {
             }
         }
         for (c, &error) in found.lift_error.iter().enumerate() {
-            let allowed = allow(found.lift_terms[c], reach.lifted[c], norms.sizes.lifted);
+            let allowed = Allowance::of(
+                tolerance,
+                smaller(found.lift_terms[c], growth * reach.lifted[c]),
+                norms.sizes.lifted,
+            );
             primal = worse(primal, ratio(error, allowed.total));
             products += point.w[c].abs() * larger(zero, error.abs() - allowed.rounding);
         }
 
-        let (mut stationarity, mut along_x, mut allowed_along_x) = (zero, zero, zero);
-        simd!(for j in 0..n {
-            let (terms, unit) = (found.dual_terms[j], norms.dual_unless_costly(j, problem.q[j]));
-            // A variable outside the objective has no scale but that of the multipliers as a whole.
-            let is_costless = problem.q[j] == zero && norms.roots[j] == zero;
-            let vanishes = is_costless && terms <= smaller(tolerance * unit, absolute());
-            let allowed = allow(if vanishes { zero } else { terms }, reach.dual[j], unit).total;
-            let of_px = noise::<T>() * smaller(found.hessian_terms[j], growth * reach.dual[j]);
-            // Below the normal range, a product that underflows could be the whole residual.
-            let underflows = allowed < T::min_positive_value() && found.dual_terms[j] > zero;
-            let residual = if underflows { found.dual_terms[j] } else { dual[j] };
-            stationarity = worse(stationarity, ratio(residual, allowed + of_px));
-            along_x += point.x[j] * dual[j];
-            allowed_along_x += point.x[j].abs() * smaller(allowed, terms);
-        });
+        // The residuals give way to their ratios, in a loop with no sum, so that it vectorises.
+        let along_x = dot(&point.x, dual);
+        allowances.resize(n, zero);
+        let (stationarity, mut allowed_along_x) = simd! {
+            let (q, roots, columns) = (&problem.q[..n], &norms.roots[..n], &norms.columns[..n]);
+            let (dual_terms, hessian_terms) = (&found.dual_terms[..n], &found.hessian_terms[..n]);
+            let (reach, dual, allowances) = (&reach.dual[..n], &mut dual[..n], &mut allowances[..n]);
+            let (unit, tolerance, growth, zero) = (norms.dual_unless_costly(), tolerance, growth, T::zero());
+            for j in 0..n {
+                let (terms, unit, residual) = (dual_terms[j], unit([roots[j], columns[j]], q[j]), dual[j]);
+                // A variable outside the objective has no scale but that of the multipliers as a whole.
+                let is_costless = (q[j] == zero) & (roots[j] == zero);
+                let vanishes = is_costless & (terms <= smaller(tolerance * unit, absolute()));
+                let counted = smaller(if vanishes { zero } else { terms }, growth * reach[j]);
+                let allowed = Allowance::of(tolerance, counted, unit).total;
+                let of_px = noise::<T>() * smaller(hessian_terms[j], growth * reach[j]);
+                // Below the normal range, a product that underflows could be the whole residual.
+                let underflows = (allowed < T::min_positive_value()) & (terms > zero);
+                dual[j] = ratio(if underflows { terms } else { residual }, allowed + of_px);
+                allowances[j] = smaller(allowed, terms);
+            }
+            (largest(dual.iter().copied()), sum_pairs(&point.x, allowances, |x, allowed, sum| sum + x.abs() * allowed))
+        };
         // Rounding x by δ adds Pδ to the residual r, but only (Px)ᵀδ to xᵀr. So the rounding of Px
         // cannot hide the slope of a ray that x has followed. With a factor, w is rounded instead.
         let rounded_w = point.w.iter().zip(&found.lift_terms).map(|(w, &terms)| w.abs() * terms);
@@ -149,8 +181,8 @@ impl<T: Scalar> Verifier<T> {
 
     /// 4ε·|x|ᵀ|P||x|. Times 4ε, it bounds δᵀPδ for the rounding δ of x, which remains in xᵀr if Px = 0.
     fn rounded_energy(&self, point: &Point<T>) -> T {
-        let terms =
-            point.x.iter().zip(&self.found.hessian_terms).map(|(x, &terms)| x.abs() * terms);
-        noise::<T>() * terms.sum::<T>()
+        noise::<T>()
+            * simd!(sum_pairs(&point.x, &self.found.hessian_terms, |x, terms, sum| sum
+                + x.abs() * terms))
     }
 }

@@ -13,7 +13,7 @@
 
 use super::evaluation::exact_sum;
 use super::{Allowance, Point, Precision, Verdict, Verifier, ratio};
-use crate::api::{Activity, Criterion, Residuals, Status};
+use crate::api::{Activity, Conflict, Criterion, Residuals, Status};
 use crate::linalg::{Sums, dot, larger, largest, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -79,7 +79,16 @@ impl<T: Scalar> Verdict<T> {
     pub fn of_crossed_limits(problem: &Problem<T>, criterion: Criterion) -> Option<(Self, usize)> {
         let k =
             problem.lower.iter().zip(&problem.upper).position(|(lower, upper)| lower > upper)?;
-        Some((Self::certified(Status::Infeasible, criterion, T::zero()), k))
+        let (lower, upper) = (problem.lower[k], problem.upper[k]);
+        let conflict =
+            Conflict { size: lower - upper, share: (lower - upper) / (lower.abs() + upper.abs()) };
+        Some((
+            Self {
+                conflict: Some(conflict),
+                ..Self::certified(Status::Infeasible, criterion, T::zero())
+            },
+            k,
+        ))
     }
 
     fn certified(status: Status, criterion: Criterion, error: T) -> Self {
@@ -89,7 +98,7 @@ impl<T: Scalar> Verdict<T> {
             }
             _ => (T::neg_infinity(), Residuals { primal: error, ..Residuals::default() }),
         };
-        Self { status, criterion, objective, residuals, accuracy: T::zero() }
+        Self { status, criterion, objective, residuals, accuracy: T::zero(), conflict: None }
     }
 }
 
@@ -147,8 +156,13 @@ impl<T: Scalar> Verifier<T> {
             side => problem.limit(k, side),
         };
         let multipliers = point.z.iter().chain(&point.y).enumerate();
-        let gain =
-            -exact_sum(multipliers.map(|(k, &multiplier)| (multiplier, limit(k, multiplier))));
+        let products = multipliers.map(|(k, &multiplier)| (multiplier, limit(k, multiplier)));
+        let gain = -exact_sum(products.clone());
+        // Moving the limits changes the gain by at most their total move times the largest multiplier.
+        let size = gain / largest(products.clone().map(|(multiplier, _)| multiplier));
+        let share =
+            gain / products.map(|(multiplier, limit)| (multiplier * limit).abs()).sum::<T>();
+        let verdict = Verdict { conflict: Some(Conflict { size, share }), ..verdict };
         let allowance = self.row_allowance(problem, criterion);
         let (mut terms, mut length) = (T::zero(), T::zero());
         let rows = point.y.iter().enumerate().filter(|(_, y)| **y != T::zero()).map(|(i, &y)| {
@@ -235,7 +249,7 @@ impl<T: Scalar> Verifier<T> {
                 Allowance::of(
                     optimality(),
                     problem.q[j].abs(),
-                    norms.dual_unless_costly(j, problem.q[j]),
+                    norms.dual_unless_costly()([norms.roots[j], norms.columns[j]], problem.q[j]),
                 ),
             )
         });

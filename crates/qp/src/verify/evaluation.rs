@@ -50,10 +50,12 @@ pub(crate) struct Evaluation<T> {
     gap_terms: T,
     /// Σ |multiplier| × slack. Unlike the gap, it does not depend on the origin.
     pub(super) complementarity: T,
+    /// Whether x is exactly on every bound that has a multiplier. Those then add nothing to any residual.
+    pub(super) is_on_bounds: bool,
     /// xᵀPx.
     pub(super) quadratic: T,
     pub objective: T,
-    objective_terms: T,
+    pub(super) objective_terms: T,
     pub residuals: Residuals<T>,
 }
 
@@ -192,6 +194,10 @@ impl<T: Scalar> Evaluation<T> {
         let (n, zero) = (x.len(), T::zero());
         let (mut gap, mut terms, mut stray) = (dot(x, &self.dual), zero, zero);
         let mut complementarity = zero;
+        let bounds = z.iter().zip(x).zip(problem.lower.iter().zip(&problem.upper));
+        self.is_on_bounds = bounds.fold(true, |all, ((&z, x), (lower, upper))| {
+            all & ((z <= zero) | (x == upper)) & ((z >= zero) | (x == lower))
+        });
         let mut limit_of = |k: usize, multiplier: T| {
             let limit = if multiplier > zero { problem.upper[k] } else { problem.lower[k] };
             if limit.is_finite() {
@@ -200,7 +206,8 @@ impl<T: Scalar> Evaluation<T> {
             stray = worse(stray, multiplier.abs());
             zero
         };
-        for (j, &z) in z.iter().enumerate().filter(|(_, z)| **z != zero) {
+        let summed = if self.is_on_bounds { &[][..] } else { z };
+        for (j, &z) in summed.iter().enumerate().filter(|(_, z)| **z != zero) {
             let product = z * (limit_of(j, z) - x[j]);
             (gap, complementarity) = (gap + product, complementarity + product.abs());
         }

@@ -25,11 +25,13 @@
 //! Every test is written as "error / allowance ≤ 1", which NaN fails.
 
 mod backward_error;
+mod bound;
 mod certificate;
 mod evaluation;
 mod norms;
 mod point;
 mod reach;
+mod segment;
 mod violation;
 
 use backward_error::Allowance;
@@ -38,15 +40,16 @@ pub(crate) use evaluation::{Evaluation, Precision};
 use norms::Norms;
 pub(crate) use point::Point;
 use reach::Reach;
+pub(crate) use segment::End;
 
-use crate::api::{Criterion, Residuals, Settings, Solution, Status};
+use crate::api::{Conflict, Criterion, Residuals, Settings, Solution, Status};
 use crate::error::{Error, check_size};
 use crate::linalg::{largest, simd};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{optimality, rounding};
+use crate::tolerance::optimality;
 
-/// Optimal, infeasible or unbounded, and proved by its criterion.
+/// Optimal, infeasible, unbounded or cut off, and proved by its criterion.
 #[derive(Clone, Copy)]
 pub(crate) struct Verdict<T> {
     status: Status,
@@ -54,6 +57,7 @@ pub(crate) struct Verdict<T> {
     objective: T,
     residuals: Residuals<T>,
     accuracy: T,
+    conflict: Option<Conflict<T>>,
 }
 
 impl<T: Scalar> Verdict<T> {
@@ -65,7 +69,7 @@ impl<T: Scalar> Verdict<T> {
     pub fn write(self, solution: &mut Solution<T>) {
         (solution.status, solution.criterion) = (self.status, self.criterion);
         (solution.objective, solution.residuals) = (self.objective, self.residuals);
-        solution.accuracy = self.accuracy;
+        (solution.accuracy, solution.conflict) = (self.accuracy, self.conflict);
     }
 }
 
@@ -77,8 +81,8 @@ pub(crate) struct Judgement<T> {
     pub verdict: Option<Verdict<T>>,
     /// As in [`Solution::accuracy`].
     pub accuracy: T,
-    /// For a point that meets the default criterion, its excess with τ at the level of rounding.
-    /// Otherwise zero.
+    /// For a point that meets the default criterion, its excess with τ at the level of rounding, or a
+    /// bound on that if it is under one. Otherwise zero.
     pub over_rounding: T,
     /// The primal residual, the dual residual and the complementarity, with a scale for each.
     errors: [T; 3],
@@ -185,18 +189,17 @@ pub(crate) struct Verifier<T> {
     reach: Reach<T>,
     /// The dual residual without the multipliers that do not count.
     dual: Vec<T>,
+    allowances: Vec<T>,
+    /// The largest slack of a limit that has a multiplier, over its allowance.
+    loosest: T,
 }
 
 /// error / allowance, where no error is within any allowance.
 #[inline(always)]
 fn ratio<T: Scalar>(error: T, allowance: T) -> T {
-    if error == T::zero() {
-        error
-    } else if allowance.is_finite() {
-        error.abs() / allowance
-    } else {
-        T::infinity()
-    }
+    let quotient =
+        if allowance.abs() < T::infinity() { error.abs() / allowance } else { T::infinity() };
+    if error == T::zero() { error } else { quotient }
 }
 
 impl<T: Scalar> Verifier<T> {
@@ -205,6 +208,7 @@ impl<T: Scalar> Verifier<T> {
         self.found.reserve(problem);
         self.accounted(problem, point);
         self.dual.clone_from(&point.x);
+        self.allowances.clone_from(&point.x);
     }
 
     pub fn note_new_matrices(&mut self) {
@@ -236,9 +240,9 @@ impl<T: Scalar> Verifier<T> {
             }
         };
         let mut judged = self.conclude(problem, point, criterion, excess);
-        if judged.verdict.is_some() && matches!(criterion, Criterion::ScaleFree { .. }) {
-            let excess = self.backward_error(problem, point, rounding(), T::infinity());
-            judged.over_rounding = largest(excess.as_array());
+        if let (Some(_), Criterion::ScaleFree { tolerance }) = (judged.verdict, criterion) {
+            judged.over_rounding =
+                self.excess_over_rounding((problem, point), excess, T::of(tolerance));
         } else if judged.check.excess.primal > T::one() && self.found.rows_cancel(judged.scales[0])
         {
             // Where the terms of a row cancel, ‖Ax‖ would rank a point at zero above a good one.
@@ -274,15 +278,23 @@ impl<T: Scalar> Verifier<T> {
         mut excess: Residuals<T>,
     ) -> Judgement<T> {
         let Evaluation { residuals, objective, .. } = self.found;
-        let inside = |j: usize| problem.lower[j] <= point.x[j] && point.x[j] <= problem.upper[j];
-        if !(objective.is_finite() && (0..point.x.len()).all(inside)) {
+        let bounds = point.x.iter().zip(problem.lower.iter().zip(&problem.upper));
+        let is_inside =
+            simd!(bounds.fold(true, |all, (x, (lower, upper))| all & (lower <= x) & (x <= upper)));
+        if !(objective.is_finite() && is_inside) {
             excess.primal = T::infinity();
         }
         let (check, scales) =
             (Check { residuals, excess, objective }, simd!(self.found.net_scales(problem)));
         let (status, accuracy) = (Status::Optimal, relative(residuals.as_array(), scales));
-        let verdict =
-            check.passed().then_some(Verdict { status, criterion, objective, residuals, accuracy });
+        let verdict = check.passed().then_some(Verdict {
+            status,
+            criterion,
+            objective,
+            residuals,
+            accuracy,
+            conflict: None,
+        });
         let errors = [residuals.primal, residuals.dual, self.found.complementarity];
         Judgement { check, criterion, verdict, accuracy, over_rounding: T::zero(), errors, scales }
     }
@@ -358,7 +370,7 @@ impl<T: Scalar> Problem<T> {
 
     /// Whether `solution` proves its verdict for this problem by the default criterion: an optimum
     /// by its point, infeasibility by its certificate, or unboundedness by its ray, given that some
-    /// point is feasible. Any other status proves nothing.
+    /// point is feasible. A cutoff proves its objective as a lower bound. Any other status proves nothing.
     ///
     /// # Errors
     /// If the solution's sizes are not this problem's.
@@ -397,6 +409,9 @@ impl<T: Scalar> Problem<T> {
                     || verifier.judge_farkas(self, &point, criterion).is_some()
             }
             Status::Unbounded => verifier.judge_ray(self, &point, criterion).is_some(),
+            Status::Cutoff => {
+                verifier.judge_bound(self, &point, criterion, solution.objective).is_some()
+            }
             _ => false,
         })
     }

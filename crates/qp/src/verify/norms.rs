@@ -1,6 +1,6 @@
 //! Norms and units of the caller's data. They give each equation its floor.
 
-use crate::linalg::{larger, largest, simd, zeroed};
+use crate::linalg::{larger, largest, simd, smallest, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{GROWTH, absolute, rounding};
@@ -31,24 +31,17 @@ struct Span<T> {
     most: T,
 }
 
-impl<T: Scalar> Default for Span<T> {
-    fn default() -> Self {
-        Self { least: T::infinity(), most: T::zero() }
-    }
-}
-
 impl<T: Scalar> Span<T> {
-    /// The value, or infinity if it is zero or NaN.
     #[inline(always)]
-    fn of(value: T) -> T {
-        if value > T::zero() { value } else { T::infinity() }
+    fn of(values: impl Iterator<Item = T> + Clone) -> Self {
+        let finite =
+            values.clone().map(|value| if value.abs() < T::infinity() { value } else { T::zero() });
+        Self { least: smallest(values), most: largest(finite) }
     }
 
     #[inline(always)]
-    fn include(&mut self, value: T) {
-        let (low, high) = (Self::of(value), if value < T::infinity() { value } else { T::zero() });
-        (self.least, self.most) =
-            (if low < self.least { low } else { self.least }, larger(self.most, high));
+    fn with(self, other: Self) -> Self {
+        Self { least: self.least.min(other.least), most: larger(self.most, other.most) }
     }
 
     /// Limits a large `size`, so that its rounding is at most a share κ of the least datum. A large part
@@ -65,7 +58,7 @@ pub(super) struct Norms<T> {
     rows: Vec<T>,
     /// The largest entry of each column of A, once each row is divided by its norm, or one for
     /// a variable that is in neither P nor A.
-    columns: Vec<T>,
+    pub columns: Vec<T>,
     /// The square root of each diagonal entry of P, or zero where rounding has left that negative.
     pub roots: Vec<T>,
     current: bool,
@@ -89,28 +82,29 @@ impl<T: Scalar> Norms<T> {
         if !std::mem::replace(&mut self.current, true) {
             self.measure_matrices(problem);
         }
-        let most = |values: &[T]| largest(values.iter().copied());
-        let (root, slope, target) = (most(&self.roots), most(&problem.q), most(problem.target()));
-        let mut lengths = Span::default();
-        lengths.include((slope / root + target) / root);
+        simd!(self.measure_vectors(problem, extent));
+    }
+
+    #[inline(always)]
+    fn measure_vectors(&mut self, problem: &Problem<T>, extent: T) {
+        let (q, roots) = (problem.q.iter().copied(), self.roots.iter().copied());
+        let (root, slope, target) =
+            (largest(roots.clone()), largest(q.clone()), largest(problem.target().iter().copied()));
+        let mut lengths = Span::of([(slope / root + target) / root].into_iter());
         let ((lb, ub), (l, u)) = (problem.bounds(), problem.row_limits());
-        lb.iter().chain(ub).for_each(|limit| lengths.include(limit.abs()));
-        for limits in [l, u] {
-            limits
-                .iter()
-                .zip(&self.rows)
-                .for_each(|(limit, &norm)| lengths.include(limit.abs() / norm));
+        for (bounds, limits) in [(lb, l), (ub, u)] {
+            let rows = limits.iter().zip(&self.rows).map(|(&limit, &norm)| limit / norm);
+            lengths = lengths.with(Span::of(bounds.iter().copied())).with(Span::of(rows));
         }
-        let mut costs = Span::default();
-        for (&q, &root) in problem.q.iter().zip(&self.roots) {
-            lengths.least = lengths.least.min(Span::of(q.abs() / root / root));
-            costs.include(q.abs());
-        }
+        let steps = q.clone().zip(roots.clone()).map(|(q, root)| q / root / root);
+        lengths.least = lengths.least.min(smallest(steps));
         let length = lengths.local(lengths.most.min(larger(T::one(), extent)));
-        let curved = self.roots.iter().map(|&root| Span::of(root * root * lengths.least));
-        costs.least = curved.fold(costs.least, T::min);
+        let least = smallest(q).min(smallest(roots.map(|root| root * root * lengths.least)));
         self.longest = lengths.most;
-        self.sizes = Sizes::new(length, costs.local(larger(slope, root * root * length)));
+        self.sizes = Sizes::new(
+            length,
+            Span { least, most: slope }.local(larger(slope, root * root * length)),
+        );
     }
 
     fn measure_matrices(&mut self, problem: &Problem<T>) {
@@ -142,16 +136,21 @@ impl<T: Scalar> Norms<T> {
         self.of_constraint(k) * sizes.length
     }
 
-    /// The same for entry `j` of Px + q + Aᵀy.
+    /// The same for an entry of Px + q + Aᵀy, from its variable's root and column.
     #[inline(always)]
-    pub fn dual(&self, j: usize, sizes: Sizes<T>) -> T {
-        larger(self.share * self.roots[j] * sizes.lifted, self.columns[j] * sizes.cost)
+    pub fn dual(&self, sizes: Sizes<T>) -> impl Fn([T; 2]) -> T + use<T> {
+        let share = self.share;
+        move |[root, column]| larger(share * root * sizes.lifted, column * sizes.cost)
     }
 
     /// The same at the problem's own sizes. If |`cost`|·`longest` > κ, the cost can change the
     /// objective by more than the tolerance, and its entry has no floor.
     #[inline(always)]
-    pub fn dual_unless_costly(&self, j: usize, cost: T) -> T {
-        if cost.abs() * self.longest > absolute() { T::zero() } else { self.dual(j, self.sizes) }
+    pub fn dual_unless_costly(&self) -> impl Fn([T; 2], T) -> T + use<T> {
+        let (dual, longest) = (self.dual(self.sizes), self.longest);
+        move |norms, cost| {
+            let unit = dual(norms);
+            if cost.abs() * longest > absolute() { T::zero() } else { unit }
+        }
     }
 }

@@ -13,9 +13,8 @@
 
 use super::norms::Norms;
 use super::{Evaluation, Point};
-use crate::api::Activity;
 use crate::linalg::matrix::Matrix;
-use crate::linalg::{dot, larger, zeroed};
+use crate::linalg::{dot, larger, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{GROWTH, cancellation};
@@ -45,21 +44,31 @@ impl<T: Scalar> Reach<T> {
     pub fn of_data(&mut self, problem: &Problem<T>, point: &Point<T>, norms: &Norms<T>) {
         let units = norms.sizes.at_most_one();
         self.primal.clear();
-        self.primal.extend(point.z.iter().chain(&point.y).enumerate().map(|(k, &multiplier)| {
-            let pressed = match Activity::of_multiplier(multiplier) {
-                Activity::Inactive => T::zero(),
-                side => problem.limit(k, side).abs(),
+        let (n, zero) = (point.z.len(), T::zero());
+        let reach = |unit: T, multiplier: T, lower: T, upper: T| {
+            let pressed = if multiplier > zero {
+                upper
+            } else if multiplier < zero {
+                lower
+            } else {
+                zero
             };
-            larger(
-                larger(norms.primal(k, units), pressed),
-                larger(problem.lower[k], -problem.upper[k]),
-            )
-        }));
+            larger(larger(unit, pressed.abs()), larger(lower, -upper))
+        };
+        let limits = |first: usize| problem.lower[first..].iter().zip(&problem.upper[first..]);
+        simd! {
+            let bounds = point.z.iter().zip(limits(0));
+            self.primal.extend(bounds.map(|(&z, (&lb, &ub))| reach(norms.primal(0, units), z, lb, ub)));
+            let rows = point.y.iter().zip(limits(n)).enumerate();
+            self.primal.extend(rows.map(|(i, (&y, (&l, &u)))| reach(norms.primal(n + i, units), y, l, u)));
+        }
         self.lifted.clear();
         let targets = problem.target().iter().zip(&point.w);
         self.lifted.extend(targets.map(|(d, w)| d.abs() + w.abs() + units.lifted));
         self.dual.clear();
-        self.dual.extend(problem.q.iter().enumerate().map(|(j, q)| q.abs() + norms.dual(j, units)));
+        let unit = norms.dual(units);
+        let variables = problem.q.iter().zip(norms.roots.iter().zip(&norms.columns));
+        self.dual.extend(variables.map(|(q, (&root, &column))| q.abs() + unit([root, column])));
     }
 
     /// Adds the unknowns that the data account for.

@@ -7,6 +7,7 @@ use qp::{Activity, Error, Hessian, Matrix, Problem, Settings, Status};
 use crate::common::audit::Claim;
 use crate::common::data::{Data, Form, INF, dot};
 use crate::common::random::Random;
+use crate::support::assert_near;
 
 /// Many more random half-spaces than a box in a few dimensions can meet.
 fn overconstrained(seed: u64) -> Data {
@@ -103,4 +104,58 @@ fn a_long_conflict_takes_few_iterations() -> Result<(), Error> {
         assert!(conflict.iterations < n / 4, "{} iterations", conflict.iterations);
     }
     Ok(())
+}
+
+/// Loads of 4 and 3 lie behind a line that is rated at 5.
+fn overloaded() -> Problem {
+    let loads = Problem::builder(Hessian::zero(2), &[0.0; 2]).bounds(&[4.0, 3.0], &[4.0, 3.0]);
+    loads.at_most([[1.0, 1.0]], &[5.0]).build().unwrap()
+}
+
+#[test]
+fn weights_choose_the_limits_that_move() {
+    let relax = |weights: qp::LimitWeights| {
+        overloaded().least_weighted_relaxation(&weights, &Settings::default())
+    };
+    let fixed_rating = qp::LimitWeights::default().row_limits(&[INF], &[INF]);
+    for (loads, moves, total) in [
+        ([5.0, 2.0], [0.0, -2.0], 4.0),
+        ([9.0, INF], [-2.0, 0.0], 18.0),
+        ([0.0, 1.0], [-2.0, 0.0], 0.0),
+    ] {
+        let least = relax(fixed_rating.clone().bounds(&loads, &loads)).unwrap().unwrap();
+        assert_near(
+            &[&least.bounds[..], &least.rows, &[least.total]].concat(),
+            &[moves[0], moves[1], 0.0, total],
+            1e-12,
+        );
+    }
+    let error = |weights| relax(weights).unwrap_err().to_string();
+    assert!(
+        error(fixed_rating.clone().bounds(&[INF; 2], &[1.0; 2]))
+            .contains("the fixed limits cannot all be met")
+    );
+    assert_eq!(
+        error(fixed_rating.bounds(&[1.0, -1.0], &[1.0; 2])),
+        "lb's weight[1] is -1, which is not allowed"
+    );
+}
+
+#[test]
+fn a_conflict_has_its_size_and_its_share_of_the_limits() {
+    let conflict = |problem: Problem| {
+        problem.solve(&Settings::default()).unwrap().conflict.map(|c| [c.size, c.share])
+    };
+    assert_near(&conflict(overloaded()).unwrap(), &[2.0, 2.0 / 12.0], 1e-14);
+
+    // Three supplies of a third, printed to six decimals, fall short of a demand of 100.
+    let shipped = Problem::builder(Hessian::zero(3), &[1.0; 3]).equalities([[1.0; 3]], &[100.0]);
+    let [size, share] =
+        conflict(shipped.clone().upper_bounds(&[33.333333; 3]).build().unwrap()).unwrap();
+    assert_near(&[size / 1e-6, share / 5e-9], &[1.0; 2], 1e-6);
+    assert_eq!(
+        conflict(shipped.clone().bounds(&[3.0; 3], &[1.0, INF, INF]).build().unwrap()),
+        Some([2.0, 0.5])
+    );
+    assert_eq!(conflict(shipped.build().unwrap()), None);
 }

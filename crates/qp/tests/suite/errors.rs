@@ -131,23 +131,20 @@ fn a_setting_out_of_range_is_named() -> Result<(), Error> {
 }
 
 #[test]
-fn a_dense_back_end_refuses_what_it_cannot_store_and_says_how_much() -> Result<(), Error> {
-    let n = 200_000;
-    let chain = (0..n).map(|j| (j, j, 3.0)).chain((1..n).map(|j| (j, j - 1, -1.0)));
-    // A linear program is beyond the primal-dual method, which alone of the three works on sparse matrices.
+fn a_back_end_refuses_what_it_cannot_store_and_says_how_much() -> Result<(), Error> {
+    // Every order of elimination fills in a matrix whose entries are scattered.
+    let n = 3000;
+    let scattered =
+        (0..n).flat_map(|i| (1..=6).map(move |k| (i, (i * k * k + 37 * k) % n, 1.0 / k as f64)));
+    let problem = Problem::builder(Hessian::zero(n), &vec![0.0; n]);
     let problem =
-        Problem::builder(Hessian::zero(n), &vec![1.0; n]).bounds(&vec![1.0; n], &vec![2.0; n]);
-    let problem = problem.at_least(Matrix::from_triplets(n, n, chain)?, &vec![1.0; n]).build()?;
-    let settings = on(Backend::ActiveSet).presolve(false);
+        problem.equalities(Matrix::from_triplets(n, n, scattered)?, &vec![1.0; n]).build()?;
+    let settings = on(Backend::ActiveSet).presolve(false).memory_limit(1_000_000);
     let mut solver = Solver::new(problem.clone(), settings.clone())?;
     for refusal in [problem.solve(&settings).unwrap_err(), solver.solve().unwrap_err()] {
-        let Error::TooLarge { backend: Backend::ActiveSet, needed, .. } = refusal else {
-            panic!("{refusal}");
-        };
-        assert!(needed >= 4 * (n as u64).pow(2));
-        assert_names(Err::<(), _>(refusal), "GB for this problem, and the limit is 8.0 GB");
+        assert!(matches!(refusal, Error::TooLarge { needed: 1_000_001.., .. }), "{refusal}");
+        assert_names(Err::<(), _>(refusal), "MB for this problem, and the limit is 1.0 MB");
     }
-    assert_near(&[optimum(&problem, &on(Backend::Auto)).x[n / 2]], &[1.0], 1e-9);
 
     let tight = on(Backend::ActiveSet).memory_limit(4);
     assert_names(projection().build()?.solve(&tight), "bytes for this problem, and the limit is 4");

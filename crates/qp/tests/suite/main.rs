@@ -5,6 +5,7 @@ mod common;
 
 mod applications;
 mod batches;
+mod branching;
 mod cases;
 mod conjugate_gradient;
 mod control;
@@ -15,10 +16,13 @@ mod criterion;
 mod decomposition;
 mod derivative_origins;
 mod diagnosis;
+mod edits;
 mod errors;
 mod forms;
 mod invariance;
 mod limits;
+mod paths;
+mod pivoting;
 mod properties;
 #[cfg(feature = "io")]
 mod public_data;

@@ -64,12 +64,15 @@ fn few_bounds_change_singly_and_many_change_at_once() {
 }
 
 #[test]
-fn a_hot_start_updates_its_factor() -> Result<(), Error> {
-    let mut solver = Solver::new(dense_in_box(200), Settings::default())?;
-    let first = solver.solve()?.x.clone();
-    let again = solver.solve()?;
-    assert_eq!((again.attempts.len(), again.attempts[0].form), (1, Some(KktForm::Updated)));
-    assert_near(&again.x, &first, 1e-12);
+fn a_hot_start_keeps_the_method_that_was_quick() -> Result<(), Error> {
+    for (n, form) in [(6, KktForm::Updated), (200, KktForm::Dense)] {
+        let mut solver = Solver::new(dense_in_box(n), Settings::default())?;
+        let first = solver.solve()?.x.clone();
+        let again = solver.solve()?;
+        assert_eq!((again.attempts.len(), again.attempts[0].form), (1, Some(form)));
+        assert!(again.iterations <= 1);
+        assert_near(&again.x, &first, 1e-12);
+    }
     Ok(())
 }
 

@@ -56,7 +56,7 @@ fn four_states_that_run_away_take_few_iterations() -> Result<(), Error> {
     let solution = plan((a, b), start, 120)?.solve_with(&Settings::default(), |progress| {
         if progress.iteration < 2000 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
-    assert!(solution.iterations < 2000);
+    assert!(solution.iterations < 2000, "{:?}", solution.attempts);
     // The solve must end, with a verdict or without. The optimum is from a search of the inputs alone.
     match solution.status {
         Status::Optimal => assert_near(&[solution.objective / 7.0579671801e21], &[1.0], 1e-8),

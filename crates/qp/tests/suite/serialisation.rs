@@ -42,7 +42,9 @@ fn the_saved_forms_are_fixed() {
     let solution: Solution = from_value(saved_solution()).unwrap();
     assert!(problem.verify(&solution).unwrap());
     let whole = with(with(saved_solution(), "accuracy", json!(0.0)), "attempts", json!([]));
+    let whole = with(whole, "conflict", Value::Null);
     assert_eq!(to_value(&solution).unwrap(), whole);
+    let whole = with(whole, "conflict", json!({"size": 0.5, "share": 0.125}));
     let attempt = json!({
         "purpose": "solve", "backend": "active-set", "algorithm": "dual-active-set", "form": "updated",
         "precision": "double", "iterations": 1, "seconds": 0.125, "ending": "solved"

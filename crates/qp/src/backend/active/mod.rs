@@ -9,9 +9,11 @@
 //! | [`primal_dual`] | changes every wrong constraint, and factors the system afresh | in a few steps, or not at all |
 //! | [`dual`] | adds one constraint, with no set-up beyond the factor of P | if P is definite and well conditioned |
 //! | [`parametric`] | changes one constraint, and updates the factorisation | always |
+//! | [`pivoting`] | changes one or two, and borders a sparse factorisation | always, and soon from a good start |
 //! | [`sifting`] | solves over a few of the variables, and prices the rest | always, and soon if few leave their bounds |
 
 pub(crate) mod dual;
 pub(crate) mod parametric;
+pub(crate) mod pivoting;
 pub(crate) mod primal_dual;
 pub(crate) mod sifting;

@@ -88,17 +88,28 @@ pub(crate) fn suits_cold_start<T: Scalar>(
     is_staged: impl FnOnce() -> bool,
 ) -> bool {
     let (n, m) = problem.shape();
-    let is_limited = |&k: &usize| !(problem.is_equality(k) || problem.is_unbounded(k));
-    let rows = (n..n + m).filter(is_limited);
+    let rows = (n..n + m).filter(|&k| is_limited(problem, k));
     let stays_independent =
-        2 * rows.clone().count() <= m || 3 * problem.a.count_nonzeros() >= n.saturating_mul(m);
-    let is_curved = |j: usize| problem.hessian.is_curved(j);
+        2 * rows.count() <= m || 3 * problem.a.count_nonzeros() >= n.saturating_mul(m);
     stays_independent
         && (forecast.shape == Shape::Definite
             || (forecast.most_free == forecast.variables
-                && (0..n).filter(is_limited).all(is_curved)
-                && rows.flat_map(|k| problem.a.row(k - n).entries()).all(|(j, _)| is_curved(j))
+                && is_curved_where_limited(problem)
                 && (m == 0 || is_staged())))
+}
+
+fn is_limited<T: Scalar>(problem: &Problem<T>, k: usize) -> bool {
+    !(problem.is_equality(k) || problem.is_unbounded(k))
+}
+
+/// Whether P curves in every variable that an inequality limits. Otherwise dropping a constraint leaves a
+/// singular system, unless the one that should take its place is added in the same step.
+pub(crate) fn is_curved_where_limited<T: Scalar>(problem: &Problem<T>) -> bool {
+    let (n, is_curved) = (problem.num_variables(), |j: usize| problem.hessian.is_curved(j));
+    (0..problem.lower.len()).filter(|&k| is_limited(problem, k)).all(|k| match k.checked_sub(n) {
+        None => is_curved(k),
+        Some(i) => problem.a.row(i).entries().all(|(j, _)| is_curved(j)),
+    })
 }
 
 /// Where the first working set comes from.

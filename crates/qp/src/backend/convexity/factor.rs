@@ -6,9 +6,10 @@ use crate::error::{Error, beyond_indices};
 use crate::linalg::dense::{cholesky, stride_for};
 use crate::linalg::matrix::Matrix;
 use crate::linalg::sparse::{Analysis, Pivots, SparseLdlt, Triangle};
-use crate::linalg::{Budget, ask_system, bytes_of, make_room};
+use crate::linalg::triangle::forward;
+use crate::linalg::{Budget, ask_system, bytes_of, dot, make_room, simd};
 use crate::scalar::Scalar;
-use crate::tolerance::{AFFORDABLE_FLOPS, by_precision};
+use crate::tolerance::{AFFORDABLE_FLOPS, by_precision, definite_pivot};
 
 /// Up to this size a dense factorisation takes less time than a sparse analysis.
 pub(super) const ALWAYS_DENSE: usize = 100;
@@ -66,6 +67,24 @@ impl<T: Scalar> Factor<T> {
             self.sparse = Some(SparseLdlt::new(triangle, analysis).ok_or(beyond_indices(backend))?);
         }
         Ok(true)
+    }
+
+    /// Extends the dense factor `known`, which is that of the first `order` variables of P, by one row at a time.
+    /// Returns whether every new pivot is safely positive.
+    pub fn border(&mut self, p: &Matrix<T>, known: &[T], order: usize) -> bool {
+        let (n, stride, l) = (p.nrows(), stride_for(p.nrows()), &mut self.dense);
+        (0..order).for_each(|j| {
+            l[j * stride..][j..order].copy_from_slice(&known[j * stride_for(order)..][j..order])
+        });
+        let mut row = vec![T::zero(); n];
+        (order..n).all(|i| {
+            p.row(i).write_to(&mut row);
+            simd!(forward(l, stride, &mut row[..i]));
+            let own = row[i];
+            row[i] = (own - dot(&row[..i], &row[..i])).sqrt();
+            (0..=i).for_each(|j| l[j * stride + i] = row[j]);
+            row[i] * row[i] > definite_pivot::<T>() * own
+        })
     }
 
     /// Factors P + diag(shift), or returns the variable whose pivot is not positive.

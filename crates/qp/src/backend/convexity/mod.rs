@@ -86,7 +86,7 @@ impl<T: Scalar> Shifts<T> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Convexity<T> {
     pub shape: Shape,
     /// An estimate of the rank of P, if it has been factored.
@@ -127,6 +127,32 @@ impl<T: Scalar> Convexity<T> {
         let has_factor = same && self.has_factor;
         let factor = if has_factor { self.factor.clone() } else { Factor::default() };
         Self { shape, rank, shift, examined, has_factor, factor, ..Self::default() }
+    }
+
+    /// Finds the shape of a P whose first `order` variables `known` has examined, if that is quick: the others have
+    /// no curvature, or extend a dense factor.
+    pub fn extend(
+        &mut self,
+        hessian: &Hessian<T>,
+        known: &Self,
+        order: usize,
+        settings: &Settings,
+    ) -> Result<(), Error> {
+        let Some(p) = hessian.as_matrix().filter(|_| !known.depends_on_limits) else {
+            return Ok(());
+        };
+        let is_flat =
+            order < p.nrows() && (order..p.nrows()).all(|j| p.row(j).entries().next().is_none());
+        if is_flat && matches!(known.shape, Shape::Definite | Shape::Semidefinite) {
+            let rank = if known.shape == Shape::Definite { Some(order) } else { known.rank };
+            (self.shape, self.rank, self.examined) = (Shape::Semidefinite, rank, true);
+        } else if let Some(l) = known.factor().filter(|_| is_dense(p))
+            && self.factor.prepare(p, settings)?
+            && self.factor.border(p, l, order)
+        {
+            (self.shape, self.has_factor, self.examined) = (Shape::Definite, true, true);
+        }
+        Ok(())
     }
 
     /// An estimate of the rank of P.

@@ -1,13 +1,14 @@
 //! The starting point, after Mehrotra (1992): solve an easy problem, then shift into the interior.
 
-use super::iterate::Iterate;
+use super::iterate::{Iterate, Limits};
 use super::regularisation::Regularisation;
 use crate::backend::Context;
 use crate::backend::kkt::Kkt;
 use crate::backend::scaling::Magnitudes;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::overwhelming;
+use crate::tolerance::{GROWTH, overwhelming};
+use crate::verify::Point;
 
 /// A range of up to this many times the likely size of x starts at its midpoint.
 const NARROW: f64 = 10.0;
@@ -19,6 +20,9 @@ const MOST_PRODUCT: f64 = 10.0;
 const SHARE_OF_LARGEST: f64 = 0.3;
 /// A restart makes the multipliers this many times their largest so far.
 const RESTART_GROWTH: f64 = 10.0;
+/// From a last optimum, μ starts at this share of the problem's relative change, and at most at one as
+/// in a cold start. A tenth of this share takes as many iterations.
+const SHARE_OF_CHANGE: f64 = 0.1;
 
 impl<T: Scalar> Iterate<T> {
     /// Minimises the objective on the equalities, with a quadratic penalty on each inequality's
@@ -74,6 +78,49 @@ impl<T: Scalar> Iterate<T> {
         }
         self.shift_inside(problem, self.data);
         vector.iter().all(|value| value.is_finite())
+    }
+
+    /// Starts from the last optimum in `point`, unless the problem has changed too much since. Each side keeps
+    /// s − λ once scaled, and gets the product μ (Chen, Goulart and Jones 2025). The central path of the old
+    /// problem passes near there, and μ is such that the change of the problem is small beside the slacks.
+    pub fn initialise_from(&mut self, problem: &Problem<T>, point: &Point<T>) -> bool {
+        let n = point.x.len();
+        self.value[..n].copy_from_slice(&point.x);
+        self.w.copy_from_slice(&point.w);
+        let multiplier = |k: usize| if k < n { point.z[k] } else { point.y[k - n] };
+        for (i, &k) in self.equalities.constraint.iter().enumerate() {
+            self.equalities.multiplier[i] = multiplier(k as usize);
+        }
+        for (i, &k) in self.sides.constraint.iter().enumerate() {
+            self.sides.multiplier[i] = (self.sides.sign[i] * multiplier(k as usize)).max(T::zero());
+        }
+        self.collect_multipliers();
+        let errors = self.measure(problem).scaled;
+        let (sides, Magnitudes { primal, dual }) = (&mut self.sides, self.data);
+        let scaled = |sides: &Limits<T>, i: usize| {
+            let k = sides.constraint[i] as usize;
+            [
+                -sides.residual[i] * self.inverse_size[k] / primal,
+                sides.multiplier[i] * self.size[k] / dual,
+            ]
+        };
+        let gaps = (0..sides.len()).map(|i| scaled(sides, i)).map(|[s, lambda]| s.min(lambda));
+        let change = gaps.fold((errors.primal / primal).max(errors.dual / dual), T::max);
+        let mu = (T::of(SHARE_OF_CHANGE) * change.max(T::epsilon().sqrt())).min(T::one());
+        if !(change < T::of(GROWTH)) || sides.len() == 0 {
+            return false;
+        }
+        for i in 0..sides.len() {
+            let ([s, lambda], k) = (scaled(sides, i), sides.constraint[i] as usize);
+            let half = T::of(0.5) * (s - lambda);
+            let larger = half.abs() + (half * half + mu).sqrt();
+            let [s, lambda] =
+                if half > T::zero() { [larger, mu / larger] } else { [mu / larger, larger] };
+            (sides.slack[i], sides.multiplier[i]) =
+                (s * primal * self.size[k], lambda * dual * self.inverse_size[k]);
+        }
+        self.collect_multipliers();
+        true
     }
 
     /// Starts again from the same x, much farther from the boundary.

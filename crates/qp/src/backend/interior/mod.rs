@@ -39,6 +39,7 @@ use step::Stepper;
 use super::active::primal_dual::PrimalDual;
 use super::convexity::Shape;
 use super::kkt::{Kkt, Systems};
+use super::start::Origin;
 use super::{Context, Method, Stop};
 use crate::api::Settings;
 use crate::cost;
@@ -51,6 +52,8 @@ use crate::verify::{Point, Precision};
 
 /// The usual number of iterations, with the start and the finish counted in.
 const ITERATIONS: f64 = 15.0;
+/// The share of those that it takes from the optimum of a similar problem.
+pub(crate) const FROM_OPTIMUM: f64 = 0.6;
 /// Several times what the hardest problems take. A stall ends a solve long before this.
 const MAX_ITERATIONS: usize = 400;
 
@@ -132,8 +135,8 @@ impl<T: Scalar> InteriorPoint<T> {
         }
     }
 
-    /// Finds the starting point, with more regularisation if it cannot be computed. A point near the
-    /// boundary would be a poor one, so the caller's start is of use only to the active-set methods.
+    /// Finds the starting point, with more regularisation if it cannot be computed. Of the starts that it
+    /// may be given, only an optimum of a similar problem is of use.
     fn start(&mut self, context: &mut Context<T>, kkt: &mut Kkt<T>) -> ControlFlow<Stop> {
         let problem = context.problem;
         self.iterate.reset(problem, context.scaling.of(problem));
@@ -143,6 +146,13 @@ impl<T: Scalar> InteriorPoint<T> {
             context.convexity.shape != Shape::Definite && problem.hessian.as_matrix().is_some();
         self.regularisation = Regularisation::new(self.iterate.data, kkt.is_direct(), is_singular);
         self.convergence = Convergence::new(context.criterion, self.iterate.data);
+        if context.start.origin == Origin::LastSolve && context.write_start() {
+            problem.hessian.write_w(&context.point.x, &mut context.point.w);
+            context.complete_point();
+            if self.iterate.initialise_from(problem, context.point) {
+                return Continue(());
+            }
+        }
         while !self.iterate.initialise(context, kkt, &self.regularisation, self.stepper.scratch()) {
             context.monitor.poll()?;
             if !self.regularisation.raise() {
@@ -164,6 +174,10 @@ impl<T: Scalar> InteriorPoint<T> {
         if signs.is_best {
             self.iterate.write_point(&mut self.best);
             self.best_active.clone_from(&self.iterate.seems_active);
+        }
+        if now.objective - now.unscaled.gap > context.cutoff {
+            self.write_iterate(context.point);
+            context.offer_bound()?;
         }
         if signs.within_tolerance {
             self.offer_iterate(context, Precision::Working)?;

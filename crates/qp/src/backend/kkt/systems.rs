@@ -13,6 +13,8 @@ pub(crate) struct Systems<T> {
     direct: Option<Box<Kkt<T>>>,
     iterative: Option<Box<Kkt<T>>>,
     is_stale: bool,
+    /// The form and the work that the last analysis found, and the order of that matrix.
+    known: Option<(KktForm, f64, usize)>,
     /// The work after which conjugate gradients give up on one system, if there is a limit.
     pub most_iterative_work: Option<f64>,
 }
@@ -22,11 +24,27 @@ impl<T: Scalar> Systems<T> {
         self.is_stale = true;
     }
 
+    pub fn note_new_shape(&mut self) {
+        (self.choice, self.direct, self.iterative) = (None, None, None);
+    }
+
     fn reload(&mut self, problem: &Problem<T>) {
         if std::mem::take(&mut self.is_stale) {
             (self.choice, self.iterative) = (None, None);
             self.direct.take_if(|kkt| !kkt.reload(problem));
         }
+    }
+
+    /// The same as `direct_form`, with no analysis, if one was made of this problem or of one whose edits
+    /// have neither doubled nor halved it.
+    pub fn known_form(&self, problem: &Problem<T>) -> Option<(KktForm, f64)> {
+        let (kind, cost, order) = self.known?;
+        (order / 2..=2 * order).contains(&problem.lower.len()).then_some((kind, cost))
+    }
+
+    /// Keeps only what [`known_form`](Self::known_form) needs.
+    pub fn duplicate(&self) -> Self {
+        Self { known: self.known, ..Self::default() }
     }
 
     /// The cheapest direct form, and the work of one factorisation. The first call analyses the
@@ -37,6 +55,7 @@ impl<T: Scalar> Systems<T> {
             return (kkt.kind, kkt.cost);
         }
         let choice = self.choice.get_or_insert_with(|| Box::new(Choice::direct(problem)));
+        self.known = Some((choice.kind(), choice.cost, problem.lower.len()));
         (choice.kind(), choice.cost)
     }
 

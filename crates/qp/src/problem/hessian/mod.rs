@@ -5,6 +5,7 @@
 //! the target d is zero except in least squares. [`product`] has the products with H and V.
 
 mod block;
+mod edit;
 mod operator;
 mod product;
 mod stored;

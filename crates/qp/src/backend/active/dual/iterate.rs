@@ -58,6 +58,15 @@ impl<T: Scalar> Iterate<'_, T> {
             let (sign, mut multiplier) = (side.sign::<T>(), T::zero());
             let is_shifted = context.convexity.factor().is_none();
             context.monitor.report(|| self.state(violation, is_shifted));
+            // The objective at x is that of the dual, and only rises.
+            if context.cutoff.is_finite()
+                && !is_shifted
+                && self.state(violation, false).0 > context.cutoff.as_f64()
+            {
+                self.write_point(context.point);
+                context.offer_bound()?;
+                context.point.reset(self.problem);
+            }
             loop {
                 context.monitor.tick(pricing + split_cost(n, self.active.len() as f64))?;
                 let length = self.split(k);

@@ -29,6 +29,8 @@ use crate::backend::{Context, Forecast, Method, Stop};
 use crate::cost;
 use crate::error::Error;
 use crate::linalg::dense::stride_for;
+use crate::linalg::edit::Edit;
+use crate::linalg::triangle::remove_column;
 use crate::linalg::{Sums, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
@@ -64,7 +66,7 @@ pub(crate) fn estimate(forecast: &Forecast, has_factor: bool) -> f64 {
     factoring + inherited * split_cost(n, 0.5 * inherited) + forecast.single_steps() * change
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Dual<T> {
     /// For when the convexity check has left no factor of P.
     shifted: Shifted<T>,
@@ -74,12 +76,14 @@ pub(crate) struct Dual<T> {
     /// The vectors of [`Iterate`], end to end.
     vectors: Vec<T>,
     age: usize,
+    variables: usize,
 }
 
 impl<T: Scalar> Method<T> for Dual<T> {
     fn solve(&mut self, context: &mut Context<T>, _: &mut Systems<T>) -> Result<Stop, Error> {
         let (problem, convexity) = (context.problem, context.convexity);
         self.claim_memory(problem, context.settings)?;
+        self.variables = problem.num_variables();
         context.monitor.describe(|attempt| attempt.form = Some(KktForm::Updated));
         if self.age > MAX_AGE || context.start.activity().is_none() {
             self.active.clear();
@@ -102,6 +106,27 @@ impl<T: Scalar> Method<T> for Dual<T> {
     fn note_new_matrices(&mut self) {
         self.active.clear();
         (self.age, self.shifted.is_current) = (0, false);
+    }
+
+    /// Q and R survive an edit of the rows, unless the stand-in for P was made from those.
+    fn note_edit(&mut self, problem: &Problem<T>, edit: &Edit) {
+        let n = problem.num_variables();
+        if n != self.variables || self.shifted.is_current {
+            return self.note_new_matrices();
+        }
+        let ([q, r], stride) = (&mut self.factors, stride_for(n));
+        for place in (0..self.active.len()).rev() {
+            if let Some(k) = edit.renumber(self.active[place].0) {
+                self.active[place].0 = k;
+            } else {
+                simd!(remove_column((q, stride, n), (r, stride, self.active.len()), place));
+                self.active.remove(place);
+            }
+        }
+    }
+
+    fn duplicate(&self) -> Option<Box<dyn Method<T>>> {
+        Some(Box::new(self.clone()))
     }
 
     fn reserve(&mut self, problem: &Problem<T>, settings: &Settings) {

@@ -15,7 +15,7 @@ fn shift<T: Scalar>() -> T {
     by_precision(1e-8, 1e-3)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Shifted<T> {
     /// The Cholesky factor, if `is_current`.
     pub l: Vec<T>,

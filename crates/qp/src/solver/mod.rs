@@ -1,7 +1,13 @@
 //! A solver that keeps its work between related problems.
 
+mod branching;
+mod edits;
+
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Duration;
+
+pub use branching::Checkpoint;
 
 use crate::api::{Activity, Progress, Settings, Solution};
 use crate::backend::convexity::Convexity;
@@ -80,14 +86,15 @@ impl<T: Scalar> Problem<T> {
     }
 }
 
-/// Solves a sequence of problems of one shape, such as the steps of a controller.
+/// Solves a sequence of problems, such as the steps of a controller or the nodes of a tree search.
 ///
 /// Each solve starts from the last one and keeps every factorisation that the updates left valid.
 /// A poor start costs time, never correctness, and a rejected update changes nothing. With the
 /// active set or the interior point, no solve after the first allocates memory, nor does an update
 /// of vectors or of stored values. The exceptions are a second back end, a factor in double-word
-/// arithmetic, an auxiliary problem (always to prove unboundedness, and seldom otherwise), and new
-/// matrices in a sparse factor with a low-rank P.
+/// arithmetic, an auxiliary problem (always to prove unboundedness, and seldom otherwise), new
+/// matrices in a sparse factor with a low-rank P, sifting, a working set whose sparse factor outgrows its
+/// room, and any solver that was copied or has gained or lost rows or variables.
 ///
 /// ```
 /// use qp::{Problem, Settings, Solver};
@@ -111,6 +118,8 @@ pub struct Solver<T = f64> {
     solved: bool,
     /// A P in the same pattern, in which new values are checked before they take its place.
     spare: Option<Hessian<T>>,
+    /// Stands for this numbering of the rows and variables. Checkpoints and copies share it.
+    numbering: Arc<()>,
 }
 
 impl<T: Scalar> Solver<T> {
@@ -123,7 +132,15 @@ impl<T: Scalar> Solver<T> {
         problem.claim_working_memory(settings.backend)?;
         let driver = Driver::for_many_solves(&problem);
         let spare = problem.hessian.as_matrix().map(|_| problem.hessian.clone());
-        Ok(Self { problem, settings, driver, solution: Solution::default(), solved: false, spare })
+        Ok(Self {
+            problem,
+            settings,
+            driver,
+            solution: Solution::default(),
+            solved: false,
+            spare,
+            numbering: Arc::new(()),
+        })
     }
 
     /// Solves the problem as it now stands.
@@ -249,7 +266,8 @@ impl<T: Scalar> Solver<T> {
             check_size("the number of columns of V", target.len(), hessian.rank())?;
             hessian.target_mut().copy_from_slice(target);
         }
-        self.driver.admit_hessian(&hessian, &self.settings)?;
+        self.driver.admit_hessian(&hessian, None, &self.settings)?;
+        self.driver.note_new_matrices();
         (self.problem.hessian, self.spare) = (hessian, None);
         Ok(())
     }
@@ -284,7 +302,8 @@ impl<T: Scalar> Solver<T> {
             matrix.values_mut().copy_from_slice(values);
         }
         spare.validate(n)?;
-        self.driver.admit_hessian(spare, &self.settings)?;
+        self.driver.admit_hessian(spare, None, &self.settings)?;
+        self.driver.note_new_matrices();
         std::mem::swap(current, spare);
         Ok(())
     }

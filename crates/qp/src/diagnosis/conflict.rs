@@ -1,31 +1,15 @@
-//! What to change when a problem is infeasible.
+//! A conflict from which no limit can be left out.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
 
-use crate::api::{Activity, Backend, Progress, Settings, Solution, Status};
+use super::{after, for_feasibility, was_stopped};
+use crate::api::{Activity, Progress, Settings, Solution, Status};
 use crate::error::Error;
-use crate::linalg::generic;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
 use crate::solver::Solver;
-use crate::tolerance::rounding;
-
-/// The least total move of the limits that makes a problem feasible.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Relaxation<T = f64> {
-    /// A point within the moved limits.
-    pub x: Vec<T>,
-    /// Each row's move: negative lowers its lower limit, and positive raises its upper one.
-    pub rows: Vec<T>,
-    /// The same for each variable's bounds.
-    pub bounds: Vec<T>,
-    /// The sum of the moves' magnitudes, in the problem's own units.
-    pub total: T,
-}
 
 impl<T: Scalar> Problem<T> {
     /// A proof of infeasibility whose [active set](Solution::active_rows) is irreducible: without
@@ -138,111 +122,11 @@ impl<T: Scalar> Problem<T> {
                             (smaller.y[place], smaller.active_rows[place]);
                     }
                     (conflict.z, conflict.active_bounds) = (smaller.z, smaller.active_bounds);
-                    conflict.residuals = smaller.residuals;
+                    (conflict.residuals, conflict.conflict) = (smaller.residuals, smaller.conflict);
                     continue 'conflicts;
                 }
             }
         }
         Ok(self.verify(&conflict)?.then_some(conflict))
     }
-
-    /// The moves of the limits, least in their sum, that make the problem feasible. They are all zero
-    /// if it already is. Of several such moves it gives a vertex, which spreads them over no more
-    /// limits than it must. `None` if the linear program ends with no verdict.
-    ///
-    /// ```
-    /// let problem = qp::Problem::builder([[1.0_f64]], &[0.0])
-    ///     .at_least([[2.0]], &[3.0])
-    ///     .upper_bounds(&[1.0])
-    ///     .build()?;
-    /// let relaxation = problem.least_relaxation(&Default::default())?.unwrap();
-    /// assert!((relaxation.bounds[0] - 0.5).abs() < 1e-12 && relaxation.rows[0] == 0.0);
-    /// # Ok::<(), qp::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// As for [`solve`](Self::solve).
-    pub fn least_relaxation(&self, settings: &Settings) -> Result<Option<Relaxation<T>>, Error> {
-        self.least_relaxation_with(settings, |_| ControlFlow::Continue(()))
-    }
-
-    /// Like [`least_relaxation`](Self::least_relaxation), and `None` if `callback` breaks.
-    ///
-    /// # Errors
-    /// As for [`solve`](Self::solve).
-    pub fn least_relaxation_with(
-        &self,
-        settings: &Settings,
-        mut callback: impl FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<Option<Relaxation<T>>, Error> {
-        let settings = for_feasibility(settings);
-        self.claim_working_memory(settings.backend)?;
-        // Each finite limit becomes a row of its own, with a slack that moves it.
-        let (n, count) = (self.num_variables(), self.lower.len());
-        let sides = (0..count).flat_map(|k| [(k, Activity::Lower), (k, Activity::Upper)]);
-        let sides: Vec<_> = sides.filter(|&(k, side)| self.limit(k, side).is_finite()).collect();
-        let (mut entries, mut limits) = (Vec::new(), Vec::new());
-        let (mut costs, mut floors) = (vec![T::zero(); n], vec![T::neg_infinity(); n]);
-        for (row, &(k, side)) in sides.iter().enumerate() {
-            let sign = side.sign::<T>();
-            match k.checked_sub(n) {
-                None => entries.push((row, k, sign)),
-                Some(i) => entries.extend(self.a.row(i).entries().map(|(j, a)| (row, j, sign * a))),
-            }
-            entries.push((row, n + row, -T::one()));
-            limits.push(sign * self.limit(k, side));
-            costs.push(T::one());
-            floors.push(T::zero());
-        }
-        let mut elastic = Self::builder(Hessian::zero(costs.len()), &costs)
-            .at_most(Matrix::from_triplets(sides.len(), costs.len(), entries)?, &limits)
-            .lower_bounds(&floors)
-            .build()?;
-        let mut least = elastic.solve_with(&settings, &mut callback)?;
-        if least.status != Status::Optimal {
-            return Ok(None);
-        }
-
-        // Every point that holds the same limits is as good, and generic costs pick a vertex of those.
-        if least.x[n..].iter().filter(|&&slack| slack > T::zero()).count() > 1 {
-            for (k, &held) in least.active_bounds.iter().chain(&least.active_rows).enumerate() {
-                if held != Activity::Inactive {
-                    let limit = elastic.limit(k, held);
-                    (elastic.lower[k], elastic.upper[k]) = (limit, limit);
-                }
-            }
-            (n..costs.len()).for_each(|j| elastic.q[j] = T::of(2.0) + generic::<T>(j));
-            match elastic.solve_with(&after(least.time, &settings), &mut callback)? {
-                vertex if vertex.status == Status::Optimal => least = vertex,
-                vertex if was_stopped(&vertex) => return Ok(None),
-                _ => {}
-            }
-        }
-
-        let (mut x, mut moves, mut total) = (least.x, vec![T::zero(); count], T::zero());
-        for (row, &(k, side)) in sides.iter().enumerate() {
-            let terms: T = elastic.a.row(row).entries().map(|(j, a)| (a * x[j]).abs()).sum();
-            if x[n + row] > rounding::<T>() * terms {
-                moves[k] += side.sign::<T>() * x[n + row];
-                total += x[n + row];
-            }
-        }
-        x.truncate(n);
-        Ok(Some(Relaxation { x, rows: moves.split_off(n), bounds: moves, total }))
-    }
-}
-
-fn was_stopped<T>(solution: &Solution<T>) -> bool {
-    matches!(solution.status, Status::TimeLimit | Status::Interrupted)
-}
-
-/// The same settings, once `spent` of the time limit has passed.
-fn after(spent: Duration, settings: &Settings) -> Settings {
-    let time_limit = settings.time_limit.map(|limit| limit.saturating_sub(spent));
-    Settings { time_limit, ..settings.clone() }
-}
-
-/// The caller's limits on time and memory, with the default test and any back end.
-fn for_feasibility(settings: &Settings) -> Settings {
-    Settings { backend: Backend::Auto, eps_abs: None, eps_rel: None, ..settings.clone() }
 }
