@@ -16,7 +16,7 @@ mod _karush {
     use crate::{
         error::NotSeparableError,
         model::Model,
-        quadratic::{Batch, Controller, Derivatives, Problem, Solver, solve_qp},
+        quadratic::{Batch, Checkpoint, Controller, Derivatives, Path, Problem, Solver, solve_qp},
         trainer::train,
     };
 

@@ -125,6 +125,10 @@ struct Solved {
     rows: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     conflict: Vec<Limit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conflict_size: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conflict_share: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     relaxation: Vec<Move>,
     warnings: Vec<String>,
@@ -138,6 +142,7 @@ impl Solved {
         } else {
             Vec::new()
         };
+        let (conflict_size, conflict_share) = solution.conflict.map(|c| (c.size, c.share)).unzip();
         let mut row_values = vec![0.0; file.rows.len()];
         file.problem.rows().entries().for_each(|(i, j, a)| row_values[i] += a * solution.x[j]);
         let Solution { criterion, convexity_checked, attempts, x, y, z, .. } = solution;
@@ -155,6 +160,8 @@ impl Solved {
             variables,
             rows,
             conflict,
+            conflict_size,
+            conflict_share,
             relaxation: Vec::new(),
             warnings,
         }
@@ -259,6 +266,13 @@ impl fmt::Display for Solved {
             }
         }
         .fmt(f)?;
+        if let Some((size, share)) = self.conflict_size.zip(self.conflict_share) {
+            let size = significant(size, 6);
+            writeln!(
+                f,
+                "\nThey must move by at least {size} in all, which is {share:.1e} of their size."
+            )?;
+        }
         if !self.relaxation.is_empty() {
             writeln!(f, "\nThe least change that makes it feasible:")?;
             Table::default()

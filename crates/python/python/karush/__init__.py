@@ -9,8 +9,9 @@ from ._batch import BatchSolution, solve_qp_batch
 from ._control import Controller, StageData
 from ._derivatives import Derivatives
 from ._estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, load
-from ._karush import VERSION, NotSeparableError
+from ._karush import VERSION, Checkpoint, NotSeparableError
 from ._linear import LinearSVC, LinearSVR
+from ._path import Path
 from ._problem import Problem, ProblemSolver
 from ._qp import Solver, solve_qp
 from ._solution import (
@@ -33,6 +34,7 @@ __all__ = [
     "BatchSolution",
     "Certificate",
     "Check",
+    "Checkpoint",
     "Controller",
     "Derivatives",
     "KktReport",
@@ -43,6 +45,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "Path",
     "Problem",
     "ProblemSolver",
     "Progress",

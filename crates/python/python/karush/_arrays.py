@@ -1,5 +1,6 @@
 """Puts arrays into the forms that the compiled module reads, copying only those that differ."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -64,11 +65,24 @@ def limits(name: str, values: ArrayLike, length: int) -> Floats:
     return array.repeat(length) if np.ndim(values) == 0 else array
 
 
+def columns(name: str, values: MatrixLike) -> MatrixLike:
+    """The same matrix, but a vector is one column."""
+    return vector(name, values)[:, None] if np.ndim(values) == 1 else values
+
+
+def selected(name: str, values: ArrayLike, count: int) -> list[int]:
+    """The places among `count` that NumPy would select with these indices or this mask."""
+    given = np.asarray(list(values) if isinstance(values, Iterable) else values)
+    try:
+        return list(np.arange(count)[given].ravel().tolist()) if given.size else []
+    except IndexError as error:
+        raise ValueError(f"cannot select those of the {count} {name}: {error}") from None
+
+
 def hessian(P: MatrixLike) -> MatrixLike:
     """A matrix, or the pair D and V."""
     if isinstance(P, LowRank):
-        V = P.V if np.ndim(P.V) != 1 else vector("V", P.V)[:, None]
-        return P.D, V
+        return P.D, columns("V", P.V)
     wide = matrix("P", P)
     # The library would judge the rounding of single precision by the standard of double.
     single = getattr(P, "dtype", None) == np.float32 and wide.shape[0] == wide.shape[1] > 0

@@ -1,6 +1,7 @@
 """A problem with two-sided rows, as the Rust library states it."""
 
 import copy
+import math
 import os
 import warnings
 from collections.abc import Iterable
@@ -9,9 +10,10 @@ from typing import Literal, Self, Unpack
 from numpy.typing import ArrayLike
 
 from . import _karush
-from ._arrays import LowRank, MatrixLike
+from ._arrays import LowRank, MatrixLike, columns, selected
 from ._batch import BatchSolution, solve_batch
 from ._derivatives import Derivatives, Form, form_of, hessian_form
+from ._path import Path
 from ._qp import BaseSolver
 from ._solution import Check, Relaxation, Settings, Solution
 
@@ -110,11 +112,11 @@ class Problem:
         variables, rows = self._problem.sizes()
         return f"<karush.Problem with {variables} variables and {rows} rows>"
 
-    def soften(self, rows: Iterable[int], linear: float, quadratic: float = 0.0) -> Self:
+    def soften(self, rows: Iterable[int], linear: ArrayLike, quadratic: ArrayLike = 0.0) -> Self:
         """A problem in which these rows may be violated by s, at linear·s + ½·quadratic·s².
 
-        Two slacks are appended to x for each row: how far it falls below its lower limit, and how
-        far it rises above its upper one.
+        A price is one number, or one for each of these rows. Two slacks are appended to x for each
+        row: how far it falls below its lower limit, and how far it rises above its upper one.
         """
         rows, new = list(rows), copy.copy(self)
         new._problem, new._forms = self._problem.soften(rows, linear, quadratic), None
@@ -135,15 +137,43 @@ class Problem:
         """
         return self._problem.irreducible_conflict(settings)
 
-    def least_relaxation(self, **settings: Unpack[Settings]) -> Relaxation | None:
-        """The moves of the limits, least in their sum, that make the problem feasible.
+    def least_relaxation(
+        self,
+        *,
+        l: ArrayLike = 1.0,
+        u: ArrayLike = 1.0,
+        lb: ArrayLike = 1.0,
+        ub: ArrayLike = 1.0,
+        **settings: Unpack[Settings],
+    ) -> Relaxation | None:
+        """The moves of the limits, least in their weighted sum, that make the problem feasible.
 
-        They are all zero if it already is. None if that linear program ends with no verdict.
+        The arguments are the weights of those limits, and infinity holds one fixed. The moves are
+        all zero if it already is feasible. None if that linear program ends with no verdict.
         """
-        if (found := self._problem.least_relaxation(settings)) is None:
+        if (found := self._problem.least_relaxation((l, u, lb, ub), settings)) is None:
             return None
         (x, rows, bounds), total = found
         return Relaxation(x, rows, bounds, total)
+
+    def path(
+        self,
+        q: ArrayLike | None = None,
+        l: ArrayLike | None = None,
+        u: ArrayLike | None = None,
+        lb: ArrayLike | None = None,
+        ub: ArrayLike | None = None,
+        d: ArrayLike | None = None,
+        *,
+        start: float = 0.0,
+        end: float = math.inf,
+        **settings: Unpack[Settings],
+    ) -> Path:
+        """Traces the optimum as t goes from `start` to `end`, upwards or downwards.
+
+        The problem at t has its own vectors, plus t times those that are given here.
+        """
+        return Path(_karush.Path(self._problem, q, d, (l, u, lb, ub), (start, end), settings))
 
     def solver(self, **settings: Unpack[Settings]) -> "ProblemSolver":
         """A solver for a sequence of problems that starts with this one."""
@@ -191,7 +221,7 @@ class Problem:
 
 
 class ProblemSolver(BaseSolver):
-    """As `Solver`, with the two-sided rows of a `Problem`."""
+    """As `Solver`, with the two-sided rows of a `Problem`. Rows and variables may come and go."""
 
     def __init__(self, problem: Problem, **settings: Unpack[Settings]) -> None:
         self._solver = _karush.Solver(problem._problem, settings)
@@ -211,3 +241,33 @@ class ProblemSolver(BaseSolver):
     def set_row_limits(self, l: ArrayLike | None = None, u: ArrayLike | None = None) -> None:
         """Replaces l, u or both. Infinite limits switch a row off."""
         self._solver.set_row_limits(l, u)
+
+    def add_rows(
+        self, A: MatrixLike, l: ArrayLike | None = None, u: ArrayLike | None = None
+    ) -> None:
+        """Appends the rows l ≤ Ax ≤ u. A vector is one row."""
+        self._solver.add_rows(A, l, u)
+
+    def add_variables(
+        self,
+        q: ArrayLike,
+        A: MatrixLike | None = None,
+        lb: ArrayLike | None = None,
+        ub: ArrayLike | None = None,
+        P: MatrixLike | None = None,
+    ) -> None:
+        """Adds variables with the costs q and the columns A, last but before any slacks.
+
+        P is their columns of P, with a row for each old variable and each new one, or else their
+        own block. If the problem's P is a `LowRank`, it is one with the new entries of D and rows
+        of V. A vector is one column.
+        """
+        self._solver.add_variables(q, columns("A", A), (lb, ub), columns("P", P))
+
+    def remove_rows(self, indices: ArrayLike) -> None:
+        """Removes rows, by their indices or by a mask. Later ones are renumbered."""
+        self._solver.remove_rows(selected("rows", indices, self._solver.sizes()[1]))
+
+    def remove_variables(self, indices: ArrayLike) -> None:
+        """Removes variables as if they were zero, by their indices or by a mask."""
+        self._solver.remove_variables(selected("variables", indices, self._solver.sizes()[0]))

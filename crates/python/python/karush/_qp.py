@@ -1,6 +1,6 @@
 """Convex quadratic programs, with their arguments in the order that qpsolvers uses."""
 
-from typing import Unpack
+from typing import Self, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -88,6 +88,33 @@ class BaseSolver:
     def start_cold(self) -> None:
         """Starts the next solve without a guess."""
         self._solver.start_cold()
+
+    def set_cutoff(self, objective: float) -> None:
+        """Lets a solve end as "cutoff" once it proves that no objective is smaller.
+
+        The solution's `objective` is then that lower bound. Infinity switches this off.
+        """
+        self._solver.set_cutoff(objective)
+
+    def checkpoint(self) -> _karush.Checkpoint:
+        """Saves the bounds, the rows' limits and the start, but no matrix."""
+        return self._solver.checkpoint()
+
+    def restore(self, checkpoint: _karush.Checkpoint) -> None:
+        """Goes back to a checkpoint's limits and start. Rows added since then stay."""
+        self._solver.restore(checkpoint)
+
+    def copy(self) -> Self:
+        """An independent solver with the same problem, settings, start and factors."""
+        new = object.__new__(type(self))
+        new._solver = self._solver.copy()
+        return new
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
 
 
 class Solver(BaseSolver):

@@ -20,6 +20,7 @@ Status: TypeAlias = Literal[
     "iteration-limit",
     "time-limit",
     "interrupted",
+    "cutoff",
 ]
 
 
@@ -98,6 +99,10 @@ class Certificate:
     x: Floats | None = None
     y: Floats | None = None
     z: Floats | None = None
+    size: float | None = None
+    """If it is infeasible, the limits that conflict must move by at least this much in all."""
+    share: float | None = None
+    """The same as a share of those limits. One near their precision is a rounding error in them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +154,7 @@ class Relaxation(NamedTuple):
     bounds: Floats
     """The same for each variable's bounds."""
     total: float
+    """The sum of the moves' magnitudes, each times its weight."""
 
 
 class Check(NamedTuple):

@@ -12,7 +12,7 @@ use pyo3::types::{PyFloat, PyInt, PyTuple};
 use qp::{Hessian, Matrix};
 
 use crate::arrays;
-use crate::error::Result;
+use crate::error::{Result, invalid};
 
 pub type Given<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -86,6 +86,25 @@ pub fn limits(name: &str, given: Given, len: usize, absent: f64) -> Result<Vec<f
     } else {
         vector(name, &converted(given.py(), "limits", (name, given, len))?)
     }
+}
+
+/// As [`limits`], and the length is checked.
+pub fn one_for_each(name: &str, given: Given, len: usize, absent: f64) -> Result<Vec<f64>> {
+    let values = limits(name, given, len, absent)?;
+    match values.len() {
+        found if found == len => Ok(values),
+        found => Err(invalid(format!("the length of {name} is {found}, but must be {len}"))),
+    }
+}
+
+/// Vectors that go with l, u, lb and ub, in a problem with n variables and m rows.
+pub fn for_limits(
+    given: &[Bound<PyAny>; 4],
+    (n, m): (usize, usize),
+    absent: f64,
+) -> Result<[Vec<f64>; 4]> {
+    let read = |at: usize, name: &str, len: usize| limits(name, &given[at], len, absent);
+    Ok([read(0, "l", m)?, read(1, "u", m)?, read(2, "lb", n)?, read(3, "ub", n)?])
 }
 
 pub fn matrix(name: &str, given: Given) -> Result<Matrix> {

@@ -7,7 +7,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use qp::io::{Format, ProblemFile};
-use qp::{Matrix, Penalty, ProblemBuilder};
+use qp::{LimitWeights, Matrix, Penalty, ProblemBuilder};
 
 use super::input::{self, Given};
 use super::{settings, solution, standard_form};
@@ -129,8 +129,14 @@ impl Problem {
         Ok(file.warnings)
     }
 
-    fn soften(&self, rows: Vec<usize>, linear: f64, quadratic: f64) -> Result<Self> {
-        Ok(self.inner.clone().soften(rows, Penalty::new(linear, quadratic))?.into())
+    fn soften(&self, rows: Vec<usize>, linear: Given, quadratic: Given) -> Result<Self> {
+        let [linear, quadratic] = [("linear", linear), ("quadratic", quadratic)]
+            .map(|(name, prices)| input::one_for_each(name, prices, rows.len(), 0.0));
+        let penalties = linear?
+            .into_iter()
+            .zip(quadratic?)
+            .map(|(linear, quadratic)| Penalty::new(linear, quadratic));
+        Ok(self.inner.clone().soften_each(rows.into_iter().zip(penalties))?.into())
     }
 
     fn solve<'py>(&self, settings: &Bound<'py, PyDict>) -> Result<Bound<'py, PyAny>> {
@@ -151,11 +157,14 @@ impl Problem {
     /// The point, the moves of the rows and of the bounds, and their total.
     fn least_relaxation<'py>(
         &self,
+        weights: [Bound<PyAny>; 4],
         given: &Bound<'py, PyDict>,
     ) -> Result<Option<([Floats<'py>; 3], f64)>> {
+        let [l, u, lb, ub] = input::for_limits(&weights, self.sizes(), 1.0)?;
+        let weights = LimitWeights::default().row_limits(&l, &u).bounds(&lb, &ub);
         let (settings, runner) = settings::read(given, settings::size(&self.inner))?;
         let found = runner.run(given.py(), |callback| {
-            Ok(self.inner.least_relaxation_with(&settings, callback)?)
+            Ok(self.inner.least_weighted_relaxation_with(&weights, &settings, callback)?)
         })?;
         Ok(found.map(|least| {
             ([least.x, least.rows, least.bounds].map(|v| v.to_pyarray(given.py())), least.total)
@@ -187,7 +196,7 @@ impl Problem {
     }
 
     /// The numbers of variables and of rows.
-    fn sizes(&self) -> (usize, usize) {
+    pub fn sizes(&self) -> (usize, usize) {
         (self.inner.num_variables(), self.inner.num_rows())
     }
 

@@ -24,6 +24,10 @@ impl Runner {
         Self { threads, verbose: false, callback: None }
     }
 
+    pub fn copy(&self, py: Python) -> Self {
+        Self { callback: self.callback.as_ref().map(|callback| callback.clone_ref(py)), ..*self }
+    }
+
     pub fn is_quiet(&self) -> bool {
         !self.verbose && self.callback.is_none()
     }

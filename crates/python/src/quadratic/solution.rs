@@ -80,12 +80,13 @@ pub fn to_python<'py>(py: Python<'py>, solution: &Solution) -> Result<Bound<'py,
 
 pub fn certificate<'py>(py: Python<'py>, solution: &Solution) -> Result<Option<Bound<'py, PyAny>>> {
     let array = |values: &[f64]| Some(values.to_pyarray(py));
-    let vectors = match solution.status {
-        Status::Infeasible => (None, array(&solution.y), array(&solution.z)),
-        Status::Unbounded => (array(&solution.x), None, None),
+    let (size, share) = solution.conflict.map(|conflict| (conflict.size, conflict.share)).unzip();
+    let fields = match solution.status {
+        Status::Infeasible => (None, array(&solution.y), array(&solution.z), size, share),
+        Status::Unbounded => (array(&solution.x), None, None, None, None),
         _ => return Ok(None),
     };
-    Ok(Some(classes(py)?.certificate.bind(py).call1(vectors)?))
+    Ok(Some(classes(py)?.certificate.bind(py).call1(fields)?))
 }
 
 pub fn residuals(py: Python<'_>, residuals: Residuals) -> PyResult<Bound<'_, PyAny>> {
@@ -148,9 +149,10 @@ pub fn activities(given: Given) -> Result<Vec<Activity>> {
 pub fn from_python(given: Given, problem: &qp::Problem) -> Result<Solution> {
     let mut solution = Solution::default();
     let status: String = given.getattr("status")?.extract()?;
-    let verdicts = [Status::Optimal, Status::Infeasible, Status::Unbounded];
+    let verdicts = [Status::Optimal, Status::Infeasible, Status::Unbounded, Status::Cutoff];
     solution.status =
         verdicts.into_iter().find(|s| s.name() == status).unwrap_or(Status::Inaccurate);
+    solution.objective = given.getattr("objective")?.extract()?;
     let certificate = given.getattr("certificate")?;
     let holder = if certificate.is_none() { given } else { &certificate };
     let (n, m) = (problem.num_variables(), problem.num_rows());

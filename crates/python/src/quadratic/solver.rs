@@ -3,13 +3,13 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit};
-use qp::Hessian;
+use qp::{Hessian, Matrix};
 
 use super::input::{self, Given};
 use super::runner::Runner;
 use super::standard_form::{check_size, in_blocks, with_rows};
 use super::{Problem, settings, solution};
-use crate::error::{Result, from_solving};
+use crate::error::{Result, from_solving, invalid};
 
 #[pyclass(module = "karush._karush")]
 pub struct Solver {
@@ -18,6 +18,10 @@ pub struct Solver {
     inequalities: usize,
     runner: Runner,
 }
+
+/// A solver's limits and its start, to go back to with `restore`.
+#[pyclass(module = "karush", frozen)]
+pub struct Checkpoint(qp::Checkpoint);
 
 #[pymethods]
 impl Solver {
@@ -97,6 +101,62 @@ impl Solver {
         Ok(self
             .solver
             .set_bounds(&updated("lb", &old_lb[..n], lb)?, &updated("ub", &old_ub[..n], ub)?)?)
+    }
+
+    fn add_rows(&mut self, a: Given, l: Given, u: Given) -> Result<()> {
+        if l.is_none() && u.is_none() {
+            return Err(invalid("A must be given together with l, u or both"));
+        }
+        let a = input::rows("A", a)?
+            .map_or_else(|| Matrix::from_row_major(0, self.own_variables(), []), Ok)?;
+        let l = input::limits("l", l, a.nrows(), f64::NEG_INFINITY)?;
+        let u = input::limits("u", u, a.nrows(), f64::INFINITY)?;
+        Ok(self.solver.add_rows(a, &l, &u)?)
+    }
+
+    fn add_variables(
+        &mut self,
+        py: Python,
+        q: Given,
+        a: Given,
+        bounds: [Bound<PyAny>; 2],
+        p: Given,
+    ) -> Result<()> {
+        let (q, m) = (input::vector("q", q)?, self.solver.problem().num_rows());
+        let a = input::rows("A", a)?.map_or_else(|| Matrix::from_triplets(m, q.len(), []), Ok)?;
+        let lb = input::limits("lb", &bounds[0], q.len(), f64::NEG_INFINITY)?;
+        let ub = input::limits("ub", &bounds[1], q.len(), f64::INFINITY)?;
+        let p = (!p.is_none()).then(|| input::hessian(p, q.len())).transpose()?;
+        self.runner.run(py, |_| Ok(self.solver.add_variables(&q, a, &lb, &ub, p)?))
+    }
+
+    fn remove_rows(&mut self, rows: Vec<usize>) -> Result<()> {
+        Ok(self.solver.remove_rows(&rows)?)
+    }
+
+    fn remove_variables(&mut self, variables: Vec<usize>) -> Result<()> {
+        Ok(self.solver.remove_variables(&variables)?)
+    }
+
+    /// The numbers of variables and of rows.
+    fn sizes(&self) -> (usize, usize) {
+        (self.solver.problem().num_variables(), self.solver.problem().num_rows())
+    }
+
+    fn set_cutoff(&mut self, objective: f64) -> Result<()> {
+        Ok(self.solver.set_cutoff(objective)?)
+    }
+
+    fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.solver.checkpoint())
+    }
+
+    fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        Ok(self.solver.restore(&checkpoint.0)?)
+    }
+
+    fn copy(&self, py: Python) -> Self {
+        Self { solver: self.solver.clone(), runner: self.runner.copy(py), ..*self }
     }
 
     fn start_from_point(&mut self, x: Given) -> Result<()> {
