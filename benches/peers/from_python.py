@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import changes_race
 import control_race
 import daqp
 import numpy as np
@@ -116,6 +117,8 @@ def race_layers(n: int, shared: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="benches/peers/run python", description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for race in (control_race.control, tiny, batch, cvxpy, layer, sweep.sweep, wide_race.wide):
+    changes = changes_race.edits, changes_race.drift, changes_race.frontier, changes_race.branching
+    others = control_race.control, tiny, batch, cvxpy, layer, sweep.sweep, wide_race.wide
+    for race in (*others, *changes):
         commands.add_parser(race.__name__, help=race.__doc__).set_defaults(race=race)
     parser.parse_args().race()
