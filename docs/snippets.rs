@@ -7,6 +7,9 @@ mod readme {}
 #[doc = include_str!("qp.md")]
 mod qp {}
 
+#[doc = include_str!("changes.md")]
+mod changes {}
+
 #[doc = include_str!("back-ends.md")]
 mod back_ends {}
 

@@ -11,6 +11,7 @@ import pytest
         "README.md",
         "crates/python/README.md",
         "docs/batches.md",
+        "docs/changes.md",
         "docs/control.md",
         "docs/estimators.md",
         "docs/plug-ins.md",
