@@ -142,7 +142,10 @@ fn a_back_end_refuses_what_it_cannot_store_and_says_how_much() -> Result<(), Err
     let settings = on(Backend::ActiveSet).presolve(false).memory_limit(1_000_000);
     let mut solver = Solver::new(problem.clone(), settings.clone())?;
     for refusal in [problem.solve(&settings).unwrap_err(), solver.solve().unwrap_err()] {
-        assert!(matches!(refusal, Error::TooLarge { needed: 1_000_001.., .. }), "{refusal}");
+        let Error::TooLarge { backend: Backend::ActiveSet, needed, .. } = refusal else {
+            panic!("{refusal}");
+        };
+        assert!(needed > 1_000_000);
         assert_names(Err::<(), _>(refusal), "MB for this problem, and the limit is 1.0 MB");
     }
 

@@ -35,6 +35,19 @@ fn it_takes_problems_that_a_dense_factor_has_no_memory_for() {
 }
 
 #[test]
+fn a_long_chain_without_curvature_is_solved() -> Result<(), Error> {
+    let n = 200_000;
+    let chain = (0..n).map(|j| (j, j, 3.0)).chain((1..n).map(|j| (j, j - 1, -1.0)));
+    let problem =
+        Problem::builder(Hessian::zero(n), &vec![1.0; n]).bounds(&vec![1.0; n], &vec![2.0; n]);
+    let problem = problem.at_least(Matrix::from_triplets(n, n, chain)?, &vec![1.0; n]).build()?;
+    for settings in [on(Backend::Auto), on(Backend::ActiveSet).presolve(false)] {
+        assert_near(&[optimum(&problem, &settings).x[n / 2]], &[1.0], 1e-9);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_factor_beyond_the_memory_limit_is_refused() {
     let refusal = production(2000, 0.0).solve(&on(Backend::ActiveSet).memory_limit(10_000));
     assert!(
