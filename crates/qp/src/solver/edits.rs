@@ -92,6 +92,7 @@ impl<T: Scalar> Solver<T> {
         self.replace_variables(hessian, &edit, a.entries().map(|(i, j, a)| (i, at + j, a)));
         self.problem.q[at..at + count].copy_from_slice(q);
         self.insert_limits(at, lb, ub);
+        self.numbering = Arc::new(());
         Ok(())
     }
 
@@ -138,7 +139,6 @@ impl<T: Scalar> Solver<T> {
         (self.problem.hessian, self.spare) = (hessian, None);
         self.problem.a = self.problem.a.edited([None, Some(edit)], entries);
         edit.apply(&mut self.problem.q, T::zero());
-        self.numbering = Arc::new(());
     }
 
     fn insert_limits(&mut self, at: usize, lower: &[T], upper: &[T]) {

@@ -148,7 +148,7 @@ impl<T: Scalar> Verifier<T> {
             products += point.w[c].abs() * larger(zero, error.abs() - allowed.rounding);
         }
 
-        // The residuals give way to their ratios, in a loop with no sum, so that it vectorises.
+        // Each residual is overwritten by its ratio. The sums are taken outside the loop, so that it vectorises.
         let along_x = dot(&point.x, dual);
         allowances.resize(n, zero);
         let (stationarity, mut allowed_along_x) = simd! {

@@ -15,9 +15,9 @@ use crate::scalar::Scalar;
 use crate::tolerance::{GROWTH, rounding};
 use crate::verify::{Evaluation, Point};
 
-/// Where P curves, each kind of quantity counts by this share towards the size of the other. The units make a typical
-/// curvature one, so the terms of Px are as large as the values, even where they cancel. The rounding of the
-/// multipliers moves x in turn, and a thousandth of the usual margin is about ε.
+/// With a nonzero P, the share of the multipliers' size that counts in the values' tolerance, and the reverse.
+/// The multipliers' rounding moves x by about ε of their size, which is a thousandth of the usual margin. Scaling
+/// makes a typical curvature one, so a multiplier is a sum of terms as large as the values, even if it is zero.
 const COUPLING: [f64; 2] = [1e-3, 1.0];
 
 #[derive(Clone, Default)]
