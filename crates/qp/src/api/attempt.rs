@@ -53,6 +53,8 @@ named! {
         CoordinateDescent = "coordinate-descent",
         /// A homotopy like the parametric method's, on a sparse factor and with no need of curvature.
         PrincipalPivoting = "principal-pivoting",
+        /// Newton's method on w and the multipliers, where P is an operator with a factor.
+        SemismoothNewton = "semismooth-newton",
     }
 }
 

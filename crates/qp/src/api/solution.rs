@@ -156,7 +156,7 @@ pub struct Solution<T = f64> {
     pub z: Vec<T>,
     /// Vᵀx if P = D + VVᵀ, Cx − d in least squares, and otherwise empty. It is a solved variable,
     /// and on badly scaled data far more accurate than the same product computed from x. An operator
-    /// has one only if its [factor](crate::Operator::factor) went to an exact back end.
+    /// has one only if its [factor](crate::Operator::factor) went to a method that solves for w.
     pub w: Vec<T>,
     /// The objective at x: +∞ if the problem is infeasible and −∞ if it is unbounded. At a cutoff
     /// it is the lower bound.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::api::{Algorithm, Arithmetic, Attempt, Backend, Ending, Purpose};
 use crate::backend::active::{dual, parametric, pivoting, primal_dual, sifting};
-use crate::backend::first_order::FirstOrder;
+use crate::backend::first_order::{FirstOrder, newton};
 use crate::backend::{Method, interior};
 use crate::scalar::Scalar;
 
@@ -21,6 +21,7 @@ pub(super) enum Candidate {
     IterativeInteriorPoint,
     Smo,
     Coordinate,
+    Newton,
     /// Stores an operator, and solves that problem by the candidates that need a matrix.
     Stored,
 }
@@ -28,7 +29,7 @@ pub(super) enum Candidate {
 use Candidate::*;
 
 impl Candidate {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Dual,
         Parametric,
         Pivoting,
@@ -39,6 +40,7 @@ impl Candidate {
         IterativeInteriorPoint,
         Smo,
         Coordinate,
+        Newton,
         Stored,
     ];
 
@@ -47,7 +49,7 @@ impl Candidate {
         match (self, named) {
             (PrimalDual | Pivoting, Backend::InteriorPoint)
             | (Stored, Backend::ActiveSet | Backend::ConjugateGradient) => named,
-            (Dual | Parametric | Pivoting | PrimalDual | Sifting, _) => Backend::ActiveSet,
+            (Dual | Parametric | Pivoting | PrimalDual | Sifting | Newton, _) => Backend::ActiveSet,
             (InteriorPoint | Stored, _) => Backend::InteriorPoint,
             (IterativePrimalDual | IterativeInteriorPoint, _) => Backend::ConjugateGradient,
             (Smo, _) => Backend::Decomposition,
@@ -65,6 +67,7 @@ impl Candidate {
             Sifting => Algorithm::Sifting,
             Smo => Algorithm::Smo,
             Coordinate => Algorithm::CoordinateDescent,
+            Newton => Algorithm::SemismoothNewton,
         }
     }
 
@@ -93,6 +96,7 @@ impl Candidate {
             Algorithm::InteriorPoint => Box::new(interior::InteriorPoint::default()),
             Algorithm::Smo => Box::new(FirstOrder(Backend::Decomposition)),
             Algorithm::CoordinateDescent => Box::new(FirstOrder(Backend::Coordinate)),
+            Algorithm::SemismoothNewton => Box::new(newton::Newton),
         }
     }
 
@@ -101,7 +105,7 @@ impl Candidate {
     }
 
     pub fn is_first_order(self) -> bool {
-        matches!(self, Smo | Coordinate)
+        matches!(self, Smo | Coordinate | Newton)
     }
 
     /// Whether it factors the KKT matrix.

@@ -112,6 +112,7 @@ impl Plan {
         };
         let by_rows = (is_operator || is_first_order).then(|| Estimates::of(problem));
         let has_factor = by_rows.is_some_and(|by_rows| by_rows.has_factor());
+        let newton = by_rows.map_or(f64::INFINITY, |by_rows| by_rows.newton().into_iter().fold(f64::INFINITY, f64::min));
         // Conjugate gradients gain from a stored factor, but not from a stored matrix.
         let stores = is_operator && (named != Backend::ConjugateGradient || has_factor);
         let is_dual_own = last == Some(Dual)
@@ -133,12 +134,18 @@ impl Plan {
                 }
                 Smo => is_first_order,
                 Coordinate => is_first_order && (has_factor || named == Backend::Coordinate),
+                Newton => {
+                    named == Backend::Auto
+                        && matches!(plan.criterion, Criterion::Audited { .. })
+                        && newton.is_finite()
+                }
                 Stored => stores,
             };
             if applies && (named == Backend::Auto || candidate.backend(named) == named) {
                 let estimate = match (candidate, by_rows) {
                     (Smo, Some(by_rows)) => by_rows.smo(),
                     (Coordinate, Some(by_rows)) => by_rows.coordinate(),
+                    (Newton, _) => newton,
                     (Stored, Some(by_rows)) => by_rows.exact(forecast.variables),
                     _ => plan.estimate(candidate, &forecast),
                 };

@@ -164,9 +164,17 @@ impl<T: Scalar> Evaluation<T> {
         [&mut self.hessian_terms, &mut self.low]
             .into_iter()
             .for_each(|sums| zeroed(sums, point.x.len()));
-        [&mut self.lift_error, &mut self.lift_terms]
-            .into_iter()
-            .for_each(|sums| zeroed(sums, point.w.len()));
+        // A method that solved for w has computed the gradient from that, so w must be Vᵀx.
+        let mut error = Vec::from_iter(point.w.iter().map(|w| -w.as_f64()));
+        let mut terms = Vec::from_iter(error.iter().map(|w| w.abs()));
+        if !error.is_empty()
+            && let Some(factor) = problem.hessian.as_operator().factor()
+        {
+            simd!(for (i, x) in point.x.iter().enumerate().filter(|(_, x)| **x != T::zero()) {
+                factor.add_with_magnitudes(i, x.as_f64(), [&mut error, &mut terms]);
+            });
+        }
+        [self.lift_error, self.lift_terms] = [error, terms].map(|sums| sums.into_iter().map(T::of).collect());
         self.complete(problem, point);
     }
 

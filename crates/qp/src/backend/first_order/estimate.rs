@@ -1,11 +1,13 @@
 //! The [work](crate::cost) of each way to solve with a P that is read a few rows at a time.
 
-use super::coordinate::Vector;
+use super::newton;
+use super::rows::Vector;
 use super::smo::WORKING_SET;
 use crate::backend::interior;
 use crate::cost;
 use crate::linalg::dot;
 use crate::problem::Problem;
+use crate::problem::hessian::Factor;
 use crate::scalar::Scalar;
 
 /// The means over a factor's rows are taken from about this many.
@@ -18,6 +20,9 @@ const SET_UP: f64 = 100.0 * cost::CALL;
 const UNLIMITED_SWEEPS: f64 = 100.0;
 /// SMO reads about this many times all of P, if P has full rank.
 const SMO_PASSES: f64 = 3.0;
+/// What Newton's method takes where D is positive, and where it needs proximal steps: passes over all rows,
+/// steps, outer products for each row, and conjugate gradients' products with all rows.
+const NEWTON: [[f64; 4]; 2] = [[8.0, 8.0, 1.5, 200.0], [12.0, 60.0, 2.5, 1000.0]];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Estimates {
@@ -39,12 +44,18 @@ struct FactorShape {
     sweeps: f64,
     /// The share of the variables with an infinite range and no curvature in D.
     unlimited: f64,
+    /// The share with no curvature in D.
+    flat: f64,
+    suits_newton: bool,
 }
 
 impl Estimates {
     pub fn of<T: Scalar>(problem: &Problem<T>) -> Self {
+        Self::with_factor(problem, problem.hessian.as_operator().factor().as_ref())
+    }
+
+    pub(super) fn with_factor<T: Scalar>(problem: &Problem<T>, factor: Option<&Factor<T>>) -> Self {
         let (n, m) = problem.shape();
-        let factor = problem.hessian.as_operator().factor();
         let fitting = factor.filter(|factor| factor.rows.len() == n && factor.diagonal.len() == n);
         let factor = fitting.map(|factor| {
             let sample = (0..n).step_by(n.div_ceil(SAMPLE).max(1));
@@ -53,6 +64,7 @@ impl Estimates {
             let mut mean = FactorShape {
                 width: factor.width as f64,
                 sweeps: LEAST_SWEEPS,
+                suits_newton: newton::accepts(problem, factor.diagonal),
                 ..Default::default()
             };
             for i in sample {
@@ -60,6 +72,7 @@ impl Estimates {
                 let (length, range) =
                     (values.len() as f64, (problem.upper[i] - problem.lower[i]).as_f64());
                 mean.length += share * length;
+                mean.flat += share * f64::from(diagonal == 0.0);
                 mean.squared_length += share * length * length;
                 mean.visit += share * Vector(columns, values).cost(factor.width);
                 // A step moves a variable by about slope/‖v‖², and it must cross half of its range. If D
@@ -86,6 +99,17 @@ impl Estimates {
     pub fn coordinate(&self) -> f64 {
         let finish = self.exact(self.variables.min(super::exact::SPARE as f64));
         self.factor.map_or(f64::INFINITY, |v| SET_UP + finish + v.sweeps * self.variables * v.visit)
+    }
+
+    /// A solve by Newton's method with a factorisation, and with conjugate gradients.
+    pub fn newton(&self) -> [f64; 2] {
+        let Some(v) = self.factor.filter(|v| v.suits_newton) else { return [f64::INFINITY; 2] };
+        let (n, order) = (self.variables, v.width + self.rows);
+        let [rounds, steps, outer_products, iterations] = NEWTON[usize::from(v.flat > 0.0)];
+        let common = SET_UP + rounds * n * v.visit + steps * 20.0 * cost::CALL;
+        let [by_entries, by_panel] = newton::outer_product_costs(v.squared_length, order);
+        let direct = outer_products * n * by_entries.min(by_panel) + steps * cost::cholesky(order);
+        [common + direct, common + iterations * (n * v.visit + 3.0 * cost::ELEMENT * order)]
     }
 
     /// A solve by SMO, which reads the columns of P whose variables move. Where P has low rank, few of

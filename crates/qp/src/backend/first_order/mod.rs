@@ -18,12 +18,16 @@
 //!
 //! Rounds converge linearly. When they have cost as much as an [`exact`] step would, one is taken. That
 //! at most doubles the time of an easy problem, and it finishes an ill-conditioned one.
+//!
+//! [`newton`] takes the same problems where P has a factor, and has a loop of its own.
 
 mod coordinate;
 mod estimate;
 mod exact;
 mod iterate;
+pub(crate) mod newton;
 mod report;
+mod rows;
 mod smo;
 mod standard;
 
@@ -123,7 +127,7 @@ impl<T: Scalar> Method<T> for FirstOrder {
         let form = &StandardForm::of(problem).ok_or(StandardForm::refusal(self.0))?;
         let estimates = Estimates::of(problem);
         let (mut sweep, roots): (Box<dyn Sweep>, _) = if self.0 == Backend::Coordinate {
-            let rows = coordinate::Rows::of(problem, form, settings)?;
+            let rows = rows::Rows::of(problem, form, settings)?;
             let roots = rows.diagonal_roots();
             (Box::new(coordinate::Descent::new(rows)), roots)
         } else {

@@ -124,6 +124,11 @@ impl StandardForm {
         self.coefficients.as_ref().and_then(|a| a.get(i)).copied().unwrap_or(1.0)
     }
 
+    #[inline(always)]
+    pub fn inverse_coefficient(&self, i: usize) -> f64 {
+        self.coefficients.as_ref().and_then(|a| a.get(i)).map_or(1.0, |a| a.recip())
+    }
+
     pub fn is_free(&self, i: usize, u: f64) -> bool {
         self.lower[i] < u && u < self.upper[i]
     }

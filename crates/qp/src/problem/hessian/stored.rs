@@ -55,6 +55,22 @@ impl<T: Scalar> Factor<'_, T> {
                 && columns.last().is_none_or(|&last| (last as usize) < self.width))
     }
 
+    /// Adds row `i` times `factor` to the first vector, and its magnitudes to the second. The row must fit.
+    #[inline(always)]
+    pub(crate) fn add_with_magnitudes(&self, i: usize, factor: f64, [sums, terms]: [&mut [f64]; 2]) {
+        let (columns, values) = self.rows[i];
+        if values.len() == self.width {
+            for ((sum, size), v) in sums.iter_mut().zip(terms).zip(values) {
+                (*sum, *size) = (*sum + factor * v.as_f64(), *size + (factor * v.as_f64()).abs());
+            }
+        } else {
+            for (&j, v) in columns.iter().zip(values) {
+                sums[j as usize] += factor * v.as_f64();
+                terms[j as usize] += (factor * v.as_f64()).abs();
+            }
+        }
+    }
+
     /// The low-rank P of the variables in `set`, each with its row times its `scale`, and the columns
     /// of V that they use. A variable beyond the last has no curvature.
     pub(crate) fn part<S: Scalar>(

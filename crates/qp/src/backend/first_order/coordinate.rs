@@ -18,13 +18,10 @@
 //! gᵢ = vᵢ·w − R·(vᵢ·μ) + dᵢuᵢ + qᵢ + (λ + ρr − μ·w + Rμ·μ),    κᵢ = ‖vᵢ − μ‖² + dᵢ + ρ.
 //! ```
 
-mod rows;
-
 use std::ops::ControlFlow::{self, Continue};
 
-pub(super) use rows::{Rows, Vector};
-
 use super::iterate::{Extremes, Iterate, Poll, largest_violation};
+use super::rows::{Rows, Vector};
 use super::{ROUND_REDUCTION, Round, Sweep};
 use crate::backend::Stop;
 use crate::cost;

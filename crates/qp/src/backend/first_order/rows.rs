@@ -1,20 +1,23 @@
 //! The rows of V, borrowed from the problem, and the passes over all of them.
 
 use crate::api::{Backend, Settings};
-use crate::backend::first_order::iterate::Iterate;
-use crate::backend::first_order::standard::StandardForm;
+use super::iterate::Iterate;
+use super::standard::StandardForm;
 use crate::cost;
 use crate::error::Error;
-use crate::linalg::{for_each_share, simd};
+use crate::linalg::{axpy, for_each_share, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::{Factor, misfit};
 use crate::scalar::Scalar;
+use crate::tolerance::PARALLEL_FLOPS;
 
 /// The rows in one task of a pass.
 const RUN: usize = 512;
+/// A sum over rows is split into at most this many parts, whatever the number of threads.
+const MAX_PARTS: f64 = 64.0;
 
 /// P in the variables u of the standard form, in which row i is divided by its coefficient.
-pub(in crate::backend::first_order) struct Rows<'a, T> {
+pub(super) struct Rows<'a, T> {
     pub form: &'a StandardForm,
     pub factor: Factor<'a, T>,
     /// Each row's squared length.
@@ -26,7 +29,7 @@ pub(in crate::backend::first_order) struct Rows<'a, T> {
 
 /// One row of V: its columns, which are not read if it is full, and its values.
 #[derive(Clone, Copy)]
-pub(in crate::backend::first_order) struct Vector<'a, T>(pub &'a [u32], pub &'a [T]);
+pub(super) struct Vector<'a, T>(pub &'a [u32], pub &'a [T]);
 
 impl<'a, T: Scalar> Rows<'a, T> {
     pub fn of(
@@ -72,7 +75,7 @@ impl<'a, T: Scalar> Rows<'a, T> {
     /// What row i is multiplied by.
     #[inline(always)]
     pub fn scale(&self, i: usize) -> f64 {
-        self.form.coefficient(i).recip()
+        self.form.inverse_coefficient(i)
     }
 
     #[inline(always)]
@@ -90,11 +93,95 @@ impl<'a, T: Scalar> Rows<'a, T> {
     /// Writes `value(i)` for every row, on all threads.
     pub fn pass(&self, out: &mut [f64], value: impl Fn(usize) -> f64 + Sync) {
         let runs = &mut vec![(); out.len().div_ceil(RUN)];
-        for_each_share(self.par, runs, out, RUN, |first, (), run| {
+        let par = if self.cost_of(out.len()) < PARALLEL_FLOPS { faer::Par::Seq } else { self.par };
+        for_each_share(par, runs, out, RUN, |first, (), run| {
             simd!(for (k, entry) in run.iter_mut().enumerate() {
                 *entry = value(first + k);
             });
         });
+    }
+
+    /// The work of a product and an update with this many rows.
+    pub fn cost_of(&self, rows: usize) -> f64 {
+        self.sweep_cost * rows as f64 / self.form.variables as f64
+    }
+
+    /// Lets `add` add each of the `terms` to `sum`, which takes `work` in all. The parts do not depend on
+    /// the number of threads, and so neither does the rounding.
+    pub fn sum_into<I: Sync>(
+        &self,
+        sum: &mut [f64],
+        terms: &[I],
+        work: f64,
+        add: impl Fn(&mut [f64], &[I]) + Sync,
+    ) {
+        // A part must repay its task, and the copy of the sum that it needs.
+        let least = 0.1 * PARALLEL_FLOPS + 50.0 * cost::ELEMENT * sum.len() as f64;
+        let count = (work / least).min(MAX_PARTS) as usize;
+        if count < 2 || sum.is_empty() {
+            return add(sum, terms);
+        }
+        let (len, parts) = (sum.len(), Vec::from_iter(terms.chunks(terms.len().div_ceil(count))));
+        let mut sums = vec![0.0; len * parts.len().min(4 * self.par.degree())];
+        for parts in parts.chunks(sums.len() / len) {
+            for_each_share(self.par, &mut parts.to_vec(), &mut sums, len, |_, terms, sum| {
+                sum.fill(0.0);
+                add(sum, terms);
+            });
+            sums.chunks(len).take(parts.len()).for_each(|part| axpy(1.0, part, sum));
+        }
+    }
+
+    /// eᵢ·z, where eᵢ is row i followed by the indicator of its equality.
+    #[inline(always)]
+    pub fn dot_row(&self, i: usize, z: &[f64]) -> f64 {
+        let (w, y) = z.split_at(self.factor.width);
+        self.scale(i) * self.vector(i).dot(w) + y.get(self.form.group[i] as usize).unwrap_or(&0.0)
+    }
+
+    /// z += factor × eᵢ.
+    #[inline(always)]
+    pub fn add_row(&self, i: usize, factor: f64, z: &mut [f64]) {
+        let (w, y) = z.split_at_mut(self.factor.width);
+        self.vector(i).add_to(w, factor * self.scale(i));
+        if let Some(y) = y.get_mut(self.form.group[i] as usize) {
+            *y += factor;
+        }
+    }
+
+    /// eᵢ·z for each of the `variables`.
+    pub fn along(&self, variables: &[usize], z: &[f64]) -> Vec<f64> {
+        let mut products = vec![0.0; variables.len()];
+        self.pass(
+            &mut products,
+            #[inline(always)]
+            |k| self.dot_row(variables[k], z),
+        );
+        products
+    }
+
+    /// Adds each variable's eᵢ, times its factor, to z.
+    pub fn add_rows(&self, terms: &[(usize, f64)], z: &mut [f64]) {
+        self.sum_into(z, terms, 0.5 * self.cost_of(terms.len()), |z, terms| {
+            simd!(for &(i, factor) in terms {
+                self.add_row(i, factor, z);
+            });
+        });
+    }
+
+    /// Vᵀu, and the magnitudes of its terms.
+    pub fn lift(&self, u: &[f64]) -> [Vec<f64>; 2] {
+        let width = self.factor.width;
+        let support = Vec::from_iter((0..self.form.variables).filter(|&i| u[i] != 0.0));
+        let mut both = vec![0.0; 2 * width];
+        self.sum_into(&mut both, &support, self.cost_of(support.len()), |both, support| {
+            let (sums, terms) = both.split_at_mut(width);
+            simd!(for &i in support {
+                self.factor.add_with_magnitudes(i, self.scale(i) * u[i], [sums, terms]);
+            });
+        });
+        let terms = both.split_off(width);
+        [both, terms]
     }
 
     /// Gives the point the gradient and the objective that follow from w = Vᵀu.
@@ -150,6 +237,15 @@ impl<T: Scalar> Vector<'_, T> {
             sums[0] += value.as_f64() * w[column as usize];
         }
         (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    /// Visits each column and value.
+    #[inline(always)]
+    pub fn visit(self, width: usize, mut visit: impl FnMut(usize, f64)) {
+        match self.1.len() == width {
+            true => self.1.iter().enumerate().for_each(|(j, v)| visit(j, v.as_f64())),
+            false => self.0.iter().zip(self.1).for_each(|(&j, v)| visit(j as usize, v.as_f64())),
+        }
     }
 
     /// w += factor × this row.
