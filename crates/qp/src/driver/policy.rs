@@ -112,7 +112,9 @@ impl Plan {
         };
         let by_rows = (is_operator || is_first_order).then(|| Estimates::of(problem));
         let has_factor = by_rows.is_some_and(|by_rows| by_rows.has_factor());
-        let newton = by_rows.map_or(f64::INFINITY, |by_rows| by_rows.newton().into_iter().fold(f64::INFINITY, f64::min));
+        let newton = by_rows.map_or(f64::INFINITY, |by_rows| {
+            by_rows.newton().into_iter().fold(f64::INFINITY, f64::min)
+        });
         // Conjugate gradients gain from a stored factor, but not from a stored matrix.
         let stores = is_operator && (named != Backend::ConjugateGradient || has_factor);
         let is_dual_own = last == Some(Dual)
@@ -144,7 +146,9 @@ impl Plan {
             if applies && (named == Backend::Auto || candidate.backend(named) == named) {
                 let estimate = match (candidate, by_rows) {
                     (Smo, Some(by_rows)) => by_rows.smo(),
-                    (Coordinate, Some(by_rows)) => by_rows.coordinate(),
+                    (Coordinate, Some(by_rows)) => {
+                        by_rows.coordinate(plan.criterion.violation_and_gap().map(|test| test.0))
+                    }
                     (Newton, _) => newton,
                     (Stored, Some(by_rows)) => by_rows.exact(forecast.variables),
                     _ => plan.estimate(candidate, &forecast),

@@ -174,7 +174,8 @@ impl<T: Scalar> Evaluation<T> {
                 factor.add_with_magnitudes(i, x.as_f64(), [&mut error, &mut terms]);
             });
         }
-        [self.lift_error, self.lift_terms] = [error, terms].map(|sums| sums.into_iter().map(T::of).collect());
+        [self.lift_error, self.lift_terms] =
+            [error, terms].map(|sums| sums.into_iter().map(T::of).collect());
         self.complete(problem, point);
     }
 

@@ -14,6 +14,8 @@ use crate::scalar::Scalar;
 const SAMPLE: usize = 32;
 /// The sweeps that coordinate descent takes on well-conditioned data.
 const LEAST_SWEEPS: f64 = 10.0;
+/// The violation that those sweeps reach.
+const USUAL_VIOLATION: f64 = 1e-3;
 /// The allocations of a solve, and the check of its answer.
 const SET_UP: f64 = 100.0 * cost::CALL;
 /// The sweeps that it takes where nothing limits a variable, as with a hard margin.
@@ -95,10 +97,15 @@ impl Estimates {
         self.factor.is_some()
     }
 
-    /// A solve by coordinate descent, with the least exact step.
-    pub fn coordinate(&self) -> f64 {
+    /// A solve by coordinate descent, with the least exact step. It converges linearly, so its sweeps are
+    /// proportional to the digits that this `violation` asks for.
+    pub fn coordinate(&self, violation: Option<f64>) -> f64 {
+        let digits = violation
+            .map_or(1.0, |violation| (violation.ln() / USUAL_VIOLATION.ln()).clamp(1.0, 5.0));
         let finish = self.exact(self.variables.min(super::exact::SPARE as f64));
-        self.factor.map_or(f64::INFINITY, |v| SET_UP + finish + v.sweeps * self.variables * v.visit)
+        self.factor.map_or(f64::INFINITY, |v| {
+            SET_UP + finish + digits * v.sweeps * self.variables * v.visit
+        })
     }
 
     /// A solve by Newton's method with a factorisation, and with conjugate gradients.

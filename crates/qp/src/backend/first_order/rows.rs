@@ -1,8 +1,8 @@
 //! The rows of V, borrowed from the problem, and the passes over all of them.
 
-use crate::api::{Backend, Settings};
 use super::iterate::Iterate;
 use super::standard::StandardForm;
+use crate::api::{Backend, Settings};
 use crate::cost;
 use crate::error::Error;
 use crate::linalg::{axpy, for_each_share, simd};
@@ -53,7 +53,7 @@ impl<'a, T: Scalar> Rows<'a, T> {
             |i| {
                 let values = rows.vector(i).1;
                 if rows.factor.fits(i) {
-                    dense_dot(values, values) * rows.scale(i).powi(2)
+                    dense_sum(values, values, |a, b| a * b) * rows.scale(i).powi(2)
                 } else {
                     f64::NAN
                 }
@@ -221,22 +221,33 @@ impl<T: Scalar> Vector<'_, T> {
 
     #[inline(always)]
     pub fn dot(self, w: &[f64]) -> f64 {
+        self.sum_with(w, |v, w| v * w)
+    }
+
+    #[inline(always)]
+    fn sum_with(self, w: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
         let Self(columns, values) = self;
         if values.len() == w.len() {
-            return dense_dot(values, w);
+            return dense_sum(values, w, term);
         }
         let ((columns, last_columns), (values, last_values)) =
             (columns.as_chunks::<4>(), values.as_chunks::<4>());
         let mut sums = [0.0; 4];
         for (columns, values) in columns.iter().zip(values) {
             for k in 0..4 {
-                sums[k] += values[k].as_f64() * w[columns[k] as usize];
+                sums[k] += term(values[k].as_f64(), w[columns[k] as usize]);
             }
         }
         for (&column, value) in last_columns.iter().zip(last_values) {
-            sums[0] += value.as_f64() * w[column as usize];
+            sums[0] += term(value.as_f64(), w[column as usize]);
         }
         (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    /// Σ |vⱼwⱼ|.
+    #[inline(always)]
+    pub fn dot_of_magnitudes(self, w: &[f64]) -> f64 {
+        self.sum_with(w, |v, w| (v * w).abs())
     }
 
     /// Visits each column and value.
@@ -266,17 +277,16 @@ impl<T: Scalar> Vector<'_, T> {
 
 /// In double precision whatever the operands', and in parts that do not wait for each other.
 #[inline(always)]
-fn dense_dot<A: Scalar, B: Scalar>(a: &[A], b: &[B]) -> f64 {
-    let ((a, last_a), (b, last_b)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
+fn dense_sum<A: Scalar, B: Scalar>(a: &[A], b: &[B], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((a, last_a), (b, last_b)) = (a.as_chunks::<4>(), b[..a.len()].as_chunks::<4>());
+    let (mut even, mut odd) = ([0.0; 4], [0.0; 4]);
     for (a, b) in a.iter().zip(b) {
-        for k in 0..8 {
-            sums[k] += a[k].as_f64() * b[k].as_f64();
-        }
+        (even, odd) = (odd, std::array::from_fn(|k| even[k] + term(a[k].as_f64(), b[k].as_f64())));
     }
     let mut sum = 0.0;
     for (a, b) in last_a.iter().zip(last_b) {
-        sum += a.as_f64() * b.as_f64();
+        sum += term(a.as_f64(), b.as_f64());
     }
-    sum + sums.iter().sum::<f64>()
+    let sums: [f64; 4] = std::array::from_fn(|k| even[k] + odd[k]);
+    sum + ((sums[0] + sums[2]) + (sums[1] + sums[3]))
 }

@@ -57,7 +57,12 @@ impl<T: Scalar> Factor<'_, T> {
 
     /// Adds row `i` times `factor` to the first vector, and its magnitudes to the second. The row must fit.
     #[inline(always)]
-    pub(crate) fn add_with_magnitudes(&self, i: usize, factor: f64, [sums, terms]: [&mut [f64]; 2]) {
+    pub(crate) fn add_with_magnitudes(
+        &self,
+        i: usize,
+        factor: f64,
+        [sums, terms]: [&mut [f64]; 2],
+    ) {
         let (columns, values) = self.rows[i];
         if values.len() == self.width {
             for ((sum, size), v) in sums.iter_mut().zip(terms).zip(values) {

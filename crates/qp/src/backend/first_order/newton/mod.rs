@@ -41,7 +41,7 @@ use crate::backend::kkt::Systems;
 use crate::backend::monitor::Monitor;
 use crate::backend::{Context, Method, Stop};
 use crate::error::Error;
-use crate::linalg::{axpy, dot, largest};
+use crate::linalg::{axpy, dot, larger, largest, simd};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{feasibility, noise, optimality, rounding};
@@ -62,7 +62,10 @@ const MAX_STEPS: usize = 200;
 /// Whether every variable has curvature in D or a finite range, so that φ is finite and smooth.
 pub(crate) fn accepts<T: Scalar>(problem: &Problem<T>, diagonal: &[T]) -> bool {
     let ranges = problem.upper.iter().zip(&problem.lower).map(|(&upper, &lower)| upper - lower);
-    diagonal.iter().zip(ranges).all(|(&d, range)| d > T::zero() || (d == T::zero() && range.is_finite()))
+    diagonal
+        .iter()
+        .zip(ranges)
+        .all(|(&d, range)| d > T::zero() || (d == T::zero() && range.is_finite()))
 }
 
 pub(crate) struct Newton;
@@ -72,7 +75,8 @@ impl<T: Scalar> Method<T> for Newton {
         let (problem, settings) = (context.problem, context.settings);
         let form = &StandardForm::of(problem).ok_or(StandardForm::refusal(Backend::ActiveSet))?;
         let rows = &Rows::of(problem, form, settings)?;
-        let system = System::new(rows, &Estimates::with_factor(problem, Some(&rows.factor)), context)?;
+        let system =
+            System::new(rows, &Estimates::with_factor(problem, Some(&rows.factor)), context)?;
         let mut start = vec![0.0; form.len()];
         if let Break(stop) = form.write_start(context, &mut start) {
             return Ok(stop);
@@ -92,8 +96,6 @@ struct Run<'a, T> {
     rows: &'a Rows<'a, T>,
     system: System,
     phi: Piecewise,
-    centre: Vec<f64>,
-    delta: f64,
 }
 
 /// Newton's direction, and what it says of the point.
@@ -125,11 +127,16 @@ impl<'a, T: Scalar> Run<'a, T> {
         let mut z = vec![0.0; rows.factor.width];
         z.extend(&y[..form.divisors.len()]);
         let origin = || (0..n).map(|i| 0.0_f64.clamp(form.lower[i], form.upper[i])).collect();
-        Self { rows, system, phi: Piecewise::new(form, z), centre: start.unwrap_or_else(origin), delta }
+        Self { rows, system, phi: Piecewise::new(rows, z, start.unwrap_or_else(origin), delta) }
     }
 
-    fn iterate(&mut self, context: &mut Context<T>, is_warm: bool) -> ControlFlow<Stop, Infallible> {
-        let tolerance = context.criterion.violation_and_gap().map_or(0.0, |(violation, _)| violation);
+    fn iterate(
+        &mut self,
+        context: &mut Context<T>,
+        is_warm: bool,
+    ) -> ControlFlow<Stop, Infallible> {
+        let tolerance =
+            context.criterion.violation_and_gap().map_or(0.0, |(violation, _)| violation);
         // LIBSVM's violation is the difference of two slopes.
         let (mut target, mut reach, mut idle_audits) = (0.5 * AIM * tolerance, f64::INFINITY, 0);
         if is_warm {
@@ -138,7 +145,8 @@ impl<'a, T: Scalar> Run<'a, T> {
         self.evaluate();
         loop {
             let mut direction = self.direction(None, context.monitor)?;
-            let residuals = Residuals { primal: f64::NAN, dual: direction.violation, gap: f64::NAN };
+            let residuals =
+                Residuals { primal: f64::NAN, dual: direction.violation, gap: f64::NAN };
             context.monitor.report(|| (self.objective(context.problem), residuals));
             if direction.is_solved && direction.violation <= target {
                 self.offer(context, true)?;
@@ -152,12 +160,13 @@ impl<'a, T: Scalar> Run<'a, T> {
             }
             context.monitor.tick(0.0)?;
             if direction.is_near && direction.violation > target {
-                self.move_centre();
+                self.phi.move_centre(self.rows, NARROWING);
                 direction = self.direction(None, context.monitor)?;
             }
             if let Some(mut part) = self.phi.within(reach, PART) {
                 self.minimise(&mut part, direction.step, target, context.monitor)?;
-                direction.step = part.z.iter().zip(&self.phi.z).map(|(new, old)| new - old).collect();
+                direction.step =
+                    part.z.iter().zip(&self.phi.z).map(|(new, old)| new - old).collect();
             }
             reach = REACH * self.phi.descend(self.rows, &direction.step, context.monitor);
         }
@@ -183,42 +192,28 @@ impl<'a, T: Scalar> Run<'a, T> {
     }
 
     /// The direction for φ, or for a `part` of it.
-    fn direction(&mut self, part: Option<&Piecewise>, monitor: &mut Monitor) -> ControlFlow<Stop, Direction> {
+    fn direction(
+        &mut self,
+        part: Option<&Piecewise>,
+        monitor: &mut Monitor,
+    ) -> ControlFlow<Stop, Direction> {
         let phi = part.unwrap_or(&self.phi);
-        let (mut free, mut size, mut proximal, mut violation) = (Vec::new(), 0.0, 0.0, 0.0_f64);
-        for (k, &i) in phi.variables.iter().enumerate() {
-            let (u, sigma) = (phi.value(k), phi.sigma[k]);
-            let (rho, moved) = (self.rho(i), u - self.centre[i]);
-            proximal += rho * moved * moved;
-            if phi.is_free(k) {
-                free.push((i, sigma));
-                (size, violation) = (size + u * u / sigma, violation.max(rho * moved.abs()));
-            }
+        let (free, proximal) = simd!(phi.free_set());
+        let (mut size, mut violation) = (0.0, 0.0);
+        for &k in &free {
+            let u = phi.unclamped[k];
+            size += u * u / phi.sigma[k];
+            violation = larger(violation, phi.rho[k] * (u - phi.centre[k]).abs());
         }
+        let free = free.iter().map(|&k| (phi.variables[k], phi.sigma[k])).collect();
         let step = self.system.solve(self.rows, free, &phi.gradient, monitor)?;
         let (decrement, w) = (-dot(&step, &phi.gradient), &phi.z[..self.rows.factor.width]);
         // The decrement is at least Σ Δuᵢ²/σᵢ + ‖Δw‖², so this bounds the relative change of u.
-        let negligible = feasibility::<f64>().powi(2) * size + rounding::<f64>().powi(2) * dot(w, w);
+        let negligible =
+            feasibility::<f64>().powi(2) * size + rounding::<f64>().powi(2) * dot(w, w);
         let is_solved = !(decrement > negligible) || phi.is_stuck;
         let is_near = is_solved || decrement <= INEXACTNESS * proximal;
         Continue(Direction { step, is_near, is_solved, violation })
-    }
-
-    #[inline(always)]
-    fn rho(&self, i: usize) -> f64 {
-        let range = self.rows.form.upper[i] - self.rows.form.lower[i];
-        if self.rows.factor.diagonal[i] > T::zero() || range == 0.0 { 0.0 } else { self.delta / range }
-    }
-
-    /// σᵢ and aᵢ at this slope. A variable whose bounds are equal has σ = 0.
-    #[inline(always)]
-    fn minimiser(&self, i: usize, slope: f64) -> (f64, f64) {
-        let (rho, d) = (self.rho(i), self.rows.diagonal(i));
-        match rho + d {
-            0.0 => (0.0, self.centre[i]),
-            _ if d > 0.0 => (d.recip(), -slope / d),
-            _ => (rho.recip(), self.centre[i] - slope / rho),
-        }
     }
 
     fn slopes(&self) -> Vec<f64> {
@@ -230,8 +225,7 @@ impl<'a, T: Scalar> Run<'a, T> {
     /// Computes u and ∇φ from z alone.
     fn evaluate(&mut self) {
         let slopes = self.slopes();
-        (self.phi.sigma, self.phi.unclamped) =
-            slopes.iter().enumerate().map(|(i, &slope)| self.minimiser(i, slope)).unzip();
+        (0..slopes.len()).for_each(|i| self.phi.unclamped[i] = self.phi.minimiser(i, slopes[i]));
         let u = Vec::from_iter((0..slopes.len()).map(|i| self.phi.value(i)));
         self.phi.set_gradient(self.rows, &u);
     }
@@ -239,14 +233,13 @@ impl<'a, T: Scalar> Run<'a, T> {
     /// Finds z from the start's active set, by one Newton step in which its variables stay free or bound.
     fn solve_on_the_start(&mut self, monitor: &mut Monitor) -> ControlFlow<Stop> {
         let (rows, n) = (self.rows, self.rows.form.variables);
-        self.phi.set_gradient(rows, &self.centre[..n]);
+        let (mut u, mut free) = (self.phi.centre[..n].to_vec(), Vec::new());
+        self.phi.set_gradient(rows, &u);
         axpy(-1.0, &self.phi.gradient[..rows.factor.width], &mut self.phi.z);
-        let (mut u, mut free) = (self.centre[..n].to_vec(), Vec::new());
         for (i, slope) in self.slopes().into_iter().enumerate() {
             if rows.form.is_free(i, u[i]) {
-                let (sigma, a) = self.minimiser(i, slope);
-                free.push((i, sigma));
-                u[i] = a;
+                free.push((i, self.phi.sigma[i]));
+                u[i] = self.phi.minimiser(i, slope);
             }
         }
         self.phi.set_gradient(rows, &u);
@@ -255,26 +248,10 @@ impl<'a, T: Scalar> Run<'a, T> {
         Continue(())
     }
 
-    /// The proximal step: c moves to u, and δ falls. Each slope is read back from aᵢ.
-    fn move_centre(&mut self) {
-        let mut changes = Vec::new();
-        for i in 0..self.phi.variables.len() {
-            if self.rho(i) > 0.0 {
-                let (u, a) = (self.phi.value(i), self.phi.unclamped[i]);
-                self.phi.unclamped[i] = u + (a - self.centre[i]) / NARROWING;
-                self.phi.sigma[i] /= NARROWING;
-                self.centre[i] = u;
-                changes.extend(Some((i, u - self.phi.value(i))).filter(|change| change.1 != 0.0));
-            }
-        }
-        self.delta *= NARROWING;
-        self.phi.is_stuck = false;
-        self.rows.add_rows(&changes, &mut self.phi.gradient);
-    }
-
     /// The objective at u, with w in place of Vᵀu.
     fn objective(&self, problem: &Problem<T>) -> f64 {
-        let term = |i: usize, u: f64| u * (self.rows.form.linear[i] + 0.5 * self.rows.diagonal(i) * u);
+        let term =
+            |i: usize, u: f64| u * (self.rows.form.linear[i] + 0.5 * self.rows.diagonal(i) * u);
         let terms = (0..self.phi.variables.len()).map(|i| term(i, self.phi.value(i)));
         let w = &self.phi.z[..self.rows.factor.width];
         terms.sum::<f64>() + 0.5 * dot(w, w) + problem.constant.as_f64()
@@ -297,12 +274,14 @@ impl<'a, T: Scalar> Run<'a, T> {
             }
         }
         rows.write_gradient(&w, &mut point);
-        let magnitudes = Vec::from_iter(w.iter().map(|w| w.abs()));
-        rows.pass(&mut point.errors[..form.variables], #[inline(always)] |i| {
-            let mut terms = 0.0;
-            rows.vector(i).visit(w.len(), |j, v| terms += v.abs() * magnitudes[j]);
-            noise::<f64>() * (rows.scale(i).abs() * terms + form.linear[i].abs())
-        });
+        rows.pass(
+            &mut point.errors[..form.variables],
+            #[inline(always)]
+            |i| {
+                let terms = rows.scale(i).abs() * rows.vector(i).dot_of_magnitudes(&w);
+                noise::<f64>() * (terms + form.linear[i].abs())
+            },
+        );
         if !largest(w.iter().copied()).is_finite() {
             return Break(Stop::Finished);
         }

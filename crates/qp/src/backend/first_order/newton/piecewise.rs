@@ -9,10 +9,9 @@
 //! That is piecewise linear and rising, so Newton's method within a bracket finds its zero.
 
 use crate::backend::first_order::rows::Rows;
-use crate::backend::first_order::standard::StandardForm;
 use crate::backend::monitor::Monitor;
 use crate::cost;
-use crate::linalg::vector::LANES;
+use crate::linalg::vector::{LANES, sum_pairs};
 use crate::linalg::{axpy, dot, larger, simd};
 use crate::scalar::Scalar;
 
@@ -21,14 +20,27 @@ const FLAT: f64 = 1e-4;
 /// Bisection alone would have no digits left to find after this many trials.
 const MAX_TRIALS: usize = 100;
 
+/// Variables are tested this many at a time, into the bits of a mask, so that the tests vectorise.
+const RUN: usize = 64;
+
+#[inline(always)]
+fn for_each_bit(mut mask: u64, mut visit: impl FnMut(usize)) {
+    while mask != 0 {
+        visit(mask.trailing_zeros() as usize);
+        mask &= mask - 1;
+    }
+}
+
 /// φ as a function of some variables, while the others stay at their bounds.
 pub(super) struct Piecewise {
     pub z: Vec<f64>,
     pub gradient: Vec<f64>,
-    /// Ascending, with each one's a, σ and bounds.
+    /// Ascending, with each one's a, σ, ρ, c and bounds.
     pub variables: Vec<usize>,
     pub unclamped: Vec<f64>,
     pub sigma: Vec<f64>,
+    pub rho: Vec<f64>,
+    pub centre: Vec<f64>,
     lower: Vec<f64>,
     upper: Vec<f64>,
     /// The last step's φ′(0), if it stayed within one quadratic piece.
@@ -43,15 +55,23 @@ fn clamp(a: f64, lower: f64, upper: f64) -> f64 {
 }
 
 impl Piecewise {
-    /// Over all variables, which have no values yet.
-    pub fn new(form: &StandardForm, z: Vec<f64>) -> Self {
-        let n = form.variables;
+    /// Over all variables, which have no values yet. One whose bounds are equal has σ = 0.
+    pub fn new<T: Scalar>(rows: &Rows<T>, z: Vec<f64>, centre: Vec<f64>, delta: f64) -> Self {
+        let (form, n) = (rows.form, rows.form.variables);
+        let weights = |i: usize| match (rows.diagonal(i), form.upper[i] - form.lower[i]) {
+            (_, 0.0) => (0.0, 0.0),
+            (0.0, range) => (range / delta, delta / range),
+            (d, _) => (d.recip(), 0.0),
+        };
+        let (sigma, rho) = (0..n).map(weights).unzip();
         Self {
             gradient: vec![0.0; z.len()],
             z,
             variables: (0..n).collect(),
             unclamped: vec![0.0; n],
-            sigma: vec![0.0; n],
+            sigma,
+            rho,
+            centre,
             lower: form.lower[..n].to_vec(),
             upper: form.upper[..n].to_vec(),
             last_slope: None,
@@ -64,9 +84,89 @@ impl Piecewise {
         clamp(self.unclamped[k], self.lower[k], self.upper[k])
     }
 
+    /// aₖ at this slope.
     #[inline(always)]
-    pub fn is_free(&self, k: usize) -> bool {
-        (self.value(k) == self.unclamped[k]) & (self.sigma[k] > 0.0)
+    pub fn minimiser(&self, k: usize, slope: f64) -> f64 {
+        (if self.rho[k] > 0.0 { self.centre[k] } else { 0.0 }) - self.sigma[k] * slope
+    }
+
+    /// The positions of the free variables, and Σ ρ(u − c)².
+    #[inline(always)]
+    pub fn free_set(&self) -> (Vec<usize>, f64) {
+        let (mut free, mut proximal) = (Vec::new(), 0.0);
+        for first in (0..self.variables.len()).step_by(RUN) {
+            let [a, sigma, rho, centre, lower, upper] = self.run(first);
+            let (mut mask, mut terms) = (0, [0.0; RUN]);
+            for k in 0..a.len() {
+                let u = clamp(a[k], lower[k], upper[k]);
+                mask |= u64::from((u == a[k]) & (sigma[k] > 0.0)) << k;
+                terms[k] = rho[k] * (u - centre[k]) * (u - centre[k]);
+            }
+            proximal += sum_pairs(&terms, &terms, |term, _, sum| sum + term);
+            for_each_bit(mask, |k| free.push(first + k));
+        }
+        (free, proximal)
+    }
+
+    /// a, σ, ρ, c and the bounds of the run of variables that begins at `first`.
+    #[inline(always)]
+    fn run(&self, first: usize) -> [&[f64]; 6] {
+        let (len, Self { unclamped: a, sigma, rho, centre, lower, upper, .. }) =
+            (RUN.min(self.variables.len() - first), self);
+        [
+            &a[first..][..len],
+            &sigma[first..][..len],
+            &rho[first..][..len],
+            &centre[first..][..len],
+            &lower[first..][..len],
+            &upper[first..][..len],
+        ]
+    }
+
+    /// Gives each variable the a that `rule` writes for its run, and updates ∇φ. Returns how many moved,
+    /// and whether any became free or ceased to be.
+    #[inline(always)]
+    fn assign<T: Scalar>(
+        &mut self,
+        rows: &Rows<T>,
+        rule: impl Fn(&Self, usize, &mut [f64]),
+    ) -> (usize, bool) {
+        let (mut changes, mut crossed) = (Vec::new(), false);
+        simd!(for first in (0..self.variables.len()).step_by(RUN) {
+            let [a, _, _, _, lower, upper] = self.run(first);
+            let (len, mut mask, [mut new, mut falls]) = (a.len(), 0, [[0.0; RUN]; 2]);
+            rule(self, first, &mut new[..len]);
+            for k in 0..len {
+                let (before, after) =
+                    (clamp(a[k], lower[k], upper[k]), clamp(new[k], lower[k], upper[k]));
+                falls[k] = before - after;
+                mask |= u64::from(before != after) << k;
+                crossed |= (before == a[k]) != (after == new[k]);
+            }
+            self.unclamped[first..][..len].copy_from_slice(&new[..len]);
+            for_each_bit(mask, |k| changes.push((self.variables[first + k], falls[k])));
+        });
+        rows.add_rows(&changes, &mut self.gradient);
+        (changes.len(), crossed)
+    }
+
+    /// The proximal step: c moves to u, and each ρ falls by `factor`. The slopes are read back from a.
+    pub fn move_centre<T: Scalar>(&mut self, rows: &Rows<T>, factor: f64) {
+        let values = simd!(Vec::from_iter((0..self.variables.len()).map(|k| self.value(k))));
+        self.assign(
+            rows,
+            #[inline(always)]
+            |phi, first, new| {
+                let ([a, _, rho, centre, ..], u) = (phi.run(first), &values[first..]);
+                for k in 0..new.len() {
+                    new[k] = if rho[k] > 0.0 { u[k] + (a[k] - centre[k]) / factor } else { a[k] };
+                }
+            },
+        );
+        simd!(for (sigma, rho) in self.sigma.iter_mut().zip(&mut self.rho) {
+            (*sigma, *rho) = (if *rho > 0.0 { *sigma / factor } else { *sigma }, *rho * factor);
+        });
+        (self.centre, self.last_slope, self.is_stuck) = (values, None, false);
     }
 
     /// Computes ∇φ from z and these values of all variables.
@@ -82,11 +182,20 @@ impl Piecewise {
     /// φ over the variables that a change of their slope by `reach` would leave free, if they are at
     /// most this `share` of all.
     pub fn within(&self, reach: f64, share: f64) -> Option<Self> {
-        let all = 0..self.variables.len();
-        let is_near = |&k: &usize| (self.unclamped[k] - self.value(k)).abs() <= reach * self.sigma[k];
-        let count = simd!(all.clone().filter(is_near).count());
-        (count as f64 <= share * all.len() as f64).then_some(())?;
-        let near = Vec::from_iter(all.filter(is_near));
+        let (mut near, n) = (Vec::new(), self.variables.len());
+        simd!(for first in (0..n).step_by(RUN) {
+            let ([a, sigma, _, _, lower, upper], mut mask) = (self.run(first), 0);
+            for k in 0..a.len() {
+                mask |=
+                    u64::from((a[k] - clamp(a[k], lower[k], upper[k])).abs() <= reach * sigma[k])
+                        << k;
+            }
+            for_each_bit(mask, |k| near.push(first + k));
+            if near.len() as f64 > share * n as f64 {
+                break;
+            }
+        });
+        (near.len() as f64 <= share * n as f64).then_some(())?;
         let pick = |values: &[f64]| near.iter().map(|&k| values[k]).collect();
         Some(Self {
             z: self.z.clone(),
@@ -94,6 +203,8 @@ impl Piecewise {
             variables: near.iter().map(|&k| self.variables[k]).collect(),
             unclamped: pick(&self.unclamped),
             sigma: pick(&self.sigma),
+            rho: pick(&self.rho),
+            centre: pick(&self.centre),
             lower: pick(&self.lower),
             upper: pick(&self.upper),
             ..*self
@@ -102,26 +213,31 @@ impl Piecewise {
 
     /// Moves to the minimiser along `step`. Returns the root mean square of the change that the whole
     /// step, or a longer one, makes in the slopes.
-    pub fn descend<T: Scalar>(&mut self, rows: &Rows<T>, step: &[f64], monitor: &mut Monitor) -> f64 {
+    pub fn descend<T: Scalar>(
+        &mut self,
+        rows: &Rows<T>,
+        step: &[f64],
+        monitor: &mut Monitor,
+    ) -> f64 {
         let (p, width) = (rows.along(&self.variables, step), rows.factor.width);
         let slope = dot(&self.gradient, step);
         let t = self.line_search(&p, slope, dot(&step[..width], &step[..width]));
         axpy(t, step, &mut self.z);
         axpy(t, &step[..width], &mut self.gradient);
-        let (mut changes, mut count, mut crossed) = (vec![(0, 0.0); p.len() + 1], 0, false);
-        simd!(for k in 0..p.len() {
-            let (before, was_free) = (self.value(k), self.is_free(k));
-            self.unclamped[k] -= t * self.sigma[k] * p[k];
-            changes[count] = (self.variables[k], before - self.value(k));
-            count += usize::from(before != self.value(k));
-            crossed |= was_free != self.is_free(k);
-        });
-        rows.add_rows(&changes[..count], &mut self.gradient);
+        let (count, crossed) = self.assign(
+            rows,
+            #[inline(always)]
+            |phi, first, new| {
+                let ([a, sigma, ..], p) = (phi.run(first), &p[first..][..new.len()]);
+                (0..new.len()).for_each(|k| new[k] = a[k] - t * sigma[k] * p[k]);
+            },
+        );
         self.is_stuck = t == 0.0 || self.last_slope.is_some_and(|last| slope < 0.5 * last);
         self.last_slope = (!crossed).then_some(slope);
 
         let share = (p.len() + count) as f64 / rows.form.variables as f64;
-        monitor.work += 0.5 * share * rows.sweep_cost + 10.0 * (cost::CALL + cost::ELEMENT * p.len() as f64);
+        monitor.work +=
+            0.5 * share * rows.sweep_cost + 10.0 * (cost::CALL + cost::ELEMENT * p.len() as f64);
         t.max(1.0) * (dot(&p, &p) / p.len() as f64).sqrt()
     }
 
@@ -137,7 +253,11 @@ impl Piecewise {
             if slope.abs() <= -FLAT * first {
                 return t;
             }
-            if slope < 0.0 { low = t } else { high = t }
+            if slope < 0.0 {
+                low = t
+            } else {
+                high = t
+            }
             let newton = t - slope / (square + curvature);
             let inside = if high.is_finite() { 0.5 * (low + high) } else { 4.0 * low };
             t = if low < newton && newton < high { newton } else { inside };
@@ -154,7 +274,8 @@ impl Piecewise {
             [p * (clamp(a, lower, upper) - u), if u == moved { sigma * p * p } else { 0.0 }]
         };
         let columns = [p, &self.unclamped, &self.sigma, &self.lower, &self.upper];
-        let [p, a, sigma, lower, upper] = columns.map(|column| column[..p.len()].as_chunks::<LANES>());
+        let [p, a, sigma, lower, upper] =
+            columns.map(|column| column[..p.len()].as_chunks::<LANES>());
         let mut sums = [[0.0; LANES]; 2];
         for k in 0..p.0.len() {
             let (p, a, sigma, lower, upper) = (p.0[k], a.0[k], sigma.0[k], lower.0[k], upper.0[k]);

@@ -51,10 +51,15 @@ struct Dense {
 }
 
 impl System {
-    pub fn new<T: Scalar>(rows: &Rows<T>, estimates: &Estimates, context: &mut Context<T>) -> Result<Self, Error> {
+    pub fn new<T: Scalar>(
+        rows: &Rows<T>,
+        estimates: &Estimates,
+        context: &mut Context<T>,
+    ) -> Result<Self, Error> {
         let order = rows.factor.width + rows.form.divisors.len();
         let (stride, [direct, iterative]) = (stride_for(order), estimates.newton());
-        let claim = |entries: f64| context.settings.claim_memory::<f64>(Backend::ActiveSet, entries);
+        let claim =
+            |entries: f64| context.settings.claim_memory::<f64>(Backend::ActiveSet, entries);
         claim(12.0 * order as f64)?;
         let is_dense = direct <= iterative && claim(COPIES * (order as f64).powi(2)).is_ok();
         let form = if is_dense { KktForm::Schur } else { KktForm::Iterative };
@@ -118,7 +123,13 @@ fn whole_diagonal(sum: f64, j: usize, width: usize) -> f64 {
 }
 
 impl Dense {
-    fn update<T: Scalar>(&mut self, rows: &Rows<T>, free: &[Term], changes: &[Term], monitor: &mut Monitor) {
+    fn update<T: Scalar>(
+        &mut self,
+        rows: &Rows<T>,
+        free: &[Term],
+        changes: &[Term],
+        monitor: &mut Monitor,
+    ) {
         let stride = self.stride;
         if changes.len() < free.len() {
             self.add(rows, changes, monitor);
@@ -137,7 +148,8 @@ impl Dense {
     /// Adds σᵢeᵢeᵢᵀ for each term: entry by entry if the row is sparse enough, and otherwise by panels.
     fn add<T: Scalar>(&mut self, rows: &Rows<T>, terms: &[Term], monitor: &mut Monitor) {
         let (order, stride, width) = (self.order, self.stride, rows.factor.width);
-        let costs = |i: usize| outer_product_costs((rows.vector(i).1.len() as f64).powi(2), order as f64);
+        let costs =
+            |i: usize| outer_product_costs((rows.vector(i).1.len() as f64).powi(2), order as f64);
         let work: f64 = terms.iter().map(|term| costs(term.0)).map(|[a, b]| a.min(b)).sum();
         monitor.work += work;
         rows.sum_into(&mut self.sum, terms, work, |sum, terms| {
@@ -155,7 +167,9 @@ impl Dense {
                         entries.extend((group < order).then_some((group, 1.0)));
                         for (first, &(column, value)) in entries.iter().enumerate() {
                             let column = &mut sum[column * stride..][..order];
-                            entries[first..].iter().for_each(|&(j, v)| column[j] += sigma * value * v);
+                            entries[first..]
+                                .iter()
+                                .for_each(|&(j, v)| column[j] += sigma * value * v);
                         }
                     } else {
                         let start = plain.len();
@@ -165,15 +179,29 @@ impl Dense {
                     }
                 });
                 let count = plain.len() / order.max(1);
-                let [left, right] = [&weighted, &plain].map(|panel| view(panel, order, count, order));
+                let [left, right] =
+                    [&weighted, &plain].map(|panel| view(panel, order, count, order));
                 let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
                 if count > 0 {
                     let sum = view_mut(sum, order, order, stride);
-                    triangular::matmul(sum, lower, faer::Accum::Add, left, full, right.transpose(), full, 1.0, faer::Par::Seq);
+                    triangular::matmul(
+                        sum,
+                        lower,
+                        faer::Accum::Add,
+                        left,
+                        full,
+                        right.transpose(),
+                        full,
+                        1.0,
+                        faer::Par::Seq,
+                    );
                 }
             }
         });
-        self.peaks.iter_mut().enumerate().for_each(|(j, peak)| *peak = peak.max(self.sum[j * stride + j]));
+        self.peaks
+            .iter_mut()
+            .enumerate()
+            .for_each(|(j, peak)| *peak = peak.max(self.sum[j * stride + j]));
     }
 
     /// Each diagonal entry is raised by the rounding of the sums and of the factorisation, which can
@@ -187,14 +215,18 @@ impl Dense {
             *entry = whole_diagonal(*entry, j, width) + share * self.peaks[j];
         }
         monitor.work += cost::cholesky(order as f64);
-        let factored = cholesky(&mut self.factor, order, stride, Budget::new(faer::Par::Seq, monitor));
+        let factored =
+            cholesky(&mut self.factor, order, stride, Budget::new(faer::Par::Seq, monitor));
         monitor.poll()?;
         factored.map_or(Break(Stop::Finished), Continue)
     }
 }
 
 /// The work of adding one row's outer product entry by entry, and as a part of a panel.
-pub(in crate::backend::first_order) fn outer_product_costs(squared_length: f64, order: f64) -> [f64; 2] {
+pub(in crate::backend::first_order) fn outer_product_costs(
+    squared_length: f64,
+    order: f64,
+) -> [f64; 2] {
     [0.5 * cost::SPARSE_ENTRY * squared_length, order * (order + cost::ELEMENT)]
 }
 
@@ -217,7 +249,8 @@ fn conjugate_gradients<T: Scalar>(
     // What the matrix has beside the sum.
     let own = Vec::from_iter((0..order).map(|j| f64::from(j < width || diagonal[j] <= 0.0)));
     let inverse = Vec::from_iter((0..order).map(|j| whole_diagonal(diagonal[j], j, width).recip()));
-    let scaled = |vector: &[f64], by: &[f64]| Vec::from_iter(vector.iter().zip(by).map(|(a, b)| a * b));
+    let scaled =
+        |vector: &[f64], by: &[f64]| Vec::from_iter(vector.iter().zip(by).map(|(a, b)| a * b));
 
     let (mut step, mut direction) = (vec![0.0; order], scaled(&residual, &inverse));
     let mut square = dot(&residual, &direction);
