@@ -1,15 +1,16 @@
 //! NumPy and SciPy arrays, in and out.
 //!
-//! Input is copied once, while the GIL is held, so no Python thread can change it during the work.
+//! A QP's data is copied once, while the GIL is held. An SVM's features are read [in place](crate::in_place).
 
 use std::ops::Range;
 
-use numpy::ndarray::{ArrayView, Dimension, s};
+use numpy::ndarray::{ArrayView, Dimension};
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::{IntoPyObjectExt, prelude::*};
 use svm::{Dataset, Features, Row};
 
 use crate::error::{Result, invalid};
+use crate::in_place::InPlace;
 
 pub type Vector<'py> = PyReadonlyArray1<'py, f64>;
 
@@ -37,7 +38,7 @@ pub enum Indices<'py> {
 }
 
 impl Indices<'_> {
-    fn copied<T: TryFrom<i64>>(&self, span: Range<usize>) -> Result<Vec<T>> {
+    pub fn copied<T: TryFrom<i64>>(&self, span: Range<usize>) -> Result<Vec<T>> {
         match self {
             Self::Narrow(indices) => converted(indices.as_slice()?.get(span)),
             Self::Wide(indices) => converted(indices.as_slice()?.get(span)),
@@ -88,18 +89,8 @@ impl Matrix<'_> {
         })
     }
 
-    pub fn to_features(&self, rows: Range<usize>) -> Result<Features> {
-        let (first, columns) = (rows.start, self.shape().1);
-        let features = match self {
-            Self::Dense(array) => {
-                Features::dense(rows.len(), columns, copied(array.as_array().slice(s![rows, ..])))
-            }
-            Self::Sparse { indptr, indices, data, .. } => {
-                let (starts, indices, values) = compressed([indptr, indices], data, rows)?;
-                Features::sparse(columns, starts, indices, values)
-            }
-        };
-        Ok(features.map_err(|error| counted_from(first, error))?)
+    pub fn to_features(&self) -> Result<Features> {
+        Ok(InPlace::of(self)?.features(0..self.shape().0)?)
     }
 }
 
@@ -118,7 +109,7 @@ pub struct Data<'py>(pub Matrix<'py>, Vector<'py>, Option<Vector<'py>>);
 impl Data<'_> {
     pub fn to_dataset(&self) -> Result<Dataset> {
         let Self(x, labels, weights) = self;
-        let data = Dataset::new(x.to_features(0..x.shape().0)?, copied(labels.as_array()))?;
+        let data = Dataset::new(x.to_features()?, copied(labels.as_array()))?;
         Ok(match weights {
             Some(weights) => data.with_weights(copied(weights.as_array()))?,
             None => data,

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod error;
+mod in_place;
 mod model;
 mod options;
 mod quadratic;

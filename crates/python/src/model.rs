@@ -7,6 +7,7 @@ use numpy::{IntoPyArray, PyArray1, ToPyArray};
 use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
+use rayon::prelude::*;
 use svm::io::{Batch, ModelFile, ModelFormat, Role};
 use svm::{Calibration, Dataset, Features, Kernel, KktReport, Loss, Machine, Multiclass, Summary};
 
@@ -15,8 +16,10 @@ use crate::error::{Result, invalid};
 use crate::rows::Rows;
 use crate::threads;
 
-/// Prediction copies this many rows at a time, and looks for Ctrl-C in between.
+/// Prediction takes at most this many rows at a time, and looks for Ctrl-C in between.
 const BLOCK: usize = 4096;
+/// A block has about this many values, so that a copy of it stays in a core's own cache.
+const BLOCK_VALUES: usize = 1 << 16;
 /// Fewer rows than this do not repay starting another thread.
 const ROWS_PER_THREAD: usize = 32;
 
@@ -103,7 +106,7 @@ impl Model {
 
     /// This linear model with another w and b for each machine.
     fn with_weights(&self, weights: Matrix, biases: Vector) -> Result<Self> {
-        let weights = weights.to_features(0..weights.shape().0)?;
+        let weights = weights.to_features()?;
         let model = self.0.model.with_weights(&weights, &copied(biases.as_array()))?;
         Ok(Self(ModelFile::new(model, self.0.schema.clone())))
     }
@@ -282,6 +285,42 @@ impl Model {
         evaluate: fn(&svm::Model, &Features) -> std::result::Result<Vec<f64>, svm::Error>,
     ) -> Result<Array<'py>> {
         let (rows, mut results, mut warned) = (x.len(), Vec::new(), Vec::new());
+        if let Some(matrix) = x.in_place(&self.0)?.filter(|_| rows > 1) {
+            let height = (BLOCK_VALUES / matrix.row_length().max(1))
+                .clamp(1, BLOCK)
+                .next_multiple_of(2 * ROWS_PER_THREAD);
+            let block = |first: usize| -> Result<Vec<f64>> {
+                let batch = Batch::from_features(
+                    &self.0,
+                    &matrix.features(first..rows.min(first + height))?,
+                );
+                let values = batch.and_then(|batch| evaluate(&self.0.model, batch.features()));
+                Ok(values.map_err(|error| counted_from(first, error))?)
+            };
+            let threads = threads::count(threads).min(rows / ROWS_PER_THREAD).max(1);
+            threads::released(py, |signals| {
+                signals.in_pool(threads, || {
+                    let firsts = Vec::from_iter((0..rows).step_by(height));
+                    for firsts in
+                        firsts.chunks(4 * threads).take_while(|_| signals.poll().is_continue())
+                    {
+                        for values in
+                            firsts.par_iter().map(|&first| block(first)).collect::<Vec<_>>()
+                        {
+                            let values = values?;
+                            if results.is_empty() {
+                                _ = results.try_reserve_exact(
+                                    rows.div_ceil(height).saturating_mul(values.len()),
+                                );
+                            }
+                            results.extend(values);
+                        }
+                    }
+                    Ok(())
+                })?
+            })?;
+            return Ok(results.into_pyarray(py));
+        }
         for first in (0..rows).step_by(BLOCK) {
             py.check_signals()?;
             let batch = x.batch(&self.0, first..rows.min(first + BLOCK))?;

@@ -9,6 +9,7 @@ use svm::io::{Batch, Cell, ModelFile};
 
 use crate::arrays::{Matrix, counted_from};
 use crate::error::Result;
+use crate::in_place::InPlace;
 
 /// Doubles hold every whole number up to this.
 const EXACT: u64 = 1 << 53;
@@ -32,6 +33,15 @@ impl Rows<'_> {
         }
     }
 
+    /// The rows in place, unless the model must encode or fill them.
+    pub fn in_place(&self, file: &ModelFile) -> Result<Option<InPlace<'_>>> {
+        match self {
+            Self::Numbers(Matrix::Dense(_)) if file.schema.missing.is_some() => Ok(None),
+            Self::Numbers(matrix) => InPlace::of(matrix).map(Some),
+            Self::Cells { .. } => Ok(None),
+        }
+    }
+
     pub fn batch<'a>(&self, file: &'a ModelFile, rows: Range<usize>) -> Result<Batch<'a>> {
         let first = rows.start;
         let batch = match self {
@@ -43,7 +53,9 @@ impl Rows<'_> {
                     array.slice(s![rows, ..]).outer_iter().map(|row| row.to_vec()),
                 )
             }
-            Self::Numbers(matrix) => Batch::from_features(file, &matrix.to_features(rows)?),
+            Self::Numbers(matrix) => {
+                Batch::from_features(file, &InPlace::of(matrix)?.features(rows)?)
+            }
             Self::Cells { names, columns, .. } => {
                 let row =
                     |row| columns.iter().map(|cells| Value::of(&cells.get_item(row)?)).collect();

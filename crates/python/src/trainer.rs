@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use svm::io::{Column, ModelFile, Role, Schema};
-use svm::{ClassWeights, Dataset, Formulation, Kernel, Loss, Multiclass, Trainer};
+use svm::{ClassWeights, Dataset, Formulation, Kernel, Loss, Multiclass, Regulariser, Trainer};
 
 use crate::arrays::Data;
 use crate::error::{Result, from_training, invalid};
@@ -26,13 +26,18 @@ pub fn train(
     data: Data,
     class_weights: Vec<(f64, f64)>,
     names: Names,
+    earlier: Option<&Model>,
 ) -> Result<Model> {
     let (data, schema) = (data.to_dataset()?, schema(names));
     let trainer = trainer(&Options::new(parameters)?, &data)?;
     let trainer = trainer.class_weights(ClassWeights::Given(class_weights));
     let outcome = threads::released(py, |signals| {
         let signals = signals.clone();
-        Ok(trainer.on_progress(move |_| signals.poll()).train(&data))
+        let trainer = trainer.on_progress(move |_| signals.poll());
+        Ok(match earlier {
+            Some(earlier) => trainer.train_from(&data, &earlier.0.model),
+            None => trainer.train(&data),
+        })
     })?;
     match outcome {
         Ok(model) => Ok(Model(ModelFile::new(model, schema))),
@@ -59,6 +64,9 @@ fn trainer(options: &Options, data: &Dataset) -> Result<Trainer> {
         } else {
             Multiclass::OneAgainstOne
         })
+    })?;
+    let trainer = options.apply(trainer, "l1", |trainer, l1: bool| {
+        trainer.regulariser(if l1 { Regulariser::L1 } else { Regulariser::L2 })
     })?;
     let trainer = options.apply(trainer, "bias", Trainer::bias)?;
     let trainer = options.apply(trainer, "weights_only", Trainer::weights_only)?;

@@ -30,7 +30,7 @@ mod evaluate;
 #[cfg(feature = "io")]
 pub mod io;
 
-pub use data::{Classes, Dataset, Features, Row, Standardisation};
+pub use data::{Classes, Dataset, Features, Row, Shared, Standardisation};
 pub use error::{Error, Overlap};
 pub use evaluate::{
     ClassScores, Confusion, Grid, Margins, Metric, RowMargin, Scores, Trial, Tuning, Validation,
@@ -41,4 +41,4 @@ pub use model::{
     Calibration, Kind, KktReport, Loss, Machine, Model, ModelBuilder, Multiclass, Penalty, Summary,
 };
 pub use qp::{self, Backend, Status};
-pub use train::{ClassOrder, ClassWeights, Duals, Formulation, Progress, Trainer};
+pub use train::{ClassOrder, ClassWeights, Duals, Formulation, Progress, Regulariser, Trainer};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
 use svm::io::DataFile;
-use svm::{Backend, Dataset, Formulation, Kernel, Kind, Loss, Multiclass, Trainer};
+use svm::{Backend, Dataset, Formulation, Kernel, Kind, Loss, Multiclass, Regulariser, Trainer};
 
 use super::{With, backend, seconds, switch};
 
@@ -40,6 +40,10 @@ pub struct Learning {
     /// Square the loss of a linear C-SVC or epsilon-SVR, as LIBLINEAR does by default
     #[arg(long)]
     squared_hinge: bool,
+    /// Penalise a linear machine's ‖w‖₁, which makes most weights zero; implies --squared-hinge and
+    /// --weights-only
+    #[arg(long)]
+    l1: bool,
     /// Train a machine for each class, in place of one for each pair
     #[arg(long)]
     one_against_rest: bool,
@@ -125,7 +129,7 @@ impl Learning {
     /// The flag, if any, whose model LIBSVM's format cannot hold.
     pub fn beyond_libsvm(&self) -> Option<&'static str> {
         let flag = self.one_against_rest.then_some("--one-against-rest");
-        flag.or(self.weights_only.then_some("--weights-only"))
+        flag.or(self.weights_only.then_some("--weights-only")).or(self.l1.then_some("--l1"))
     }
 
     pub fn kind(&self) -> Kind {
@@ -133,7 +137,7 @@ impl Learning {
     }
 
     fn loss(&self) -> Loss {
-        if self.squared_hinge { Loss::SquaredHinge } else { Loss::Hinge }
+        if self.squared_hinge || self.l1 { Loss::SquaredHinge } else { Loss::Hinge }
     }
 
     /// The formulation with the C and ε that were given, and defaults for the others.
@@ -182,7 +186,8 @@ impl Learning {
         Trainer::new(self.formulation(c, data), kernel)
             .loss(self.loss())
             .with(self.one_against_rest.then_some(Multiclass::OneAgainstRest), Trainer::multiclass)
-            .weights_only(self.weights_only)
+            .with(self.l1.then_some(Regulariser::L1), Trainer::regulariser)
+            .weights_only(self.weights_only || self.l1)
             .probabilities(self.probabilities)
             .backend(self.backend)
             .tolerance(self.tolerance)

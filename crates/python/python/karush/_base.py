@@ -116,6 +116,8 @@ class Estimator(BaseEstimator):
     max_iter: int
     verbose: bool | int
     threads: int | None
+    # Pickles of earlier releases lack it.
+    warm_start: bool = False
 
     fit_status_: int
     shape_fit_: tuple[int, ...]
@@ -150,6 +152,8 @@ class Estimator(BaseEstimator):
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Trains the model. In its QP, a weight of k counts as k copies of the row."""
+        self._require("warm_start", True, False)
+        earlier = vars(self).get("_model") if self.warm_start else None
         # A fit that fails must not leave an earlier model beside this data's names and classes.
         for name in ("_model", "_layout", *_LARGE, *_SMALL):
             self.__dict__.pop(name, None)
@@ -160,7 +164,8 @@ class Estimator(BaseEstimator):
         else:
             features, y = _input.training_data(self, X, y)
         label = label if isinstance(label, str) else None
-        self._adopt(self._train(features, np.asarray(y), _input.weights(sample_weight), label))
+        weights = _input.weights(sample_weight)
+        self._adopt(self._train(features, np.asarray(y), weights, label, earlier))
 
         self._sparse, self.shape_fit_ = sparse.issparse(features), features.shape
         self.fit_status_ = int(not self._model.converged)
@@ -237,10 +242,11 @@ class Estimator(BaseEstimator):
         return sparse.csr_array(values) if self._sparse_array else sparse.csr_matrix(values)
 
     def _train(
-        self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None
+        self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None, earlier: _karush.Model | None,
     ) -> _karush.Model:
         data = features, self._labels(y, len(y)), weights
-        return _karush.train(self._parameters(), data, [], ([], self._feature_names(), label))
+        names: tuple[list[str], list[str], str | None] = [], self._feature_names(), label
+        return _karush.train(self._parameters(), data, [], names, earlier)
 
     def _parameters(self) -> dict[str, Any]:
         # Not `get_params`, which knows only those that a subclass's own `__init__` names.

@@ -34,6 +34,9 @@ class Labelled(ClassifierMixin, Estimator):
     """
 
     class_weight: ClassWeight
+    random_state: Seed
+    # A `LinearSVC` from an earlier release's pickle lacks it.
+    probability: bool = False
 
     classes_: NDArray[Any]
     class_weight_: Floats
@@ -41,8 +44,40 @@ class Labelled(ClassifierMixin, Estimator):
 
     def predict(self, X: MatrixLike) -> NDArray[Any]:
         """The class that the machines choose."""
-        winners = positions(self._predict(X), self._class_labels)
-        return self.classes_[winners]
+        labels = self._predict(X)
+        if self.classes_.dtype.kind in "biuf" and (self.classes_ == self._class_labels).all():
+            return labels.astype(self.classes_.dtype, copy=False)
+        return self.classes_[positions(labels, self._class_labels)]
+
+    def _wants_probabilities(self) -> bool:
+        # scikit-learn's own default is a string that means False.
+        return bool(self.probability) and str(self.probability) != "deprecated"
+
+    @available_if(_wants_probabilities)
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """The probability of each of `classes_`. It needs `probability=True`."""
+        features = self._features(X)
+        if not self._model.calibrated:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        probabilities = self._model.probabilities(features, self._threads())
+        return probabilities.reshape(features.shape[0], -1)[:, np.argsort(self._layout.ranks)]
+
+    @available_if(_wants_probabilities)
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(np.log(self.predict_proba(X)))
+
+    def _require_truth(self, name: str) -> None:
+        if (value := getattr(self, name)) not in (True, False, "deprecated"):
+            raise ValueError(f"{name} must be True or False, not {value!r}")
+
+    def _parameters(self) -> dict[str, Any]:
+        self._require_truth("probability")
+        probability = self._wants_probabilities()
+        seed = check_random_state(self.random_state).randint(2**31 - 1) if probability else 0
+        return super()._parameters() | {"probability": probability, "seed": seed}
 
     def _class_factors(
         self, classes: NDArray[Any], y: NDArray[Any], weights: Floats | None
@@ -52,7 +87,7 @@ class Labelled(ClassifierMixin, Estimator):
         return np.asarray(compute_class_weight(self.class_weight, classes=classes, y=y))
 
     def _train(
-        self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None
+        self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None, earlier: _karush.Model | None,
     ) -> _karush.Model:
         if y.dtype.kind not in "biu":
             check_classification_targets(y)
@@ -65,6 +100,7 @@ class Labelled(ClassifierMixin, Estimator):
             (features, labels[classes.searchsorted(y)], weights),
             [] if self.class_weight is None else list(zip(labels, factors, strict=True)),
             ([] if numeric else [str(name) for name in classes], self._feature_names(), label),
+            earlier,
         )
         # A class that has no weight is not in the model.
         kept = labels.searchsorted(model.labels)
@@ -96,10 +132,8 @@ class Labelled(ClassifierMixin, Estimator):
 class Classifier(Labelled, WithSupport):
     """One machine for each pair of classes."""
 
-    probability: bool
     decision_function_shape: Literal["ovr", "ovo"]
     break_ties: bool
-    random_state: Seed
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """f(x) for two classes. For more, a column for each class ("ovr") or pair ("ovo")."""
@@ -138,31 +172,7 @@ class Classifier(Labelled, WithSupport):
         sign = -1 if len(self.classes_) == 2 else 1
         return self._published(sign * self._layout.signed(offsets) if offsets.size else offsets)
 
-    def _wants_probabilities(self) -> bool:
-        # scikit-learn's own default is a string that means False.
-        return bool(self.probability) and str(self.probability) != "deprecated"
-
-    @available_if(_wants_probabilities)
-    def predict_proba(self, X: MatrixLike) -> Floats:
-        """The probability of each of `classes_`. It needs `probability=True`."""
-        features = self._features(X)
-        if not self._model.calibrated:
-            raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False"
-            )
-        probabilities = self._model.probabilities(features, self._threads())
-        return probabilities.reshape(features.shape[0], -1)[:, np.argsort(self._layout.ranks)]
-
-    @available_if(_wants_probabilities)
-    def predict_log_proba(self, X: MatrixLike) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return np.asarray(np.log(self.predict_proba(X)))
-
     def _parameters(self) -> dict[str, Any]:
         self._require("decision_function_shape", "ovr", "ovo")
-        for name in ("probability", "break_ties"):
-            if (value := getattr(self, name)) not in (True, False, "deprecated"):
-                raise ValueError(f"{name} must be True or False, not {value!r}")
-        probability = self._wants_probabilities()
-        seed = check_random_state(self.random_state).randint(2**31 - 1) if probability else 0
-        return super()._parameters() | {"probability": probability, "seed": seed}
+        self._require_truth("break_ties")
+        return super()._parameters()

@@ -19,8 +19,9 @@ from ._qp import Backend
 class SVC(Classifier):
     """Classification. `C=float("inf")` gives the true hard margin, or raises `NotSeparableError`.
 
-    It has the parameters and attributes of `sklearn.svm.SVC`. It adds the parameters `backend`
-    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    It has the parameters and attributes of `sklearn.svm.SVC`. It adds the parameters `backend`,
+    `threads` and `warm_start`, the attributes `margin_` and `summary_`, and `kkt_report` and
+    `save`.
     """
 
     _kind = "c-svc"
@@ -45,6 +46,7 @@ class SVC(Classifier):
         random_state: Seed = None,
         backend: Backend = "auto",
         threads: int | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -63,13 +65,15 @@ class SVC(Classifier):
         self.random_state = random_state
         self.backend = backend
         self.threads = threads
+        self.warm_start = warm_start
 
 
 class NuSVC(Classifier):
     """Classification, with the share `nu` of support vectors chosen in place of C.
 
-    It has the parameters and attributes of `sklearn.svm.NuSVC`. It adds the parameters `backend`
-    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    It has the parameters and attributes of `sklearn.svm.NuSVC`. It adds the parameters `backend`,
+    `threads` and `warm_start`, the attributes `margin_` and `summary_`, and `kkt_report` and
+    `save`.
     """
 
     _kind = "nu-svc"
@@ -94,6 +98,7 @@ class NuSVC(Classifier):
         random_state: Seed = None,
         backend: Backend = "auto",
         threads: int | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -112,13 +117,15 @@ class NuSVC(Classifier):
         self.random_state = random_state
         self.backend = backend
         self.threads = threads
+        self.warm_start = warm_start
 
 
 class SVR(Regressor, WithSupport):
     """Regression, in which errors up to `epsilon` are free.
 
-    It has the parameters and attributes of `sklearn.svm.SVR`. It adds the parameters `backend`
-    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    It has the parameters and attributes of `sklearn.svm.SVR`. It adds the parameters `backend`,
+    `threads` and `warm_start`, the attributes `margin_` and `summary_`, and `kkt_report` and
+    `save`.
     """
 
     _kind = "epsilon-svr"
@@ -139,6 +146,7 @@ class SVR(Regressor, WithSupport):
         max_iter: int = -1,
         backend: Backend = "auto",
         threads: int | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -153,13 +161,15 @@ class SVR(Regressor, WithSupport):
         self.max_iter = max_iter
         self.backend = backend
         self.threads = threads
+        self.warm_start = warm_start
 
 
 class NuSVR(Regressor, WithSupport):
     """Regression, with the share `nu` of support vectors chosen in place of epsilon.
 
-    It has the parameters and attributes of `sklearn.svm.NuSVR`. It adds the parameters `backend`
-    and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    It has the parameters and attributes of `sklearn.svm.NuSVR`. It adds the parameters `backend`,
+    `threads` and `warm_start`, the attributes `margin_` and `summary_`, and `kkt_report` and
+    `save`.
     """
 
     _kind = "nu-svr"
@@ -180,6 +190,7 @@ class NuSVR(Regressor, WithSupport):
         max_iter: int = -1,
         backend: Backend = "auto",
         threads: int | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.nu = nu
         self.C = C
@@ -194,13 +205,15 @@ class NuSVR(Regressor, WithSupport):
         self.max_iter = max_iter
         self.backend = backend
         self.threads = threads
+        self.warm_start = warm_start
 
 
 class OneClassSVM(OutlierMixin, WithSupport):
     """Outlier detection, with at most the share `nu` of the training rows outside.
 
     It has the parameters and attributes of `sklearn.svm.OneClassSVM`. It adds the parameters
-    `backend` and `threads`, the attributes `margin_` and `summary_`, and `kkt_report` and `save`.
+    `backend`, `threads` and `warm_start`, the attributes `margin_` and `summary_`, and
+    `kkt_report` and `save`.
     """
 
     _kind = "one-class"
@@ -220,6 +233,7 @@ class OneClassSVM(OutlierMixin, WithSupport):
         max_iter: int = -1,
         backend: Backend = "auto",
         threads: int | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -233,6 +247,7 @@ class OneClassSVM(OutlierMixin, WithSupport):
         self.max_iter = max_iter
         self.backend = backend
         self.threads = threads
+        self.warm_start = warm_start
 
     def fit(
         self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -284,7 +299,6 @@ def load(path: str | os.PathLike[str]) -> Loaded:
         estimator.feature_names_in_ = np.array(model.feature_names, dtype=object)
     if isinstance(estimator, Labelled):
         estimator._read_classes(model)
-    if isinstance(estimator, Classifier):
         estimator.probability = model.calibrated
     estimator._adopt(model)
     return estimator
@@ -292,9 +306,9 @@ def load(path: str | os.PathLike[str]) -> Loaded:
 
 def _estimator_for(model: _karush.Model) -> Loaded:
     """A linear estimator where no other could describe the model."""
-    linear = model.kernel["kernel"] == "linear" and not model.calibrated
-    if linear and (model.squared_hinge or model.one_against_rest or not len(model.support_classes)):
-        if model.kind == "epsilon-svr":
+    is_unusual = not model.calibrated and (model.squared_hinge or model.one_against_rest)
+    if model.kernel["kernel"] == "linear" and (is_unusual or not len(model.support_classes)):
+        if model.kind == "epsilon-svr" and not model.calibrated:
             squared = model.squared_hinge
             return LinearSVR(
                 loss="squared_epsilon_insensitive" if squared else "epsilon_insensitive"

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, validate_data
 from . import _karush
 from ._arrays import Floats, MatrixLike, matrix, vector
 
-# The library looks for NaN and infinity as it copies, and names the row and column.
+# The library looks for NaN and infinity as it reads, and names the row and column.
 _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 _PLAIN = (np.ndarray, sparse.csr_matrix, sparse.csr_array)
 

@@ -39,6 +39,7 @@ def train(
     data: _Data,
     class_weights: Sequence[tuple[float, float]],
     names: tuple[list[str], list[str], str | None],
+    earlier: Model | None,
 ) -> Model: ...
 
 @final

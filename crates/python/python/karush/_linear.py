@@ -15,7 +15,7 @@ from ._qp import Backend
 
 
 class Linear(Estimator):
-    """A linear machine with an L2 penalty on w, and none on b.
+    """A linear machine with a penalty on w, and none on b.
 
     As in scikit-learn, `coef_` and `intercept_` may be assigned or changed in place. Nothing
     signals the latter, so each use of the model compares them with its own.
@@ -93,8 +93,9 @@ class Linear(Estimator):
 class LinearSVC(Labelled, Linear):
     """Linear classification, of each class against the rest.
 
-    It has the parameters and attributes of `sklearn.svm.LinearSVC`, for the L2 penalty. It adds the
-    parameters `backend` and `threads`, the attributes `margin_` and `summary_`, and `save`.
+    It has the parameters and attributes of `sklearn.svm.LinearSVC`. It adds the parameters
+    `probability`, `backend`, `threads` and `warm_start`, the attributes `margin_` and `summary_`,
+    and `save`.
     """
 
     _kind = "c-svc"
@@ -102,7 +103,7 @@ class LinearSVC(Labelled, Linear):
 
     def __init__(
         self,
-        penalty: Literal["l2"] = "l2",
+        penalty: Literal["l1", "l2"] = "l2",
         loss: Literal["hinge", "squared_hinge"] = "squared_hinge",
         *,
         dual: Literal["auto"] | bool = "auto",
@@ -115,9 +116,12 @@ class LinearSVC(Labelled, Linear):
         verbose: bool | int = 0,
         random_state: Seed = None,
         max_iter: int = 1000,
+        probability: bool = False,
         backend: Backend = "auto",
         threads: int | None = None,
+        warm_start: bool = False,
     ) -> None:
+        self.probability = probability
         self.penalty = penalty
         self.loss = loss
         self.dual = dual
@@ -132,6 +136,7 @@ class LinearSVC(Labelled, Linear):
         self.max_iter = max_iter
         self.backend = backend
         self.threads = threads
+        self.warm_start = warm_start
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """f(x) for two classes, and a column for each class if there are more."""
@@ -139,9 +144,9 @@ class LinearSVC(Labelled, Linear):
         return values.ravel() if len(self.classes_) == 2 else values
 
     def _parameters(self) -> dict[str, Any]:
-        self._require("penalty", "l2")
+        self._require("penalty", "l1", "l2")
         self._require("multi_class", "ovr")
-        return super()._parameters() | {"one_against_rest": True}
+        return super()._parameters() | {"one_against_rest": True, "l1": self.penalty == "l1"}
 
     def _class_factors(
         self, classes: NDArray[Any], y: NDArray[Any], weights: Floats | None
@@ -157,7 +162,7 @@ class LinearSVR(Regressor, Linear):
     """Linear regression, in which errors up to `epsilon` are free.
 
     It has the parameters and attributes of `sklearn.svm.LinearSVR`. It adds the parameters
-    `backend` and `threads`, the attributes `margin_` and `summary_`, and `save`.
+    `backend`, `threads` and `warm_start`, the attributes `margin_` and `summary_`, and `save`.
     """
 
     _kind = "epsilon-svr"
@@ -178,6 +183,7 @@ class LinearSVR(Regressor, Linear):
         max_iter: int = 1000,
         backend: Backend = "auto",
         threads: int | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.epsilon = epsilon
         self.tol = tol
@@ -191,6 +197,7 @@ class LinearSVR(Regressor, Linear):
         self.max_iter = max_iter
         self.backend = backend
         self.threads = threads
+        self.warm_start = warm_start
 
     def _weights(self) -> MatrixLike:
         return super()._weights()[0]

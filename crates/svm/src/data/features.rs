@@ -1,7 +1,12 @@
 //! Feature vectors, dense or sparse.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
+use super::Row;
+use super::buffer::{Buffer, Shared};
 use crate::error::Error;
 
 /// A matrix of finite numbers with one row for each sample.
@@ -20,7 +25,7 @@ use crate::error::Error;
 pub struct Features {
     rows: usize,
     columns: usize,
-    values: Arc<Vec<f64>>,
+    values: Buffer<f64>,
     pattern: Option<Arc<Pattern>>,
 }
 
@@ -28,11 +33,14 @@ pub struct Features {
 #[derive(Clone, Debug, PartialEq)]
 struct Pattern {
     starts: Vec<usize>,
-    indices: Vec<u32>,
+    indices: Buffer<u32>,
 }
 
 /// Column indices are stored in 32 bits.
 const MAX_COLUMNS: u64 = 1 << 32;
+/// The values that are tested together for one that is not finite, and the blocks of them in a task.
+const BLOCK: usize = 1 << 10;
+const BLOCKS_PER_TASK: usize = 1 << 8;
 
 impl Features {
     /// Takes `values` one row after another.
@@ -40,13 +48,32 @@ impl Features {
     /// # Errors
     /// If there are not `rows` × `columns` values, or one is not finite.
     pub fn dense(rows: usize, columns: usize, values: Vec<f64>) -> Result<Self, Error> {
+        Self::of_dense(rows, columns, values.into())
+    }
+
+    /// Like [`dense`](Self::dense), but it reads `values` where they lie, and not yet. Training and prediction
+    /// refuse one that is not finite, and no model keeps a share of them.
+    ///
+    /// ```
+    /// let values = std::sync::Arc::new([0.0, 2.0, 3.0, 0.0]);
+    /// assert_eq!(svm::Features::dense_in_place(2, 2, values)?.row(1).get(0), 3.0);
+    /// # Ok::<(), svm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there are not `rows` × `columns` values.
+    pub fn dense_in_place(rows: usize, columns: usize, values: Shared<f64>) -> Result<Self, Error> {
+        Self::of_dense(rows, columns, Buffer::Shared(values))
+    }
+
+    fn of_dense(rows: usize, columns: usize, values: Buffer<f64>) -> Result<Self, Error> {
         if rows.checked_mul(columns) != Some(values.len()) {
             return Err(Error::Shape(format!(
                 "{} values do not fill {rows} rows of {columns}",
                 values.len()
             )));
         }
-        Self { rows, columns, values: Arc::new(values), pattern: None }.checked()
+        Self { rows, columns, values, pattern: None }.checked()
     }
 
     /// Copies dense rows.
@@ -98,6 +125,28 @@ impl Features {
         indices: Vec<u32>,
         values: Vec<f64>,
     ) -> Result<Self, Error> {
+        Self::of_sparse(columns, starts, indices.into(), values.into())
+    }
+
+    /// Like [`sparse`](Self::sparse), but [in place](Self::dense_in_place).
+    ///
+    /// # Errors
+    /// If the arrays disagree, or a row's indices do not ascend strictly and stay under `columns`.
+    pub fn sparse_in_place(
+        columns: usize,
+        starts: Vec<usize>,
+        indices: Shared<u32>,
+        values: Shared<f64>,
+    ) -> Result<Self, Error> {
+        Self::of_sparse(columns, starts, Buffer::Shared(indices), Buffer::Shared(values))
+    }
+
+    fn of_sparse(
+        columns: usize,
+        starts: Vec<usize>,
+        indices: Buffer<u32>,
+        values: Buffer<f64>,
+    ) -> Result<Self, Error> {
         let spans = starts.first() == Some(&0)
             && starts.last() == Some(&values.len())
             && starts.is_sorted();
@@ -105,17 +154,12 @@ impl Features {
             let cause = "row starts must ascend from 0 to the number of values, with one index for each value";
             return Err(Error::Shape(cause.into()));
         }
-        for (row, span) in starts.windows(2).enumerate() {
-            let indices = &indices[span[0]..span[1]];
-            if !indices.is_sorted_by(|a, b| a < b)
-                || indices.last().is_some_and(|&last| last as usize >= columns)
-            {
-                let cause = format!("column indices must ascend strictly and stay under {columns}");
-                return Err(Error::Value { row, cause });
-            }
+        if let Some(row) = first_disorder(&starts, &indices, columns) {
+            let cause = format!("column indices must ascend strictly and stay under {columns}");
+            return Err(Error::Value { row, cause });
         }
         let (rows, pattern) = (starts.len() - 1, Some(Arc::new(Pattern { starts, indices })));
-        Self { rows, columns, values: Arc::new(values), pattern }.checked()
+        Self { rows, columns, values, pattern }.checked()
     }
 
     fn checked(self) -> Result<Self, Error> {
@@ -125,8 +169,39 @@ impl Features {
                 self.columns
             )));
         }
-        let Some(at) = self.values.iter().position(|value| !value.is_finite()) else {
-            return Ok(self);
+        if let Buffer::Own(_) = self.values {
+            self.require_finite_values()?;
+        }
+        Ok(self)
+    }
+
+    /// Refuses a value that is not finite, which only features in place can hold.
+    pub(crate) fn require_finite(&self) -> Result<(), Error> {
+        match self.values {
+            Buffer::Own(_) => Ok(()),
+            Buffer::Shared(_) => self.require_finite_values(),
+        }
+    }
+
+    fn require_finite_values(&self) -> Result<(), Error> {
+        let is_faulty = |block: &[f64]| !block.iter().fold(true, |all, x| all & x.is_finite());
+        let is_faulty = |block| {
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || is_faulty(block),
+            )
+        };
+        let block = match rayon::current_thread_index() {
+            Some(_) => self
+                .values
+                .par_chunks(BLOCK)
+                .with_min_len(BLOCKS_PER_TASK)
+                .position_first(is_faulty),
+            None => self.values.chunks(BLOCK).position(is_faulty),
+        };
+        let places = block.map_or(0..0, |block| block * BLOCK..self.values.len());
+        let Some(at) = places.into_iter().find(|&at| !self.values[at].is_finite()) else {
+            return Ok(());
         };
         let (row, column) = match &self.pattern {
             Some(pattern) => (
@@ -160,21 +235,35 @@ impl Features {
     ///
     /// # Panics
     /// If `row` is out of range.
+    #[inline]
     pub fn row(&self, row: usize) -> Row<'_> {
-        match self.pattern.as_deref() {
-            Some(Pattern { starts, indices }) => {
-                let span = starts[row]..starts[row + 1];
-                Row { indices: Some(&indices[span.clone()]), values: &self.values[span] }
-            }
-            None => {
-                Row { indices: None, values: &self.values[row * self.columns..][..self.columns] }
-            }
-        }
+        self.range(row..row + 1).next().expect("the range has one row")
     }
 
     /// All rows, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
-        (0..self.rows).map(|row| self.row(row))
+        self.range(0..self.rows)
+    }
+
+    /// These rows, in order.
+    #[inline(always)]
+    pub(crate) fn range(
+        &self,
+        rows: Range<usize>,
+    ) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
+        let pattern =
+            self.pattern.as_deref().map(|Pattern { starts, indices }| (&starts[..], &indices[..]));
+        let (values, columns) = (&self.values[..], self.columns);
+        rows.map(
+            #[inline(always)]
+            move |row| match pattern {
+                Some((starts, indices)) => {
+                    let span = starts[row]..starts[row + 1];
+                    Row { indices: Some(&indices[span.clone()]), values: &values[span] }
+                }
+                None => Row { indices: None, values: &values[row * columns..][..columns] },
+            },
+        )
     }
 
     /// A copy of the given rows, in the given order.
@@ -184,17 +273,56 @@ impl Features {
     pub fn select(&self, rows: &[usize]) -> Self {
         let mut values =
             Vec::with_capacity(rows.iter().map(|&row| self.row(row).values.len()).sum());
-        let empty = || Pattern { starts: vec![0], indices: Vec::with_capacity(values.capacity()) };
-        let mut pattern = self.is_sparse().then(empty);
+        let (mut starts, mut indices) = (vec![0], Vec::new());
         for row in rows.iter().map(|&row| self.row(row)) {
             values.extend_from_slice(row.values);
-            if let (Some(pattern), Some(indices)) = (&mut pattern, row.indices) {
-                pattern.indices.extend_from_slice(indices);
-                pattern.starts.push(values.len());
+            if let Some(own) = row.indices {
+                indices.extend_from_slice(own);
+                starts.push(values.len());
             }
         }
-        let (values, pattern) = (Arc::new(values), pattern.map(Arc::new));
-        Self { rows: rows.len(), columns: self.columns, values, pattern }
+        let pattern =
+            self.is_sparse().then(|| Arc::new(Pattern { starts, indices: indices.into() }));
+        Self { rows: rows.len(), columns: self.columns, values: values.into(), pattern }
+    }
+
+    /// The same rows, compressed if they are dense and nearly all zeros, as a sample shows.
+    pub(crate) fn in_fastest_storage(&self) -> Self {
+        /// A product costs about this many times as much for each compressed value.
+        const SPARSE_COST: usize = 5;
+        let sample = || self.iter().step_by(self.rows.div_ceil(256).max(1));
+        let nonzeros = || sample().map(|row| row.nonzeros().count()).sum::<usize>();
+        if self.is_sparse() || SPARSE_COST * nonzeros() >= sample().len() * self.columns {
+            return self.clone();
+        }
+        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for row in self.iter() {
+                    for (first, run) in (0..).step_by(64).zip(row.values.chunks(64)) {
+                        let bits = run.iter().enumerate().map(|(k, &x)| u64::from(x != 0.0) << k);
+                        let mut mask = bits.fold(0, |mask, bit| mask | bit);
+                        while mask != 0 {
+                            indices.push(first + mask.trailing_zeros());
+                            values.push(run[mask.trailing_zeros() as usize]);
+                            mask &= mask - 1;
+                        }
+                    }
+                    starts.push(values.len());
+                }
+            },
+        );
+        let pattern = Some(Arc::new(Pattern { starts, indices: indices.into() }));
+        Self { values: values.into(), pattern, ..*self }
+    }
+
+    /// The same rows, checked and copied if they are in place.
+    pub(crate) fn owned(self) -> Result<Self, Error> {
+        match self.values {
+            Buffer::Own(_) => Ok(self),
+            Buffer::Shared(_) => self.select(&Vec::from_iter(0..self.rows)).checked(),
+        }
     }
 
     /// The number of values that are stored.
@@ -204,7 +332,7 @@ impl Features {
 
     /// The rows less `centre`, which must be zero in any column that some row leaves out.
     pub(crate) fn moved_by(mut self, centre: &[f64]) -> Self {
-        for (place, value) in Arc::make_mut(&mut self.values).iter_mut().enumerate() {
+        for (place, value) in self.values.make_mut().iter_mut().enumerate() {
             *value -= centre[self
                 .pattern
                 .as_ref()
@@ -214,7 +342,7 @@ impl Features {
     }
 
     pub(crate) fn negated(mut self) -> Self {
-        Arc::make_mut(&mut self.values).iter_mut().for_each(|value| *value = -*value);
+        self.values.make_mut().iter_mut().for_each(|value| *value = -*value);
         self
     }
 
@@ -245,79 +373,27 @@ impl Features {
     }
 }
 
-/// One feature vector, borrowed from [`Features`] or made from a slice.
-#[derive(Clone, Copy, Debug)]
-pub struct Row<'a> {
-    pub(crate) indices: Option<&'a [u32]>,
-    pub(crate) values: &'a [f64],
-}
-
-impl<'a> From<&'a [f64]> for Row<'a> {
-    fn from(values: &'a [f64]) -> Self {
-        Self { indices: None, values }
+/// The first row whose indices do not ascend strictly and stay under `columns`.
+fn first_disorder(starts: &[usize], indices: &[u32], columns: usize) -> Option<usize> {
+    // One vectorised pass counts the falls. All is well if each is at the start of a row.
+    let (falls, largest) = pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            let pairs = indices.iter().zip(indices.get(1..).unwrap_or_default());
+            (
+                pairs.filter(|(a, b)| a >= b).count(),
+                indices.iter().fold(0, |most, &index| index.max(most)),
+            )
+        },
+    );
+    let is_fall = |span: &&[usize]| {
+        0 < span[0] && span[0] < span[1] && indices[span[0] - 1] >= indices[span[0]]
+    };
+    if starts.windows(2).filter(is_fall).count() == falls && (largest as usize) < columns {
+        return None;
     }
-}
-
-impl<'a> Row<'a> {
-    /// The column and value of each nonzero, in ascending order of column.
-    pub fn nonzeros(self) -> impl Iterator<Item = (usize, f64)> + Clone + 'a {
-        let column = move |at: usize| self.indices.map_or(at, |indices| indices[at] as usize);
-        self.values
-            .iter()
-            .enumerate()
-            .filter(|(_, value)| **value != 0.0)
-            .map(move |(at, &value)| (column(at), value))
-    }
-
-    /// Visits each stored column and value. Unlike [`Self::nonzeros`], its loops have no branch.
-    #[inline(always)]
-    pub(crate) fn for_each(self, mut visit: impl FnMut(usize, f64)) {
-        match self.indices {
-            Some(indices) => {
-                indices.iter().zip(self.values).for_each(|(&i, &x)| visit(i as usize, x))
-            }
-            None => self.values.iter().enumerate().for_each(|(i, &x)| visit(i, x)),
-        }
-    }
-
-    /// The value in a column.
-    pub fn get(self, column: usize) -> f64 {
-        let at = match self.indices {
-            // A full row, such as one of a precomputed kernel, needs no search.
-            Some(indices) if indices.get(column).is_some_and(|&i| i as usize == column) => {
-                Some(column)
-            }
-            Some(indices) => indices.binary_search_by_key(&column, |&index| index as usize).ok(),
-            None => Some(column),
-        };
-        at.and_then(|at| self.values.get(at)).copied().unwrap_or(0.0)
-    }
-
-    /// The first `columns` values.
-    pub fn to_dense(self, columns: usize) -> Vec<f64> {
-        (0..columns).map(|column| self.get(column)).collect()
-    }
-
-    /// The values of both rows in each column where either is nonzero.
-    pub fn zip(self, other: Row<'a>) -> impl Iterator<Item = (f64, f64)> + 'a {
-        let (mut left, mut right) = (self.nonzeros().peekable(), other.nonzeros().peekable());
-        std::iter::from_fn(move || {
-            let column = left.peek().into_iter().chain(right.peek()).map(|entry| entry.0).min()?;
-            let here = |entry: &(usize, f64)| entry.0 == column;
-            Some((
-                left.next_if(here).map_or(0.0, |entry| entry.1),
-                right.next_if(here).map_or(0.0, |entry| entry.1),
-            ))
-        })
-    }
-
-    /// The dot product u·v.
-    pub fn dot(self, other: Row<'_>) -> f64 {
-        self.zip(other).fold(0.0, |sum, (u, v)| sum + u * v)
-    }
-
-    /// The squared distance ‖u − v‖².
-    pub fn squared_distance(self, other: Row<'_>) -> f64 {
-        self.zip(other).fold(0.0, |sum, (u, v)| sum + (u - v) * (u - v))
-    }
+    starts.windows(2).map(|span| &indices[span[0]..span[1]]).position(|indices| {
+        !indices.is_sorted_by(|a, b| a < b)
+            || indices.last().is_some_and(|&last| last as usize >= columns)
+    })
 }

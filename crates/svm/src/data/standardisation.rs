@@ -71,6 +71,7 @@ impl Standardisation {
     /// # Errors
     /// If a value overflows, or the result does not fit in memory.
     pub fn transform(&self, features: &Features) -> Result<Features, Error> {
+        features.require_finite()?;
         let centred: Vec<_> = self.0.iter().filter(|map| map.centre != 0.0).collect();
         let (mut rows, mut entries) = (Rows::default(), Vec::new());
         for row in features.iter() {

@@ -1,10 +1,10 @@
 //! Margins and optimality conditions, recomputed from a model and data.
 
-use super::matching::support_rows;
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::Gram;
+use crate::model::matching::support_rows;
 use crate::model::{Kind, KktReport, Machine, Model, Observation, Penalty, kkt_report};
 
 /// A row this far inside the margin shows that C is finite: ten times the usual tolerance.

@@ -3,7 +3,6 @@
 mod confusion;
 mod grid;
 mod margins;
-mod matching;
 mod metric;
 mod ranking;
 pub mod score;

@@ -177,6 +177,7 @@ impl Search<'_> {
             match self.validator.plan.train(
                 &self.lattice.trainer_at(best.point),
                 self.data,
+                None,
                 self.run,
             ) {
                 Ok(model) => return Ok(self.report(model, baseline)),

@@ -7,14 +7,18 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Machine, Model};
-use crate::data::{Columns, Features};
+use super::Model;
+use super::terms::Terms;
+use super::weights::Weights;
+use crate::data::Features;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::{
     BATCH, LANES, Lanes, Layout, Points, Tile, Transposed, add_scaled, cached, weighted_sum,
 };
 
+/// Up to this many rows are taken one at a time, on the calling thread. A tile costs about as much.
+pub(super) const FEW_ROWS: usize = 12;
 /// About fifty microseconds of terms: any less is not worth a task of its own.
 const TERMS_PER_TASK: usize = 1 << 15;
 
@@ -32,12 +36,6 @@ impl std::fmt::Debug for Prepared {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Prepared")
     }
-}
-
-/// The machines of a linear or precomputed kernel, which combine the columns of x itself.
-pub(super) struct Weights {
-    columns: Columns,
-    terms: Terms,
 }
 
 pub(super) struct Vectors {
@@ -63,6 +61,7 @@ impl<'a> Expansion<'a> {
         let (prepared, kernel, vectors) =
             (&*model.prepared, model.kernel(), model.support_vectors());
         if !matches!(kernel, Kernel::Linear | Kernel::Precomputed) {
+            features.require_finite()?;
             let packed = |which: usize, layout: fn(&Kernel, &Features) -> Layout| {
                 cached(&prepared.vectors[which], || {
                     let layout = layout(kernel, vectors);
@@ -83,13 +82,15 @@ impl<'a> Expansion<'a> {
             }
         };
         if matches!(kernel, Kernel::Precomputed) && features.rows() > 0 {
-            let needed = weights.columns.iter().last().map_or(0, |last| last + 1);
-            let given = features.columns();
+            let (needed, given) = (weights.needed, features.columns());
             if given < needed {
                 return Err(Error::Shape(format!(
                     "the precomputed kernel has {given} columns, and the model needs {needed}"
                 )));
             }
+        }
+        if !weights.reads_all_of(features) {
+            features.require_finite()?;
         }
         Ok(Self { model, features, basis: Basis::Columns(weights) })
     }
@@ -103,38 +104,44 @@ impl<'a> Expansion<'a> {
         TERMS_PER_TASK.div_ceil(terms_per_tile.max(1))
     }
 
-    /// Writes each machine's sum on one row.
-    pub fn row_sums(&self, row: usize, sums: &mut [f64]) {
+    /// Writes each machine's sum on each of at most [`LANES`] rows, one row after another.
+    pub fn sums(&self, rows: Range<usize>, sums: &mut [f64]) {
+        let machines = self.model.machines().len();
         match self.basis {
-            Basis::Columns(Weights { columns, terms }) => {
-                sums.fill(0.0);
-                self.features.row(row).for_each(|column, x| {
-                    let terms = columns.position(column).map_or(&[][..], |at| terms.of(at));
-                    terms.iter().for_each(|&(machine, w)| sums[machine as usize] += w * x);
-                });
+            Basis::Columns(weights) => weights.sums(self.features, rows, sums),
+            Basis::SupportVectors(vectors) if self.features.rows() <= FEW_ROWS => {
+                rows.zip(sums.chunks_mut(machines))
+                    .for_each(|(row, sums)| self.row_sums(vectors, row, sums));
             }
-            Basis::SupportVectors(Vectors { layout, points, transposed }) => {
-                let own = Points::new(layout, self.features, row..row + 1);
-                let transposed = cached(transposed, || Transposed::new(layout, points));
-                let values = transposed.values(layout, [points, &own]);
-                for (sum, machine) in sums.iter_mut().zip(self.model.machines()) {
-                    *sum = weighted_sum(&values, &machine.support, &machine.coefficients);
+            Basis::SupportVectors(vectors) => {
+                let lanes = self.tile_sums(vectors, rows);
+                for (lane, sums) in sums.chunks_mut(machines).enumerate() {
+                    sums.iter_mut().zip(&lanes).for_each(|(sum, lanes)| *sum = lanes.0[lane]);
                 }
             }
         }
     }
 
-    /// For each machine, its sum on each of at most [`LANES`] rows.
-    pub fn tile_sums(&self, rows: Range<usize>) -> Vec<Lanes<f64>> {
+    fn row_sums(
+        &self,
+        Vectors { layout, points, transposed }: &Vectors,
+        row: usize,
+        sums: &mut [f64],
+    ) {
+        let own = Points::new(layout, self.features, row..row + 1);
+        let transposed = cached(transposed, || Transposed::new(layout, points));
+        let values = transposed.values(layout, [points, &own]);
+        for (sum, machine) in sums.iter_mut().zip(self.model.machines()) {
+            *sum = weighted_sum(&values, &machine.support, &machine.coefficients);
+        }
+    }
+
+    fn tile_sums(
+        &self,
+        Vectors { layout, points, .. }: &Vectors,
+        rows: Range<usize>,
+    ) -> Vec<Lanes<f64>> {
         let mut sums = Lanes::zeros(self.model.machines().len());
-        let Basis::SupportVectors(Vectors { layout, points, .. }) = self.basis else {
-            let mut row_sums = vec![0.0; sums.len()];
-            for (lane, row) in rows.enumerate() {
-                self.row_sums(row, &mut row_sums);
-                sums.iter_mut().zip(&row_sums).for_each(|(sums, &sum)| sums.0[lane] = sum);
-            }
-            return sums;
-        };
         let own = Points::new(layout, self.features, rows);
         let tile = Tile::new(layout, &own, &Vec::from_iter(0..own.len()));
         let (coefficients, mut values) = (self.coefficients(), Lanes::zeros(BATCH));
@@ -158,53 +165,5 @@ impl<'a> Expansion<'a> {
                 machines.map(|m| m.support.iter().copied().zip(m.coefficients.iter().copied()));
             Terms::new(self.model.support_vectors().rows(), terms)
         })
-    }
-}
-
-impl Weights {
-    fn of(model: &Model) -> Result<Self, Error> {
-        let weights = |machine: &Machine| match &machine.weights {
-            Some(weights) => Ok(weights.clone()),
-            None => model.support_vectors().combination(&machine.support, &machine.coefficients),
-        };
-        let weights: Vec<Features> =
-            model.machines().iter().map(weights).collect::<Result<_, _>>()?;
-        let rows = weights.iter().flat_map(Features::iter);
-        let columns =
-            Columns::of(rows.clone(), weights.iter().map(Features::columns).max().unwrap_or(0));
-        let terms = rows
-            .map(|w| w.nonzeros().filter_map(|(column, w)| Some((columns.position(column)?, w))));
-        Ok(Self { terms: Terms::new(columns.len(), terms), columns })
-    }
-}
-
-/// The machines' terms, grouped by the function of x that they multiply. Each function is then
-/// computed once, however many machines use it.
-struct Terms {
-    starts: Vec<usize>,
-    /// Each is a machine and a coefficient.
-    entries: Vec<(u32, f64)>,
-}
-
-impl Terms {
-    fn new<T: Iterator<Item = (usize, f64)>>(
-        functions: usize,
-        machines: impl Iterator<Item = T> + Clone,
-    ) -> Self {
-        let mut starts = vec![0; functions + 1];
-        machines.clone().flatten().for_each(|(function, _)| starts[function + 1] += 1);
-        (0..functions).for_each(|function| starts[function + 1] += starts[function]);
-        let (mut next, mut entries) = (starts.clone(), vec![(0, 0.0); starts[functions]]);
-        for (machine, own) in (0..).zip(machines) {
-            own.for_each(|(function, coefficient)| {
-                entries[next[function]] = (machine, coefficient);
-                next[function] += 1;
-            });
-        }
-        Self { starts, entries }
-    }
-
-    fn of(&self, function: usize) -> &[(u32, f64)] {
-        &self.entries[self.starts[function]..self.starts[function + 1]]
     }
 }

@@ -1,39 +1,51 @@
 //! Finds a model's support vectors among the rows of a data set.
 
 use std::collections::HashMap;
-use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::data::{Dataset, Row};
 use crate::kernel::Kernel;
 use crate::model::Model;
 
+/// A row is nearly a support vector within this share of its length.
+const NEAR: f64 = 0.1;
+
 /// The row of `data` that each support vector is, if any. No row is used twice.
 pub(crate) fn support_rows(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
-    let vectors = model.support_vectors();
+    let rows = in_place(model, data, |vector, row| vector.nonzeros().eq(row.nonzeros()));
+    let is_table = matches!(model.kernel(), Kernel::Precomputed);
+    if is_table || rows.iter().all(Option::is_some) { rows } else { by_content(model, data) }
+}
+
+/// Each support vector's training row, if `data` has nearly the same features there.
+pub(crate) fn nearly_in_place(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
+    in_place(model, data, |vector, row| {
+        (vector.indices == row.indices && vector.values == row.values)
+            || vector.squared_distance(row) <= NEAR * NEAR * vector.dot(vector)
+    })
+}
+
+fn in_place(model: &Model, data: &Dataset, agree: impl Fn(Row, Row) -> bool) -> Vec<Option<usize>> {
+    let vectors = model.support_vectors().iter();
     if matches!(model.kernel(), Kernel::Precomputed) {
         let rows: HashMap<usize, usize> =
             data.kernel_columns().into_iter().flatten().zip(0..).collect();
-        return vectors
-            .iter()
-            .map(|vector| rows.get(&vector.nonzeros().next()?.0).copied())
-            .collect();
+        return vectors.map(|vector| rows.get(&vector.nonzeros().next()?.0).copied()).collect();
     }
-    let is_at = |(vector, &row): (Row, &usize)| {
-        row < data.rows() && vector.nonzeros().eq(data.features().row(row).nonzeros())
+    let place = |(at, vector): (usize, Row)| {
+        let row = model.support_rows()?[at];
+        (row < data.rows() && agree(vector, data.features().row(row))).then_some(row)
     };
-    match model.support_rows() {
-        Some(rows) if vectors.iter().zip(rows).all(is_at) => {
-            rows.iter().copied().map(Some).collect()
-        }
-        _ => by_content(model, data),
-    }
+    vectors.enumerate().map(place).collect()
 }
 
 /// Among equal rows, the largest coefficient goes to the row that can have pulled hardest: the
 /// heaviest, or in a regression the one whose label lies furthest in the coefficient's direction.
-fn by_content(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
+pub(crate) fn by_content(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
     let (vectors, classes) = (model.support_vectors(), model.support_classes());
-    let mut equal_rows: HashMap<String, Vec<usize>> = HashMap::new();
+    // Only a model from LIBSVM's format lacks its training rows, and it has lost digits too.
+    let printed = |label, row| fingerprint(label, row, model.support_rows().is_none());
+    let mut equal_rows: HashMap<u64, Vec<usize>> = HashMap::new();
     for (row, features) in data.features().iter().enumerate() {
         let label = classes.as_ref().map(|_| data.labels()[row]);
         equal_rows.entry(printed(label, features)).or_default().push(row);
@@ -68,11 +80,15 @@ fn by_content(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
     found
 }
 
-/// A row to the eight digits that LIBSVM's model files keep.
-fn printed(label: Option<f64>, row: Row) -> String {
-    let mut text = label.map(|label| (label + 0.0).to_string()).unwrap_or_default();
+/// A hash of a row. If it `is_rounded`, only the eight digits that LIBSVM's model files keep count.
+fn fingerprint(label: Option<f64>, row: Row, is_rounded: bool) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    label.map(|label| (label + 0.0).to_bits()).hash(&mut hasher);
     for (column, value) in row.nonzeros() {
-        let _ = write!(text, " {column}:{value:.7e}");
+        match is_rounded {
+            true => (column, format!("{value:.7e}")).hash(&mut hasher),
+            false => (column, value.to_bits()).hash(&mut hasher),
+        }
     }
-    text
+    hasher.finish()
 }

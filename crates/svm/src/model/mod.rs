@@ -4,11 +4,14 @@ mod conditions;
 mod expansion;
 mod kind;
 mod machine;
+pub(crate) mod matching;
 mod parts;
 mod predict;
 mod probability;
 #[cfg(feature = "serde")]
 mod serial;
+mod terms;
+mod weights;
 
 pub use conditions::KktReport;
 pub(crate) use conditions::{Observation, kkt_report};

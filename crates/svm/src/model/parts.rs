@@ -231,11 +231,13 @@ impl ModelBuilder {
         // A clone of this builder must not share what prediction derives from these parts.
         let mut model = Model { prepared: Arc::default(), ..self.0 };
         model.kernel.check()?;
+        model.support_vectors = model.support_vectors.owned()?;
         check_counts(&model).map_err(Error::InvalidModel)?;
         let paired = model.multiclass == Multiclass::OneAgainstOne;
         let mut pairs = pairs(if paired { model.classes.len() } else { 0 });
         for (index, mut machine) in std::mem::take(&mut model.machines).into_iter().enumerate() {
             let sides = pairs.next().map(|pair| sides(&model.classes, pair));
+            machine.weights = machine.weights.map(Features::owned).transpose()?;
             if machine.classes != sides {
                 machine = machine.reversed();
             }

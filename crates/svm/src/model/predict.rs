@@ -2,14 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::expansion::Expansion;
+use super::expansion::{Expansion, FEW_ROWS};
 use crate::data::{Features, Row};
 use crate::error::Error;
 use crate::kernel::bulk::LANES;
 use crate::model::{Kind, Machine, Model, Multiclass, probability};
-
-/// Up to this many rows are taken one at a time, on the calling thread. A tile costs about as much.
-const FEW_ROWS: usize = 12;
 
 impl Model {
     /// f(x) of each [machine](Self::machines) on each row, one row after another.
@@ -32,10 +29,25 @@ impl Model {
     /// # Errors
     /// As for [`decision_values`](Self::decision_values).
     pub fn predict(&self, features: &Features) -> Result<Vec<f64>, Error> {
-        self.map_rows(features, 1, |_, values, out| {
-            out[0] = self.decide(values);
-            Ok(())
-        })
+        // A linear machine's sum takes a few nanoseconds, so the rule is chosen once for all rows.
+        fn by(
+            model: &Model,
+            features: &Features,
+            rule: impl Fn(&[f64]) -> f64 + Sync,
+        ) -> Result<Vec<f64>, Error> {
+            model.map_rows(features, 1, |_, values, out| {
+                out[0] = rule(values);
+                Ok(())
+            })
+        }
+        match self.machines() {
+            _ if self.kind().is_regression() => by(self, features, |f| f[0]),
+            [_] => {
+                let labels = [-1.0, 0.0, 1.0].map(|f| self.decide(&[f]));
+                by(self, features, |f| labels[usize::from(f[0] >= 0.0) + usize::from(f[0] > 0.0)])
+            }
+            _ => by(self, features, |f| self.decide(f)),
+        }
     }
 
     /// The [prediction](Self::predict) for one row, such as a slice, in the units that the model was
@@ -140,35 +152,38 @@ impl Model {
         finish: impl Fn(usize, &[f64], &mut [f64]) -> Result<(), Error> + Sync,
     ) -> Result<Vec<f64>, Error> {
         let mut results = vec![0.0; features.rows() * width];
-        let finish = |row: usize, sums: &mut [f64], results: &mut [f64]| {
-            sums.iter_mut().zip(self.machines()).for_each(|(sum, machine)| *sum += machine.bias);
-            if !sums.iter().all(|value| value.is_finite()) {
-                return Err(Error::Value { row, cause: "the decision value overflows".into() });
+        let biases = Vec::from_iter(self.machines().iter().map(|machine| machine.bias));
+        let task = |expansion: &Expansion, first: usize, results: &mut [f64]| {
+            let mut sums = vec![0.0; biases.len() * LANES.min(results.len() / width)];
+            for (first, results) in (first..).step_by(LANES).zip(results.chunks_mut(LANES * width))
+            {
+                let rows = first..first + results.len() / width;
+                let sums = &mut sums[..biases.len() * rows.len()];
+                expansion.sums(rows.clone(), sums);
+                let each = sums.chunks_exact_mut(biases.len()).zip(results.chunks_exact_mut(width));
+                for (row, (sums, results)) in rows.zip(each) {
+                    sums.iter_mut().zip(&biases).for_each(|(sum, bias)| *sum += bias);
+                    if !sums.iter().fold(true, |all, value| all & value.is_finite()) {
+                        features.require_finite()?;
+                        return Err(Error::Value {
+                            row,
+                            cause: "the decision value overflows".into(),
+                        });
+                    }
+                    finish(row, sums, results)?;
+                }
             }
-            finish(row, sums, results)
+            Ok(())
         };
         if features.rows() <= FEW_ROWS {
-            let expansion = Expansion::new(self, features)?;
-            let mut values = vec![0.0; self.machines().len()];
-            for (row, results) in results.chunks_mut(width.max(1)).enumerate() {
-                expansion.row_sums(row, &mut values);
-                finish(row, &mut values, results)?;
-            }
+            task(&Expansion::new(self, features)?, 0, &mut results)?;
             return Ok(results);
         }
         rayon::scope(|_| {
             let expansion = Expansion::new(self, features)?;
-            let tiles = results.par_chunks_mut(LANES * width.max(1)).enumerate();
-            let outcomes = tiles.with_min_len(expansion.tiles_per_task()).map(|(tile, results)| {
-                let rows = tile * LANES..tile * LANES + results.len() / width;
-                let sums = expansion.tile_sums(rows.clone());
-                let mut values = vec![0.0; sums.len()];
-                for (lane, (row, results)) in rows.zip(results.chunks_mut(width)).enumerate() {
-                    values.iter_mut().zip(&sums).for_each(|(value, sums)| *value = sums.0[lane]);
-                    finish(row, &mut values, results)?;
-                }
-                Ok::<_, Error>(())
-            });
+            let height = LANES * expansion.tiles_per_task();
+            let tasks = results.par_chunks_mut(height * width).enumerate();
+            let outcomes = tasks.map(|(index, results)| task(&expansion, index * height, results));
             outcomes.find_first(Result::is_err).unwrap_or(Ok(()))
         })?;
         Ok(results)
@@ -181,5 +196,8 @@ pub(crate) fn winner([positive, negative]: [usize; 2], f: f64) -> usize {
 }
 
 pub(crate) fn first_largest(values: &[f64]) -> usize {
-    (0..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
+    let keep = |best: (usize, f64), (at, &value): (usize, &f64)| {
+        std::hint::select_unpredictable(value > best.1, (at, value), best)
+    };
+    values.iter().enumerate().fold((0, f64::NEG_INFINITY), keep).0
 }

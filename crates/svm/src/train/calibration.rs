@@ -9,9 +9,9 @@ use qp::{Problem, Settings};
 
 use crate::data::Folds;
 use crate::error::Error;
-use crate::model::{Calibration, Kind, falling_logistic};
+use crate::model::{Calibration, Kind, Machine, falling_logistic};
 use crate::train::Worker;
-use crate::train::dual::{Fit, Fitter, Sample};
+use crate::train::dual::{Fitter, Sample};
 
 pub(crate) const FOLDS: usize = 5;
 /// Newton's method on two variables needs about ten steps.
@@ -25,7 +25,7 @@ const RIDGE: f64 = 1e-12;
 /// five rows lie on each side of its boundary.
 pub(crate) fn fit(
     fitter: &Fitter,
-    fit: &Fit,
+    fit: &Machine,
     sample: &Sample,
     labels: [f64; 2],
     worker: &Worker,

@@ -5,6 +5,7 @@ pub(crate) mod dual;
 mod formulation;
 mod plan;
 mod progress;
+mod start;
 mod trainer;
 
 pub use dual::Duals;
@@ -12,4 +13,4 @@ pub use formulation::Formulation;
 pub(crate) use plan::Plan;
 pub use progress::Progress;
 pub(crate) use progress::{Run, Worker};
-pub use trainer::{ClassOrder, ClassWeights, Trainer};
+pub use trainer::{ClassOrder, ClassWeights, Regulariser, Trainer};

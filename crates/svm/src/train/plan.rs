@@ -7,6 +7,7 @@ use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::model::{Machine, Model, Multiclass, pairs, sides};
 use crate::train::dual::{Fitter, Sample};
+use crate::train::start::Earlier;
 use crate::train::{ClassOrder, ClassWeights, Formulation, Run, Trainer, calibration};
 
 /// This many classes need half a million machines. More are nearly always a regression's targets.
@@ -109,7 +110,7 @@ impl Plan {
     }
 
     /// The class weights of a machine's positive and negative side.
-    fn factors(&self, machine: usize) -> [f64; 2] {
+    pub fn factors(&self, machine: usize) -> [f64; 2] {
         let own = || [self.groups[machine].factor, 1.0];
         self.sides(machine).map_or_else(own, |sides| sides.map(|class| self.groups[class].factor))
     }
@@ -135,20 +136,28 @@ impl Plan {
         entries.into_iter().collect()
     }
 
-    pub fn train(&self, trainer: &Trainer, data: &Dataset, run: &Run) -> Result<Model, Error> {
+    pub fn train(
+        &self,
+        trainer: &Trainer,
+        data: &Dataset,
+        earlier: Option<&Model>,
+        run: &Run,
+    ) -> Result<Model, Error> {
         let fitter = Fitter::new(trainer, &trainer.kernel, data, false)?;
+        let earlier = earlier.map(|model| Earlier::new(model, data));
         let machines = run.each(self.machines(), |index, worker| {
             let sample = self.sample(data, index);
-            let mut fit =
-                fitter.fit(trainer.formulation, &sample, self.pair_labels(index), None, worker)?;
+            let (labels, start) =
+                (self.pair_labels(index), earlier.as_ref().and_then(|e| e.machine(self, index)));
+            let mut machine =
+                fitter.fit(trainer.formulation, &sample, labels, start.as_ref(), worker)?;
             if trainer.probabilities {
-                fit.machine.calibration =
-                    calibration::fit(&fitter, &fit, &sample, self.pair_labels(index), worker)?;
+                machine.calibration = calibration::fit(&fitter, &machine, &sample, labels, worker)?;
             }
             if trainer.weights_only {
-                (fit.machine.support, fit.machine.coefficients) = (Vec::new(), Vec::new());
+                (machine.support, machine.coefficients) = (Vec::new(), Vec::new());
             }
-            Ok(fit.machine)
+            Ok(machine)
         })?;
         self.assemble(trainer, data, machines)
     }

@@ -195,6 +195,12 @@ impl Worker<'_> {
         self.run.stop().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
     }
 
+    /// The callback for a solve that is one step of a machine whose own violation is this.
+    pub fn report_violation(&self, violation: f64) -> ControlFlow<()> {
+        self.run.state().progress.violation = violation;
+        self.run.stop().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
+    }
+
     pub fn finish_solve(&self) {
         let mut state = self.run.state();
         let progress = &mut state.progress;

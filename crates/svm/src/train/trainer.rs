@@ -19,6 +19,7 @@ pub struct Trainer {
     pub(crate) formulation: Formulation,
     pub(crate) kernel: Kernel,
     pub(crate) loss: Loss,
+    pub(crate) regulariser: Regulariser,
     pub(crate) multiclass: Multiclass,
     pub(crate) bias: bool,
     pub(crate) weights_only: bool,
@@ -34,6 +35,18 @@ pub struct Trainer {
     pub(crate) time_limit: Option<Duration>,
     pub(crate) max_iterations: Option<usize>,
     pub(crate) observer: Option<Observer>,
+}
+
+/// The penalty on a linear machine's w.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Regulariser {
+    /// ½‖w‖², which maximises the margin.
+    #[default]
+    L2,
+    /// ‖w‖₁, which makes most weights exactly zero. It needs [`Loss::SquaredHinge`] and a finite C, and
+    /// its model has no support vectors.
+    L1,
 }
 
 /// Factors on the weight of each class's rows. Only classification uses them. A class whose
@@ -85,6 +98,7 @@ impl Trainer {
             formulation,
             kernel,
             loss: Loss::Hinge,
+            regulariser: Regulariser::L2,
             multiclass: Multiclass::OneAgainstOne,
             bias: true,
             weights_only: false,
@@ -106,6 +120,11 @@ impl Trainer {
     /// Chooses the loss. The squared hinge is for a linear C-SVC or ε-SVR.
     pub fn loss(self, loss: Loss) -> Self {
         Self { loss, ..self }
+    }
+
+    /// Chooses the penalty on w.
+    pub fn regulariser(self, regulariser: Regulariser) -> Self {
+        Self { regulariser, ..self }
     }
 
     /// Chooses how more than two classes are divided among machines. One against the rest is for a
@@ -200,9 +219,35 @@ impl Trainer {
     /// [`Error::NotSeparable`] if a hard margin does not exist, [`Error::Stopped`] if the run ends
     /// early, and others for parameters, labels or kernels that cannot be used.
     pub fn train(&self, data: &Dataset) -> Result<Model, Error> {
+        self.train_with(data, None)
+    }
+
+    /// Trains a model, starting from an `earlier` one. That is quick if the data has gained or lost a few
+    /// rows, or a parameter has changed a little. The model meets the same check as any other, and whatever
+    /// part of the start does not fit is ignored.
+    ///
+    /// ```
+    /// use svm::{Dataset, Features, Formulation, Kernel, Trainer};
+    ///
+    /// let rows = Features::from_rows(&[[0.0], [3.0], [1.0], [2.0]])?;
+    /// let data = Dataset::new(rows, vec![0.0, 1.0, 0.0, 1.0])?;
+    /// let trainer = Trainer::new(Formulation::HARD_MARGIN, Kernel::Linear);
+    /// let yesterday = trainer.train(&data.select(&[0, 1, 2]))?;
+    /// let today = trainer.train_from(&data, &yesterday)?;
+    /// assert!((today.margin()[0] - 0.5).abs() < 1e-9);
+    /// # Ok::<(), svm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`train`](Self::train).
+    pub fn train_from(&self, data: &Dataset, earlier: &Model) -> Result<Model, Error> {
+        self.train_with(data, Some(earlier).filter(|model| model.kind() == self.formulation.kind()))
+    }
+
+    fn train_with(&self, data: &Dataset, earlier: Option<&Model>) -> Result<Model, Error> {
         self.check()?;
         let plan = Plan::new(self, data)?;
-        Run::start(self, plan.solves(self), |run| plan.train(self, data, run))
+        Run::start(self, plan.solves(self), |run| plan.train(self, data, earlier, run))
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
@@ -220,6 +265,10 @@ impl Trainer {
                 self.multiclass != Multiclass::OneAgainstOne && kind != Kind::CSvc,
                 "one against the rest is for a C-SVC",
             ),
+            (
+                self.regulariser == Regulariser::L1 && self.loss != Loss::SquaredHinge,
+                "the L1 penalty is for a linear machine with the squared hinge",
+            ),
             (self.weights_only && !linear, "only a linear model can be kept as its weights alone"),
         ];
         if let Some((_, cause)) = misfits.into_iter().find(|misfit| misfit.0) {
@@ -228,6 +277,12 @@ impl Trainer {
         // Without Σαᵢyᵢ = 0, a ray would not show that the classes' hulls meet.
         let c = self.formulation.c().unwrap_or(1.0);
         require(self.bias || c.is_finite(), "C", c, "finite if there is no bias")?;
+        require(
+            self.regulariser == Regulariser::L2 || c.is_finite(),
+            "C",
+            c,
+            "finite with the L1 penalty",
+        )?;
         require_positive("the tolerance", self.tolerance)?;
         let ClassWeights::Given(factors) = &self.class_weights else { return Ok(()) };
         factors.iter().try_for_each(|&(_, factor)| require_not_negative("a class weight", factor))

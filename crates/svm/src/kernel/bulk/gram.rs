@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use qp::Operator;
-use rayon::prelude::*;
 
 use super::cache::Cache;
 use super::points::{Layout, Points};
 use super::product::Computed;
-use super::real::{LANES, Real};
+use super::real::Real;
+use super::table::Table;
 use super::tile::MAX_HALF_NORM;
 use crate::data::Features;
 use crate::error::Error;
@@ -31,16 +31,8 @@ pub(crate) struct Gram {
 
 #[expect(clippy::large_enum_variant, reason = "a run has one, behind an `Arc`")]
 enum Source {
-    Points {
-        layout: Layout,
-        double: Points<f64>,
-        single: Option<Points<f32>>,
-    },
-    /// K(xᵢ, xⱼ) is in row i and column `columns[j]`.
-    Table {
-        values: Features,
-        columns: Vec<usize>,
-    },
+    Points { layout: Layout, double: Points<f64>, single: Option<Points<f32>> },
+    Table(Table),
 }
 
 impl Gram {
@@ -76,9 +68,8 @@ impl Gram {
         Ok(Self { source: Source::Points { layout, double, single }, diagonal })
     }
 
-    pub fn table(values: Features, columns: Vec<usize>) -> Self {
-        let diagonal = values.iter().zip(&columns).map(|(row, &column)| row.get(column)).collect();
-        Self { source: Source::Table { values, columns }, diagonal }
+    pub fn table(table: Table) -> Self {
+        Self { diagonal: table.diagonal(), source: Source::Table(table) }
     }
 
     /// The same matrix, stored whole if it fits in `budget` bytes and its entries are costly.
@@ -95,31 +86,14 @@ impl Gram {
         let all: Vec<usize> = (0..n).collect();
         let values = Features::dense(n, n, self.block(&all))
             .map_err(|error| Error::InvalidKernel(error.to_string()))?;
-        Ok((Self::table(values, all), left))
+        // The caller's kernel is not trusted to be symmetric.
+        let is_symmetric =
+            matches!(&self.source, Source::Points { layout, .. } if layout.cost.is_finite());
+        Ok((Self::table(Table { values, columns: all, is_symmetric }), left))
     }
 
     pub fn is_table(&self) -> bool {
-        matches!(self.source, Source::Table { .. })
-    }
-
-    /// Whether `test(i, j, Kᵢⱼ, Kⱼᵢ)` holds for each pair of `rows`.
-    pub fn all_pairs(
-        &self,
-        rows: &[usize],
-        test: impl Fn(usize, usize, f64, f64) -> bool + Sync,
-    ) -> bool {
-        let parts = Vec::from_iter(rows.chunks(LANES));
-        (0..parts.len()).into_par_iter().all(|part| {
-            let (own, [mut block, mut mirrored]) = (parts[part], [[0.0; LANES * LANES]; 2]);
-            parts[..=part].iter().all(|other| {
-                let (height, width) = (own.len(), other.len());
-                self.write_block(own, other, &mut block[..height * width]);
-                self.write_block(other, own, &mut mirrored[..height * width]);
-                let holds =
-                    |i, j| test(own[i], other[j], block[i * width + j], mirrored[j * height + i]);
-                (0..height).all(|i| (0..width).all(|j| holds(i, j)))
-            })
-        })
+        matches!(self.source, Source::Table(_))
     }
 
     /// ½(K + Kᵀ), which has the same quadratic form.
@@ -130,7 +104,11 @@ impl Gram {
             values[below] = 0.5 * values[below] + 0.5 * values[above];
             values[above] = values[below];
         }
-        Ok(Self::table(Features::dense(n, n, values)?, all))
+        Ok(Self::table(Table {
+            values: Features::dense(n, n, values)?,
+            columns: all,
+            is_symmetric: true,
+        }))
     }
 
     /// The largest |K(x, x)| among `rows`.
@@ -150,15 +128,7 @@ impl Gram {
             Source::Points { layout, double, .. } => {
                 Computed { layout, points: double }.block(rows, columns, block)
             }
-            Source::Table { values, columns: places } => {
-                let places: Vec<usize> = columns.iter().map(|&j| places[j]).collect();
-                for (line, &i) in block.chunks_mut(columns.len().max(1)).zip(rows) {
-                    let row = values.row(i);
-                    line.iter_mut()
-                        .zip(&places)
-                        .for_each(|(entry, &place)| *entry = row.get(place));
-                }
-            }
+            Source::Table(table) => table.write_block(rows, columns, block, columns.len()),
         }
     }
 
@@ -173,13 +143,7 @@ impl Gram {
                     _ => computed.multiply(rows, columns, x, &mut product),
                 }
             }
-            Source::Table { values, columns: places } => {
-                let places: Vec<usize> = columns.iter().map(|&j| places[j]).collect();
-                product.par_iter_mut().zip(rows).with_min_len(256).for_each(|(entry, &i)| {
-                    let row = values.row(i);
-                    *entry = places.iter().zip(x).map(|(&place, x)| row.get(place) * x).sum();
-                });
-            }
+            Source::Table(table) => table.multiply(rows, columns, x, &mut product),
         }
         product
     }
@@ -193,7 +157,7 @@ impl Gram {
     ) -> Arc<dyn Operator<f64>> {
         let (cached, has_single) = match &self.source {
             Source::Points { layout, single, .. } => (worth_storing(layout), single.is_some()),
-            Source::Table { .. } => (false, false),
+            Source::Table(_) => (false, false),
         };
         let mut distinct = rows.to_vec();
         distinct.dedup();

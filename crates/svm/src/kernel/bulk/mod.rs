@@ -15,6 +15,7 @@ mod points;
 mod product;
 mod real;
 mod stored;
+mod table;
 mod tile;
 mod transposed;
 
@@ -24,6 +25,7 @@ pub(crate) use gram::Gram;
 pub(crate) use points::{Layout, Points};
 pub(crate) use real::{LANES, Lanes, add_scaled};
 pub(crate) use stored::Stored;
+pub(crate) use table::Table;
 pub(crate) use tile::{BATCH, Tile};
 pub(crate) use transposed::{Transposed, weighted_sum};
 

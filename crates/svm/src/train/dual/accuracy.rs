@@ -8,6 +8,8 @@ use crate::train::Trainer;
 
 /// The tolerance of [`Accuracy::Full`]: near enough for the last step to be an exact one.
 const FULL_ACCURACY: f64 = 1e-9;
+/// Its unit is at least this share of the largest target, which keeps it above that target's rounding.
+const FINEST_SHARE: f64 = 1e-3;
 /// An exact back end cannot be asked for more, so no tolerance under this is held against it.
 const EXACT_ALLOWANCE: f64 = 1e-6;
 /// Full accuracy is worth having if the interior point, which gives it at worst, would take no more than
@@ -37,15 +39,18 @@ impl Accuracy {
         if is_full { Self::Full } else { Self::Requested }
     }
 
-    /// The violation to ask of the solver, in units of the [scale of f](tolerance_unit).
-    pub fn goal(self, trainer: &Trainer) -> f64 {
+    /// The violation to ask of the solver, given the scale of f and the largest target.
+    pub fn goal(self, trainer: &Trainer, scale_of_f: f64, target: f64) -> f64 {
+        let unit = tolerance_unit(scale_of_f);
         match self {
-            Self::Requested => trainer.tolerance,
-            Self::Full => trainer.tolerance.min(FULL_ACCURACY),
+            Self::Requested => trainer.tolerance * unit,
+            Self::Full => {
+                (trainer.tolerance * unit).min(FULL_ACCURACY * unit.max(FINEST_SHARE * target))
+            }
         }
     }
 
-    /// The violation to accept in a machine from this back end, in the same units.
+    /// The violation to accept in a machine from this back end, in the [unit of the tolerance](tolerance_unit).
     pub fn allowance(self, trainer: &Trainer, backend: Backend) -> f64 {
         let is_full = self == Self::Full || is_exact(backend);
         if is_full { trainer.tolerance.max(EXACT_ALLOWANCE) } else { trainer.tolerance }

@@ -6,6 +6,7 @@ use qp::{Hessian, Operator, Solution};
 use rayon::prelude::*;
 
 use super::statement::Dual;
+use crate::data::products::dot_rows;
 use crate::data::{Columns, Features, Row};
 use crate::error::Error;
 use crate::kernel::bulk::Gram;
@@ -38,6 +39,11 @@ pub(super) struct Frame {
 }
 
 impl Frame {
+    /// The data's column for an entry of w.
+    pub fn column(&self, at: usize) -> usize {
+        self.columns.get(at).copied().unwrap_or(at)
+    }
+
     /// Gives the solution its w = Vᵀβ, unless the solver has solved for that.
     pub fn complete(&self, solution: &mut Solution) {
         if let Some(selection) = self.selection.as_ref().filter(|_| solution.w.is_empty()) {
@@ -64,7 +70,7 @@ impl Factor {
             return Ok(map.map(|features| Self::new(features, None)));
         }
         if features.columns() <= features.stored() {
-            return Ok(Some(Self::new(features.clone(), None)));
+            return Ok(Some(Self::new(features.in_fastest_storage(), None)));
         }
         let columns = Columns::of(features.iter(), features.columns());
         let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
@@ -96,34 +102,34 @@ impl Factor {
         dual: &Dual,
         values: Option<Arc<dyn Operator<f64>>>,
     ) -> Result<(Hessian, Frame), Error> {
-        let centre = if dual.is_balanced() { self.centre(&dual.rows) } else { Vec::new() };
-        let (features, rows, squares): (_, _, Vec<f64>) = if centre.is_empty() {
-            (
-                self.features.clone(),
-                dual.rows.clone(),
-                dual.rows.iter().map(|&row| self.squares[row]).collect(),
-            )
+        let (rows, diagonal) = (dual.rows.clone(), dual.diagonal.clone());
+        let (selection, frame) = self.select(rows, diagonal, dual.is_balanced(), values)?;
+        Ok((Hessian::operator(selection), frame))
+    }
+
+    /// These rows of X, centred if they `may_move` and need to be.
+    pub fn select(
+        &self,
+        rows: Vec<usize>,
+        diagonal: Vec<f64>,
+        may_move: bool,
+        values: Option<Arc<dyn Operator<f64>>>,
+    ) -> Result<(Arc<Selection>, Frame), Error> {
+        let centre = if may_move { self.centre(&rows) } else { Vec::new() };
+        let (features, squares, rows): (_, Vec<f64>, _) = if centre.is_empty() {
+            (self.features.clone(), rows.iter().map(|&row| self.squares[row]).collect(), rows)
         } else {
-            let centred = Self::new(self.features.select(&dual.rows).moved_by(&centre), None);
-            (centred.features, (0..dual.rows.len()).collect(), centred.squares)
+            let centred = Self::new(self.features.select(&rows).moved_by(&centre), None);
+            (centred.features, centred.squares, (0..rows.len()).collect())
         };
         let scale = squares.iter().copied().fold(0.0, f64::max);
         if !scale.is_finite() {
             return Err(Error::InvalidKernel("a row's dot product with itself overflows".into()));
         }
         let values = values.filter(|_| centre.is_empty());
-        let selection = Arc::new(Selection {
-            features,
-            values,
-            rows,
-            diagonal: dual.diagonal.clone(),
-            squares,
-        });
+        let selection = Arc::new(Selection { features, values, rows, diagonal, squares });
         let columns = self.original.iter().flat_map(Columns::iter).collect();
-        Ok((
-            Hessian::operator(selection.clone()),
-            Frame { selection: Some(selection), centre, columns, scale },
-        ))
+        Ok((selection.clone(), Frame { selection: Some(selection), centre, columns, scale }))
     }
 
     /// The middle of each column that lies farther from zero than its own range, and zero for the others.
@@ -153,10 +159,7 @@ impl Factor {
             Some(columns) => visit(columns, w, |at, w| dense[at] = w),
             None => w.for_each(|column, w| dense[column] = w),
         }
-        rows.par_iter()
-            .with_min_len(ROWS_PER_TASK)
-            .map(|&row| dot(self.features.row(row), &dense))
-            .collect()
+        products(&self.features, rows, &dense)
     }
 }
 
@@ -172,7 +175,16 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    fn row(&self, variable: usize) -> Row<'_> {
+    pub fn width(&self) -> usize {
+        self.features.columns()
+    }
+
+    /// Vw.
+    pub fn times(&self, w: &[f64]) -> Vec<f64> {
+        products(&self.features, &self.rows, w)
+    }
+
+    pub fn row(&self, variable: usize) -> Row<'_> {
         self.features.row(self.rows[variable])
     }
 
@@ -213,8 +225,9 @@ impl Operator<f64> for Selection {
         }
         let (w, mut own) = (self.combine(columns.iter().copied(), x), vec![0.0; self.rows.len()]);
         columns.iter().zip(x).for_each(|(&j, x)| own[j] = self.diagonal[j] * x);
-        let entries = product.par_iter_mut().zip(rows).with_min_len(ROWS_PER_TASK);
-        entries.for_each(|(entry, &i)| *entry = own[i] + dot(self.row(i), &w));
+        let sums =
+            products(&self.features, &Vec::from_iter(rows.iter().map(|&i| self.rows[i])), &w);
+        (0..rows.len()).for_each(|k| product[k] = own[rows[k]] + sums[k]);
     }
 
     fn diagonal(&self, diagonal: &mut [f64]) {
@@ -238,10 +251,15 @@ impl Operator<f64> for Selection {
     }
 }
 
-fn dot(row: Row, dense: &[f64]) -> f64 {
-    let mut sum = 0.0;
-    row.for_each(|column, x| sum += dense[column] * x);
-    sum
+/// x·w for each of `rows`.
+fn products(features: &Features, rows: &[usize], w: &[f64]) -> Vec<f64> {
+    let mut products = vec![0.0; rows.len()];
+    products.par_chunks_mut(ROWS_PER_TASK).zip(rows.par_chunks(ROWS_PER_TASK)).for_each(
+        |(products, rows)| {
+            dot_rows(rows.iter().map(|&row| features.row(row)), w, products);
+        },
+    );
+    products
 }
 
 /// Visits the nonzeros of `row` by their positions among `columns`.

@@ -5,6 +5,7 @@ use qp::{Backend, Criterion, Settings, Solution, Solver, Status};
 use super::accuracy::{Accuracy, is_exact, tighter, tolerance_unit};
 use super::factor::Frame;
 use super::kernel_matrix::{KernelMatrix, kernel_fault};
+use super::lasso::Lasso;
 use super::overlap::overlap;
 use super::recovery::{self, Recovered};
 use super::statement::{Dual, Sample};
@@ -12,7 +13,7 @@ use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::model::{Kind, Machine, Observation, Summary, kkt_report};
-use crate::train::{Formulation, Trainer, Worker};
+use crate::train::{Formulation, Regulariser, Trainer, Worker};
 
 /// Training and prediction may round a kernel value differently, by this share of the largest.
 const KERNEL_ERROR: f64 = 1e-11;
@@ -29,13 +30,6 @@ pub(crate) struct Fitter<'a> {
     pub trainer: &'a Trainer,
     pub data: &'a Dataset,
     matrix: KernelMatrix<'a>,
-}
-
-/// A trained machine, whose `support` still lists rows of the data.
-pub(crate) struct Fit {
-    pub machine: Machine,
-    /// The dual's solution and its C, from which a neighbouring C can start.
-    warm: Option<(Vec<f64>, f64)>,
 }
 
 /// One machine to train.
@@ -67,32 +61,52 @@ impl<'a> Fitter<'a> {
         Ok(Self { trainer, data, matrix })
     }
 
-    /// Trains on `sample`, from a `previous` fit to the same sample if there is one. `labels` name
-    /// a classifier's two classes in errors.
+    /// Trains on `sample`, from a `start` if there is one. The `support` of that and of the result lists rows
+    /// of the data. `labels` name a classifier's two classes in errors.
     pub fn fit(
         &self,
         formulation: Formulation,
         sample: &Sample,
         labels: [f64; 2],
-        previous: Option<&Fit>,
+        start: Option<&Machine>,
         worker: &Worker,
-    ) -> Result<Fit, Error> {
-        let dual = Dual::new(formulation, sample)
-            .with_loss(self.trainer.loss)
-            .with_bias(self.trainer.bias);
-        let warm = previous.and_then(|fit| fit.warm.as_ref());
-        let start = warm.and_then(|(beta, c)| dual.rescaled(beta, *c));
-        let outcome = self.train(&Job { sample, dual, labels, start, worker });
+    ) -> Result<Machine, Error> {
+        let outcome = match &self.matrix.factor {
+            Some(factor) if self.trainer.regulariser == Regulariser::L1 => {
+                let rows = sample.rows.clone();
+                let (x, frame) = factor.select(rows, Vec::new(), self.trainer.bias, None)?;
+                let columns = self.data.features().columns();
+                Lasso::new(self.trainer, formulation, sample, &x)
+                    .train(&frame, columns, start, worker)
+            }
+            _ => {
+                let dual = Dual::new(formulation, sample)
+                    .with_loss(self.trainer.loss)
+                    .with_bias(self.trainer.bias);
+                let start = start.and_then(|start| self.start_of(&dual, start));
+                self.train(&Job { sample, dual, labels, start, worker })
+            }
+        };
         worker.finish_solve();
         outcome
     }
 
     /// f on rows of the data.
-    pub fn decision_values(&self, fit: &Fit, rows: &[usize]) -> Vec<f64> {
-        self.matrix.decision_values(&fit.machine, rows)
+    pub fn decision_values(&self, machine: &Machine, rows: &[usize]) -> Vec<f64> {
+        self.matrix.decision_values(machine, rows)
     }
 
-    fn train(&self, job: &Job) -> Result<Fit, Error> {
+    fn start_of(&self, dual: &Dual, machine: &Machine) -> Option<Vec<f64>> {
+        if !machine.support.is_empty() {
+            return Some(dual.start_from_terms(machine));
+        }
+        let width = machine.weights.as_ref().map(|w| w.columns());
+        (matches!(self.matrix.kernel, Kernel::Linear)
+            && width == Some(self.data.features().columns()))
+        .then(|| dual.start_from_values(&self.decision_values(machine, &dual.rows)))
+    }
+
+    fn train(&self, job: &Job) -> Result<Machine, Error> {
         let first = self.solve(job)?;
         // The solver may be asked for more digits than the machine needs, so its best point may do.
         let is_candidate = matches!(first.solution.status, Status::Optimal | Status::Inaccurate);
@@ -161,8 +175,8 @@ impl<'a> Fitter<'a> {
             Ok(solution)
         };
         let tolerance = |solution: Option<&Solution>| {
-            let unit = tolerance_unit(recovery::scale_of_f(dual, solution, frame.scale));
-            (accuracy.goal(trainer) * unit).max(f64::MIN_POSITIVE)
+            let scale = recovery::scale_of_f(dual, solution, frame.scale);
+            accuracy.goal(trainer, scale, recovery::largest(&dual.linear)).max(f64::MIN_POSITIVE)
         };
         let mut asked = tolerance(None);
         let mut solution = solve(asked, start.as_deref(), 0).map_err(fault)?;
@@ -204,7 +218,7 @@ impl<'a> Fitter<'a> {
         &self,
         Job { sample, dual, labels, .. }: &Job,
         solved: Solved,
-    ) -> Result<Fit, Error> {
+    ) -> Result<Machine, Error> {
         let Solved { solution, ref frame, accuracy } = solved;
         let (kind, converged) =
             (dual.formulation.kind(), solution.status != Status::IterationLimit);
@@ -263,7 +277,7 @@ impl<'a> Fitter<'a> {
             convex: self.matrix.convex,
             converged,
         });
-        Ok(Fit { machine, warm: dual.formulation.c().map(|c| (solution.x, c)) })
+        Ok(machine)
     }
 }
 

@@ -10,7 +10,7 @@ use super::statement::Dual;
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::kernel::bulk::{Gram, Stored};
+use crate::kernel::bulk::{Gram, Stored, Table};
 use crate::model::Machine;
 use crate::train::Formulation;
 
@@ -20,6 +20,8 @@ const MAX_DENSE: usize = 16_000;
 const BLOCK: usize = 512;
 /// The relative error that six printed digits leave in a precomputed kernel.
 const PRINTED_ERROR: f64 = 1e-5;
+/// The relative asymmetry that computing one in double precision leaves.
+const ROUNDING: f64 = 1e-14;
 
 /// Refuses a kernel matrix of `n` rows if it is too large to form.
 pub(super) fn check_formable(n: usize, backend: Backend) -> Result<(), qp::Error> {
@@ -48,39 +50,45 @@ impl<'a> KernelMatrix<'a> {
         cache_bytes: usize,
         reused: bool,
     ) -> Result<Self, Error> {
+        data.features().require_finite()?;
         let (factor, convex) = (Factor::of(kernel, data.features())?, kernel.may_be_valid());
         let mut matrix = Self { kernel, data, factor, gram: OnceLock::new(), convex, cache_bytes };
-        let mut gram = match kernel {
+        let rows = || Vec::from_iter(data.weighted_rows().map(|row| row.0));
+        let gram = match kernel {
             Kernel::Linear => return Ok(matrix),
-            Kernel::Precomputed => Gram::table(data.features().clone(), data.kernel_columns()?),
-            _ => Gram::computed(kernel, data.features())?,
-        };
-        if reused && matrix.factor.is_none() {
-            (gram, matrix.cache_bytes) = gram.stored_within(cache_bytes)?;
-        }
-        let rows = || Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
-        match kernel {
-            // Printing a singular matrix is enough to make it indefinite, and LIBSVM takes any.
-            Kernel::Precomputed => {
-                let rows = rows();
-                let slack = PRINTED_ERROR * gram.scale(&rows);
-                let symmetric = |_, _, value: f64, image: f64| (value - image).abs() <= slack;
-                let bound = |row: usize| gram.scale(&[row]) + slack;
-                // Beside symmetry, this is Cauchy and Schwarz's inequality.
-                let valid = |i, j, value: f64, image| {
-                    symmetric(i, j, value, image) && value * value <= bound(i) * bound(j)
-                };
-                let pairs_valid = gram.all_pairs(&rows, valid);
-                matrix.convex = pairs_valid && matrix.examine(&gram, &rows).is_ok();
-                if !pairs_valid && !gram.all_pairs(&rows, symmetric) {
-                    gram = gram.symmetric_part()?;
+            Kernel::Precomputed => matrix.precomputed(&rows())?,
+            _ => {
+                let mut gram = Gram::computed(kernel, data.features())?;
+                if reused && matrix.factor.is_none() {
+                    (gram, matrix.cache_bytes) = gram.stored_within(cache_bytes)?;
                 }
+                if let Kernel::Custom(_) = kernel {
+                    matrix.examine(&gram, &rows())?;
+                }
+                gram
             }
-            Kernel::Custom(_) => matrix.examine(&gram, &rows())?,
-            _ => {}
-        }
+        };
         matrix.gram = Arc::new(gram).into();
         Ok(matrix)
+    }
+
+    /// The caller's matrix in place, or its symmetric part. Printing a singular matrix is enough to make it
+    /// indefinite, and LIBSVM takes any, so one that is not valid on `rows` is only noted.
+    fn precomputed(&mut self, rows: &[usize]) -> Result<Gram, Error> {
+        let (values, columns) = (self.data.features().clone(), self.data.kernel_columns()?);
+        let table = Table { values, columns, is_symmetric: false };
+        let diagonal = table.diagonal();
+        let scale = rows.iter().fold(0.0, |scale, &row| diagonal[row].abs().max(scale));
+        // Cauchy and Schwarz's inequality bounds each entry by these.
+        let roots =
+            Vec::from_iter(diagonal.iter().map(|k| (k.abs() + PRINTED_ERROR * scale).sqrt()));
+        let (asymmetry, is_bounded) = table.compare_pairs(rows, &roots);
+        // Only the rows that are trained on have been compared.
+        let is_symmetric = asymmetry <= ROUNDING * scale && rows.len() == diagonal.len();
+        let gram = Gram::table(Table { is_symmetric, ..table });
+        let is_printed = asymmetry <= PRINTED_ERROR * scale;
+        self.convex = is_printed && is_bounded && self.examine(&gram, rows).is_ok();
+        if is_printed { Ok(gram) } else { gram.symmetric_part() }
     }
 
     /// SMO takes a kernel on trust, so the solver first examines a block that is spread over `rows`.

@@ -4,11 +4,12 @@ mod accuracy;
 mod factor;
 mod fit;
 mod kernel_matrix;
+mod lasso;
 mod overlap;
 mod recovery;
 mod statement;
 mod textbook;
 
-pub(crate) use fit::{Fit, Fitter};
+pub(crate) use fit::Fitter;
 pub(crate) use statement::Sample;
 pub use textbook::Duals;

@@ -66,12 +66,11 @@ pub(super) fn machine(
     let w: Vec<f64> = solution.w.iter().map(|w| w / divisor).collect();
     machine.bias -= w.iter().zip(&frame.centre).map(|(w, centre)| w * centre).sum::<f64>();
     if let Some(features) = linear {
-        let column = |at: usize| frame.columns.get(at).copied().unwrap_or(at);
         machine.weights = Some(match w.is_empty() {
             true => features.combination(&machine.support, &machine.coefficients)?,
             false => Features::single_row(
                 features.columns(),
-                (0..w.len()).map(|at| (column(at), w[at])),
+                (0..w.len()).map(|at| (frame.column(at), w[at])),
             )?,
         });
     }

@@ -24,11 +24,14 @@
 
 use qp::{Hessian, Matrix, Problem};
 
-use crate::model::Loss;
+use crate::model::{Loss, Machine, Penalty};
 use crate::train::Formulation;
 
 /// A multiplier this close to a bound, relatively, is there but for rounding.
 pub(super) const SNAPPING_DISTANCE: f64 = 1e-12;
+
+/// In a start, a row counts as on its margin within this share of its target.
+const ON_MARGIN: f64 = 1e-3;
 
 /// A coefficient α − α* has lost half its digits if it is this share of α + α*. A smaller C then
 /// brings it up to the second share, which leaves it far from any bound.
@@ -172,13 +175,35 @@ impl Dual {
             .build()
     }
 
-    /// A start for this dual from the solution of one that differs only in a C of `from`. Scaling
-    /// keeps the sums, and keeps at their bounds the variables that were there.
-    pub fn rescaled(&self, beta: &[f64], from: f64) -> Option<Vec<f64>> {
-        let ratio = self.formulation.c().map(|c| c / from).filter(|ratio| ratio.is_normal())?;
-        let scaled = |(beta, bound): (&f64, &f64)| {
-            if beta * ratio / bound >= 1.0 - SNAPPING_DISTANCE { *bound } else { beta * ratio }
+    /// A start from a machine whose `support` lists rows of the data. Its coefficients are scaled as the
+    /// bounds are, which keeps the sums, and keeps at their bounds the variables that were there.
+    pub fn start_from_terms(&self, machine: &Machine) -> Vec<f64> {
+        let ratio =
+            |c: f64| Some(self.formulation.c().unwrap_or(1.0) / c).filter(|r| r.is_normal());
+        let ratios = machine.penalty.map_or([None; 2], |p| [p.positive, p.negative].map(ratio));
+        let mut terms = machine.support.iter().zip(&machine.coefficients).peekable();
+        let variable = |(&row, &bound): (&usize, &f64)| {
+            while terms.next_if(|term| *term.0 < row).is_some() {}
+            let own = terms.peek().filter(|term| *term.0 == row && term.1 * bound > 0.0);
+            let beta =
+                own.map_or(0.0, |term| term.1 * ratios[usize::from(bound < 0.0)].unwrap_or(1.0));
+            if Penalty::is_reached(beta.abs(), bound.abs()) { bound } else { beta }
         };
-        Some(beta.iter().zip(&self.bounds).map(scaled).collect())
+        self.rows.iter().zip(&self.bounds).map(variable).collect()
+    }
+
+    /// A start from each variable's f alone. Under the squared hinge that fixes β, and under the hinge it
+    /// leaves open only the rows on the margin.
+    pub fn start_from_values(&self, f: &[f64]) -> Vec<f64> {
+        let variable = |k: usize| {
+            let (bound, slope) = (self.bounds[k], f[k] + self.linear[k]);
+            let beta = match self.diagonal[k] {
+                0.0 if bound.is_infinite() => 0.0,
+                0.0 => 0.5 * (bound - bound.abs() * slope / (ON_MARGIN * self.linear[k].abs())),
+                diagonal => -slope / diagonal,
+            };
+            if beta.is_nan() { 0.0 } else { beta.clamp(bound.min(0.0), bound.max(0.0)) }
+        };
+        (0..f.len()).map(variable).collect()
     }
 }

@@ -12,9 +12,9 @@ use super::statement::Dual;
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::kernel::bulk::Gram;
+use crate::kernel::bulk::{Gram, Table};
 use crate::model::{Kind, Machine, Model};
-use crate::train::{Plan, Trainer};
+use crate::train::{Plan, Regulariser, Trainer};
 
 /// A solver may leave α this far from a bound or an equality that it means to meet, relatively.
 const NEAR: f64 = 1e-3;
@@ -53,6 +53,12 @@ impl Trainer {
     /// For parameters, labels or kernels that cannot be used, and if probabilities are asked for.
     pub fn duals<'a>(&self, data: &'a Dataset) -> Result<Duals<'a>, Error> {
         self.check()?;
+        data.features().require_finite()?;
+        if self.regulariser != Regulariser::L2 {
+            return Err(Error::Unsupported(
+                "a machine with the L1 penalty has no such dual".into(),
+            ));
+        }
         if self.probabilities {
             return Err(Error::Unsupported("probabilities are no part of the dual".into()));
         }
@@ -62,7 +68,11 @@ impl Trainer {
             ));
         }
         let gram = match self.kernel {
-            Kernel::Precomputed => Gram::table(data.features().clone(), data.kernel_columns()?),
+            Kernel::Precomputed => Gram::table(Table {
+                values: data.features().clone(),
+                columns: data.kernel_columns()?,
+                is_symmetric: false,
+            }),
             _ => Gram::computed(&self.kernel, data.features())?,
         };
         Ok(Duals { trainer: self.clone(), data, plan: Plan::new(self, data)?, gram })
