@@ -17,7 +17,7 @@ use crate::description::Description;
 use crate::dual;
 use crate::interrupt::Interrupt;
 use crate::layout::duration;
-use crate::options::{Learning, Reading, With};
+use crate::options::{Folding, Folds, Learning, Reading, With};
 use crate::progress::Bar;
 use crate::unsolved::Unsolved;
 
@@ -36,6 +36,7 @@ pub struct Job<'a> {
     data_path: &'a Path,
     model_path: PathBuf,
     learning: &'a Learning,
+    folding: &'a Folding,
     started: Instant,
 }
 
@@ -44,6 +45,7 @@ impl<'a> Job<'a> {
     pub fn open(
         files: &'a Files,
         learning: &'a Learning,
+        folding: &'a Folding,
         reading: &Reading,
         console: Option<&mut Console>,
     ) -> Result<Self> {
@@ -55,11 +57,16 @@ impl<'a> Job<'a> {
         // LIBSVM's format holds labels only as numbers, so for it 007 stays 7.
         let as_numbers = kind.is_classification()
             && files.model.as_deref().map(ModelFormat::of) == Some(ModelFormat::Libsvm);
-        let options = reading.options().with((!as_numbers).then_some(kind), ReadOptions::kind);
+        let options = folding
+            .add_to(reading.options())
+            .with((!as_numbers).then_some(kind), ReadOptions::kind);
         let mut file =
             DataFile::load(&files.data, &options.precomputed(learning.is_precomputed()))?;
         console::warn_about(&files.data, &file.warnings);
         fit_labels_to(kind, &mut file)?;
+        if folding.in_order {
+            file.data = file.data.with_times(file.lines.iter().map(|&line| line as f64))?;
+        }
 
         let model_path = files.model.clone().unwrap_or_else(|| {
             let name =
@@ -91,7 +98,7 @@ impl<'a> Job<'a> {
             let classes = if kind.is_classification() { file.data.labels() } else { &[] };
             ModelFormat::of(&model_path).check(&file.schema, classes)?;
         }
-        Ok(Self { file, data_path: &files.data, model_path, learning, started })
+        Ok(Self { file, data_path: &files.data, model_path, learning, folding, started })
     }
 
     /// Runs `work` under a progress bar and Ctrl-C. Bad input is the outer error, and no model is the inner.
@@ -142,6 +149,15 @@ impl<'a> Job<'a> {
             self.learning.trainer(c, kernel, &self.file.data).class_weights(self.class_weights());
         let duals = trainer.duals(&self.file.data).map_err(|error| self.restate(error))?;
         dual::write(&duals, &self.file, path, self.data_path, console)
+    }
+
+    /// Describes the folds that were used, and warns if they are fewer than were `asked` for.
+    pub fn folds(&mut self, used: &[Vec<usize>], asked: usize) -> Folds {
+        let folds = self.folding.describe(used);
+        if let Some(warning) = folds.shortfall(asked) {
+            self.warn(warning);
+        }
+        folds
     }
 
     pub fn seconds(&self) -> f64 {
@@ -263,11 +279,7 @@ fn fit_labels_to(kind: Kind, file: &mut DataFile) -> Result<()> {
             {
                 column.role = Role::Ignored;
             }
-            let rows = Dataset::unlabelled(file.data.features().clone());
-            file.data = match file.data.weights() {
-                Some(weights) => rows.with_weights(weights.to_vec())?,
-                None => rows,
-            };
+            file.data.forget_labels();
         }
         return Ok(());
     }

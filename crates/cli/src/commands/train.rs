@@ -9,7 +9,7 @@ use text::count;
 
 use crate::console::{Console, Report};
 use crate::layout::number;
-use crate::options::{self, Gamma, Learning, Reading};
+use crate::options::{self, Folding, Folds, Gamma, Learning, Reading, Split};
 use crate::scoring::Measures;
 use crate::training::{Files, Job};
 use crate::unsolved::conclude;
@@ -41,6 +41,8 @@ pub struct Args {
     #[command(flatten)]
     learning: Learning,
     #[command(flatten)]
+    folding: Folding,
+    #[command(flatten)]
     reading: Reading,
 }
 
@@ -56,6 +58,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let mut job = Job::open(
         &args.files,
         &args.learning,
+        &args.folding,
         &args.reading,
         (args.folds.is_none() && args.write_dual.is_none()).then_some(&mut *console),
     )?;
@@ -82,8 +85,9 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
             ));
         }
         let brief = console.is_libsvm() || args.learning.quiet && !console.is_json();
-        let squared_correlation =
-            score::squared_correlation(job.file.data.labels(), &validation.predictions);
+        let pairs = job.file.data.labels().iter().copied().zip(validation.predictions);
+        let (truth, predicted): (Vec<_>, Vec<_>) = pairs.filter(|pair| !pair.1.is_nan()).unzip();
+        let squared_correlation = score::squared_correlation(&truth, &predicted);
         let score = match kind.is_regression() {
             true => Score::Regression { mean_squared_error: validation.score, squared_correlation },
             false => Score::Classification { accuracy: validation.score },
@@ -91,7 +95,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         console.report(&Validated {
             status: "validated",
             seconds: job.seconds(),
-            folds,
+            folds: job.folds(&validation.folds, folds),
             score,
             measures: (!brief).then(|| Measures::new(&validation.scores, &job.file.schema)),
             warnings: job.file.warnings,
@@ -103,7 +107,8 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
 struct Validated {
     status: &'static str,
     seconds: f64,
-    folds: usize,
+    #[serde(flatten)]
+    folds: Folds,
     #[serde(flatten)]
     score: Score,
     #[serde(flatten)]
@@ -140,6 +145,10 @@ impl fmt::Display for Validated {
                 )
             }
         }?;
-        self.measures.iter().try_for_each(|measures| measures.fmt(f))
+        let Some(measures) = &self.measures else { return Ok(()) };
+        if self.folds.split != Split::Shuffled {
+            writeln!(f, "in {}", self.folds)?;
+        }
+        measures.fmt(f)
     }
 }

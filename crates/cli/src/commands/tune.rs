@@ -8,7 +8,7 @@ use svm::{Kind, Metric};
 
 use crate::console::{Console, Report};
 use crate::layout::{LISTED, Table, number};
-use crate::options::{Gamma, Learning, Reading, With};
+use crate::options::{Folding, Folds, Gamma, Learning, Reading, With};
 use crate::scoring::{self, Measures};
 use crate::training::{Files, Job, Trained};
 use crate::unsolved::conclude;
@@ -34,6 +34,8 @@ pub struct Args {
     #[command(flatten)]
     learning: Learning,
     #[command(flatten)]
+    folding: Folding,
+    #[command(flatten)]
     reading: Reading,
 }
 
@@ -45,7 +47,8 @@ fn metric() -> impl TypedValueParser<Value = Metric> {
 }
 
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
-    let mut job = Job::open(&args.files, &args.learning, &args.reading, Some(console))?;
+    let mut job =
+        Job::open(&args.files, &args.learning, &args.folding, &args.reading, Some(console))?;
     let kind = args.learning.kind();
     ensure!(
         kind != Kind::OneClass || job.file.data.labels().contains(&-1.0),
@@ -81,7 +84,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
             });
         }
         let tuned = Tuned {
-            folds: args.folds,
+            folds: job.folds(&tuning.folds, args.folds),
             metric: tuning.metric,
             measure: tuning.metric.name(),
             baseline: tuning.baseline,
@@ -113,7 +116,8 @@ fn doubt(tuning: &svm::Tuning, balanced: bool) -> Option<String> {
 struct Tuned {
     #[serde(flatten)]
     trained: Trained,
-    folds: usize,
+    #[serde(flatten)]
+    folds: Folds,
     #[serde(skip)]
     metric: Metric,
     measure: &'static str,
@@ -211,7 +215,7 @@ impl fmt::Display for Tuned {
             }
         }
         let (title, best) = self.show(&self.best);
-        writeln!(f, "Cross-validated {title} in {} folds:\n{grid}", self.folds)?;
+        writeln!(f, "Cross-validated {title} in {}:\n{grid}", self.folds)?;
         let failures = self.trials.iter().filter_map(|trial| Some((trial, trial.error.as_ref()?)));
         for (trial, error) in failures.take(LISTED / 4) {
             writeln!(f, "{} failed: {error}", trial.flags())?;

@@ -1,5 +1,6 @@
 //! Options and parsers of values that several commands share.
 
+mod folding;
 mod learning;
 mod reading;
 mod solving;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use qp::Backend;
 
+pub use self::folding::{Folding, Folds, Split};
 pub use self::learning::{Gamma, Learning, positive, respell_libsvm_flags};
 pub use self::reading::Reading;
 pub use self::solving::Solving;

@@ -3,6 +3,7 @@
 mod decisions;
 mod failures;
 mod folder;
+mod folds;
 mod libsvm_formats;
 mod lp_format;
 mod missing_cells;

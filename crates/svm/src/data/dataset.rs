@@ -1,9 +1,10 @@
 //! Training data: features with labels and weights.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::data::{Features, Standardisation};
-use crate::error::Error;
+use crate::error::{Error, require};
 
 /// Feature vectors, each with a label and a weight.
 ///
@@ -17,6 +18,15 @@ pub struct Dataset {
     kernel_columns: Option<Vec<usize>>,
     /// How the features were standardised, so that cross-validation can do it again in each fold.
     standardisation: Option<Arc<Standardisation>>,
+    folding: Folding,
+}
+
+/// What folds must respect.
+#[derive(Clone, Debug, PartialEq)]
+enum Folding {
+    Shuffled,
+    Groups(Vec<usize>),
+    Times(Vec<f64>),
 }
 
 impl Dataset {
@@ -35,7 +45,15 @@ impl Dataset {
     /// Rows for a one-class SVM. Each has the label 1.
     pub fn unlabelled(features: Features) -> Self {
         let labels = vec![1.0; features.rows()];
-        Self { features, labels, weights: None, kernel_columns: None, standardisation: None }
+        let folding = Folding::Shuffled;
+        Self {
+            features,
+            labels,
+            weights: None,
+            kernel_columns: None,
+            standardisation: None,
+            folding,
+        }
     }
 
     /// Weights the rows. A weight of k trains the model that k copies of the row would, and a
@@ -53,6 +71,69 @@ impl Dataset {
         }
         self.weights = Some(weights);
         Ok(self)
+    }
+
+    /// Puts each row in a group, such as its customer. Cross-validation, tuning and the fit of
+    /// probabilities then keep all rows of a group in one fold, and so measure how a new group is predicted.
+    ///
+    /// ```
+    /// use svm::{Dataset, Features, Formulation, Kernel, Trainer};
+    ///
+    /// let visits = Features::from_rows(&[[1.0], [1.1], [5.0], [5.1]])?;
+    /// let data = Dataset::new(visits, vec![2.0, 2.0, 7.0, 7.0])?.with_groups(["Ann", "Ann", "Bo", "Bo"])?;
+    /// let trainer = Trainer::new(Formulation::NuSvr { c: 1.0, nu: 0.5 }, Kernel::Linear);
+    /// let folds = trainer.cross_validate(&data, 5)?.folds;
+    /// assert!(folds.len() == 2 && folds.contains(&vec![0, 1]));
+    /// # Ok::<(), svm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Unless there is a group for each row and there are at least two, or if the data has times.
+    pub fn with_groups<G: Ord>(self, groups: impl IntoIterator<Item = G>) -> Result<Self, Error> {
+        let mut numbers = BTreeMap::new();
+        let number = |group| {
+            let next = numbers.len();
+            *numbers.entry(group).or_insert(next)
+        };
+        let groups: Vec<usize> = groups.into_iter().map(number).collect();
+        one_for_each_row(&self.features, groups.len(), "groups")?;
+        require(numbers.len() >= 2, "the number of groups", numbers.len() as f64, "at least 2")?;
+        self.with_folding(Folding::Groups(groups))
+    }
+
+    /// Gives each row a time, in any unit. Cross-validation and tuning then predict each fold only
+    /// from earlier rows, and never predict the earliest. Rows of equal time stay together.
+    ///
+    /// ```
+    /// use svm::{Dataset, Features, Formulation, Kernel, Trainer};
+    ///
+    /// let days = Vec::from_iter((0..7).map(f64::from));
+    /// let data = Dataset::new(Features::dense(7, 1, days.clone())?, days.clone())?.with_times(days)?;
+    /// let trainer = Trainer::new(Formulation::NuSvr { c: 1.0, nu: 0.5 }, Kernel::Linear);
+    /// let validation = trainer.cross_validate(&data, 2)?;
+    /// assert_eq!(validation.folds, [[3, 4], [5, 6]]);
+    /// assert!(validation.predictions[..3].iter().all(|prediction| prediction.is_nan()));
+    /// # Ok::<(), svm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Unless there is one finite time for each row, or if the data has groups.
+    pub fn with_times(self, times: impl IntoIterator<Item = f64>) -> Result<Self, Error> {
+        let times: Vec<f64> = times.into_iter().collect();
+        one_for_each_row(&self.features, times.len(), "times")?;
+        if let Some(row) = times.iter().position(|time| !time.is_finite()) {
+            return Err(Error::Value { row, cause: format!("the time is {}", times[row]) });
+        }
+        self.with_folding(Folding::Times(times))
+    }
+
+    fn with_folding(self, folding: Folding) -> Result<Self, Error> {
+        match (&self.folding, &folding) {
+            (Folding::Groups(_), Folding::Times(_)) | (Folding::Times(_), Folding::Groups(_)) => {
+                Err(Error::Unsupported("folds can follow groups or times, but not both".into()))
+            }
+            _ => Ok(Self { folding, ..self }),
+        }
     }
 
     /// For a [precomputed kernel](crate::Kernel::Precomputed) whose rows were reordered or left
@@ -99,6 +180,11 @@ impl Dataset {
             weights: self.weights().map(|weights| pick(weights, rows)),
             kernel_columns: self.kernel_columns().ok().map(|columns| pick(&columns, rows)),
             standardisation: self.standardisation.clone(),
+            folding: match &self.folding {
+                Folding::Shuffled => Folding::Shuffled,
+                Folding::Groups(groups) => Folding::Groups(pick(groups, rows)),
+                Folding::Times(times) => Folding::Times(pick(times, rows)),
+            },
         }
     }
 
@@ -153,10 +239,24 @@ impl Dataset {
         }
     }
 
-    /// Gives every row the label 1.
-    #[cfg(feature = "io")]
-    pub(crate) fn forget_labels(&mut self) {
+    /// Gives every row the label 1, as [`unlabelled`](Self::unlabelled) data has.
+    pub fn forget_labels(&mut self) {
         self.labels.fill(1.0);
+    }
+
+    pub(crate) fn groups(&self) -> Option<&[usize]> {
+        if let Folding::Groups(groups) = &self.folding { Some(groups) } else { None }
+    }
+
+    pub(crate) fn times(&self) -> Option<&[f64]> {
+        if let Folding::Times(times) = &self.folding { Some(times) } else { None }
+    }
+
+    /// The number of groups among these rows. In data without groups, each row is one.
+    pub(crate) fn count_groups(&self, rows: &[usize]) -> usize {
+        let count =
+            |groups: &[usize]| BTreeSet::from_iter(rows.iter().map(|&row| groups[row])).len();
+        self.groups().map_or(rows.len(), count)
     }
 
     pub(crate) fn is_standardised(&self) -> bool {

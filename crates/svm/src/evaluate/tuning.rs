@@ -54,6 +54,8 @@ pub struct Tuning {
     pub scores: Scores,
     /// The best score that the same prediction for every row can have.
     pub baseline: f64,
+    /// The rows that each fold predicts, as in [`Validation::folds`](super::Validation::folds).
+    pub folds: Vec<Vec<usize>>,
 }
 
 impl Tuning {
@@ -78,8 +80,9 @@ impl Trainer {
         let lattice = Lattice::new(grid, self, data)?;
         let (trainer, metric) = (&lattice.trainer, lattice.metric);
         let validator = Validator::new(trainer, data, folds)?;
-        let baseline = Scores::of_constant_guess(trainer.formulation.kind(), data, metric)
-            .ok_or_else(|| undefined(metric))?;
+        let baseline =
+            Scores::of_constant_guess(trainer.formulation.kind(), &validator.scored, metric)
+                .ok_or_else(|| undefined(metric))?;
         let mut round = lattice.first_points();
         let solves = validator.solves() * round.len() + validator.plan.solves(trainer);
 
@@ -216,6 +219,7 @@ impl Search<'_> {
             metric: self.lattice.metric,
             scores: best.scores,
             baseline,
+            folds: self.validator.folds.all().to_vec(),
         }
     }
 }

@@ -20,8 +20,11 @@ const FOLDS_AT_ONCE: usize = 5;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Validation {
-    /// Each row's prediction by the model that was trained without its fold.
+    /// Each row's prediction by the model that was trained without its fold. With
+    /// [times](Dataset::with_times), the earliest rows are in no fold: they have NaN, and count in no score.
     pub predictions: Vec<f64>,
+    /// The rows that each fold predicts, ascending.
+    pub folds: Vec<Vec<usize>>,
     /// The weighted accuracy, or for a regression the weighted mean squared error.
     pub score: f64,
     /// Every score of the predictions. The AUC compares only rows of the same fold, so
@@ -38,8 +41,11 @@ impl Trainer {
     /// without [`probabilities`](Self::probabilities). [Standardised](Dataset::standardised) data is
     /// standardised again in each fold, without the rows that it holds out.
     ///
+    /// Folds follow the data's [groups](Dataset::with_groups) or [times](Dataset::with_times) if it has
+    /// any. If those are too few, [`Validation::folds`] has fewer folds than were asked for.
+    ///
     /// # Errors
-    /// If there are fewer than two folds, and as for [`train`](Self::train).
+    /// If there are fewer than two folds, groups or times, and as for [`train`](Self::train).
     pub fn cross_validate(&self, data: &Dataset, folds: usize) -> Result<Validation, Error> {
         self.check()?;
         let validator = Validator::new(self, data, folds)?;
@@ -60,7 +66,9 @@ pub(super) struct Validator<'a> {
     trainer: &'a Trainer,
     data: &'a Dataset,
     pub plan: Plan,
-    folds: Folds,
+    pub folds: Folds,
+    /// The data with no weight on the rows that are in no fold.
+    pub scored: Dataset,
 }
 
 /// What one formulation's machines said of the rows that they never saw. Jobs add to it in any
@@ -79,14 +87,20 @@ impl<'a> Validator<'a> {
     pub fn new(trainer: &'a Trainer, data: &'a Dataset, folds: usize) -> Result<Self, Error> {
         require(folds >= 2, "the number of folds", folds as f64, "at least 2")?;
         let plan = Plan::new(trainer, data)?;
-        let mut strata: Vec<&[usize]> = plan.groups().collect();
-        let used: usize = strata.iter().map(|rows| rows.len()).sum();
-        require(used >= 2, "the number of rows to cross-validate", used as f64, "at least 2")?;
-        // Rows that no machine trains on are still predicted.
-        let idle = plan.idle_rows();
-        strata.push(&idle);
-        let folds = Folds::new(&strata, folds.min(used), trainer.seed);
-        Ok(Self { trainer, data, plan, folds })
+        let strata: Vec<&[usize]> = plan.groups().collect();
+        let used = strata.concat();
+        let two = |count: usize, name| require(count >= 2, name, count as f64, "at least 2");
+        two(used.len(), "the number of rows to cross-validate")?;
+        two(data.count_groups(&used), "the number of groups")?;
+        let folds = match data.times() {
+            Some(times) => Folds::forward(times, &used, folds),
+            // Rows that no machine trains on are still predicted.
+            None => Folds::stratified(data, &strata, &plan.idle_rows(), folds, trainer.seed),
+        };
+        two(folds.len() + 1, "the number of distinct times")?;
+        let mut weights = vec![0.0; data.rows()];
+        folds.all().iter().flatten().for_each(|&row| weights[row] = data.weight(row));
+        Ok(Self { trainer, data, plan, folds, scored: data.clone().with_weights(weights)? })
     }
 
     /// The number of problems that each formulation takes.
@@ -121,7 +135,8 @@ impl<'a> Validator<'a> {
             let sharing = folds.len().min(FOLDS_AT_ONCE);
             let trainer = self.trainer.clone().cache_bytes(self.trainer.cache_bytes / sharing);
             for folds in folds.chunks(sharing) {
-                let copy = |&fold: &usize| self.data.standardised_without(self.folds.rows(fold));
+                let copy =
+                    |&fold: &usize| self.data.standardised_without(&self.folds.withheld(fold));
                 let copies = folds.iter().map(copy).collect::<Result<Vec<_>, _>>()?;
                 let fitter = |data| Fitter::new(&trainer, kernel, data, formulations.len() > 1);
                 validate(folds, &copies.iter().map(fitter).collect::<Result<Vec<_>, _>>()?)?;
@@ -144,7 +159,7 @@ impl<'a> Validator<'a> {
         let Self { data, plan, folds, .. } = self;
         let (job, held_out) = (machine * folds.len() + fold, folds.rows(fold));
         let (sample, labels) =
-            (plan.sample(data, machine).without(held_out), plan.pair_labels(machine));
+            (plan.sample(data, machine).without(&folds.withheld(fold)), plan.pair_labels(machine));
         let tallies = || tallies.lock().unwrap_or_else(PoisonError::into_inner);
         let mut previous = None;
         for (at, &formulation) in formulations.iter().enumerate() {
@@ -152,7 +167,8 @@ impl<'a> Validator<'a> {
                 formulation.c().is_some_and(|c| formulations[at - 1].with_c(c) == formulation)
             });
             let values = match sample.only_class().filter(|_| !plan.labels().is_empty()) {
-                Some(side) => vec![side; held_out.len()],
+                // A class that training lacks must lose to any f of another machine.
+                Some(side) => vec![side * f64::MAX; held_out.len()],
                 None => match fitter.fit(formulation, &sample, labels, start.as_ref(), worker) {
                     Ok(fit) => fitter.decision_values(previous.insert(fit), held_out),
                     Err(Error::NoMargin { labels }) => {
@@ -191,11 +207,15 @@ impl<'a> Validator<'a> {
             Kind::OneClass => [-1.0, 1.0][usize::from(votes[0] > 0.0)],
             Kind::EpsilonSvr | Kind::NuSvr => votes[0],
         };
-        let predictions: Vec<f64> = tally.votes.chunks(self.width()).map(predict).collect();
+        let (folds, width) = (self.folds.all().to_vec(), self.width());
+        let mut predictions = vec![f64::NAN; self.data.rows()];
+        for &row in folds.iter().flatten() {
+            predictions[row] = predict(&tally.votes[row * width..][..width]);
+        }
         let machines = tally.rankings.chunks(self.folds.len()).map(Ranking::joined);
-        let scores = Scores::of(kind, self.data, &predictions, Ranking::mean_area(machines));
+        let scores = Scores::of(kind, &self.scored, &predictions, Ranking::mean_area(machines));
         let score = scores.get(Metric::usual(kind)).unwrap_or(f64::NAN);
-        Validation { predictions, score, scores, without_margin: tally.without_margin.len() }
+        Validation { predictions, folds, score, scores, without_margin: tally.without_margin.len() }
     }
 
     fn width(&self) -> usize {

@@ -54,6 +54,8 @@ pub struct ReadOptions {
     pub(super) precomputed: bool,
     pub(super) label: Label,
     pub(super) weight: Option<String>,
+    pub(super) group: Option<String>,
+    pub(super) time: Option<String>,
     pub(super) ignored: Vec<String>,
     pub(super) text: Vec<String>,
     pub(super) header: Option<bool>,
@@ -98,6 +100,18 @@ impl ReadOptions {
     /// Takes the rows' weights from this column.
     pub fn weight(self, column: impl Into<String>) -> Self {
         Self { weight: Some(column.into()), ..self }
+    }
+
+    /// Takes the rows' [groups](crate::Dataset::with_groups) from this column, which is then no feature.
+    /// Its cells match as categories do.
+    pub fn group(self, column: impl Into<String>) -> Self {
+        Self { group: Some(column.into()), ..self }
+    }
+
+    /// Takes the rows' [times](crate::Dataset::with_times) from this column, which is then no feature.
+    /// It holds numbers, or ISO 8601 dates such as `2024-01-31` or `2024-01-31T09:30:00+01:00`.
+    pub fn time(self, column: impl Into<String>) -> Self {
+        Self { time: Some(column.into()), ..self }
     }
 
     /// Leaves this column out.
@@ -163,10 +177,15 @@ impl ReadOptions {
         if let Label::Column(column) = &self.label { Some(column) } else { None }
     }
 
+    /// The columns that are neither features, labels nor weights.
+    pub(super) fn left_out(&self) -> impl Iterator<Item = &String> {
+        self.ignored.iter().chain(&self.group).chain(&self.time)
+    }
+
     pub(super) fn names_columns(&self) -> bool {
         self.label != Label::Last
             || self.weight.is_some()
-            || !self.ignored.is_empty()
+            || self.left_out().next().is_some()
             || !self.text.is_empty()
             || !self.kept.is_empty()
     }

@@ -45,7 +45,7 @@ pub(crate) fn fit(
 }
 
 /// Each row's f by a machine trained without it. It is zero where there is no such machine: if a
-/// class has only one row, or ν leaves a fold no margin.
+/// class has only one row or one group, a fold holds all of a class, or ν leaves a fold no margin.
 fn held_out_values(
     fitter: &Fitter,
     sample: &Sample,
@@ -59,16 +59,18 @@ fn held_out_values(
         true => vec![class(1.0), class(-1.0)],
         false => vec![sample.rows.clone()],
     };
-    let count = strata.iter().map(Vec::len).fold(FOLDS, usize::min);
+    let count = strata.iter().map(|rows| fitter.data.count_groups(rows)).fold(FOLDS, usize::min);
     let mut values = vec![0.0; sample.rows.len()];
     if count < 2 {
         return Ok(values);
     }
-    let folds =
-        Folds::new(&strata.iter().map(Vec::as_slice).collect::<Vec<_>>(), count, trainer.seed);
-    for rows in (0..count).map(|fold| folds.rows(fold)) {
-        let fit = match fitter.fit(trainer.formulation, &sample.without(rows), labels, None, worker)
-        {
+    let strata: Vec<&[usize]> = strata.iter().map(Vec::as_slice).collect();
+    for rows in Folds::stratified(fitter.data, &strata, &[], count, trainer.seed).all() {
+        let rest = sample.without(rows);
+        if strata.len() > 1 && rest.only_class().is_some() {
+            continue;
+        }
+        let fit = match fitter.fit(trainer.formulation, &rest, labels, None, worker) {
             Err(Error::NoMargin { .. }) => continue,
             outcome => outcome?,
         };

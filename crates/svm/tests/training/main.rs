@@ -2,6 +2,7 @@
 
 mod bulk;
 mod cases;
+mod folds;
 mod generated;
 mod linear;
 mod optimality;

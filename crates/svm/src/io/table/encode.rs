@@ -115,6 +115,7 @@ impl Table<'_> {
         if weighted || !unlabelled.is_empty() {
             data = data.with_weights(weights)?;
         }
+        let data = self.add_folding(data)?;
         let Self { sheet, warnings, .. } = self;
         let (schema, skipped, kept) = (layout.schema, sheet.skipped, Vec::new());
         Ok(DataFile { data, labelled, lines, skipped, unlabelled, kept, schema, warnings })
@@ -125,7 +126,7 @@ impl Table<'_> {
         self.options.decimal_mark.map_or_else(|| number::decimal_mark(&self.sheet, &numeric), Ok)
     }
 
-    fn fault(&self, row: usize, column: usize, cause: &str) -> Error {
+    pub(super) fn fault(&self, row: usize, column: usize, cause: &str) -> Error {
         Error::invalid(format!("{} {cause}", self.describe(column))).at_line(self.sheet.line(row))
     }
 }

@@ -23,7 +23,7 @@ impl Names {
         let known =
             schema.iter().flat_map(|schema| &schema.columns).flat_map(|column| &column.name);
         let named =
-            label.into_iter().chain(&options.weight).chain(&options.ignored).chain(&options.kept);
+            label.into_iter().chain(&options.weight).chain(options.left_out()).chain(&options.kept);
         let expected: Vec<_> = named.chain(known).filter(|name| !name.is_empty()).collect();
         let is_name = |cell: &str| {
             Shape::of(cell) != Shape::Number && expected.iter().any(|name| same(name, cell))

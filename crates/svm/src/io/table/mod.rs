@@ -6,6 +6,7 @@
 mod doubts;
 mod encode;
 mod faults;
+mod folding;
 mod header;
 mod matching;
 mod missing;

@@ -37,7 +37,8 @@ impl Table<'_> {
                 ref role => *role != Role::Ignored,
             };
             let needed = (0..roles.len()).filter(is_needed);
-            let (text, numbers): (Vec<_>, Vec<_>) = needed.partition(|&column| is_text[column]);
+            let (text, mut numbers): (Vec<_>, Vec<_>) = needed.partition(|&column| is_text[column]);
+            numbers.extend(self.resolve_all(self.options.time.as_slice())?);
             self.drop_incomplete(&numbers, text.into_iter().find(|&at| roles[at] == Role::Label))?;
         }
 
@@ -88,7 +89,7 @@ impl Table<'_> {
         let options = self.options;
         let mut roles = vec![Role::Number; self.sheet.columns()];
         let label = options.label_column();
-        let ignored = options.ignored.iter().map(|column| (column, Role::Ignored));
+        let ignored = options.left_out().map(|column| (column, Role::Ignored));
         for (column, role) in ignored
             .chain(options.weight.iter().map(|column| (column, Role::Weight)))
             .chain(label.map(|column| (column, Role::Label)))
@@ -159,7 +160,7 @@ impl Table<'_> {
             && self.sheet.column(column).any(number::is_code)
     }
 
-    fn categories(&mut self, column: usize, preferred: fn(&str) -> bool) -> Vec<String> {
+    pub(super) fn categories(&mut self, column: usize, preferred: fn(&str) -> bool) -> Vec<String> {
         let (categories, merged) =
             distinct(self.sheet.column(column), self.options.keep_case, preferred);
         self.doubt_full_stops(column, &categories);
