@@ -273,10 +273,6 @@ pub fn machine_name(sides: Option<&[Label; 2]>) -> String {
     sides.map_or("f".into(), |[positive, negative]| format!("{positive} against {negative}"))
 }
 
-pub fn kernel_text(kernel: &Kernel) -> String {
-    KernelFacts::new(kernel).to_string()
-}
-
 impl KernelFacts {
     fn new(kernel: &Kernel) -> Self {
         let (name, coef0, degree) = match *kernel {

@@ -1,4 +1,4 @@
-//! The `karush` command: arguments, progress, reports and plots.
+//! The `karush` command: arguments, progress and reports.
 
 mod commands;
 mod conflict;
@@ -10,7 +10,6 @@ mod interrupt;
 mod layout;
 mod notices;
 mod options;
-mod plot;
 mod predictions;
 mod progress;
 mod scoring;

@@ -6,6 +6,7 @@ mod error;
 mod in_place;
 mod model;
 mod options;
+mod picture;
 mod quadratic;
 mod rows;
 mod threads;
@@ -17,6 +18,7 @@ mod _karush {
     use crate::{
         error::NotSeparableError,
         model::Model,
+        picture::{Picture, plot},
         quadratic::{Batch, Checkpoint, Controller, Derivatives, Path, Problem, Solver, solve_qp},
         trainer::train,
     };

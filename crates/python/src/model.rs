@@ -338,7 +338,7 @@ impl Model {
 }
 
 /// Issues the batch's warnings, except those in `warned`.
-fn warn(py: Python, batch: &Batch, warned: &mut Vec<String>) -> Result<()> {
+pub fn warn(py: Python, batch: &Batch, warned: &mut Vec<String>) -> Result<()> {
     for warning in batch.warnings() {
         if !warned.contains(warning) {
             let message = CString::new(warning.as_str()).map_err(invalid)?;
@@ -349,7 +349,7 @@ fn warn(py: Python, batch: &Batch, warned: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
-fn pooled<R: Send>(
+pub fn pooled<R: Send>(
     py: Python,
     threads: usize,
     work: impl FnOnce() -> Result<R> + Send,

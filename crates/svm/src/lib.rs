@@ -30,6 +30,9 @@ mod evaluate;
 #[cfg(feature = "io")]
 pub mod io;
 
+#[cfg(feature = "io")]
+pub mod plot;
+
 pub use data::{Classes, Dataset, Features, Row, Shared, Standardisation};
 pub use error::{Error, Overlap};
 pub use evaluate::{

@@ -31,6 +31,26 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A number to so many significant digits, as C's `%g` prints it.
+pub fn significant(value: f64, digits: usize) -> String {
+    // Adding zero turns −0 into 0.
+    let value = value + 0.0;
+    let scientific = format!("{value:.*e}", digits - 1);
+    let Some((mantissa, exponent)) = scientific.split_once('e') else {
+        return scientific.to_lowercase();
+    };
+    let exponent: i32 = exponent.parse().unwrap_or_default();
+    let trim = |text: &str| {
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+            .to_owned()
+    };
+    if (-4..digits as i32).contains(&exponent) {
+        trim(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
+    } else {
+        format!("{}e{exponent:+03}", trim(mantissa))
+    }
+}
+
 /// Displays a number in the fewest digits that read back to the same bits.
 ///
 /// ```

@@ -3,14 +3,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
-use svm::io::ModelFile;
+use svm::io::{Batch, ModelFile};
+use svm::plot::Plot;
 
 use crate::console::{Console, Report};
-use crate::data::{load_labelled, margins};
-use crate::options::Reading;
-use crate::plot::{boundary, histogram, scatter};
+use crate::data::{load_labelled, locate};
+use crate::options::{Reading, With};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,28 +38,23 @@ struct Plotted {
 pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let default = || format!("{}.svg", args.model.file_name().unwrap_or_default().display()).into();
     let output: PathBuf = args.output.clone().unwrap_or_else(default);
-    ensure!(
-        text::extension(&output) == "svg" || text::is_standard_output(&output),
-        "the picture is SVG, so name it *.svg"
-    );
     console.reserve(&output, &[&args.model, &args.data])?;
     let file = ModelFile::load(&args.model)?;
     let data = load_labelled(&file, &args.data, &args.reading.options())?;
 
     let start = Instant::now();
-    let (picture, svg) = if !args.margins && boundary::suits(&file.model, &data) {
-        ("boundary", boundary::draw(&file, &data)?)
-    } else if !args.margins && file.model.kind().is_regression() && data.labelled {
-        ("predictions", scatter::draw(&file, &data)?)
-    } else {
-        ("margins", histogram::draw(&file.model, &data, &margins(&file, &data, &args.data)?)?)
-    };
+    let rows = Batch::from_data(&file, &data)?;
+    let plot = Plot::new(&rows).margins(args.margins);
+    let picture = plot
+        .with(data.labelled.then(|| data.data.labels()), Plot::labels)
+        .draw()
+        .map_err(|error| locate(error, &data, &args.data))?;
     let seconds = start.elapsed().as_secs_f64();
-    text::save(&output, |out| Ok(out.write_all(svg.as_bytes())?))?;
+    picture.save(&output)?;
     console.report(&Plotted {
         status: "plotted",
         seconds,
-        picture,
+        picture: picture.view().name(),
         output: output.display().to_string(),
     })
 }

@@ -9,7 +9,7 @@ from ._batch import BatchSolution, solve_qp_batch
 from ._control import Controller, StageData
 from ._derivatives import Derivatives
 from ._estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, load
-from ._karush import VERSION, Checkpoint, NotSeparableError
+from ._karush import VERSION, Checkpoint, NotSeparableError, Picture
 from ._linear import LinearSVC, LinearSVR
 from ._path import Path
 from ._problem import Problem, ProblemSolver
@@ -46,6 +46,7 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "Path",
+    "Picture",
     "Problem",
     "ProblemSolver",
     "Progress",

@@ -180,6 +180,14 @@ class Estimator(BaseEstimator):
         """Writes a model file: Karush's format if the name ends in .json, and else LIBSVM's."""
         self._fitted().save(path)
 
+    def plot(
+        self, X: MatrixLike, y: ArrayLike | None = None, *, margins: bool = False
+    ) -> _karush.Picture:
+        """Draws the model on these rows, as `karush plot` does. A notebook displays the result."""
+        features = self._features(X)
+        labels = None if y is None else self._labels(y, features.shape[0])
+        return _karush.plot(self._model, (features, labels), margins, self._threads())
+
     def to_sklearn(self) -> BaseEstimator:
         """The same fitted model as its namesake in `sklearn.svm`, for skl2onnx and other exporters.
 

@@ -12,6 +12,8 @@ from ._solution import Residuals, Settings, Solution, Status
 __all__ = [
     "NotSeparableError",
     "Model",
+    "Picture",
+    "plot",
     "Batch",
     "Checkpoint",
     "Controller",
@@ -41,6 +43,18 @@ def train(
     names: tuple[list[str], list[str], str | None],
     earlier: Model | None,
 ) -> Model: ...
+def plot(
+    model: Model, data: tuple[Rows, Floats | None], margins: bool, threads: int | None
+) -> Picture: ...
+
+@final
+class Picture:
+    @property
+    def view(self) -> str: ...
+    @property
+    def svg(self) -> str: ...
+    def save(self, path: str | os.PathLike[str]) -> None: ...
+    def _repr_svg_(self) -> str: ...
 
 @final
 class Model:

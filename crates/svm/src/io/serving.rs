@@ -207,6 +207,10 @@ impl<'a> Batch<'a> {
         &self.warnings
     }
 
+    pub(crate) fn file(&self) -> &'a ModelFile {
+        self.file
+    }
+
     fn gathered(file: &'a ModelFile, records: Records) -> Result<Self, Error> {
         let (features, warnings) = records.finish()?;
         Self::scaled(file, features, warnings)

@@ -1,12 +1,13 @@
 //! The distribution of functional margins, class by class, for data of any width.
 
-use anyhow::{Result, ensure};
-use svm::io::DataFile;
-use svm::{Kind, Margins, Model, Trainer};
 use text::count;
 
 use super::chart::{self, Axis, COLOURS, Chart, DASHED, HEIGHT, SOLID, WIDTH};
-use crate::description::kernel_text;
+use super::subject::Subject;
+use crate::error::Error;
+use crate::evaluate::Margins;
+use crate::model::Kind;
+use crate::train::Trainer;
 
 const MOST_BINS: f64 = 60.0;
 /// More classes than this are drawn as one.
@@ -20,12 +21,15 @@ struct Band {
     values: Vec<f64>,
 }
 
-pub fn draw(model: &Model, data: &DataFile, margins: &[Margins]) -> Result<String> {
+pub fn draw(subject: &Subject) -> Result<String, Error> {
+    let (model, margins) = (subject.model, subject.model.margins(&subject.data)?);
     let classifies = model.kind().is_classification();
     let edge = f64::from(u8::from(classifies));
-    let bands = bands(model, data, margins, edge);
+    let bands = bands(subject, &margins, edge);
     let values = || bands.iter().flat_map(|band| &band.values).copied();
-    ensure!(!bands.is_empty(), "no row has a label that the model knows");
+    if bands.is_empty() {
+        return Err(Error::Unsupported("no row has a label that the model knows".into()));
+    }
 
     let (low, high) = (values().fold(0.0, f64::min), values().fold(edge, f64::max));
     let step = chart::round_step(if low < high { (high - low) / MOST_BINS } else { 1.0 });
@@ -59,7 +63,7 @@ pub fn draw(model: &Model, data: &DataFile, margins: &[Margins]) -> Result<Strin
         if bands.len() > 1 {
             let under = band.values.iter().filter(|&&value| zone(value) == 0).count();
             let remark = format!("{under} of {} {}", band.values.len(), zones[0]);
-            let name = data.schema.label_name(band.label);
+            let name = subject.schema.label_name(band.label);
             captions.push(chart::caption([8.0, floor - height + 15.0], &name, &remark));
             chart.mark(chart::line(&[[0.0, floor], [WIDTH, floor]], r##"stroke="#888""##));
         }
@@ -75,8 +79,8 @@ pub fn draw(model: &Model, data: &DataFile, margins: &[Margins]) -> Result<Strin
         (1.0, DASHED, "margin"),
     ];
     for (level, style, meaning) in edges.into_iter().take(1 + usize::from(classifies)) {
-        chart.mark(chart::line(&[0.0, chart.y.high].map(|y| chart.pixel([level, y])), style));
-        chart.key_line(style, meaning);
+        let line = [0.0, chart.y.high].map(|y| chart.pixel([level, y]));
+        chart.curves(&[line.into()], style, meaning);
     }
     captions.into_iter().for_each(|caption| chart.mark(caption));
 
@@ -84,17 +88,17 @@ pub fn draw(model: &Model, data: &DataFile, margins: &[Margins]) -> Result<Strin
         1 => count(values().count(), "row"),
         machines => format!("{machines} machines, and a row counts in each that judges it"),
     };
-    Ok(chart.finish("Distribution of margins", &format!("{}; {rows}", kernel_text(model.kernel()))))
+    Ok(chart.finish("Distribution of margins", &format!("{}; {rows}", subject.kernel_text())))
 }
 
-fn bands(model: &Model, data: &DataFile, margins: &[Margins], edge: f64) -> Vec<Band> {
+fn bands(Subject { model, data, .. }: &Subject, margins: &[Margins], edge: f64) -> Vec<Band> {
     // Rows on the margin belong in the bar that starts there, though rounding leaves some just under it.
     let settle = |margin: f64| {
         if (margin - edge).abs() <= Trainer::DEFAULT_TOLERANCE { edge } else { margin }
     };
     let rows = margins.iter().flat_map(|machine| &machine.rows);
     let mut rows: Vec<_> =
-        rows.map(|row| (data.data.labels()[row.row], settle(row.functional))).collect();
+        rows.map(|row| (data.labels()[row.row], settle(row.functional))).collect();
     rows.sort_by(|a, b| a.0.total_cmp(&b.0));
     let pooled =
         model.kind().is_regression() || rows.chunk_by(|a, b| a.0 == b.0).count() > MOST_BANDS;

@@ -1,20 +1,20 @@
 //! A frame with axes, a title and a legend, and the marks that go in it.
 
-use anyhow::{Result, ensure};
+use text::significant;
 
-use crate::layout::significant;
+use crate::error::Error;
 
 pub const WIDTH: f64 = 560.0;
 pub const HEIGHT: f64 = 420.0;
-/// Beyond this, only every so many rows are drawn.
-pub const MOST_POINTS: usize = 5000;
 const LEFT: f64 = 84.0;
 const TOP: f64 = 62.0;
 const LEGEND_WIDTH: f64 = 190.0;
 const BOTTOM: f64 = 54.0;
+const KEY_HEIGHT: f64 = 22.0;
 
 pub const SOLID: &str = r##"fill="none" stroke="#222" stroke-width="1.8""##;
 pub const DASHED: &str = r##"fill="none" stroke="#444" stroke-width="1.1" stroke-dasharray="6 4""##;
+const HALO: &str = r#"fill="none" stroke="white" stroke-width="3.4" stroke-opacity="0.6""#;
 /// The first seven are Okabe and Ito's, which colour-blind readers can tell apart.
 pub const COLOURS: [&str; 10] = [
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#f0e442", "#6a3d9a",
@@ -28,6 +28,10 @@ pub struct Axis {
 }
 
 impl Axis {
+    pub fn new(title: String, [low, high]: [f64; 2]) -> Self {
+        Self { title, low, high }
+    }
+
     /// The value at a share of the way along.
     pub fn at(&self, share: f64) -> f64 {
         self.low + share * (self.high - self.low)
@@ -55,6 +59,19 @@ impl Axis {
     }
 }
 
+/// The values' range, with this share of it added at each end.
+pub fn range(values: impl Iterator<Item = f64>, room: f64) -> [f64; 2] {
+    let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
+    let [low, high] = values.fold([f64::INFINITY, f64::NEG_INFINITY], widen);
+    let room = if low < high { room * (high - low) } else { 0.5 * low.abs().max(1.0) };
+    [low - room, high + room]
+}
+
+/// A value to so many significant digits, written out in full up to a million.
+pub fn rounded(value: f64, digits: usize) -> String {
+    significant(significant(value, digits).parse().unwrap_or(value), 6)
+}
+
 /// The least of 1, 2 or 5 times a power of ten that is at least `least`.
 pub fn round_step(least: f64) -> f64 {
     let power = 10_f64.powf(least.log10().floor());
@@ -69,6 +86,9 @@ pub fn round_step(least: f64) -> f64 {
 pub struct Chart {
     pub x: Axis,
     pub y: Axis,
+    pub height: f64,
+    /// Whether there are so many dots that curves need a white edge to show.
+    pub is_crowded: bool,
     /// The least distance between ticks on the y axis: 1 if it counts. With none, it has no ticks.
     pub least_y_step: Option<f64>,
     marks: Vec<String>,
@@ -76,16 +96,24 @@ pub struct Chart {
 }
 
 impl Chart {
-    pub fn new(x: Axis, y: Axis) -> Result<Self> {
-        ensure!(
-            [&x, &y].iter().all(|axis| (axis.high - axis.low).is_normal()),
-            "the values are too large or too small to draw"
-        );
-        Ok(Self { x, y, least_y_step: Some(0.0), marks: Vec::new(), legend: Vec::new() })
+    pub fn new(x: Axis, y: Axis) -> Result<Self, Error> {
+        if ![&x, &y].iter().all(|axis| (axis.high - axis.low).is_normal()) {
+            return Err(Error::Unsupported("the values are too large or too small to draw".into()));
+        }
+        let (marks, legend) = Default::default();
+        Ok(Self { x, y, height: HEIGHT, is_crowded: false, least_y_step: Some(0.0), marks, legend })
     }
 
     pub fn pixel(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        [WIDTH * self.x.share(x), HEIGHT * (1.0 - self.y.share(y))]
+        [WIDTH * self.x.share(x), self.height * (1.0 - self.y.share(y))]
+    }
+
+    /// Draws curves of one meaning, and adds it to the legend.
+    pub fn curves(&mut self, curves: &[Vec<[f64; 2]>], style: &str, meaning: &str) {
+        for style in self.is_crowded.then_some(HALO).into_iter().chain([style]) {
+            self.marks.extend(curves.iter().map(|curve| line(curve, style)));
+        }
+        self.key(&line(&[[-11.0, 0.0], [11.0, 0.0]], style), meaning);
     }
 
     pub fn mark(&mut self, mark: String) {
@@ -94,19 +122,20 @@ impl Chart {
 
     /// Adds to the legend. The symbol is drawn around the origin.
     pub fn key(&mut self, symbol: &str, meaning: &str) {
-        let (x, y) = (WIDTH + 28.0, 10 + 22 * self.legend.len());
+        let (x, y) = (WIDTH + 28.0, 10.0 + KEY_HEIGHT * self.legend.len() as f64);
         let meaning = escape(meaning, 22);
         self.legend.push(format!(
             r#"<g transform="translate({x} {y})">{symbol}<text x="18" y="4">{meaning}</text></g>"#
         ));
     }
 
-    pub fn key_line(&mut self, style: &str, meaning: &str) {
-        self.key(&line(&[[-11.0, 0.0], [11.0, 0.0]], style), meaning);
+    pub fn key_dot(&mut self, colour: &str, meaning: &str) {
+        self.key(&circle([0.0; 2], 4.0, &format!(r#"fill="{colour}""#)), meaning);
     }
 
     pub fn finish(self, title: &str, subtitle: &str) -> String {
-        let (width, height) = (LEFT + WIDTH + LEGEND_WIDTH, TOP + HEIGHT + BOTTOM);
+        let (floor, legend) = (self.height, KEY_HEIGHT * self.legend.len() as f64);
+        let (width, height) = (LEFT + WIDTH + LEGEND_WIDTH, TOP + legend.max(floor + BOTTOM));
         let mut svg = vec![
             format!(
                 r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13" fill="#222">"##
@@ -121,20 +150,20 @@ impl Chart {
             ),
             format!(r##"<text y="-13" fill="#555">{}</text>"##, escape(subtitle, 110)),
             // A nested picture clips its marks to the frame.
-            format!(r#"<svg width="{WIDTH}" height="{HEIGHT}">{}</svg>"#, self.marks.join("\n")),
-            format!(r##"<rect width="{WIDTH}" height="{HEIGHT}" fill="none" stroke="#888"/>"##),
+            format!(r#"<svg width="{WIDTH}" height="{floor}">{}</svg>"#, self.marks.join("\n")),
+            format!(r##"<rect width="{WIDTH}" height="{floor}" fill="none" stroke="#888"/>"##),
         ];
         let tick = r##"stroke="#888""##;
         for (share, label) in self.x.ticks(0.0) {
             let x = WIDTH * share;
-            svg.push(line(&[[x, HEIGHT], [x, HEIGHT + 5.0]], tick));
+            svg.push(line(&[[x, floor], [x, floor + 5.0]], tick));
             svg.push(format!(
                 r#"<text x="{x:.1}" y="{}" text-anchor="middle">{label}</text>"#,
-                HEIGHT + 20.0
+                floor + 20.0
             ));
         }
         for (share, label) in self.least_y_step.into_iter().flat_map(|step| self.y.ticks(step)) {
-            let y = HEIGHT * (1.0 - share);
+            let y = floor * (1.0 - share);
             svg.push(line(&[[-5.0, y], [0.0, y]], tick));
             svg.push(format!(
                 r#"<text x="-8" y="{:.1}" text-anchor="end">{label}</text>"#,
@@ -146,9 +175,9 @@ impl Chart {
         svg.push(format!(
             r#"<text x="{}" y="{}" text-anchor="middle">{x_title}</text>"#,
             WIDTH / 2.0,
-            HEIGHT + 42.0
+            floor + 42.0
         ));
-        svg.push(format!(r#"<text transform="translate(-{gap} {}) rotate(-90)" text-anchor="middle">{y_title}</text>"#, HEIGHT / 2.0));
+        svg.push(format!(r#"<text transform="translate(-{gap} {}) rotate(-90)" text-anchor="middle">{y_title}</text>"#, floor / 2.0));
         svg.extend(self.legend);
         svg.join("\n") + "\n</g></svg>\n"
     }
@@ -160,15 +189,25 @@ pub fn line(points: &[[f64; 2]], style: &str) -> String {
 }
 
 pub fn circle([x, y]: [f64; 2], radius: f64, style: &str) -> String {
-    format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}" {style}/>"#)
+    format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius:.1}" {style}/>"#)
 }
 
-/// Text that stays legible over other marks.
-pub fn caption([x, y]: [f64; 2], name: &str, remark: &str) -> String {
-    let name = escape(name, 30);
-    let words = format!(r#"<tspan font-weight="bold">{name}</tspan>, {remark}"#);
-    let at = format!(r#"x="{x:.1}" y="{y:.1}""#);
-    format!(r#"<text {at} stroke="white" stroke-width="4">{words}</text><text {at}>{words}</text>"#)
+/// A name in bold, and a remark on it.
+pub fn caption(place: [f64; 2], name: &str, remark: &str) -> String {
+    let (name, remark) = (escape(name, 30), escape(remark, 70));
+    legible(place, "start", &format!(r#"<tspan font-weight="bold">{name}</tspan>, {remark}"#))
+}
+
+/// Text whose `anchor` ("start", "middle" or "end") is at this place.
+pub fn note(place: [f64; 2], anchor: &str, text: &str) -> String {
+    legible(place, anchor, &escape(text, 30))
+}
+
+/// A white edge keeps text legible over other marks.
+fn legible([x, y]: [f64; 2], anchor: &str, markup: &str) -> String {
+    let at = format!(r#"x="{x:.1}" y="{y:.1}" text-anchor="{anchor}""#);
+    let edge = r#"stroke="white" stroke-width="4" stroke-linejoin="round""#;
+    format!("<text {at} {edge}>{markup}</text><text {at}>{markup}</text>")
 }
 
 /// Makes any text safe between tags, and cuts it to `longest` characters.
