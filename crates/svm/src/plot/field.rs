@@ -34,7 +34,7 @@ impl<'a> Field<'a> {
         let values = subject.evaluate((0..nodes).flat_map(point).collect())?;
         let mut field = Self { model, lattice, steps, values, classes: Vec::new() };
         let class = |node: usize| {
-            let label = model.decide(field.at([node, 0]));
+            let label = model.decide(field.at([node % lattice[0], node / lattice[0]]));
             match model.kind() {
                 Kind::OneClass => (label > 0.0).then_some(0),
                 _ => model.classes().iter().position(|&class| class == label),
@@ -77,7 +77,8 @@ impl<'a> Field<'a> {
             let wins = |class: usize, corners: &[Node; 4]| {
                 corners.iter().any(|[i, j]| self.classes[j * self.lattice[0] + i] == Some(class))
             };
-            let lead = |node: Node| self.at(node)[pair[0]] - self.at(node)[pair[1]];
+            // A tie goes to the earlier class, so the later one wins where its lead is positive.
+            let lead = |node: Node| self.at(node)[pair[1]] - self.at(node)[pair[0]];
             self.trace(lead, |corners| pair.iter().all(|&class| wins(class, corners)))
         });
         curves.collect()
