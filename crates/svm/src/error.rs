@@ -149,8 +149,8 @@ pub struct Overlap {
     pub weights: Vec<f64>,
     /// Whether the rows are two with the same features, which no kernel can separate.
     pub equal_rows: bool,
-    /// Whether a margin exists but is too thin to compute. That is so for a Gaussian kernel on
-    /// distinct rows, where a larger γ widens it.
+    /// Whether a margin exists but is too thin to compute. That is so for a Gaussian, Laplacian
+    /// or χ² kernel on distinct rows, where a larger γ widens it.
     pub only_to_rounding: bool,
 }
 
@@ -172,7 +172,7 @@ impl std::fmt::Display for Overlap {
             ),
             (_, true) => (
                 "to within rounding, their convex hulls meet at",
-                "a Gaussian kernel separates distinct rows, so use a larger gamma or a finite C",
+                "this kernel separates distinct rows, so use a larger gamma or a finite C",
             ),
             _ => ("their convex hulls meet at", "use a finite C or another kernel"),
         };

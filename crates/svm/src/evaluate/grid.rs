@@ -16,7 +16,7 @@ struct Ladder(&'static [f64], RangeInclusive<f64>);
 
 /// In a regression, times the first of its [`units`].
 const C: Ladder = Ladder(&[1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5], 0.1..=1e3);
-/// Times the γ that the features' variance gives.
+/// Times the γ that suits the kernel on the data.
 const GAMMA: Ladder = Ladder(
     &[1. / 4096., 1. / 1024., 1. / 256., 1. / 64., 1. / 16., 0.25, 1., 4., 16., 64., 256., 1024.],
     1.0 / 64.0..=4.0,
@@ -149,7 +149,7 @@ impl Lattice {
                 &grid.gamma,
                 trainer.kernel.gamma(),
                 GAMMA,
-                data.gamma_from_variance(),
+                trainer.kernel.gamma_for(data),
             )?,
             if own_nu.is_some() { nu } else { epsilon },
             grid.axis("C", &grid.c, formulation.c(), C, c_unit)?,

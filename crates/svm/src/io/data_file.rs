@@ -1,9 +1,12 @@
 use std::path::Path;
 
+use text::Quoted;
+
 use super::{DataFormat, Error, Input, ModelFile, ReadOptions, Schema, Standardisation};
 use super::{libsvm, outliers, table};
 use crate::data::Dataset;
 use crate::data::statistics::{Extent, extents};
+use crate::kernel::Kernel;
 
 /// Data read from a file.
 #[derive(Clone, Debug)]
@@ -121,6 +124,20 @@ impl DataFile {
         self.data = self.data.standardised(&standardisation)?;
         self.schema.standardisation = Some(standardisation);
         Ok(())
+    }
+
+    /// Refuses a feature for which the kernel is not defined, as training and prediction would.
+    ///
+    /// # Errors
+    /// With the line and the feature's name.
+    pub fn check_domain(&self, kernel: &Kernel) -> Result<(), Error> {
+        let name = |feature| format!("feature {}", Quoted(&self.schema.feature_names()(feature)));
+        kernel.check_named_domain(self.data.features(), name).map_err(|error| match error {
+            crate::error::Error::Value { row, cause } => {
+                Error::invalid(cause).at_line(self.lines[row])
+            }
+            error => error.into(),
+        })
     }
 
     /// LIBSVM's default γ: one over the largest feature index.

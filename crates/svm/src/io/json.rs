@@ -12,7 +12,7 @@ use crate::model::{Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty}
 
 const FORMAT: &str = "karush-svm-model";
 /// The newest version. A model is written in the oldest that holds it.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 #[derive(Serialize, Deserialize)]
 struct Document<'a> {
@@ -54,6 +54,11 @@ enum KernelForm {
     Gaussian { gamma: f64 },
     Sigmoid { gamma: f64, coef0: f64 },
     Precomputed,
+    // The rest are from version 4.
+    Laplacian { gamma: f64 },
+    Chi2 { gamma: f64 },
+    Intersection,
+    Tanimoto,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -173,11 +178,19 @@ impl<'a> Document<'a> {
             && is_default(&model.multiclass())
             && file.schema.missing.is_none();
         let fits_version_2 = !file.schema.keep_case && file.schema.outlier.is_none();
+        let fits_version_3 = !matches!(
+            model.kernel(),
+            Kernel::Laplacian { .. }
+                | Kernel::Chi2 { .. }
+                | Kernel::Intersection
+                | Kernel::Tanimoto
+        );
         Ok(Self {
             format: FORMAT.into(),
-            version: match (fits_version_1, fits_version_2) {
-                (true, true) => 1,
-                (_, true) => 2,
+            version: match (fits_version_1, fits_version_2, fits_version_3) {
+                (true, true, true) => 1,
+                (_, true, true) => 2,
+                (.., true) => 3,
                 _ => VERSION,
             },
             kind: model.kind(),
@@ -297,6 +310,10 @@ impl From<KernelForm> for Kernel {
             KernelForm::Gaussian { gamma } => Self::Gaussian { gamma },
             KernelForm::Sigmoid { gamma, coef0 } => Self::Sigmoid { gamma, coef0 },
             KernelForm::Precomputed => Self::Precomputed,
+            KernelForm::Laplacian { gamma } => Self::Laplacian { gamma },
+            KernelForm::Chi2 { gamma } => Self::Chi2 { gamma },
+            KernelForm::Intersection => Self::Intersection,
+            KernelForm::Tanimoto => Self::Tanimoto,
         }
     }
 }
@@ -313,6 +330,10 @@ impl TryFrom<&Kernel> for KernelForm {
             Kernel::Gaussian { gamma } => Self::Gaussian { gamma },
             Kernel::Sigmoid { gamma, coef0 } => Self::Sigmoid { gamma, coef0 },
             Kernel::Precomputed => Self::Precomputed,
+            Kernel::Laplacian { gamma } => Self::Laplacian { gamma },
+            Kernel::Chi2 { gamma } => Self::Chi2 { gamma },
+            Kernel::Intersection => Self::Intersection,
+            Kernel::Tanimoto => Self::Tanimoto,
             Kernel::Custom(_) => return Err(super::model_file::custom_kernel()),
         })
     }

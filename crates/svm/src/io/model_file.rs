@@ -130,12 +130,14 @@ impl ModelFile {
     /// [`Batch::from_data`](super::Batch::from_data) predicts it.
     ///
     /// # Errors
-    /// If the text is malformed or ambiguous, or lacks a column that the model needs.
+    /// If the text is malformed or ambiguous, lacks a column that the model needs, or has a value that its kernel
+    /// does not take.
     pub fn read_data(&self, input: Input, options: &ReadOptions) -> Result<DataFile, Error> {
         let mut file = DataFile::read_for(Some(self), input, options)?;
         if let Some(standardisation) = &self.schema.standardisation {
             file.apply(standardisation.clone())?;
         }
+        file.check_domain(self.model.kernel())?;
         Ok(file)
     }
 }

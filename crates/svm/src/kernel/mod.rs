@@ -3,5 +3,6 @@
 pub(crate) mod bulk;
 mod definition;
 pub(crate) mod monomials;
+mod scale;
 
 pub use definition::{Kernel, KernelFunction};

@@ -60,6 +60,7 @@ impl<'a> Expansion<'a> {
     pub fn new(model: &'a Model, features: &'a Features) -> Result<Self, Error> {
         let (prepared, kernel, vectors) =
             (&*model.prepared, model.kernel(), model.support_vectors());
+        kernel.check_domain(features)?;
         if !matches!(kernel, Kernel::Linear | Kernel::Precomputed) {
             features.require_finite()?;
             let packed = |which: usize, layout: fn(&Kernel, &Features) -> Layout| {

@@ -232,6 +232,9 @@ impl ModelBuilder {
         let mut model = Model { prepared: Arc::default(), ..self.0 };
         model.kernel.check()?;
         model.support_vectors = model.support_vectors.owned()?;
+        let domain = model.kernel.check_domain(&model.support_vectors);
+        domain
+            .map_err(|error| Error::InvalidModel(format!("among its support vectors, {error}")))?;
         check_counts(&model).map_err(Error::InvalidModel)?;
         let paired = model.multiclass == Multiclass::OneAgainstOne;
         let mut pairs = pairs(if paired { model.classes.len() } else { 0 });

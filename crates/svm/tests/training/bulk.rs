@@ -4,7 +4,7 @@ use svm::{Dataset, Features, Formulation, Kernel, Trainer};
 
 use crate::{GAUSSIAN, SOFT, assert_close, assert_optimal, by_definition, cubes};
 
-fn mapped(data: &Dataset, map: impl Fn(usize, f64) -> f64) -> Dataset {
+pub fn mapped(data: &Dataset, map: impl Fn(usize, f64) -> f64) -> Dataset {
     let (rows, columns) = (data.rows(), data.features().columns());
     let values =
         data.features().iter().flat_map(|row| row.to_dense(columns).into_iter().enumerate());
@@ -14,7 +14,7 @@ fn mapped(data: &Dataset, map: impl Fn(usize, f64) -> f64) -> Dataset {
 }
 
 /// The same rows compressed, with each column `stride` times further out.
-fn compressed(data: &Dataset, stride: usize) -> Dataset {
+pub fn compressed(data: &Dataset, stride: usize) -> Dataset {
     let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
     for row in data.features().iter() {
         indices.extend(row.nonzeros().map(|entry| (entry.0 * stride) as u32));
@@ -26,7 +26,7 @@ fn compressed(data: &Dataset, stride: usize) -> Dataset {
 }
 
 /// Data for each of the layouts: dense, sparse, 8-bit, and with huge column numbers.
-fn layouts(seed: u64, rows: usize) -> [Dataset; 4] {
+pub fn layouts(seed: u64, rows: usize) -> [Dataset; 4] {
     let dense = cubes(seed, [rows, 150, 2], 1.0);
     let sparse = mapped(&dense, |_, x| if x > 0.8 { x } else { 0.0 });
     let pixels = mapped(&dense, |_, x| (60.0 * (x + 1.0)).floor() / 255.0);

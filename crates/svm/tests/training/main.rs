@@ -4,6 +4,7 @@ mod bulk;
 mod cases;
 mod folds;
 mod generated;
+mod kernels;
 mod linear;
 mod optimality;
 mod public_data;

@@ -16,7 +16,7 @@ use crate::kernel::Kernel;
 
 /// A value that costs fewer multiply-adds than this is computed faster than it is stored and read.
 const WORTH_STORING: f64 = 64.0;
-/// Up to this mean h, a Gaussian in single precision keeps about five digits.
+/// Up to this mean h, a radial kernel in single precision keeps about five digits.
 const SINGLE_HALF_NORM: f64 = 100.0;
 /// Norms and kernel values in this range leave single precision room for sums and squares.
 const SINGLE_RANGE: std::ops::Range<f64> = 1e-12..1e12;
@@ -37,14 +37,16 @@ enum Source {
 
 impl Gram {
     pub fn computed(kernel: &Kernel, features: &Features) -> Result<Self, Error> {
+        kernel.check_domain(features)?;
         let layout = Layout::fastest(kernel, features);
         let double = Points::new(&layout, features, 0..features.rows());
         let norms = &double.half_norms;
         let own_value = |(row, h): (usize, &f64)| match *kernel {
-            Kernel::Gaussian { .. } => 1.0,
+            Kernel::Gaussian { .. } | Kernel::Laplacian { .. } | Kernel::Chi2 { .. } => 1.0,
+            Kernel::Tanimoto => 1.0,
             Kernel::Polynomial { coef0, degree, .. } => (2.0 * h + coef0).powf(degree.into()),
             Kernel::Sigmoid { coef0, .. } => (2.0 * h + coef0).tanh(),
-            Kernel::Linear | Kernel::Precomputed => 2.0 * h,
+            Kernel::Linear | Kernel::Precomputed | Kernel::Intersection => 2.0 * h,
             Kernel::Custom(_) => kernel.value(features.row(row), features.row(row)),
         };
         let diagonal: Vec<f64> = norms.iter().enumerate().map(own_value).collect();
@@ -56,7 +58,7 @@ impl Gram {
         }
         let single_will_do = match kernel {
             Kernel::Custom(_) => false,
-            Kernel::Gaussian { .. } => {
+            _ if kernel.is_radial() => {
                 largest(norms) <= MAX_HALF_NORM
                     && norms.iter().sum::<f64>() <= SINGLE_HALF_NORM * norms.len() as f64
             }
@@ -316,13 +318,16 @@ impl Operator<f64> for Double {
         let row = rows[variable];
         let sensitivity = match layout.kernel {
             // The exponent −t is a sum of terms of size hᵢ + hⱼ ≤ 3hᵢ + 2t, and t·2⁻ᵗ < 1.
-            Kernel::Gaussian { .. } => {
+            _ if layout.kernel.is_radial() => {
                 std::f64::consts::LN_2 * (3.0 * double.half_norms[row] + 2.0)
             }
             Kernel::Polynomial { coef0, degree, .. } if coef0 >= 0.0 => f64::from(degree),
+            Kernel::Intersection => 1.0,
+            // With H = hᵢ + hⱼ ≥ |p·q|, the slope in p·q is at most 2/H, and H is rounded only twice.
+            Kernel::Tanimoto => 3.0,
             _ => f64::INFINITY,
         };
-        let roundings = SUM_ROUNDINGS + sensitivity * double.roundings(row);
+        let roundings = SUM_ROUNDINGS + sensitivity * double.roundings(layout.term, row);
         roundings * 0.5 * f64::from(f32::EPSILON) * gram.diagonal[row].sqrt()
     }
 }

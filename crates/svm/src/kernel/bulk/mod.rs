@@ -3,7 +3,8 @@
 //! Everything rests on one operation. Sixty-four points are transposed into a [`tile`], one to a
 //! SIMD lane; another point's coordinates are then broadcast against it, which gives 64 dot products
 //! with no shuffles, and the kernel's function is applied to them in place. The same operation serves
-//! dense, sparse and 8-bit points, training and prediction, `f32` and `f64`.
+//! dense, sparse and 8-bit points, training and prediction, `f32` and `f64`. Some kernels sum another
+//! [`term`] in place of each product.
 //!
 //! Each value depends only on its two points, and each sum is taken in a fixed order. Results
 //! therefore do not depend on the number of threads, on the cache, or on how rows are batched.
@@ -16,6 +17,9 @@ mod product;
 mod real;
 mod stored;
 mod table;
+mod term;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod transposed;
 

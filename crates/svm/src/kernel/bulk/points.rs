@@ -8,12 +8,17 @@
 //!
 //! That exponent cancels, with an error of order ε·h. Dense points are therefore centred first, which
 //! removes an offset such as a timestamp's; where h is still large, the tile takes differences.
+//!
+//! The Laplacian and χ² kernels have the same form, with p = (2γ/ln 2)·x and their own [`Term`] in
+//! place of each product. Those terms take no negative coordinates, so for the Laplacian a dense column
+//! is measured from its least value, and a sparse one has a position for each sign.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::bytes::Lattice;
+use super::term::Term;
 use crate::data::{Columns, Features, Row};
 use crate::kernel::Kernel;
 
@@ -25,6 +30,7 @@ const VALUES_PER_TASK: usize = 1 << 16;
 /// How rows become points. Two sets of points can meet only if they share one.
 pub(crate) struct Layout {
     pub(super) kernel: Kernel,
+    pub(super) term: Term,
     columns: Columns,
     scale: f64,
     packing: Packing,
@@ -35,7 +41,10 @@ pub(crate) struct Layout {
 enum Packing {
     /// With the centre to subtract.
     Dense(Vec<f64>),
-    Sparse,
+    /// If `by_sign`, a coordinate's size is at position 2k if it is positive, and at 2k + 1 if not.
+    Sparse {
+        by_sign: bool,
+    },
     Bytes(Lattice),
     /// The caller's function needs the rows as they are.
     Rows,
@@ -62,42 +71,50 @@ impl Layout {
 
     fn new(kernel: &Kernel, reference: &Features, allow_bytes: bool) -> Self {
         let columns = Columns::of(reference.iter(), reference.columns());
+        let (term, is_laplacian) = (Term::of(kernel), matches!(kernel, Kernel::Laplacian { .. }));
         let dense = columns.len() as f64;
         let sparse = SPARSE_COST * columns.nonzeros() as f64 / reference.rows().max(1) as f64;
         let bytes = || {
             let cost = Lattice::cost(columns.len())
-                .filter(|&cost| allow_bytes && cost < sparse.min(dense))?;
+                .filter(|&cost| allow_bytes && term == Term::Product && cost < sparse.min(dense))?;
             Some((Packing::Bytes(Lattice::of(reference)?), cost))
         };
         let (packing, cost) = match kernel {
             Kernel::Custom(_) => (Packing::Rows, f64::INFINITY),
             _ => bytes().unwrap_or_else(|| match (sparse < dense, kernel) {
-                (true, _) => (Packing::Sparse, sparse),
+                (true, _) => (Packing::Sparse { by_sign: is_laplacian }, sparse),
                 (false, Kernel::Gaussian { .. }) => {
                     (Packing::Dense(mean(reference, &columns)), dense)
                 }
+                (false, _) if is_laplacian => (Packing::Dense(least(reference, &columns)), dense),
                 (false, _) => (Packing::Dense(vec![0.0; columns.len()]), dense),
             }),
         };
         let scale = match *kernel {
             Kernel::Gaussian { gamma } => gamma.sqrt() * (2.0 * std::f64::consts::LOG2_E).sqrt(),
+            Kernel::Laplacian { gamma } | Kernel::Chi2 { gamma } => {
+                gamma * (2.0 * std::f64::consts::LOG2_E)
+            }
             _ => kernel.gamma().map_or(1.0, f64::sqrt),
         };
-        Self { kernel: kernel.clone(), columns, scale, packing, cost }
+        Self { kernel: kernel.clone(), term, columns, scale, packing, cost: cost * term.cost() }
     }
 
     pub(super) fn width(&self) -> usize {
-        self.columns.len()
+        match self.packing {
+            Packing::Sparse { by_sign: true } => 2 * self.columns.len(),
+            _ => self.columns.len(),
+        }
     }
 
-    /// Visits a row's values by position, and returns the sum of squares of its scaled values in
+    /// Visits a row's values by position, and returns the sum of the own terms of its scaled values in
     /// columns that the reference lacks. These add to distances, though not to dot products.
     #[inline(always)]
     fn place(&self, row: Row, mut visit: impl FnMut(usize, f64)) -> f64 {
         let mut outside = 0.0;
         row.for_each(|column, value| match self.columns.position(column) {
             Some(position) => visit(position, value),
-            None => outside += (self.scale * value).powi(2),
+            None => outside += self.term.own(self.scale * value),
         });
         outside
     }
@@ -113,10 +130,25 @@ fn mean(features: &Features, columns: &Columns) -> Vec<f64> {
     mean
 }
 
+/// Each column's least value, where an absent entry is zero.
+fn least(features: &Features, columns: &Columns) -> Vec<f64> {
+    let mut seen = vec![(f64::INFINITY, 0); columns.len()];
+    for row in features.iter() {
+        row.for_each(|column, x| {
+            if let Some(at) = columns.position(column) {
+                seen[at] = (seen[at].0.min(x), seen[at].1 + 1);
+            }
+        });
+    }
+    let with_absent =
+        |(least, count): (f64, usize)| if count < features.rows() { least.min(0.0) } else { least };
+    seen.into_iter().map(with_absent).collect()
+}
+
 /// Consecutive rows of a matrix, packed.
 pub(crate) struct Points<F> {
     pub(super) storage: Storage<F>,
-    /// Each h = ½‖p‖².
+    /// Each h = ½‖p‖², in the inner product of the layout's term.
     pub(super) half_norms: Vec<F>,
     source: Features,
     first: usize,
@@ -144,7 +176,7 @@ pub(super) enum Storage<F> {
 
 impl Points<f64> {
     pub fn new(layout: &Layout, source: &Features, rows: std::ops::Range<usize>) -> Self {
-        let (first, scale) = (rows.start, layout.scale);
+        let (first, scale, term) = (rows.start, layout.scale, layout.term);
         let mut half_norms = vec![0.0; rows.len()];
         let storage = match &layout.packing {
             Packing::Dense(centre) => {
@@ -153,7 +185,12 @@ impl Points<f64> {
                     point.iter_mut().zip(centre).for_each(|(p, c)| *p = -scale * c);
                     let outside = layout
                         .place(source.row(first + at), |k, x| point[k] = scale * (x - centre[k]));
-                    0.5 * (outside + sum_of_squares(point))
+                    let half_norm = 0.5 * (outside + own_sum(term, point));
+                    if term == Term::Minimum {
+                        // Below the reference's least value, a coordinate adds only to distances.
+                        point.iter_mut().for_each(|p| *p = p.max(0.0));
+                    }
+                    half_norm
                 });
                 Storage::Dense { width, values }
             }
@@ -170,17 +207,21 @@ impl Points<f64> {
                     .map(|point| point.iter().map(|&level| i32::from(level)).sum());
                 Storage::Bytes { width, sums: sums.collect(), levels: Arc::new(levels), unit }
             }
-            Packing::Sparse => {
+            &Packing::Sparse { by_sign } => {
                 let (mut starts, mut positions, mut values) = (vec![0], Vec::new(), Vec::new());
                 for (row, half_norm) in rows.zip(&mut half_norms) {
                     let start = values.len();
                     let outside = layout.place(source.row(row), |position, x| {
                         if x != 0.0 {
+                            let (position, x) = match by_sign {
+                                true => (2 * position + usize::from(x < 0.0), x.abs()),
+                                false => (position, x),
+                            };
                             positions.push(position as u32);
                             values.push(scale * x);
                         }
                     });
-                    *half_norm = 0.5 * (outside + sum_of_squares(&values[start..]));
+                    *half_norm = 0.5 * (outside + own_sum(term, &values[start..]));
                     starts.push(values.len());
                 }
                 Storage::Sparse { starts, positions, values }
@@ -215,14 +256,15 @@ impl Points<f64> {
 
 impl<F> Points<F> {
     /// The number of roundings that one of a point's dot products suffers. Those of a long sum
-    /// have random signs, and so add up as their square root.
-    pub(super) fn roundings(&self, point: usize) -> f64 {
+    /// of products have random signs, and so add up as their square root. Other terms often repeat
+    /// one value, and its rounding with it.
+    pub(super) fn roundings(&self, term: Term, point: usize) -> f64 {
         let terms = match &self.storage {
             Storage::Dense { width, .. } => *width,
             Storage::Sparse { starts, .. } => starts[point + 1] - starts[point],
             Storage::Bytes { .. } | Storage::Rows => 1,
         };
-        4.0 + (terms as f64).sqrt()
+        4.0 + if term == Term::Product { (terms as f64).sqrt() } else { terms as f64 }
     }
 
     pub fn len(&self) -> usize {
@@ -255,10 +297,11 @@ fn pack<V: Copy + Default + Send>(
     values
 }
 
-fn sum_of_squares(values: &[f64]) -> f64 {
+/// Σ s(p, p).
+fn own_sum(term: Term, values: &[f64]) -> f64 {
     let mut sums = [0.0; 4];
     for group in values.chunks(4) {
-        sums.iter_mut().zip(group).for_each(|(sum, value)| *sum += value * value);
+        sums.iter_mut().zip(group).for_each(|(sum, &value)| *sum += term.own(value));
     }
     sums.iter().sum()
 }

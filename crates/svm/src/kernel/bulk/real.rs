@@ -31,7 +31,11 @@ pub(crate) trait Real: qp::Scalar {
     fn vectors<S: Simd>(values: &[Self]) -> &[Self::Vector<S>];
     fn vectors_mut<S: Simd>(values: &mut [Self]) -> &mut [Self::Vector<S>];
     fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
+    fn vector_add<S: Simd>(simd: S, terms: [Self::Vector<S>; 2]) -> Self::Vector<S>;
     fn vector_sub<S: Simd>(simd: S, terms: [Self::Vector<S>; 2]) -> Self::Vector<S>;
+    fn vector_mul<S: Simd>(simd: S, terms: [Self::Vector<S>; 2]) -> Self::Vector<S>;
+    fn vector_div<S: Simd>(simd: S, terms: [Self::Vector<S>; 2]) -> Self::Vector<S>;
+    fn vector_min<S: Simd>(simd: S, terms: [Self::Vector<S>; 2]) -> Self::Vector<S>;
     fn vector_max<S: Simd>(simd: S, terms: [Self::Vector<S>; 2]) -> Self::Vector<S>;
     fn vector_mul_add<S: Simd>(simd: S, terms: [Self::Vector<S>; 3]) -> Self::Vector<S>;
 }
@@ -39,7 +43,8 @@ pub(crate) trait Real: qp::Scalar {
 macro_rules! real {
     (
         $type:ident, $degree:expr, $floor:expr, $field:expr,
-        $vector:ident, $view:ident, $view_mut:ident, $splat:ident, $sub:ident, $max:ident, $fma:ident
+        $vector:ident, $view:ident, $view_mut:ident, $splat:ident, $fma:ident,
+        $($method:ident: $operation:ident),*
     ) => {
         impl Real for $type {
             type Vector<S: Simd> = S::$vector;
@@ -63,15 +68,12 @@ macro_rules! real {
                 simd.$splat(self)
             }
 
-            #[inline(always)]
-            fn vector_sub<S: Simd>(simd: S, [a, b]: [S::$vector; 2]) -> S::$vector {
-                simd.$sub(a, b)
-            }
-
-            #[inline(always)]
-            fn vector_max<S: Simd>(simd: S, [a, b]: [S::$vector; 2]) -> S::$vector {
-                simd.$max(a, b)
-            }
+            $(
+                #[inline(always)]
+                fn $method<S: Simd>(simd: S, [a, b]: [S::$vector; 2]) -> S::$vector {
+                    simd.$operation(a, b)
+                }
+            )*
 
             #[inline(always)]
             fn vector_mul_add<S: Simd>(simd: S, [a, b, c]: [S::$vector; 3]) -> S::$vector {
@@ -83,11 +85,15 @@ macro_rules! real {
 
 real! {
     f32, 6, -60, (127, 23),
-    f32s, as_simd_f32s, as_mut_simd_f32s, splat_f32s, sub_f32s, max_f32s, mul_add_e_f32s
+    f32s, as_simd_f32s, as_mut_simd_f32s, splat_f32s, mul_add_e_f32s,
+    vector_add: add_f32s, vector_sub: sub_f32s, vector_mul: mul_f32s, vector_div: div_f32s,
+    vector_min: min_f32s, vector_max: max_f32s
 }
 real! {
     f64, 12, -400, (1023, 20),
-    f64s, as_simd_f64s, as_mut_simd_f64s, splat_f64s, sub_f64s, max_f64s, mul_add_e_f64s
+    f64s, as_simd_f64s, as_mut_simd_f64s, splat_f64s, mul_add_e_f64s,
+    vector_add: add_f64s, vector_sub: sub_f64s, vector_mul: mul_f64s, vector_div: div_f64s,
+    vector_min: min_f64s, vector_max: max_f64s
 }
 
 /// a·b + c, fused where the instruction set can, which is wherever it has vectors.

@@ -5,6 +5,7 @@ use pulp::{Simd, WithSimd};
 use super::bytes::{self, Word};
 use super::points::{Layout, Points, Storage};
 use super::real::{LANES, Lanes, Real, exp2};
+use super::term::Term;
 use crate::kernel::Kernel;
 
 /// The number of points to take against a tile at once: their values stay in the L1 cache.
@@ -13,7 +14,7 @@ pub(crate) const BATCH: usize = 8 * GROUP;
 const GROUP: usize = 6;
 /// The number of vectors that hide the latency of a multiply-add.
 const CHAINS: usize = 8;
-/// Beyond this h, a Gaussian's exponent loses more than 1e-11 to cancellation.
+/// Beyond this h, a radial kernel's exponent loses more than 1e-11 to cancellation.
 pub(super) const MAX_HALF_NORM: f64 = 1e4;
 /// A generous bound on that loss, relative to h.
 const CANCELLATION: f64 = 1e-13;
@@ -93,20 +94,13 @@ impl<F: Real> Tile<F> {
         out: &mut [Lanes<F>],
     ) {
         let out = &mut out[..list.len()];
-        pulp::Arch::new().dispatch(Values {
-            tile: self,
-            kernel: &layout.kernel,
-            own,
-            points,
-            list,
-            out,
-        });
+        pulp::Arch::new().dispatch(Values { tile: self, layout, own, points, list, out });
     }
 }
 
 struct Values<'a, F> {
     tile: &'a Tile<F>,
-    kernel: &'a Kernel,
+    layout: &'a Layout,
     own: &'a Points<F>,
     points: &'a Points<F>,
     list: &'a [usize],
@@ -118,24 +112,29 @@ impl<F: Real> WithSimd for Values<'_, F> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        match self.list.len() {
-            1 => self.dot_products::<S, 1>(simd),
-            _ => self.dot_products::<S, GROUP>(simd),
+        // Each arm passes a constant, so that its inner loops have no branch.
+        match (self.layout.term, self.list.len()) {
+            (Term::Product, 1) => self.dot_products::<S, 1>(simd, Term::Product),
+            (Term::Product, _) => self.dot_products::<S, GROUP>(simd, Term::Product),
+            (Term::Minimum, 1) => self.dot_products::<S, 1>(simd, Term::Minimum),
+            (Term::Minimum, _) => self.dot_products::<S, GROUP>(simd, Term::Minimum),
+            // Division is slower than any load, so there is no gain in sharing those.
+            (Term::HarmonicMean, _) => self.dot_products::<S, 1>(simd, Term::HarmonicMean),
         }
-        let Self { tile, kernel, own, points, list, out } = self;
+        let Self { tile, layout: Layout { kernel, .. }, own, points, list, out } = self;
         for (Lanes(values), &point) in out.iter_mut().zip(list) {
             let by_definition =
                 |lane: usize| F::of(kernel.value(points.row(point), own.row(tile.members[lane])));
             match *kernel {
-                Kernel::Linear | Kernel::Precomputed => {}
-                Kernel::Gaussian { .. } => {
+                Kernel::Linear | Kernel::Precomputed | Kernel::Intersection => {}
+                Kernel::Gaussian { .. } | Kernel::Laplacian { .. } | Kernel::Chi2 { .. } => {
                     let (h, others) = (points.half_norms[point], &tile.half_norms.0);
                     if h + tile.largest_half_norm <= F::of(2.0 * MAX_HALF_NORM) {
-                        gaussian(simd, values, h, others);
+                        radial(simd, values, h, others);
                         continue;
                     }
                     let dots = *values;
-                    gaussian(simd, values, h, others);
+                    radial(simd, values, h, others);
                     for lane in (0..tile.members.len())
                         .filter(|&lane| cancels(dots[lane], h + others[lane]))
                     {
@@ -144,6 +143,18 @@ impl<F: Real> WithSimd for Values<'_, F> {
                 }
                 Kernel::Polynomial { coef0, degree, .. } => power(values, F::of(coef0), degree),
                 Kernel::Sigmoid { coef0, .. } => tanh(simd, values, F::of(coef0)),
+                Kernel::Tanimoto => {
+                    let (h, others) = (points.half_norms[point], &tile.half_norms.0);
+                    tanimoto(values, h, others);
+                    if in_range(h) && in_range(h + tile.largest_half_norm) {
+                        continue;
+                    }
+                    values[tile.members.len()..].fill(F::zero());
+                    for lane in (0..tile.members.len()).filter(|&lane| !in_range(h + others[lane]))
+                    {
+                        values[lane] = by_definition(lane);
+                    }
+                }
                 Kernel::Custom(_) => {
                     (0..tile.members.len()).for_each(|lane| values[lane] = by_definition(lane))
                 }
@@ -154,7 +165,7 @@ impl<F: Real> WithSimd for Values<'_, F> {
 
 impl<F: Real> Values<'_, F> {
     #[inline(always)]
-    fn dot_products<S: Simd, const POINTS: usize>(&mut self, simd: S) {
+    fn dot_products<S: Simd, const POINTS: usize>(&mut self, simd: S, term: Term) {
         let tile = self.tile;
         let groups = self.list.chunks(POINTS).zip(self.out.chunks_mut(POINTS));
         match &self.points.storage {
@@ -163,6 +174,7 @@ impl<F: Real> Values<'_, F> {
                     if S::REGISTER_COUNT >= 32 || POINTS == 1 {
                         dense_products::<S, F, POINTS, 4>(
                             simd,
+                            term,
                             &tile.coordinates,
                             values,
                             group,
@@ -171,6 +183,7 @@ impl<F: Real> Values<'_, F> {
                     } else {
                         dense_products::<S, F, POINTS, 2>(
                             simd,
+                            term,
                             &tile.coordinates,
                             values,
                             group,
@@ -198,9 +211,9 @@ impl<F: Real> Values<'_, F> {
                     let span = starts[point]..starts[point + 1];
                     let point = (&positions[span.clone()], &values[span]);
                     if size_of::<Lanes<F>>() >= CHAINS * size_of::<F::Vector<S>>() {
-                        sparse_products::<S, F, CHAINS>(simd, tile, point, out);
+                        sparse_products::<S, F, CHAINS>(simd, term, tile, point, out);
                     } else {
-                        sparse_products::<S, F, { CHAINS / 2 }>(simd, tile, point, out);
+                        sparse_products::<S, F, { CHAINS / 2 }>(simd, term, tile, point, out);
                     }
                 }
             }
@@ -227,6 +240,7 @@ fn padded<'a, V, const POINTS: usize>(
 #[inline(always)]
 fn dense_products<S: Simd, F: Real, const POINTS: usize, const VECTORS: usize>(
     simd: S,
+    term: Term,
     tile: &[Lanes<F>],
     values: &[F],
     group: &[usize],
@@ -241,7 +255,7 @@ fn dense_products<S: Simd, F: Real, const POINTS: usize, const VECTORS: usize>(
             for point in 0..POINTS {
                 let x = points[point][k].splat(simd);
                 for v in 0..VECTORS {
-                    sums[point][v] = F::vector_mul_add(simd, [x, lanes[v], sums[point][v]]);
+                    sums[point][v] = term.add::<S, F>(simd, [x, lanes[v], sums[point][v]]);
                 }
             }
         }
@@ -257,6 +271,7 @@ fn dense_products<S: Simd, F: Real, const POINTS: usize, const VECTORS: usize>(
 #[inline(always)]
 fn sparse_products<S: Simd, F: Real, const VECTORS: usize>(
     simd: S,
+    term: Term,
     tile: &Tile<F>,
     (positions, values): (&[u32], &[F]),
     out: &mut Lanes<F>,
@@ -269,15 +284,16 @@ fn sparse_products<S: Simd, F: Real, const VECTORS: usize>(
             let lanes = F::vectors::<S>(&coordinates[slots[position as usize] as usize].0);
             for v in 0..VECTORS {
                 let terms = [x.splat(simd), lanes[part * VECTORS + v], sums[v]];
-                sums[v] = F::vector_mul_add(simd, terms);
+                sums[v] = term.add::<S, F>(simd, terms);
             }
         }
         parts[part] = sums;
     }
 }
 
+/// 2^(dot − `h` − other).
 #[inline(always)]
-fn gaussian<S: Simd, F: Real>(simd: S, dots: &mut [F; LANES], h: F, others: &[F; LANES]) {
+fn radial<S: Simd, F: Real>(simd: S, dots: &mut [F; LANES], h: F, others: &[F; LANES]) {
     for (dot, &other) in F::vectors_mut::<S>(dots).iter_mut().zip(F::vectors::<S>(others)) {
         *dot = F::vector_sub(simd, [*dot, F::vector_sub(simd, [other, (-h).splat(simd)])]);
     }
@@ -289,6 +305,20 @@ fn gaussian<S: Simd, F: Real>(simd: S, dots: &mut [F; LANES], h: F, others: &[F;
 fn cancels<F: Real>(dot: F, h: F) -> bool {
     let (dot, h) = (dot.as_f64(), h.as_f64());
     !(h <= 2.0 * MAX_HALF_NORM || dot - h + CANCELLATION * h < NEGLIGIBLE_EXPONENT)
+}
+
+/// dot/(2(`h` + other) − dot). The divisor is at least `h` + other, so it does not cancel.
+#[inline(always)]
+fn tanimoto<F: Real>(dots: &mut [F; LANES], h: F, others: &[F; LANES]) {
+    for lane in 0..LANES {
+        dots[lane] = dots[lane] / (F::of(2.0) * (h + others[lane]) - dots[lane]);
+    }
+}
+
+/// Whether a sum of squares is a factor of 1/ε away from both underflow and overflow.
+#[inline(always)]
+fn in_range<F: Real>(h: F) -> bool {
+    (F::min_positive_value() / F::epsilon()..F::max_value() * F::epsilon()).contains(&h)
 }
 
 /// (dot + `offset`)^`degree`, by repeated squaring.

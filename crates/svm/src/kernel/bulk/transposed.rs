@@ -4,6 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use super::points::{Layout, Points, Storage};
 use super::real::{LANES, Lanes, mul_add};
+use super::term::Term;
 use super::tile::Tile;
 
 pub(crate) struct Transposed {
@@ -38,7 +39,8 @@ impl Transposed {
         if let (Some(index), Storage::Sparse { positions, values, .. }) =
             (&self.index, &other.storage)
         {
-            pulp::Arch::new().dispatch(SparseProducts { index, positions, values, out: &mut out });
+            let (term, out) = (layout.term, &mut out[..]);
+            pulp::Arch::new().dispatch(SparseProducts { term, index, positions, values, out });
         }
         for (tile, out) in self.tiles.iter().zip(out.chunks_mut(1)) {
             tile.values(layout, [own, other], &[0], out);
@@ -48,6 +50,7 @@ impl Transposed {
 }
 
 struct SparseProducts<'a> {
+    term: Term,
     index: &'a InvertedIndex,
     positions: &'a [u32],
     values: &'a [f64],
@@ -62,7 +65,7 @@ impl WithSimd for SparseProducts<'_> {
         for (&position, &x) in self.positions.iter().zip(self.values) {
             for &(point, p) in &self.index[position as usize] {
                 let sum = &mut self.out[point as usize / LANES].0[point as usize % LANES];
-                *sum = mul_add::<S, f64>(x, p, *sum);
+                *sum = self.term.add_one::<S>([x, p, *sum]);
             }
         }
     }

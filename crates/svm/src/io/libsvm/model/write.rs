@@ -106,9 +106,6 @@ fn write_header(
     class_of: &[usize],
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    for (name, _) in KINDS.iter().filter(|kind| kind.1 == model.kind()) {
-        writeln!(out, "svm_type {name}")?;
-    }
     let (kernel, degree, coef0) = match *model.kernel() {
         Kernel::Linear => ("linear", None, None),
         Kernel::Polynomial { degree, coef0, .. } => {
@@ -118,7 +115,16 @@ fn write_header(
         Kernel::Sigmoid { coef0, .. } => ("sigmoid", None, Some(coef0)),
         Kernel::Precomputed => ("precomputed", None, None),
         Kernel::Custom(_) => return Err(custom_kernel()),
+        ref other => {
+            return Err(Error::invalid(format!(
+                "LIBSVM's model format cannot hold the {} kernel; name the model *.json",
+                other.name()
+            )));
+        }
     };
+    for (name, _) in KINDS.iter().filter(|kind| kind.1 == model.kind()) {
+        writeln!(out, "svm_type {name}")?;
+    }
     writeln!(out, "kernel_type {kernel}")?;
     list(out, "degree", degree)?;
     list(out, "gamma", model.kernel().gamma())?;
