@@ -275,15 +275,12 @@ pub fn machine_name(sides: Option<&[Label; 2]>) -> String {
 
 impl KernelFacts {
     fn new(kernel: &Kernel) -> Self {
-        let (name, coef0, degree) = match *kernel {
-            Kernel::Linear => ("linear", None, None),
-            Kernel::Polynomial { coef0, degree, .. } => ("polynomial", Some(coef0), Some(degree)),
-            Kernel::Gaussian { .. } => ("gaussian", None, None),
-            Kernel::Sigmoid { coef0, .. } => ("sigmoid", Some(coef0), None),
-            Kernel::Precomputed => ("precomputed", None, None),
-            _ => ("other", None, None),
+        let (coef0, degree) = match *kernel {
+            Kernel::Polynomial { coef0, degree, .. } => (Some(coef0), Some(degree)),
+            Kernel::Sigmoid { coef0, .. } => (Some(coef0), None),
+            _ => (None, None),
         };
-        Self { r#type: name, gamma: kernel.gamma(), coef0, degree }
+        Self { r#type: kernel.name(), gamma: kernel.gamma(), coef0, degree }
     }
 }
 

@@ -53,7 +53,12 @@ impl<'a> Job<'a> {
             !(learning.scale && learning.is_precomputed()),
             "a precomputed kernel cannot be scaled"
         );
-        let kind = learning.kind();
+        let (kind, kernel) = (learning.kind(), learning.kernel(1.0));
+        ensure!(
+            !learning.scale || kernel.takes_negative_features(),
+            "--scale centres the features, but the {} kernel takes no negative values; leave it out, or use karush scale -l 0 first",
+            kernel.name()
+        );
         // LIBSVM's format holds labels only as numbers, so for it 007 stays 7.
         let as_numbers = kind.is_classification()
             && files.model.as_deref().map(ModelFormat::of) == Some(ModelFormat::Libsvm);
@@ -67,6 +72,7 @@ impl<'a> Job<'a> {
         if folding.in_order {
             file.data = file.data.with_times(file.lines.iter().map(|&line| line as f64))?;
         }
+        file.check_domain(&kernel).map_err(|error| error.in_file(&files.data))?;
 
         let model_path = files.model.clone().unwrap_or_else(|| {
             let name =
@@ -108,8 +114,10 @@ impl<'a> Job<'a> {
         kernel: Kernel,
         work: impl FnOnce(&Trainer, &Dataset) -> Result<T, svm::Error>,
     ) -> Result<Result<T, Unsolved>> {
-        if matches!(kernel, Kernel::Gaussian { .. } | Kernel::Polynomial { .. })
-            && !self.learning.scale
+        if matches!(
+            kernel,
+            Kernel::Gaussian { .. } | Kernel::Laplacian { .. } | Kernel::Polynomial { .. }
+        ) && !self.learning.scale
         {
             self.check_scales();
         }

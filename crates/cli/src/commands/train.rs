@@ -26,9 +26,10 @@ pub struct Args {
     /// Allow no row inside the margin, or show that this is impossible
     #[arg(long, conflicts_with = "cost")]
     hard_margin: bool,
-    /// The kernel's gamma: a number, auto (1/features) or scale (from the data's variance)
-    #[arg(short, long, default_value = "auto")]
-    gamma: Gamma,
+    /// The kernel's gamma: a number, auto (1/features) or scale (from the data's spread)
+    /// [default: auto, or scale for laplacian and chi2]
+    #[arg(short, long)]
+    gamma: Option<Gamma>,
     /// The Gaussian kernel's width, in place of gamma
     #[arg(long, conflicts_with = "gamma", value_parser = options::positive)]
     sigma: Option<f64>,
@@ -62,8 +63,9 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
         &args.reading,
         (args.folds.is_none() && args.write_dual.is_none()).then_some(&mut *console),
     )?;
+    let gamma = args.gamma.unwrap_or(args.learning.default_gamma());
     let kernel = args.sigma.map_or_else(
-        || args.learning.kernel(args.gamma.value(&job.file)),
+        || args.learning.kernel(gamma.value(&args.learning, &job.file)),
         Kernel::gaussian_with_sigma,
     );
     if let Some(path) = &args.write_dual {

@@ -22,7 +22,7 @@ pub struct Args {
     /// targets' standard deviation]
     #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
     cost: Vec<f64>,
-    /// The values of gamma [default: from 1/64 to 4 times the one that the data's variance gives, and beyond]
+    /// The values of gamma [default: from 1/64 to 4 times the one that scale gives, and beyond]
     #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
     gamma: Vec<Gamma>,
     /// What chooses the winner [default: accuracy, balanced-accuracy with --balanced, or mean-squared-error]
@@ -56,7 +56,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     );
     let grid = svm::Grid::automatic()
         .c(args.cost.iter().copied())
-        .gamma(args.gamma.iter().map(|gamma| gamma.value(&job.file)))
+        .gamma(args.gamma.iter().map(|gamma| gamma.value(&args.learning, &job.file)))
         .with(args.metric, svm::Grid::metric);
     // As in LIBSVM, -n and -p are ignored by the machines that lack them.
     let grid = match kind {

@@ -21,7 +21,7 @@ pub struct Learning {
         ignore_case = true
     )]
     svm_type: Type,
-    /// The kernel, by name or by its number from 0 to 4
+    /// The kernel, by name or, for the first five, by its number from 0 to 4
     #[arg(short = 't', long, default_value = "gaussian", ignore_case = true)]
     kernel: KernelType,
     /// The polynomial kernel's degree
@@ -119,6 +119,10 @@ enum KernelType {
     Sigmoid,
     #[value(alias = "4")]
     Precomputed,
+    Laplacian,
+    Chi2,
+    Intersection,
+    Tanimoto,
 }
 
 impl Learning {
@@ -127,9 +131,21 @@ impl Learning {
     }
 
     /// The flag, if any, whose model LIBSVM's format cannot hold.
-    pub fn beyond_libsvm(&self) -> Option<&'static str> {
+    pub fn beyond_libsvm(&self) -> Option<String> {
         let flag = self.one_against_rest.then_some("--one-against-rest");
-        flag.or(self.weights_only.then_some("--weights-only")).or(self.l1.then_some("--l1"))
+        let flag = flag.or(self.weights_only.then_some("--weights-only"));
+        let flag = flag.or(self.l1.then_some("--l1")).map(String::from);
+        flag.or((!self.has_libsvm_kernel()).then(|| format!("-t {}", self.kernel(1.0).name())))
+    }
+
+    fn has_libsvm_kernel(&self) -> bool {
+        use KernelType::{Gaussian, Linear, Polynomial, Precomputed, Sigmoid};
+        matches!(self.kernel, Linear | Polynomial | Gaussian | Sigmoid | Precomputed)
+    }
+
+    /// LIBSVM's default for its own kernels. That would be far too small for others, as on histograms.
+    pub fn default_gamma(&self) -> Gamma {
+        if self.has_libsvm_kernel() { Gamma::Auto } else { Gamma::Scale }
     }
 
     pub fn kind(&self) -> Kind {
@@ -178,6 +194,10 @@ impl Learning {
             KernelType::Gaussian => Kernel::Gaussian { gamma },
             KernelType::Sigmoid => Kernel::Sigmoid { gamma, coef0 },
             KernelType::Precomputed => Kernel::Precomputed,
+            KernelType::Laplacian => Kernel::Laplacian { gamma },
+            KernelType::Chi2 => Kernel::Chi2 { gamma },
+            KernelType::Intersection => Kernel::Intersection,
+            KernelType::Tanimoto => Kernel::Tanimoto,
         }
     }
 
@@ -202,16 +222,16 @@ impl Learning {
 pub enum Gamma {
     /// One over the number of features, which LIBSVM writes as 0.
     Auto,
-    /// From the data's variance.
+    /// From the data's spread.
     Scale,
     Given(f64),
 }
 
 impl Gamma {
-    pub fn value(self, file: &DataFile) -> f64 {
+    pub fn value(self, learning: &Learning, file: &DataFile) -> f64 {
         match self {
             Self::Auto => file.default_gamma(),
-            Self::Scale => file.data.gamma_from_variance(),
+            Self::Scale => learning.kernel(1.0).gamma_for(&file.data),
             Self::Given(gamma) => gamma,
         }
     }

@@ -4,6 +4,7 @@ mod decisions;
 mod failures;
 mod folder;
 mod folds;
+mod kernels;
 mod libsvm_formats;
 mod lp_format;
 mod missing_cells;
