@@ -121,7 +121,6 @@ impl Model {
     fn kernel<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (kernel, parameters) = (self.0.model.kernel(), PyDict::new(py));
         let name = match *kernel {
-            Kernel::Linear => "linear",
             Kernel::Gaussian { .. } => "rbf",
             Kernel::Polynomial { coef0, degree, .. } => {
                 parameters.set_item("coef0", coef0)?;
@@ -132,7 +131,7 @@ impl Model {
                 parameters.set_item("coef0", coef0)?;
                 "sigmoid"
             }
-            _ => "precomputed",
+            _ => kernel.name(),
         };
         parameters.set_item("kernel", name)?;
         if let Some(gamma) = kernel.gamma() {

@@ -92,26 +92,32 @@ fn kernel(options: &Options, data: &Dataset) -> Result<Kernel> {
     let (coef0, degree) =
         (options.optional("coef0")?.unwrap_or(0.0), options.optional("degree")?.unwrap_or(3));
     // A rule is checked for any kernel, and applied to the data only by those that have a γ.
-    let gamma: Box<dyn Fn() -> f64> = match options
+    let gamma: Box<dyn Fn(Kernel) -> f64> = match options
         .optional("gamma")?
         .unwrap_or(Gamma::Number(f64::NAN))
     {
-        Gamma::Number(gamma) => Box::new(move || gamma),
-        Gamma::Rule(rule) if rule == "scale" => Box::new(|| data.gamma_from_variance()),
-        Gamma::Rule(rule) if rule == "auto" => Box::new(|| 1.0 / data.features().columns() as f64),
+        Gamma::Number(gamma) => Box::new(move |_| gamma),
+        Gamma::Rule(rule) if rule == "scale" => Box::new(|kernel| kernel.gamma_for(data)),
+        Gamma::Rule(rule) if rule == "auto" => Box::new(|_| 1.0 / data.features().columns() as f64),
         Gamma::Rule(rule) => return Err(invalid(format!("gamma must be {GAMMAS}, not '{rule}'"))),
     };
+    let with_gamma = |kernel: &dyn Fn(f64) -> Kernel| kernel(gamma(kernel(1.0)));
     Ok(match options.required::<String>("kernel")?.as_str() {
         "linear" => Kernel::Linear,
-        "poly" => Kernel::Polynomial { gamma: gamma(), coef0, degree },
-        "rbf" | "gaussian" => Kernel::Gaussian { gamma: gamma() },
-        "sigmoid" => Kernel::Sigmoid { gamma: gamma(), coef0 },
+        "poly" => with_gamma(&|gamma| Kernel::Polynomial { gamma, coef0, degree }),
+        "rbf" | "gaussian" => with_gamma(&|gamma| Kernel::Gaussian { gamma }),
+        "sigmoid" => with_gamma(&|gamma| Kernel::Sigmoid { gamma, coef0 }),
+        "laplacian" => with_gamma(&|gamma| Kernel::Laplacian { gamma }),
+        "chi2" => with_gamma(&|gamma| Kernel::Chi2 { gamma }),
+        "intersection" => Kernel::Intersection,
+        "tanimoto" => Kernel::Tanimoto,
         "precomputed" => Kernel::Precomputed,
         name => return Err(invalid(format!("kernel must be {KERNELS}, not '{name}'"))),
     })
 }
 
-const KERNELS: &str = "'linear', 'poly', 'rbf', 'sigmoid', 'precomputed' or a function";
+const KERNELS: &str = "'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', \
+    'intersection', 'tanimoto', 'precomputed' or a function";
 const GAMMAS: &str = "'scale', 'auto' or a number";
 
 #[derive(FromPyObject)]

@@ -22,7 +22,9 @@ from ._layout import Layout
 from ._qp import Backend
 
 Kernel: TypeAlias = (
-    Literal["linear", "poly", "rbf", "sigmoid", "precomputed"] | Callable[[Any, Any], Any]
+    Literal["linear", "poly", "rbf", "sigmoid", "precomputed"]
+    | Literal["laplacian", "chi2", "intersection", "tanimoto"]
+    | Callable[[Any, Any], Any]
 )
 Gamma: TypeAlias = Literal["scale", "auto"] | float
 _Part = TypeVar("_Part")
@@ -126,6 +128,7 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
+        tags.input_tags.positive_only = self.kernel in ("chi2", "intersection")
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

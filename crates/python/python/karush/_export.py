@@ -12,9 +12,14 @@ from sklearn.preprocessing import StandardScaler
 
 _SHARED = ("classes_", "n_features_in_", "feature_names_in_", "intercept_", "n_iter_")
 _WITH_SUPPORT = ("support_", "support_vectors_", "dual_coef_", "shape_fit_", "offset_")
+_KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 
 
 def to_sklearn(ours: Any) -> BaseEstimator:
+    if (kernel := ours._model.kernel["kernel"]) not in _KERNELS:
+        raise ValueError(
+            f"scikit-learn's estimators have no {kernel} kernel; serve it from a *.json file"
+        )
     kinds = (kind for kind in type(ours).__mro__ if kind.__module__.startswith(f"{__package__}."))
     theirs = getattr(svm, next(kinds).__name__)()
     # `probability` is deprecated there, so it is passed on only if it is in use.
