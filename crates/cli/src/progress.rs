@@ -1,18 +1,19 @@
 //! A line on standard error that follows a long run. It is drawn only on a terminal.
 
+use std::sync::Once;
 use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::layout::significant;
+use crate::console;
 
 /// A shorter run ends before a bar could be read.
 const DELAY: Duration = Duration::from_millis(500);
 const STEPS: u64 = 1000;
 
 /// It erases itself when dropped.
-pub struct Bar(ProgressBar);
+pub struct Bar(ProgressBar, Once);
 
 impl Bar {
     pub fn for_training(shown: bool) -> Result<Self> {
@@ -25,23 +26,14 @@ impl Bar {
     }
 
     pub fn show_training(&self, progress: &svm::Progress) {
-        let &svm::Progress { elapsed, fraction, solved, total, violation, best, .. } = progress;
-        if elapsed <= DELAY {
-            return;
+        if let Some(advice) = progress.advice {
+            self.1.call_once(|| self.0.suspend(|| console::warn(advice)));
         }
-        let mut facts = vec![format!("{solved}/{total} solved")];
-        match best {
-            Some((metric, score)) => facts.push(format!("best {metric} {}", significant(score, 4))),
-            None => facts
-                .extend(violation.is_finite().then(|| format!("KKT violation {violation:.1e}"))),
+        if progress.elapsed > DELAY {
+            let done = progress.fraction.min((progress.solved + 1) as f64 / progress.total as f64);
+            self.0.set_message(progress.to_string());
+            self.0.set_position((done * STEPS as f64) as u64);
         }
-        // The fraction never falls, though a search may add to the total.
-        let done = fraction.min((solved + 1) as f64 / total as f64);
-        if let Ok(left) = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 / done - 1.0)) {
-            facts.extend((solved > 0).then(|| format!("about {:#} left", HumanDuration(left))));
-        }
-        self.0.set_message(facts.join(", "));
-        self.0.set_position((done * STEPS as f64) as u64);
     }
 
     pub fn show_solving(&self, progress: &qp::Progress) {
@@ -58,6 +50,6 @@ impl Bar {
     fn new(template: &str, shown: bool) -> Result<Self> {
         let bar = if shown { ProgressBar::new(STEPS) } else { ProgressBar::hidden() };
         let style = ProgressStyle::with_template(template)?;
-        Ok(Self(bar.with_style(style).with_finish(ProgressFinish::AndClear)))
+        Ok(Self(bar.with_style(style).with_finish(ProgressFinish::AndClear), Once::new()))
     }
 }

@@ -7,6 +7,7 @@ mod in_place;
 mod model;
 mod options;
 mod picture;
+mod progress;
 mod quadratic;
 mod rows;
 mod threads;

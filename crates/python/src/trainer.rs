@@ -9,6 +9,7 @@ use crate::arrays::Data;
 use crate::error::{Result, from_training, invalid};
 use crate::model::Model;
 use crate::options::Options;
+use crate::progress::Line;
 use crate::threads;
 
 /// scikit-learn's, in megabytes, for the estimators that have no such parameter.
@@ -29,11 +30,15 @@ pub fn train(
     earlier: Option<&Model>,
 ) -> Result<Model> {
     let (data, schema) = (data.to_dataset()?, schema(names));
-    let trainer = trainer(&Options::new(parameters)?, &data)?;
+    let options = Options::new(parameters)?;
+    let (trainer, line) = (trainer(&options, &data)?, Line::new(options.required("verbose")?));
     let trainer = trainer.class_weights(ClassWeights::Given(class_weights));
     let outcome = threads::released(py, |signals| {
         let signals = signals.clone();
-        let trainer = trainer.on_progress(move |_| signals.poll());
+        let trainer = trainer.on_progress(move |progress| {
+            line.show(progress).unwrap_or_else(|raised| signals.raise(raised));
+            signals.poll()
+        });
         Ok(match earlier {
             Some(earlier) => trainer.train_from(&data, &earlier.0.model),
             None => trainer.train(&data),

@@ -267,6 +267,7 @@ class Estimator(BaseEstimator):
             "kernel": "precomputed" if callable(self.kernel) else self.kernel,
             "max_iter": None if self.max_iter == -1 else self.max_iter,
             "threads": self._threads(),
+            "verbose": bool(self.verbose),
         }
 
     def _require(self, name: str, *allowed: object) -> None:

@@ -1,5 +1,9 @@
 //! Cross-validation.
+//!
+//! With many folds, as in leave-one-out, each machine is first trained on all rows. A fold then starts from
+//! that machine, or takes its answer from it where the fold's rows cannot change that.
 
+use std::cell::LazyCell;
 use std::sync::{Mutex, PoisonError};
 
 use qp::Status;
@@ -9,12 +13,14 @@ use super::{Metric, Scores};
 use crate::data::{Dataset, Folds};
 use crate::error::{Error, require};
 use crate::kernel::Kernel;
-use crate::model::{Kind, first_largest, winner};
+use crate::model::{Kind, Machine, first_largest, winner};
 use crate::train::dual::Fitter;
 use crate::train::{Formulation, Plan, Run, Trainer, Worker};
 
 /// Folds that are standardised apart each hold a copy of the data. This many exist at a time.
 const FOLDS_AT_ONCE: usize = 5;
+/// From this many folds, the machine of all rows is near enough to each fold's to repay its training.
+const MANY_FOLDS: usize = 20;
 
 /// The outcome of a cross-validation.
 #[derive(Clone, Debug, PartialEq)]
@@ -123,11 +129,13 @@ impl<'a> Validator<'a> {
             failure: None,
         };
         let tallies = Mutex::new(formulations.iter().map(empty).collect::<Vec<_>>());
+        let whole = self.train_on_all_rows(kernel, formulations, run)?;
         let validate = |folds: &[usize], fitters: &[Fitter]| {
             run.each(folds.len() * self.plan.machines(), |job, worker| {
                 let (at, machine) = (job % folds.len(), job / folds.len());
                 let fitter = &fitters[at % fitters.len()];
-                self.validate(fitter, [folds[at], machine], formulations, &tallies, worker)
+                let whole = whole.get(machine).map_or(&[][..], Vec::as_slice);
+                self.validate(fitter, [folds[at], machine], formulations, whole, &tallies, worker)
             })
         };
         let folds: Vec<usize> = (0..self.folds.len()).collect();
@@ -147,43 +155,119 @@ impl<'a> Validator<'a> {
         Ok(tallies.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
+    /// If there are many folds: each machine, for each formulation that can train it.
+    fn train_on_all_rows(
+        &self,
+        kernel: &Kernel,
+        formulations: &[Formulation],
+        run: &Run,
+    ) -> Result<Vec<Vec<Option<Machine>>>, Error> {
+        // Later rows must not steer a forecast, even within the tolerance.
+        if self.folds.len() < MANY_FOLDS || self.data.times().is_some() {
+            return Ok(Vec::new());
+        }
+        run.expect(self.plan.machines() * formulations.len());
+        let fitter = Fitter::new(self.trainer, kernel, self.data, false)?;
+        run.each(self.plan.machines(), |machine, worker| {
+            let (sample, labels) =
+                (self.plan.sample(self.data, machine), self.plan.pair_labels(machine));
+            let fit = |&formulation| match fitter.fit(formulation, &sample, labels, None, worker) {
+                Err(error) if ends_run(&error) => Err(error),
+                // A fold's machine that is not the optimum depends on its start.
+                outcome => {
+                    Ok(outcome.ok().filter(|m| m.summary.is_some_and(|s| s.convex && s.converged)))
+                }
+            };
+            formulations.iter().map(fit).collect()
+        })
+    }
+
+    /// The values of the `whole` machine on a fold, if training without that fold would give the same answers.
+    fn unchanged(
+        &self,
+        fitter: &Fitter,
+        whole: &Machine,
+        [fold, machine]: [usize; 2],
+    ) -> Option<Vec<f64>> {
+        let (rows, [positive, negative]) = (self.folds.rows(fold), self.plan.pair_labels(machine));
+        // Each fold of standardised data has its own features.
+        (!self.data.is_standardised()).then_some(())?;
+        let is_pair = self.plan.sides(machine).is_some();
+        let is_unused = |row: usize| {
+            let label = self.data.labels()[row];
+            self.data.weight(row) == 0.0 || (is_pair && label != positive && label != negative)
+        };
+        // A row with no multiplier is no part of the optimum, if the sums do not count rows and a free multiplier
+        // fixes b.
+        let kind = self.trainer.formulation.kind();
+        let is_fixed = matches!(kind, Kind::CSvc | Kind::EpsilonSvr)
+            && whole.summary.is_some_and(|summary| summary.at_bound < whole.support.len());
+        let is_idle = |&row: &usize| {
+            is_unused(row) || (is_fixed && whole.support.binary_search(&row).is_err())
+        };
+        // Leaving a row out cannot lower its own loss, so a vote against its class stays one.
+        let values = || fitter.decision_values(whole, rows);
+        let is_lost = |&row: &usize| {
+            let side = if self.data.labels()[row] == positive { 1.0 } else { -1.0 };
+            is_pair
+                && kind == Kind::CSvc
+                && rows.len() == 1
+                && side * values()[0] < -self.trainer.tolerance
+        };
+        (rows.iter().all(is_idle) || rows.iter().all(is_lost)).then(values)
+    }
+
     /// Trains one machine without one fold, with each formulation in turn.
     fn validate(
         &self,
         fitter: &Fitter,
         [fold, machine]: [usize; 2],
         formulations: &[Formulation],
+        whole: &[Option<Machine>],
         tallies: &Mutex<Vec<Tally>>,
         worker: &Worker,
     ) -> Result<(), Error> {
         let Self { data, plan, folds, .. } = self;
         let (job, held_out) = (machine * folds.len() + fold, folds.rows(fold));
-        let (sample, labels) =
-            (plan.sample(data, machine).without(&folds.withheld(fold)), plan.pair_labels(machine));
+        let sample = LazyCell::new(|| plan.sample(data, machine).without(&folds.withheld(fold)));
+        let labels = plan.pair_labels(machine);
         let tallies = || tallies.lock().unwrap_or_else(PoisonError::into_inner);
         let mut previous = None;
         for (at, &formulation) in formulations.iter().enumerate() {
             let start = previous.take().filter(|_| {
                 formulation.c().is_some_and(|c| formulations[at - 1].with_c(c) == formulation)
             });
-            let values = match sample.only_class().filter(|_| !plan.labels().is_empty()) {
-                // A class that training lacks must lose to any f of another machine.
-                Some(side) => vec![side * f64::MAX; held_out.len()],
-                None => match fitter.fit(formulation, &sample, labels, start.as_ref(), worker) {
-                    Ok(fit) => fitter.decision_values(previous.insert(fit), held_out),
-                    Err(Error::NoMargin { labels }) => {
-                        tallies()[at].without_margin.push((job, labels));
-                        let [positive, negative] = sample.class_weights();
-                        vec![positive - negative; held_out.len()]
+            let whole = whole.get(at).and_then(Option::as_ref);
+            let known = whole
+                .and_then(|whole| self.unchanged(fitter, whole, [fold, machine]))
+                .or_else(|| {
+                    // A class that training lacks must lose to any f of another machine.
+                    let side = sample.only_class().filter(|_| !plan.labels().is_empty())?;
+                    Some(vec![side * f64::MAX; held_out.len()])
+                });
+            let values = match known.inspect(|_| worker.finish_solve()) {
+                Some(values) => values,
+                None => {
+                    match fitter.fit(formulation, &sample, labels, whole.or(start.as_ref()), worker)
+                    {
+                        Ok(fit) => fitter.decision_values(previous.insert(fit), held_out),
+                        Err(Error::NoMargin { labels }) => {
+                            tallies()[at].without_margin.push((job, labels));
+                            let [positive, negative] = sample.class_weights();
+                            vec![positive - negative; held_out.len()]
+                        }
+                        // With nothing else to try, the other folds need not be waited for.
+                        Err(error) if ends_run(&error) || formulations.len() == 1 => {
+                            return Err(error);
+                        }
+                        Err(error) => {
+                            let first = &mut tallies()[at].failure;
+                            *first =
+                                first.take().filter(|first| first.0 < job).or(Some((job, error)));
+                            continue;
+                        }
                     }
-                    // With nothing else to try, the other folds need not be waited for.
-                    Err(error) if ends_run(&error) || formulations.len() == 1 => return Err(error),
-                    Err(error) => {
-                        let first = &mut tallies()[at].failure;
-                        *first = first.take().filter(|first| first.0 < job).or(Some((job, error)));
-                        continue;
-                    }
-                },
+                }
             };
             let rows = || held_out.iter().copied().zip(values.iter().copied());
             let ranked = rows().map(|(row, f)| (f, data.labels()[row], data.weight(row)));

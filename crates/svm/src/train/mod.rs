@@ -2,6 +2,7 @@
 
 mod calibration;
 pub(crate) mod dual;
+mod forecast;
 mod formulation;
 mod plan;
 mod progress;
@@ -9,6 +10,7 @@ mod start;
 mod trainer;
 
 pub use dual::Duals;
+pub(crate) use forecast::Forecast;
 pub use formulation::Formulation;
 pub(crate) use plan::Plan;
 pub use progress::Progress;

@@ -1,5 +1,6 @@
 //! Spreads a run's machines over threads, and lets the caller watch and stop it.
 
+use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
@@ -9,10 +10,12 @@ use qp::Status;
 use rayon::prelude::*;
 
 use crate::error::Error;
-use crate::train::Trainer;
+use crate::train::{Forecast, Trainer};
 
 /// The time between two calls of the caller's callback.
 const PERIOD: Duration = Duration::from_millis(50);
+/// A run that ends sooner than this needs no advice.
+const SLOW: Duration = Duration::from_secs(1);
 /// More threads than this are a mistake, and would take long to start.
 const MAX_THREADS: usize = 1024;
 /// WebAssembly without a host has no clock and no threads. Rayon then uses the calling thread.
@@ -34,6 +37,40 @@ pub struct Progress {
     pub elapsed: Duration,
     /// In a search, the [name](crate::Metric::name) of its metric and the best score so far.
     pub best: Option<(&'static str, f64)>,
+    /// What to change, once a solve is known to be badly conditioned and the run has taken a second.
+    pub advice: Option<&'static str>,
+}
+
+impl Progress {
+    /// An estimate of the time that is left, once a hundredth of the work is done.
+    pub fn time_left(&self) -> Option<Duration> {
+        // The fraction never falls, though a search may add to the total.
+        let done = self.fraction.min((self.solved + 1) as f64 / self.total as f64);
+        (done >= 0.01).then(|| self.elapsed.mul_f64(1.0 / done - 1.0))
+    }
+}
+
+/// How the run stands, as in `3/10 solved, KKT violation 2.1e-2, about 40 s left`.
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{} solved", self.solved, self.total)?;
+        match self.best {
+            Some((metric, score)) if (0.01..1e4).contains(&score.abs()) => {
+                write!(f, ", best {metric} {score:.4}")?
+            }
+            Some((metric, score)) => write!(f, ", best {metric} {score:.3e}")?,
+            None if self.violation.is_finite() => {
+                write!(f, ", KKT violation {:.1e}", self.violation)?
+            }
+            None => {}
+        }
+        match self.time_left().filter(|_| self.solved < self.total).map(|left| left.as_secs_f64()) {
+            Some(seconds @ ..100.0) => write!(f, ", about {} s left", seconds.ceil()),
+            Some(seconds @ ..6000.0) => write!(f, ", about {:.0} min left", seconds / 60.0),
+            Some(seconds) => write!(f, ", about {:.1} h left", seconds / 3600.0),
+            None => Ok(()),
+        }
+    }
 }
 
 /// One call of `train`, `cross_validate` or `tune`.
@@ -63,6 +100,7 @@ impl<'a> Run<'a> {
             violation: f64::INFINITY,
             elapsed: Duration::ZERO,
             best: None,
+            advice: None,
         };
         let run = &Self {
             trainer,
@@ -125,7 +163,8 @@ impl<'a> Run<'a> {
     }
 
     fn observe(&self) {
-        let progress = Progress { elapsed: self.elapsed(), ..self.state().progress };
+        let mut progress = Progress { elapsed: self.elapsed(), ..self.state().progress };
+        progress.advice.take_if(|_| progress.elapsed < SLOW || progress.solved == progress.total);
         if self.trainer.observer.as_ref().is_some_and(|observer| observer.0(&progress).is_break()) {
             self.state().stop.get_or_insert(Status::Interrupted);
         }
@@ -182,22 +221,28 @@ impl Worker<'_> {
     }
 
     /// The callback for a solve.
-    pub fn report(&self, solve: &qp::Progress) -> ControlFlow<()> {
+    pub fn report(&self, forecast: &mut Forecast, solve: &qp::Progress) -> ControlFlow<()> {
         if !solve.is_repeat && solve.purpose == qp::Purpose::Solve {
-            // Violations fall roughly geometrically, from about one to the tolerance.
-            let violation = solve.residuals.dual;
-            let part = (violation.ln() / self.run.trainer.tolerance.min(0.5).ln()).clamp(0.0, 0.99);
-            let mut state = self.run.state();
-            let Progress { solved, total, fraction, .. } = state.progress;
-            state.progress.fraction = fraction.max((solved as f64 + part) / total as f64).min(1.0);
-            state.progress.violation = violation;
+            let qp::Residuals { dual, gap, .. } = solve.residuals;
+            self.advance(forecast.share(solve.objective, gap, dual), dual);
         }
-        self.run.stop().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
+        self.poll()
     }
 
-    /// The callback for a solve that is one step of a machine whose own violation is this.
-    pub fn report_violation(&self, violation: f64) -> ControlFlow<()> {
-        self.run.state().progress.violation = violation;
+    /// Notes the share of this job's solve that is done, and its violation.
+    pub fn advance(&self, share: f64, violation: f64) {
+        let progress = &mut self.run.state().progress;
+        let fraction = (progress.solved as f64 + share.min(0.99)) / progress.total as f64;
+        (progress.fraction, progress.violation) =
+            (progress.fraction.max(fraction).min(1.0), violation);
+    }
+
+    pub fn advise(&self, advice: &'static str) {
+        self.run.state().progress.advice = Some(advice);
+    }
+
+    /// Breaks if the run must stop.
+    pub fn poll(&self) -> ControlFlow<()> {
         self.run.stop().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
     }
 

@@ -146,6 +146,18 @@ impl<'a> Iterate<'a> {
         y
     }
 
+    /// The most that the active variables could lower the objective's linear part, on their way to finite
+    /// bounds. By convexity that is a duality gap (Frank and Wolfe 1956).
+    pub fn gap(&self, extremes: &[Extremes]) -> f64 {
+        let (form, y) = (self.form, self.multipliers(extremes));
+        let fall = |&i: &usize| {
+            let slope = self.gradient[i] + y[form.group[i] as usize];
+            let bound = if slope > 0.0 { form.lower[i] } else { form.upper[i] };
+            if bound.is_finite() { slope * (self.u[i] - bound) } else { 0.0 }
+        };
+        self.active.iter().map(fall).sum()
+    }
+
     /// How strongly `i` violates its condition by rising and by falling, each with the best
     /// partner in its group.
     #[inline(always)]

@@ -55,6 +55,8 @@ const ROUND_REDUCTION: f64 = 0.1;
 const MAX_IDLE_AUDITS: usize = 3;
 /// The default cap on rounds. Hard problems take some thousands.
 const MAX_ROUNDS: usize = 200_000;
+/// The gap costs up to a tenth of a round, so a callback is told it once in this many.
+const GAP_PERIOD: usize = 8;
 /// The relative error that rounding leaves in the sum of a large group.
 const SUM_ROUNDING: f64 = 1e-13;
 /// The relative error allowed in an equality, as in the default test of the other back ends.
@@ -186,8 +188,11 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         loop {
             let extremes = self.point.extremes();
             let violation = largest_violation(&extremes);
-            let residuals = Residuals { primal: 0.0, dual: violation, gap: f64::NAN };
-            self.context.monitor.report(|| (self.point.objective + constant, residuals));
+            let has_gap = self.context.monitor.iterations % GAP_PERIOD == 1;
+            self.context.monitor.report(|| {
+                let gap = if has_gap { self.point.gap(&extremes) } else { f64::NAN };
+                (self.point.objective + constant, Residuals { primal: 0.0, dual: violation, gap })
+            });
 
             if violation <= target {
                 target = target.min(AIM * self.audit(self.goal.is_violation)?);

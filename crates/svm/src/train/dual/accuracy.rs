@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use qp::{Backend, Problem, Settings};
 
-use crate::train::Trainer;
+use super::factor::Frame;
+use super::statement::Dual;
+use crate::train::{Formulation, Trainer};
 
 /// The tolerance of [`Accuracy::Full`]: near enough for the last step to be an exact one.
 const FULL_ACCURACY: f64 = 1e-9;
@@ -16,6 +18,9 @@ const EXACT_ALLOWANCE: f64 = 1e-6;
 /// a moment in all and about as long for each multiplier as reading its row from a file.
 const AFFORDABLE: Duration = Duration::from_millis(20);
 const AFFORDABLE_EACH: Duration = Duration::from_micros(16);
+
+/// SMO moves a multiplier by about 1/K(x, x) in a step. It is slow where C is this many such steps.
+pub(super) const STIFF: f64 = 1e6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Accuracy {
@@ -73,4 +78,25 @@ pub(super) fn tighter(asked: f64, needed: f64) -> Option<f64> {
 /// that would be too coarse to mean anything or too fine to reach.
 pub(super) fn tolerance_unit(scale_of_f: f64) -> f64 {
     if scale_of_f > 0.0 { scale_of_f / scale_of_f.clamp(1.0, 1e6) } else { 1.0 }
+}
+
+/// What to change if this dual, solved to the tolerance `asked`, is [stiff](STIFF). A ν-SVC is a C-SVC with
+/// C = 1/ρ, and its tolerance follows ρ.
+pub(super) fn advice(
+    trainer: &Trainer,
+    dual: &Dual,
+    frame: &Frame,
+    asked: f64,
+) -> Option<&'static str> {
+    let (c, advice) = match dual.formulation {
+        Formulation::NuSvc { .. } => (
+            trainer.tolerance / asked,
+            "training is slow, since nu leaves almost no margin; scale the features or raise nu",
+        ),
+        formulation => (
+            formulation.c().filter(|c| c.is_finite())?,
+            "training is slow, since C times the kernel's values exceeds 1e6; scale the features, or lower gamma or C",
+        ),
+    };
+    (frame.selection.is_none() && c * frame.scale > STIFF).then_some(advice)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use qp::{Hessian, Operator, Solution};
 use rayon::prelude::*;
 
+use super::accuracy::STIFF;
 use super::statement::Dual;
 use crate::data::products::dot_rows;
 use crate::data::{Columns, Features, Row};
@@ -14,6 +15,12 @@ use crate::kernel::{Kernel, monomials};
 
 /// A polynomial kernel is stated through its monomials if there are at most this many.
 const MAX_MONOMIALS: usize = 128;
+/// If it is [stiff](STIFF) there may be this many, and this many values in all, but no more than rows. With
+/// fewer rows than monomials the multipliers stay small, and SMO is quick.
+const MAX_STIFF_MONOMIALS: usize = 2000;
+const MAX_STIFF_VALUES: usize = 1 << 27;
+/// The rows whose kernel values show that.
+const SAMPLE: usize = 32;
 /// The rows to give one task.
 const ROWS_PER_TASK: usize = 1024;
 
@@ -63,11 +70,22 @@ impl Frame {
 }
 
 impl Factor {
-    /// `None` unless the kernel is linear, or a polynomial with few monomials.
-    pub fn of(kernel: &Kernel, features: &Features) -> Result<Option<Self>, Error> {
-        if !matches!(kernel, Kernel::Linear) {
-            let map = monomials::feature_map(kernel, features, MAX_MONOMIALS);
+    /// `None` unless the kernel is linear, or a polynomial with few monomials for this C.
+    pub fn of(kernel: &Kernel, features: &Features, c: f64) -> Result<Option<Self>, Error> {
+        if let Kernel::Polynomial { .. } = kernel {
+            let rows = features.rows();
+            let mut sample = features.iter().step_by(rows.div_ceil(SAMPLE).max(1));
+            let is_stiff = c.is_finite() && sample.any(|row| c * kernel.value(row, row) > STIFF);
+            let most = if is_stiff {
+                MAX_STIFF_MONOMIALS.min(rows).min(MAX_STIFF_VALUES / rows)
+            } else {
+                0
+            };
+            let map = monomials::feature_map(kernel, features, most.max(MAX_MONOMIALS));
             return Ok(map.map(|features| Self::new(features, None)));
+        }
+        if !matches!(kernel, Kernel::Linear) {
+            return Ok(None);
         }
         if features.columns() <= features.stored() {
             return Ok(Some(Self::new(features.in_fastest_storage(), None)));

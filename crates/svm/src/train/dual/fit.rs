@@ -2,7 +2,7 @@
 
 use qp::{Backend, Criterion, Settings, Solution, Solver, Status};
 
-use super::accuracy::{Accuracy, is_exact, tighter, tolerance_unit};
+use super::accuracy::{Accuracy, advice, is_exact, tighter, tolerance_unit};
 use super::factor::Frame;
 use super::kernel_matrix::{KernelMatrix, kernel_fault};
 use super::lasso::Lasso;
@@ -12,8 +12,8 @@ use super::statement::{Dual, Sample};
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::model::{Kind, Machine, Observation, Summary, kkt_report};
-use crate::train::{Formulation, Regulariser, Trainer, Worker};
+use crate::model::{Kind, Loss, Machine, Observation, Summary, kkt_report};
+use crate::train::{Forecast, Formulation, Regulariser, Trainer, Worker};
 
 /// Training and prediction may round a kernel value differently, by this share of the largest.
 const KERNEL_ERROR: f64 = 1e-11;
@@ -57,7 +57,7 @@ impl<'a> Fitter<'a> {
         data: &'a Dataset,
         reused: bool,
     ) -> Result<Self, Error> {
-        let matrix = KernelMatrix::new(kernel, data, trainer.cache_bytes, reused)?;
+        let matrix = KernelMatrix::new(kernel, data, trainer, reused)?;
         Ok(Self { trainer, data, matrix })
     }
 
@@ -100,10 +100,10 @@ impl<'a> Fitter<'a> {
         if !machine.support.is_empty() {
             return Some(dual.start_from_terms(machine));
         }
+        // Under the hinge, w and b leave the multipliers of the rows on the margin open.
         let width = machine.weights.as_ref().map(|w| w.columns());
-        (matches!(self.matrix.kernel, Kernel::Linear)
-            && width == Some(self.data.features().columns()))
-        .then(|| dual.start_from_values(&self.decision_values(machine, &dual.rows)))
+        (self.trainer.loss == Loss::SquaredHinge && width == Some(self.data.features().columns()))
+            .then(|| dual.start_from_values(&self.decision_values(machine, &dual.rows)))
     }
 
     fn train(&self, job: &Job) -> Result<Machine, Error> {
@@ -158,11 +158,16 @@ impl<'a> Fitter<'a> {
             problem.as_ref().map_or(Accuracy::Requested, |problem| Accuracy::of(trainer, problem));
         let settings = self.settings(accuracy, &frame);
         let mut solve = |asked: f64, start: Option<&[f64]>, used: usize| {
+            if let Some(advice) = advice(trainer, dual, &frame, asked) {
+                worker.advise(advice);
+            }
+            let mut forecast = Forecast::new(asked);
             let left = accuracy.cap(trainer).map(|cap| cap.saturating_sub(used));
             let settings = left.into_iter().fold(settings.clone(), Settings::max_iterations);
             let problem = problem.take().map_or_else(|| dual.problem(hessian.clone()), Ok)?;
-            let (settings, observe) =
-                (settings.violation_tolerance(asked), |p: &qp::Progress| worker.report(p));
+            let (settings, observe) = (settings.violation_tolerance(asked), |p: &qp::Progress| {
+                worker.report(&mut forecast, p)
+            });
             let mut solution = match start.filter(|_| !is_exact(trainer.backend)) {
                 None => problem.solve_with(&settings, observe)?,
                 Some(start) => {

@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::{Gram, Stored, Table};
 use crate::model::Machine;
-use crate::train::Formulation;
+use crate::train::{Formulation, Trainer};
 
 /// The most rows whose kernel matrix is formed: 2 GB of it.
 const MAX_DENSE: usize = 16_000;
@@ -47,11 +47,12 @@ impl<'a> KernelMatrix<'a> {
     pub fn new(
         kernel: &'a Kernel,
         data: &'a Dataset,
-        cache_bytes: usize,
+        trainer: &Trainer,
         reused: bool,
     ) -> Result<Self, Error> {
+        let (cache_bytes, c) = (trainer.cache_bytes, trainer.formulation.c().unwrap_or(1.0));
         data.features().require_finite()?;
-        let (factor, convex) = (Factor::of(kernel, data.features())?, kernel.may_be_valid());
+        let (factor, convex) = (Factor::of(kernel, data.features(), c)?, kernel.may_be_valid());
         let mut matrix = Self { kernel, data, factor, gram: OnceLock::new(), convex, cache_bytes };
         let rows = || Vec::from_iter(data.weighted_rows().map(|row| row.0));
         let gram = match kernel {

@@ -27,7 +27,7 @@ use super::statement::Sample;
 use crate::data::Features;
 use crate::error::Error;
 use crate::model::{Machine, Summary};
-use crate::train::{Formulation, Trainer, Worker};
+use crate::train::{Forecast, Formulation, Trainer, Worker};
 
 /// A step may bring in this many columns, or as many as have a weight if that is more.
 const NEW_COLUMNS: usize = 200;
@@ -104,6 +104,7 @@ impl<'a> Lasso<'a> {
             self.f = self.values(&self.w);
         }
         let (mut backend, mut steps, mut is_fresh) = (self.trainer.backend, 0, true);
+        let mut forecast = Forecast::new(tolerance);
         let violation = loop {
             let outside =
                 Vec::from_iter((0..self.f.len()).filter(|&i| self.excess(i, self.f[i]) != 0.0));
@@ -116,6 +117,7 @@ impl<'a> Lasso<'a> {
             if violation <= tolerance || Some(steps) == self.trainer.max_iterations {
                 break violation;
             }
+            worker.advance(forecast.share(0.0, f64::NAN, violation), violation);
             let (step, status);
             (step, backend, status) = self.newton_step(&outside, &set, violation, worker)?;
             let is_stopped = matches!(status, Status::Interrupted | Status::TimeLimit);
@@ -250,7 +252,7 @@ impl<'a> Lasso<'a> {
         let slopes = Vec::from_iter(set.iter().map(|column| column.slope));
         let problem =
             Problem::builder(hessian, &slopes).bounds(&limits(-1.0), &limits(1.0)).build()?;
-        let solution = problem.solve_with(&settings, |_| worker.report_violation(violation))?;
+        let solution = problem.solve_with(&settings, |_| worker.poll())?;
         Ok((solution.x, solution.backend, solution.status))
     }
 

@@ -30,9 +30,6 @@ use crate::train::Formulation;
 /// A multiplier this close to a bound, relatively, is there but for rounding.
 pub(super) const SNAPPING_DISTANCE: f64 = 1e-12;
 
-/// In a start, a row counts as on its margin within this share of its target.
-const ON_MARGIN: f64 = 1e-3;
-
 /// A coefficient α − α* has lost half its digits if it is this share of α + α*. A smaller C then
 /// brings it up to the second share, which leaves it far from any bound.
 const CANCELLED: f64 = 1e-8;
@@ -192,17 +189,11 @@ impl Dual {
         self.rows.iter().zip(&self.bounds).map(variable).collect()
     }
 
-    /// A start from each variable's f alone. Under the squared hinge that fixes β, and under the hinge it
-    /// leaves open only the rows on the margin.
+    /// A start from each variable's f, which under the squared hinge fixes its β.
     pub fn start_from_values(&self, f: &[f64]) -> Vec<f64> {
         let variable = |k: usize| {
-            let (bound, slope) = (self.bounds[k], f[k] + self.linear[k]);
-            let beta = match self.diagonal[k] {
-                0.0 if bound.is_infinite() => 0.0,
-                0.0 => 0.5 * (bound - bound.abs() * slope / (ON_MARGIN * self.linear[k].abs())),
-                diagonal => -slope / diagonal,
-            };
-            if beta.is_nan() { 0.0 } else { beta.clamp(bound.min(0.0), bound.max(0.0)) }
+            let beta = -(f[k] + self.linear[k]) / self.diagonal[k];
+            if beta.is_finite() && beta * self.bounds[k] > 0.0 { beta } else { 0.0 }
         };
         (0..f.len()).map(variable).collect()
     }
