@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use numpy::ndarray::{ArrayView2, Dimension, s};
-use numpy::{Element, PyReadonlyArray};
+use numpy::{Element, IntoPyArray, PyArrayMethods, PyReadonlyArray};
 use pyo3::prelude::*;
 use svm::{Features, Shared};
 
@@ -14,9 +15,9 @@ use crate::error::Result;
 /// The rows of an array with other strides are copied this many at a time, column by column.
 const STRIP: usize = 64;
 
-/// The memory of a contiguous array, and a reference that keeps the array alive.
-struct Memory<T: 'static> {
-    _array: Py<PyAny>,
+/// Some memory of a contiguous array, and a reference that keeps the array alive.
+pub struct Memory<T: 'static> {
+    array: Arc<Py<PyAny>>,
     values: &'static [T],
 }
 
@@ -26,41 +27,31 @@ impl<T> AsRef<[T]> for Memory<T> {
     }
 }
 
-fn shared<T: Element + Sync + 'static, D: Dimension>(
-    array: &PyReadonlyArray<T, D>,
-) -> Result<Shared<T>> {
-    let values = array.as_slice()?;
-    // SAFETY: NumPy neither frees nor moves the memory of an array while a reference to it exists. The
-    // slice is stored beside one, and is only ever lent for a borrow of both. As with NumPy's own
-    // functions that release the GIL, no other thread may write to the array meanwhile.
-    #[allow(unsafe_code)]
-    let values = unsafe { std::slice::from_raw_parts(values.as_ptr(), values.len()) };
-    Ok(Arc::new(Memory { _array: array.as_any().clone().unbind(), values }))
-}
-
-/// A span of some shared numbers.
-struct Part<T>(Shared<T>, Range<usize>);
-
-impl<T> AsRef<[T]> for Part<T> {
-    fn as_ref(&self) -> &[T] {
-        (*self.0).as_ref().get(self.1.clone()).unwrap_or_default()
+impl<T: Pod + Sync> Memory<T> {
+    fn of<S: Element + Pod, D: Dimension>(array: &PyReadonlyArray<S, D>) -> Result<Self> {
+        let values: &[T] = bytemuck::cast_slice(array.as_slice()?);
+        // SAFETY: NumPy neither frees nor moves the memory of an array while a reference to it exists. The
+        // slice is always stored beside one, and is lent only for a borrow of both. As with NumPy's own
+        // functions that release the GIL, no other thread may write to the array meanwhile.
+        #[allow(unsafe_code)]
+        let values = unsafe { std::slice::from_raw_parts(values.as_ptr(), values.len()) };
+        Ok(Self { array: Arc::new(array.as_any().clone().unbind()), values })
     }
-}
 
-/// SciPy's indices as unsigned numbers, among which a negative one is out of range.
-struct Unsigned(Shared<i32>);
-
-impl AsRef<[u32]> for Unsigned {
-    fn as_ref(&self) -> &[u32] {
-        bytemuck::cast_slice((*self.0).as_ref())
+    /// It is empty if `span` is out of range, which the library then refuses.
+    fn part(&self, span: Range<usize>) -> Shared<T> {
+        Arc::new(Self {
+            array: self.array.clone(),
+            values: self.values.get(span).unwrap_or_default(),
+        })
     }
 }
 
 /// A matrix whose rows any thread may read.
 pub enum InPlace<'a> {
-    Dense { columns: usize, values: Shared<f64> },
+    Dense { columns: usize, values: Memory<f64> },
     Strided(ArrayView2<'a, f64>),
-    Sparse { columns: usize, starts: Vec<usize>, indices: Shared<u32>, values: Shared<f64> },
+    Sparse { columns: usize, starts: Vec<usize>, indices: Memory<u32>, values: Memory<f64> },
 }
 
 impl<'a> InPlace<'a> {
@@ -68,21 +59,25 @@ impl<'a> InPlace<'a> {
         let (rows, columns) = matrix.shape();
         Ok(match matrix {
             Matrix::Dense(array) if array.as_array().is_standard_layout() => {
-                Self::Dense { columns, values: shared(array)? }
+                Self::Dense { columns, values: Memory::of(array)? }
             }
             Matrix::Dense(array) => Self::Strided(array.as_array()),
             Matrix::Sparse { indptr, indices, data, .. } => {
-                let indices: Shared<u32> = match indices {
+                let indices = match indices {
+                    // As an unsigned number, a negative index is out of range.
                     Indices::Narrow(narrow) if i32::try_from(columns).is_ok() => {
-                        Arc::new(Unsigned(shared(narrow)?))
+                        Memory::of(narrow)?
                     }
-                    _ => Arc::new(indices.copied::<u32>(0..data.as_array().len())?),
+                    _ => {
+                        let narrowed = indices.copied::<u32>(0..data.as_array().len())?;
+                        Memory::of(&narrowed.into_pyarray(data.py()).readonly())?
+                    }
                 };
                 Self::Sparse {
                     columns,
                     starts: indptr.copied(0..rows + 1)?,
                     indices,
-                    values: shared(data)?,
+                    values: Memory::of(data)?,
                 }
             }
         })
@@ -100,10 +95,11 @@ impl<'a> InPlace<'a> {
     pub fn features(&self, rows: Range<usize>) -> std::result::Result<Features, svm::Error> {
         let (first, count) = (rows.start, rows.len());
         let features = match self {
-            &Self::Dense { columns, ref values } => {
-                let part = Part(values.clone(), first * columns..rows.end * columns);
-                Features::dense_in_place(count, columns, Arc::new(part))
-            }
+            &Self::Dense { columns, ref values } => Features::dense_in_place(
+                count,
+                columns,
+                values.part(first * columns..rows.end * columns),
+            ),
             Self::Strided(array) => {
                 let columns = array.ncols();
                 let mut values = vec![0.0; count * columns];
@@ -121,12 +117,11 @@ impl<'a> InPlace<'a> {
                 let span = starts[first]..starts[rows.end];
                 let own =
                     starts[first..=rows.end].iter().map(|start| start.wrapping_sub(span.start));
-                let indices = Arc::new(Part(indices.clone(), span.clone()));
                 Features::sparse_in_place(
                     *columns,
                     own.collect(),
-                    indices,
-                    Arc::new(Part(values.clone(), span)),
+                    indices.part(span.clone()),
+                    values.part(span),
                 )
             }
         };

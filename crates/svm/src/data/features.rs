@@ -1,6 +1,5 @@
 //! Feature vectors, dense or sparse.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -237,33 +236,28 @@ impl Features {
     /// If `row` is out of range.
     #[inline]
     pub fn row(&self, row: usize) -> Row<'_> {
-        self.range(row..row + 1).next().expect("the range has one row")
+        self.reader()(row)
     }
 
     /// All rows, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
-        self.range(0..self.rows)
+        (0..self.rows).map(self.reader())
     }
 
-    /// These rows, in order.
+    /// [`row`](Self::row) for many calls, which looks for the storage only once.
     #[inline(always)]
-    pub(crate) fn range(
-        &self,
-        rows: Range<usize>,
-    ) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
+    pub(crate) fn reader<'a>(&'a self) -> impl Fn(usize) -> Row<'a> + Copy {
         let pattern =
             self.pattern.as_deref().map(|Pattern { starts, indices }| (&starts[..], &indices[..]));
         let (values, columns) = (&self.values[..], self.columns);
-        rows.map(
-            #[inline(always)]
-            move |row| match pattern {
-                Some((starts, indices)) => {
-                    let span = starts[row]..starts[row + 1];
-                    Row { indices: Some(&indices[span.clone()]), values: &values[span] }
-                }
-                None => Row { indices: None, values: &values[row * columns..][..columns] },
-            },
-        )
+        #[inline(always)]
+        move |row| match pattern {
+            Some((starts, indices)) => {
+                let span = starts[row]..starts[row + 1];
+                Row { indices: Some(&indices[span.clone()]), values: &values[span] }
+            }
+            None => Row { indices: None, values: &values[row * columns..][..columns] },
+        }
     }
 
     /// A copy of the given rows, in the given order.
@@ -366,9 +360,14 @@ impl Features {
         columns: usize,
         entries: impl Iterator<Item = (usize, f64)>,
     ) -> Result<Self, Error> {
-        let nonzeros =
-            entries.filter(|entry| entry.1 != 0.0).map(|(column, value)| (column as u32, value));
-        let (indices, values): (Vec<u32>, Vec<f64>) = nonzeros.unzip();
+        let most = entries.size_hint().0;
+        let (mut indices, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most));
+        for (column, value) in entries.filter(|entry| entry.1 != 0.0) {
+            indices.push(column as u32);
+            values.push(value);
+        }
+        indices.shrink_to_fit();
+        values.shrink_to_fit();
         Self::sparse(columns, vec![0, values.len()], indices, values)
     }
 }

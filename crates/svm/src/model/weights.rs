@@ -68,7 +68,7 @@ impl Weights {
 
     /// Writes each machine's sum on each of `rows`, one row after another.
     pub fn sums(&self, features: &Features, rows: Range<usize>, sums: &mut [f64]) {
-        let (machines, rows) = (self.machines, features.range(rows));
+        let (machines, rows) = (self.machines, rows.map(features.reader()));
         match self.storage {
             Storage::Dense { width, stride: 1, ref weights } => {
                 dot_rows(rows.map(|row| row.before(width)), weights, sums);

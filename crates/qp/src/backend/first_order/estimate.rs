@@ -10,8 +10,9 @@ use crate::problem::Problem;
 use crate::problem::hessian::Factor;
 use crate::scalar::Scalar;
 
-/// The means over a factor's rows are taken from about this many.
+/// The means over a factor's rows are taken from about this many, and at most one in this many.
 const SAMPLE: usize = 32;
+const STRIDE: usize = 7;
 /// The sweeps that coordinate descent takes on well-conditioned data.
 const LEAST_SWEEPS: f64 = 10.0;
 /// The violation that those sweeps reach.
@@ -60,7 +61,7 @@ impl Estimates {
         let (n, m) = problem.shape();
         let fitting = factor.filter(|factor| factor.rows.len() == n && factor.diagonal.len() == n);
         let factor = fitting.map(|factor| {
-            let sample = (0..n).step_by(n.div_ceil(SAMPLE).max(1));
+            let sample = (0..n).step_by(n.div_ceil(SAMPLE).max(STRIDE));
             let share = (sample.len() as f64).recip();
             let slope = share * sample.clone().map(|i| problem.q[i].as_f64().abs()).sum::<f64>();
             let mut mean = FactorShape {

@@ -188,7 +188,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         loop {
             let extremes = self.point.extremes();
             let violation = largest_violation(&extremes);
-            let has_gap = self.context.monitor.iterations % GAP_PERIOD == 1;
+            let has_gap = self.context.monitor.iterations % GAP_PERIOD == 2;
             self.context.monitor.report(|| {
                 let gap = if has_gap { self.point.gap(&extremes) } else { f64::NAN };
                 (self.point.objective + constant, Residuals { primal: 0.0, dual: violation, gap })

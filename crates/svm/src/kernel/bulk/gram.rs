@@ -130,6 +130,7 @@ impl Gram {
             Source::Points { layout, double, .. } => {
                 Computed { layout, points: double }.block(rows, columns, block)
             }
+            Source::Table(table) if rows == columns => table.write_principal(rows, block),
             Source::Table(table) => table.write_block(rows, columns, block, columns.len()),
         }
     }

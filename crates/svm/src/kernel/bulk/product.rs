@@ -182,7 +182,7 @@ fn sum_pairs<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) -> f64) -> 
 }
 
 /// Copies the upper triangle of a square block to the lower, in strips that stay in cache.
-fn mirror<F: Copy>(block: &mut [F], size: usize) {
+pub(super) fn mirror<F: Copy>(block: &mut [F], size: usize) {
     const STRIP: usize = 8;
     for first in (0..size).step_by(STRIP) {
         for i in first + 1..size {

@@ -2,12 +2,16 @@
 
 use rayon::prelude::*;
 
+use super::product::mirror;
 use crate::data::Features;
 
 /// Pairs are compared in squares of this many rows and columns, which stay in a core's own cache.
 const SQUARE: usize = 64;
 /// The rows of a product in one task. Each column's part of them is then a long run of memory.
 const ROWS_PER_TASK: usize = 2048;
+
+/// The columns that are read side by side, so that their fetches from memory overlap.
+const STREAMS: usize = 8;
 
 /// K(xᵢ, xⱼ) is in row i and column `columns[j]`.
 pub(crate) struct Table {
@@ -20,6 +24,24 @@ pub(crate) struct Table {
 impl Table {
     pub fn diagonal(&self) -> Vec<f64> {
         self.values.iter().zip(&self.columns).map(|(row, &column)| row.get(column)).collect()
+    }
+
+    /// Whether every row stores all its columns, as those of a file usually do.
+    fn is_full(&self) -> bool {
+        self.values.stored() == self.values.rows() * self.values.columns()
+    }
+
+    /// Writes the principal block of `set`. If it is symmetric, only half is fetched from memory.
+    pub fn write_principal(&self, set: &[usize], block: &mut [f64]) {
+        if !(self.is_symmetric && self.is_full()) {
+            return self.write_block(set, set, block, set.len());
+        }
+        let places = Vec::from_iter(set.iter().map(|&j| self.columns[j]));
+        for (i, line) in block.chunks_mut(set.len().max(1)).enumerate() {
+            let row = self.values.row(set[i]).values;
+            line[i..].iter_mut().zip(&places[i..]).for_each(|(entry, &place)| *entry = row[place]);
+        }
+        mirror(block, set.len());
     }
 
     /// Over all pairs of `rows`: the largest |Kᵢⱼ − Kⱼᵢ|, and whether |Kᵢⱼ| ≤ `roots[i]` × `roots[j]`.
@@ -79,28 +101,26 @@ impl Table {
     /// Adds Σⱼ K(xᵢ, xⱼ)·xⱼ over `columns` to `product`, for each of `rows`.
     pub fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
         let places = |list: &[usize]| Vec::from_iter(list.iter().map(|&j| self.columns[j]));
-        if !self.is_symmetric || rows.len() < columns.len() {
+        if !(self.is_symmetric && self.is_full()) || rows.len() < columns.len() / 2 {
             let places = places(columns);
             return product.par_iter_mut().zip(rows).with_min_len(256).for_each(|(entry, &i)| {
                 let row = self.values.row(i);
                 *entry += places.iter().zip(x).map(|(&place, x)| row.get(place) * x).sum::<f64>();
             });
         }
-        product.par_chunks_mut(ROWS_PER_TASK).zip(rows.par_chunks(ROWS_PER_TASK)).for_each(
-            |(product, rows)| {
-                let places = places(rows);
-                for (column, x) in columns.iter().map(|&j| self.values.row(j)).zip(x) {
-                    let entries = product.iter_mut().zip(&places);
-                    match column.indices {
-                        None => {
-                            entries.for_each(|(entry, &place)| *entry += column.values[place] * x)
-                        }
-                        Some(_) => {
-                            entries.for_each(|(entry, &place)| *entry += column.get(place) * x)
-                        }
-                    }
+        let tasks = product.par_chunks_mut(ROWS_PER_TASK).zip(rows.par_chunks(ROWS_PER_TASK));
+        tasks.for_each(|(product, rows)| {
+            let places = places(rows);
+            for (columns, x) in columns.chunks(STREAMS).zip(x.chunks(STREAMS)) {
+                // A short group repeats its last column, with no weight.
+                let x: [f64; STREAMS] = std::array::from_fn(|k| x.get(k).copied().unwrap_or(0.0));
+                let columns: [&[f64]; STREAMS] = std::array::from_fn(|k| {
+                    self.values.row(columns[k.min(columns.len() - 1)]).values
+                });
+                for (entry, &place) in product.iter_mut().zip(&places) {
+                    *entry += (0..STREAMS).map(|k| columns[k][place] * x[k]).sum::<f64>();
                 }
-            },
-        );
+            }
+        });
     }
 }

@@ -6,6 +6,7 @@ use qp::{Backend, Problem, Settings};
 
 use super::factor::Frame;
 use super::statement::Dual;
+use crate::kernel::Kernel;
 use crate::train::{Formulation, Trainer};
 
 /// The tolerance of [`Accuracy::Full`]: near enough for the last step to be an exact one.
@@ -18,6 +19,8 @@ const EXACT_ALLOWANCE: f64 = 1e-6;
 /// a moment in all and about as long for each multiplier as reading its row from a file.
 const AFFORDABLE: Duration = Duration::from_millis(20);
 const AFFORDABLE_EACH: Duration = Duration::from_micros(16);
+/// It always is for this many multipliers, where the estimate would be a part of the solve's own time.
+const FEW: usize = 128;
 
 /// SMO moves a multiplier by about 1/K(x, x) in a step. It is slow where C is this many such steps.
 pub(super) const STIFF: f64 = 1e6;
@@ -38,7 +41,9 @@ impl Accuracy {
     pub fn of(trainer: &Trainer, dual: &Problem) -> Self {
         let affordable = AFFORDABLE + AFFORDABLE_EACH.mul_f64(dual.num_variables() as f64);
         let is_cheap = || {
-            dual.estimated_time(&Settings::default().backend(Backend::InteriorPoint)) <= affordable
+            dual.num_variables() <= FEW
+                || dual.estimated_time(&Settings::default().backend(Backend::InteriorPoint))
+                    <= affordable
         };
         let is_full = is_exact(trainer.backend) || (trainer.backend == Backend::Auto && is_cheap());
         if is_full { Self::Full } else { Self::Requested }
@@ -98,5 +103,5 @@ pub(super) fn advice(
             "training is slow, since C times the kernel's values exceeds 1e6; scale the features, or lower gamma or C",
         ),
     };
-    (frame.selection.is_none() && c * frame.scale > STIFF).then_some(advice)
+    (!matches!(trainer.kernel, Kernel::Linear) && c * frame.scale > STIFF).then_some(advice)
 }

@@ -263,7 +263,7 @@ impl Operator<f64> for Selection {
     }
 
     fn factor(&self) -> Option<qp::Factor<'_>> {
-        let rows = self.rows.iter().map(|&row| self.features.row(row));
+        let rows = self.rows.iter().copied().map(self.features.reader());
         let rows = rows.map(|row| (row.indices.unwrap_or_default(), row.values));
         Some(qp::Factor::new(&self.diagonal, self.features.columns(), rows))
     }
@@ -274,7 +274,7 @@ fn products(features: &Features, rows: &[usize], w: &[f64]) -> Vec<f64> {
     let mut products = vec![0.0; rows.len()];
     products.par_chunks_mut(ROWS_PER_TASK).zip(rows.par_chunks(ROWS_PER_TASK)).for_each(
         |(products, rows)| {
-            dot_rows(rows.iter().map(|&row| features.row(row)), w, products);
+            dot_rows(rows.iter().copied().map(features.reader()), w, products);
         },
     );
     products

@@ -48,7 +48,9 @@ pub(super) fn machine(
         Formulation::EpsilonSvr { c, epsilon } => (1.0, c, epsilon),
         Formulation::NuSvr { c, .. } => (1.0, c, 0.5 * (first - last)),
     };
-    let (mut rows, mut coefficients, mut at_bound) = (Vec::new(), Vec::new(), 0);
+    let count = beta.iter().filter(|&&beta| beta != 0.0).count();
+    let (mut rows, mut coefficients, mut at_bound) =
+        (Vec::with_capacity(count), Vec::with_capacity(count), 0);
     let step = 1 + usize::from(dual.formulation.kind().is_regression());
     for (variable, beta) in (0..).step_by(step).zip(beta.chunks(step)) {
         let coefficient: f64 = beta.iter().sum();
@@ -134,21 +136,24 @@ fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
     // A last free variable takes the rounding of its whole sum, yet would decide b.
     let unit = Some(largest(&dual.linear)).filter(|&unit| unit > 0.0);
     let unit = unit.unwrap_or_else(|| kernel_scale * size(beta));
+    // The squared hinge has no bound. A multiplier's size is then the one that makes its slack a unit.
+    let size =
+        |k: usize| if dual.diagonal[k] > 0.0 { unit / dual.diagonal[k] } else { bounds[k].abs() };
     let (mut change, mut narrowest) = ([0.0; 2], [most; 2]);
     for k in 0..beta.len() {
         change[dual.group(k)] += distance(k);
-        narrowest[dual.group(k)] = narrowest[dual.group(k)].min(bounds[k].abs());
+        narrowest[dual.group(k)] = narrowest[dual.group(k)].min(size(k));
     }
     let at_vertex = [0, 1].map(|group| {
         change[group] <= VERTEX * narrowest[group] && change[group] * kernel_scale <= VERTEX * unit
     });
     let snaps = |k: usize| {
         // An interior point stops just short of the bounds that its multipliers press on.
-        let is_pressed =
-            distance(k) * kernel_scale < solution.z[k].abs() && distance(k) <= VERTEX.sqrt() * most;
+        let is_pressed = distance(k) * (kernel_scale + dual.diagonal[k]) < solution.z[k].abs()
+            && distance(k) <= VERTEX.sqrt() * most;
         is_pressed
             || at_vertex[dual.group(k)]
-            || distance(k) <= SNAPPING_DISTANCE * most.min(bounds[k].abs())
+            || distance(k) <= SNAPPING_DISTANCE * most.min(size(k))
     };
     (0..beta.len()).map(|k| if snaps(k) { nearest(k) } else { beta[k] }).collect()
 }

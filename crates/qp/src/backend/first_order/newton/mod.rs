@@ -263,8 +263,6 @@ impl<'a, T: Scalar> Run<'a, T> {
         let (rows, form) = (self.rows, self.rows.form);
         let mut point = Iterate::origin(form, Vec::new());
         (0..form.variables).for_each(|i| point.u[i] = self.phi.value(i));
-        // It cannot fail, since the start was feasible.
-        let _ = form.make_feasible(&mut point.u);
         let mut w = self.phi.z[..rows.factor.width].to_vec();
         if is_solved {
             let [sums, terms] = rows.lift(&point.u);
@@ -272,6 +270,9 @@ impl<'a, T: Scalar> Run<'a, T> {
                 let is_far = (w[j] - sums[j]).abs() > 0.5 * optimality::<f64>() * terms[j];
                 w[j] = if is_far { sums[j] } else { w[j] };
             }
+        } else {
+            // It cannot fail, since the start was feasible.
+            let _ = form.make_feasible(&mut point.u);
         }
         rows.write_gradient(&w, &mut point);
         rows.pass(
