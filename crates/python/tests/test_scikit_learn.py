@@ -85,6 +85,7 @@ def test_data_frames(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_parameters_and_defaults(name):
     expected = getattr(svm, name)().get_params() | {"backend": "auto", "threads": None}
+    expected["warm_start"] = False
     if "probability" in expected:
         assert not hasattr(getattr(karush, name)(**expected), "predict_proba")
         expected["probability"] = False

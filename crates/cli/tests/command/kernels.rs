@@ -41,3 +41,10 @@ fn what_a_kernel_or_a_format_cannot_take_is_refused() {
     folder.write("m.json", &folder.read("m.json").replace("4.0", "-4.0"));
     folder.refuses("predict d.svm m.json", "among its support vectors");
 }
+
+#[test]
+fn a_picture_stays_inside_the_kernels_domain() {
+    let folder = Folder::with(&[("d.svm", COUNTS)]);
+    folder.report("train -t chi2 d.svm m.json", 0);
+    assert_eq!(folder.report("plot m.json d.svm p.svg", 0)["picture"], "boundary");
+}

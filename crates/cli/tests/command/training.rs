@@ -231,3 +231,15 @@ fn prediction_may_ignore_the_label_but_no_feature() {
     assert_near(&folder.report("predict new.csv m.json --ignore y", 0)["predictions"], &[0.0, 1.0]);
     folder.refuses("predict new.csv m.json --ignore a", "the model needs it");
 }
+
+#[test]
+fn the_l1_penalty_keeps_only_the_column_that_costs_least() {
+    // |w| + 2(1 − w)² is least at w = 3/4.
+    let folder = Folder::with(&[("d.svm", "1 1:4 2:0.5\n-1 1:2 2:-0.5\n")]);
+    let report = folder.report("train -t linear --l1 -e 1e-9 d.svm", 0);
+    assert_eq!(report["model"], "d.svm.model.json");
+    let weights = report["machines"][0]["w"].as_array().unwrap();
+    assert_eq!(weights.len(), 1);
+    assert_near(&weights[0]["weight"], &[0.75]);
+    assert_eq!(folder.report("predict d.svm d.svm.model.json", 0)["accuracy"], 1.0);
+}

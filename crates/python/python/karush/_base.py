@@ -253,7 +253,12 @@ class Estimator(BaseEstimator):
         return sparse.csr_array(values) if self._sparse_array else sparse.csr_matrix(values)
 
     def _train(
-        self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None, earlier: _karush.Model | None,
+        self,
+        features: MatrixLike,
+        y: NDArray[Any],
+        weights: Floats | None,
+        label: str | None,
+        earlier: _karush.Model | None,
     ) -> _karush.Model:
         data = features, self._labels(y, len(y)), weights
         names: tuple[list[str], list[str], str | None] = [], self._feature_names(), label

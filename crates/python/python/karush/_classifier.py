@@ -87,7 +87,12 @@ class Labelled(ClassifierMixin, Estimator):
         return np.asarray(compute_class_weight(self.class_weight, classes=classes, y=y))
 
     def _train(
-        self, features: MatrixLike, y: NDArray[Any], weights: Floats | None, label: str | None, earlier: _karush.Model | None,
+        self,
+        features: MatrixLike,
+        y: NDArray[Any],
+        weights: Floats | None,
+        label: str | None,
+        earlier: _karush.Model | None,
     ) -> _karush.Model:
         if y.dtype.kind not in "biu":
             check_classification_targets(y)

@@ -7,7 +7,7 @@ fn settings() -> Settings {
 }
 
 /// A factor model. Two sectors have budgets, with unequal prices, and a third has none.
-fn portfolio(n: usize, factors: usize, risk: f64) -> Problem {
+pub fn portfolio(n: usize, factors: usize, risk: f64) -> Problem {
     let noise = |k: usize| (k as f64 * 12.9898).sin();
     let loadings = (0..3 * n).map(|k| (k / 3, k * k % 101 * 7 % factors, noise(k)));
     let prices = (0..n).filter(|i| i % 3 < 2).map(|i| (i % 3, i, 1.5 + noise(i + n)));

@@ -21,6 +21,7 @@ mod errors;
 mod forms;
 mod invariance;
 mod limits;
+mod newton;
 mod paths;
 mod pivoting;
 mod properties;

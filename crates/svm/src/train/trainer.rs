@@ -256,6 +256,11 @@ impl Trainer {
         let (kind, linear) = (self.formulation.kind(), matches!(self.kernel, Kernel::Linear));
         let plain = matches!(kind, Kind::CSvc | Kind::EpsilonSvr);
         let misfits = [
+            (
+                self.regulariser == Regulariser::L1
+                    && !(linear && plain && self.loss == Loss::SquaredHinge),
+                "the L1 penalty is for a linear C-SVC or epsilon-SVR with the squared hinge",
+            ),
             (!(self.bias || plain), "only a C-SVC or an epsilon-SVR can do without a bias"),
             (
                 self.loss != Loss::Hinge && !(linear && plain),
@@ -264,10 +269,6 @@ impl Trainer {
             (
                 self.multiclass != Multiclass::OneAgainstOne && kind != Kind::CSvc,
                 "one against the rest is for a C-SVC",
-            ),
-            (
-                self.regulariser == Regulariser::L1 && self.loss != Loss::SquaredHinge,
-                "the L1 penalty is for a linear machine with the squared hinge",
             ),
             (self.weights_only && !linear, "only a linear model can be kept as its weights alone"),
         ];

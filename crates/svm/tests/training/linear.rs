@@ -75,7 +75,7 @@ fn every_kind_of_linear_model_survives_json_and_bytes() {
 }
 
 /// Sparse rows with no negative entry, labelled by a noisy linear rule.
-fn documents(rows: usize, words: usize) -> Dataset {
+pub fn documents(rows: usize, words: usize) -> Dataset {
     let (mut noise, mut starts, mut indices, mut labels) =
         (uniform(4), vec![0], Vec::new(), Vec::new());
     for _ in 0..rows {
@@ -113,13 +113,80 @@ fn coordinate_descent_closes_the_gap_of_every_kind_on_any_number_of_threads() {
 }
 
 #[test]
-fn a_narrow_machine_gets_from_coordinate_descent_the_interior_points_answer() {
+fn a_narrow_machine_gets_from_newtons_method_the_interior_points_answer() {
     let (data, trainer) = (documents(5000, 60), Trainer::new(SOFT, Kernel::Linear));
     let [auto, exact] = [Backend::Auto, Backend::InteriorPoint]
         .map(|backend| trainer.clone().backend(backend).train(&data).unwrap());
-    assert_eq!(auto.machines()[0].summary().unwrap().backend, Backend::Coordinate);
+    assert_eq!(auto.machines()[0].summary().unwrap().backend, Backend::ActiveSet);
     let values = |model: &svm::Model| model.decision_values(data.features()).unwrap();
     assert_close(&values(&auto), &values(&exact), 1e-7);
+}
+
+/// The first column becomes a timestamp, and the second a price.
+pub fn unscaled(data: &Dataset) -> Dataset {
+    let restate = |(column, x): (usize, f64)| [1.7e9 + 1e7 * x, 5e5 + 100.0 * x, x][column.min(2)];
+    let width = data.features().columns();
+    let rows = data
+        .features()
+        .iter()
+        .map(|row| Vec::from_iter(row.to_dense(width).into_iter().enumerate().map(restate)));
+    Dataset::new(Features::from_rows(&Vec::from_iter(rows)).unwrap(), data.labels().to_vec())
+        .unwrap()
+}
+
+#[test]
+fn unscaled_columns_train_at_any_width() {
+    for width in [2, 127, 129, 300, 1500] {
+        let data = unscaled(&cubes(7, [400, width, 2], 0.7));
+        for loss in [Loss::Hinge, Loss::SquaredHinge] {
+            let model = Trainer::new(SOFT, Kernel::Linear)
+                .loss(loss)
+                .max_iterations(1000)
+                .train(&data)
+                .unwrap();
+            assert_optimal(&model, &data, 1e-3);
+            // The columns of ordinary size show that w belongs to the multipliers.
+            let (machine, vectors) = (&model.machines()[0], model.support_vectors());
+            let terms = machine.support().iter().zip(machine.coefficients());
+            let sums =
+                (2..width).map(|j| terms.clone().map(|(&i, c)| c * vectors.row(i).get(j)).sum());
+            assert_close(
+                &Vec::from_iter(sums),
+                &machine.weights().unwrap().to_dense(width)[2..],
+                1e-6,
+            );
+        }
+    }
+}
+
+#[test]
+fn weights_may_span_twelve_orders() {
+    for seed in 0..20 {
+        let mut noise = uniform(seed);
+        let weights = (0..600).map(|_| 10_f64.powf(6.0 * noise())).collect();
+        let data = cubes(seed, [600, 8, 2], 0.7).with_weights(weights).unwrap();
+        for loss in [Loss::Hinge, Loss::SquaredHinge] {
+            assert_optimal(
+                &Trainer::new(SOFT, Kernel::Linear).loss(loss).train(&data).unwrap(),
+                &data,
+                1e-6,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_tall_machine_of_every_kind_is_the_same_on_any_number_of_threads() {
+    let data = cubes(8, [40_000, 12, 2], 1.0);
+    let hinges = crate::FORMULATIONS.map(|formulation| Trainer::new(formulation, Kernel::Linear));
+    for trainer in
+        hinges.into_iter().chain([Trainer::new(SOFT, Kernel::Linear).loss(Loss::SquaredHinge)])
+    {
+        let [one, three] =
+            [1, 3].map(|threads| trainer.clone().threads(threads).train(&data).unwrap());
+        assert!(one.machines() == three.machines());
+        assert_optimal(&one, &data, 1e-6);
+    }
 }
 
 #[test]

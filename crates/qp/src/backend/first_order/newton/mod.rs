@@ -44,7 +44,7 @@ use crate::error::Error;
 use crate::linalg::{axpy, dot, larger, largest, simd};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{feasibility, noise, optimality, rounding};
+use crate::tolerance::{noise, optimality, rounding};
 
 /// The factor on δ at each move of the centre. The count of steps is nearly the same from 0.1 to 0.4.
 const NARROWING: f64 = 0.25;
@@ -143,12 +143,18 @@ impl<'a, T: Scalar> Run<'a, T> {
             self.solve_on_the_start(context.monitor)?;
         }
         self.evaluate();
+        let mut is_refined = false;
         loop {
             let mut direction = self.direction(None, context.monitor)?;
             let residuals =
                 Residuals { primal: f64::NAN, dual: direction.violation, gap: f64::NAN };
             context.monitor.report(|| (self.objective(context.problem), residuals));
             if direction.is_solved && direction.violation <= target {
+                // The running ∇φ holds the rounding of every step, which iterative refinement removes.
+                if !std::mem::replace(&mut is_refined, true) {
+                    self.phi.refresh_gradient(self.rows);
+                    continue;
+                }
                 self.offer(context, true)?;
                 idle_audits += 1;
                 if idle_audits > MAX_IDLE_AUDITS {
@@ -164,31 +170,34 @@ impl<'a, T: Scalar> Run<'a, T> {
                 direction = self.direction(None, context.monitor)?;
             }
             if let Some(mut part) = self.phi.within(reach, PART) {
-                self.minimise(&mut part, direction.step, target, context.monitor)?;
                 direction.step =
-                    part.z.iter().zip(&self.phi.z).map(|(new, old)| new - old).collect();
+                    self.minimise(&mut part, direction.step, target, context.monitor)?;
             }
-            reach = REACH * self.phi.descend(self.rows, &direction.step, context.monitor);
+            let (length, change) = self.phi.descend(self.rows, &direction.step, context.monitor);
+            reach = REACH * length.max(1.0) * change;
         }
     }
 
-    /// Newton's method on a part of the variables, beginning with `step`.
+    /// Newton's method on a part of the variables, beginning with `step`. Returns the sum of its steps, which
+    /// may be far under the rounding of z.
     fn minimise(
         &mut self,
         part: &mut Piecewise,
         mut step: Vec<f64>,
         target: f64,
         monitor: &mut Monitor,
-    ) -> ControlFlow<Stop> {
+    ) -> ControlFlow<Stop, Vec<f64>> {
+        let mut sum = vec![0.0; step.len()];
         for _ in 0..MAX_STEPS {
-            part.descend(self.rows, &step, monitor);
+            let (length, _) = part.descend(self.rows, &step, monitor);
+            axpy(length, &step, &mut sum);
             let next = self.direction(Some(part), monitor)?;
             if next.is_solved || (next.is_near && next.violation > target) {
                 break;
             }
             step = next.step;
         }
-        Continue(())
+        Continue(sum)
     }
 
     /// The direction for φ, or for a `part` of it.
@@ -210,7 +219,7 @@ impl<'a, T: Scalar> Run<'a, T> {
         let (decrement, w) = (-dot(&step, &phi.gradient), &phi.z[..self.rows.factor.width]);
         // The decrement is at least Σ Δuᵢ²/σᵢ + ‖Δw‖², so this bounds the relative change of u.
         let negligible =
-            feasibility::<f64>().powi(2) * size + rounding::<f64>().powi(2) * dot(w, w);
+            self.system.accuracy().powi(2) * size + rounding::<f64>().powi(2) * dot(w, w);
         let is_solved = !(decrement > negligible) || phi.is_stuck;
         let is_near = is_solved || decrement <= INEXACTNESS * proximal;
         Continue(Direction { step, is_near, is_solved, violation })
@@ -226,8 +235,7 @@ impl<'a, T: Scalar> Run<'a, T> {
     fn evaluate(&mut self) {
         let slopes = self.slopes();
         (0..slopes.len()).for_each(|i| self.phi.unclamped[i] = self.phi.minimiser(i, slopes[i]));
-        let u = Vec::from_iter((0..slopes.len()).map(|i| self.phi.value(i)));
-        self.phi.set_gradient(self.rows, &u);
+        self.phi.refresh_gradient(self.rows);
     }
 
     /// Finds z from the start's active set, by one Newton step in which its variables stay free or bound.

@@ -169,6 +169,12 @@ impl Piecewise {
         (self.centre, self.last_slope, self.is_stuck) = (values, None, false);
     }
 
+    /// Computes ∇φ afresh. It must be over all variables.
+    pub fn refresh_gradient<T: Scalar>(&mut self, rows: &Rows<T>) {
+        let u = simd!(Vec::from_iter((0..self.variables.len()).map(|k| self.value(k))));
+        self.set_gradient(rows, &u);
+    }
+
     /// Computes ∇φ from z and these values of all variables.
     pub fn set_gradient<T: Scalar>(&mut self, rows: &Rows<T>, u: &[f64]) {
         let width = rows.factor.width;
@@ -211,14 +217,13 @@ impl Piecewise {
         })
     }
 
-    /// Moves to the minimiser along `step`. Returns the root mean square of the change that the whole
-    /// step, or a longer one, makes in the slopes.
+    /// Moves to the minimiser along `step`. Returns t, and the root mean square of p.
     pub fn descend<T: Scalar>(
         &mut self,
         rows: &Rows<T>,
         step: &[f64],
         monitor: &mut Monitor,
-    ) -> f64 {
+    ) -> (f64, f64) {
         let (p, width) = (rows.along(&self.variables, step), rows.factor.width);
         let slope = dot(&self.gradient, step);
         let t = self.line_search(&p, slope, dot(&step[..width], &step[..width]));
@@ -238,7 +243,7 @@ impl Piecewise {
         let share = (p.len() + count) as f64 / rows.form.variables as f64;
         monitor.work +=
             0.5 * share * rows.sweep_cost + 10.0 * (cost::CALL + cost::ELEMENT * p.len() as f64);
-        t.max(1.0) * (dot(&p, &p) / p.len() as f64).sqrt()
+        (t, (dot(&p, &p) / p.len() as f64).sqrt())
     }
 
     /// The zero of φ′, given φ′(0) and ‖Δw‖².

@@ -16,7 +16,7 @@ use crate::linalg::dense::{cholesky, stride_for, view, view_mut};
 use crate::linalg::triangle::{backward, forward};
 use crate::linalg::{Budget, axpy, dot, simd};
 use crate::scalar::Scalar;
-use crate::tolerance::rounding;
+use crate::tolerance::{feasibility, rounding};
 
 /// The matrix is summed again once subtraction has left a diagonal entry this share of its peak.
 const CANCELLED: f64 = 1e-2;
@@ -69,6 +69,11 @@ impl System {
             Dense { order, stride, sum, peaks, factor: Vec::new() }
         });
         Ok(Self { free: Vec::new(), dense })
+    }
+
+    /// The relative change in u under which a step is not worth its cost. With a factor it costs little.
+    pub fn accuracy(&self) -> f64 {
+        if self.dense.is_some() { rounding() } else { feasibility() }
     }
 
     /// Newton's step for these `free` variables, which ascend.
