@@ -222,7 +222,7 @@ pub(crate) fn for_each_share<S: Send, T: Send>(
     #[cfg(feature = "parallel")]
     if par.degree() > 1 {
         use rayon::prelude::*;
-        let per_thread = shares.len().div_ceil(par.degree());
+        let per_thread = (shares.len() / par.degree()).max(1);
         let runs = shares.par_iter_mut().zip(data.par_chunks_mut(len)).with_min_len(per_thread);
         return runs.enumerate().for_each(|(i, (share, run))| work(i * len, share, run));
     }
