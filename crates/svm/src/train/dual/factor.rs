@@ -197,6 +197,11 @@ impl Selection {
         self.features.columns()
     }
 
+    /// The mean number of values in a row.
+    pub fn row_length(&self) -> usize {
+        self.features.stored() / self.features.rows().max(1)
+    }
+
     /// Vw.
     pub fn times(&self, w: &[f64]) -> Vec<f64> {
         products(&self.features, &self.rows, w)

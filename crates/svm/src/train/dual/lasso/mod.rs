@@ -18,9 +18,11 @@
 //! where V has √cᵢ·xᵢ for each row outside, and moves along d while the objective falls. A weight that
 //! this QP leaves on its bound is exactly zero.
 
-use qp::faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use qp::faer::{Accum, Mat, Par};
-use qp::{Backend, Hessian, Matrix, Problem, Settings, Status};
+mod outside;
+
+use qp::{Backend, Hessian, Problem, Settings, Status};
+
+use outside::{Outside, sum_over};
 
 use super::factor::{Frame, Selection};
 use super::statement::Sample;
@@ -33,13 +35,6 @@ use crate::train::{Forecast, Formulation, Trainer, Worker};
 const NEW_COLUMNS: usize = 200;
 /// Coordinate descent reduces the violation by this factor in each step.
 const FORCING: f64 = 0.1;
-/// It takes as long for each entry of V as this many operations of a dense product. Where that is the
-/// dearer, VVᵀ is formed and the step is exact.
-const SWEEPS_COST: f64 = 2000.0;
-/// A formed VVᵀ has its diagonal raised by this share, which covers its rounding where columns are dependent.
-const RIDGE: f64 = 1e-11;
-/// The columns of V in one dense product.
-const PANEL: usize = 256;
 /// Armijo's share of the predicted fall.
 const SUFFICIENT: f64 = 0.01;
 /// A solve takes ten or twenty steps, and some hundreds if C is so large that the margin is nearly hard.
@@ -164,15 +159,20 @@ impl<'a> Lasso<'a> {
     fn working_set(&self, outside: &[usize]) -> Vec<Column> {
         let width = self.x.width();
         // Each gⱼ, and what it would be if every term's f were wrong by its whole size.
-        let mut sums = vec![[0.0; 2]; width + 1];
-        for &i in outside {
-            let pull = self.costs[i] * self.excess(i, self.f[i]);
-            let size = pull.abs() + self.costs[i] * (self.f[i].abs() + self.w[width].abs());
-            let mut add =
-                |j: usize, x: f64| sums[j] = [sums[j][0] + pull * x, sums[j][1] + size * x.abs()];
-            self.x.row(i).for_each(&mut add);
-            add(width, 1.0);
-        }
+        let work = outside.len() * self.x.row_length();
+        let sums = sum_over(outside, 2 * (width + 1), work, |sums, rows| {
+            let sums = sums.as_chunks_mut().0;
+            for &i in rows {
+                let pull = self.costs[i] * self.excess(i, self.f[i]);
+                let size = pull.abs() + self.costs[i] * (self.f[i].abs() + self.w[width].abs());
+                let mut add = |j: usize, x: f64| {
+                    sums[j] = [sums[j][0] + pull * x, sums[j][1] + size * x.abs()]
+                };
+                self.x.row(i).for_each(&mut add);
+                add(width, 1.0);
+            }
+        });
+        let sums: &[[f64; 2]] = sums.as_chunks().0;
         let (mut set, mut new) = (Vec::new(), Vec::new());
         for (index, &[g, size]) in
             sums.iter().enumerate().take(width + usize::from(self.trainer.bias))
@@ -211,39 +211,18 @@ impl<'a> Lasso<'a> {
         violation: f64,
         worker: &Worker,
     ) -> Result<(Vec<f64>, Backend, Status), Error> {
-        let mut places = vec![u32::MAX; self.w.len()];
-        set.iter().zip(0..).for_each(|(column, place)| places[column.index] = place);
-        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-        for &i in outside {
-            let root = self.costs[i].sqrt();
-            let mut add = |j: usize, x: f64| {
-                if places[j] != u32::MAX && x != 0.0 {
-                    indices.push(places[j] as usize);
-                    values.push(root * x);
-                }
-            };
-            self.x.row(i).for_each(&mut add);
-            add(self.x.width(), 1.0);
-            starts.push(values.len());
-        }
-        let (size, named) = (set.len() as f64, self.trainer.backend);
-        let forming = size * size * (outside.len() as f64 + size);
+        let (v, named) = (
+            Outside::new(self.x, &self.costs, outside, set.iter().map(|c| c.index)),
+            self.trainer.backend,
+        );
         let settings = Settings::default().assume_convex(true).threads(1);
-        let (hessian, settings) =
-            if named == Backend::Auto && forming <= SWEEPS_COST * values.len() as f64 {
-                (Hessian::new(multiplied_out(set.len(), &starts, &indices, &values)?), settings)
-            } else {
-                let v = Matrix::from_compressed_columns(
-                    set.len(),
-                    outside.len(),
-                    &starts,
-                    &indices,
-                    &values,
-                )?;
-                let backend = if named == Backend::Auto { Backend::Coordinate } else { named };
-                let settings = settings.backend(backend).violation_tolerance(FORCING * violation);
-                (Hessian::low_rank(&vec![0.0; set.len()], v), settings)
-            };
+        let (hessian, settings) = if named == Backend::Auto && v.is_quicker_multiplied_out() {
+            (Hessian::new(v.multiplied_out()?), settings)
+        } else {
+            let backend = if named == Backend::Auto { Backend::Coordinate } else { named };
+            let settings = settings.backend(backend).violation_tolerance(FORCING * violation);
+            (Hessian::low_rank(&vec![0.0; set.len()], v.compressed()?), settings)
+        };
         let limits = |side: f64| {
             let limit =
                 |c: &Column| if c.sign == -side { -self.w[c.index] } else { side * f64::INFINITY };
@@ -281,42 +260,4 @@ impl<'a> Lasso<'a> {
         self.f.iter_mut().zip(p).for_each(|(f, p)| *f += t * p);
         true
     }
-}
-
-/// VVᵀ, for a V of `size` rows in compressed columns.
-fn multiplied_out(
-    size: usize,
-    starts: &[usize],
-    indices: &[usize],
-    values: &[f64],
-) -> Result<Matrix, qp::Error> {
-    let (mut sum, mut panel) = (Mat::<f64>::zeros(size, size), Mat::<f64>::zeros(size, PANEL));
-    for first in (0..starts.len() - 1).step_by(PANEL) {
-        panel.fill(0.0);
-        let spans = starts[first..].windows(2).take(PANEL);
-        let count = spans.len();
-        for (column, span) in spans.enumerate() {
-            let column = panel.col_as_slice_mut(column);
-            (span[0]..span[1]).for_each(|k| column[indices[k]] = values[k]);
-        }
-        let (v, full) = (panel.subcols(0, count), BlockStructure::Rectangular);
-        matmul(
-            &mut sum,
-            BlockStructure::TriangularLower,
-            Accum::Add,
-            v,
-            full,
-            v.transpose(),
-            full,
-            1.0,
-            Par::Seq,
-        );
-    }
-    let entry =
-        |i: usize, j: usize| sum[(i.max(j), i.min(j))] * if i == j { 1.0 + RIDGE } else { 1.0 };
-    Matrix::from_row_major(
-        size,
-        size,
-        (0..size * size).map(|k| entry(k / size, k % size)).collect::<Vec<_>>(),
-    )
 }
