@@ -160,6 +160,34 @@ fn unscaled_columns_train_at_any_width() {
 }
 
 #[test]
+fn a_timestamp_beside_words_trains_by_conjugate_gradients() {
+    let (words, mut noise) = (documents(3000, 20_000), uniform(9));
+    let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for (row, label) in words.features().iter().zip(words.labels()) {
+        for (column, value) in
+            row.nonzeros().chain([(20_000, 1.7e9 + 1e7 * (noise() + 0.2 * label))])
+        {
+            indices.push(column as u32);
+            values.push(value);
+        }
+        starts.push(values.len());
+    }
+    let data = Dataset::new(
+        Features::sparse(20_001, starts, indices, values).unwrap(),
+        words.labels().to_vec(),
+    )
+    .unwrap();
+    for loss in [Loss::Hinge, Loss::SquaredHinge] {
+        let model = Trainer::new(SOFT, Kernel::Linear)
+            .loss(loss)
+            .max_iterations(1000)
+            .train(&data)
+            .unwrap();
+        assert_optimal(&model, &data, 1e-3);
+    }
+}
+
+#[test]
 fn weights_may_span_twelve_orders() {
     for seed in 0..20 {
         let mut noise = uniform(seed);

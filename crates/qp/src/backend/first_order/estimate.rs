@@ -25,7 +25,7 @@ const UNLIMITED_SWEEPS: f64 = 100.0;
 const SMO_PASSES: f64 = 3.0;
 /// What Newton's method takes where D is positive, and where it needs proximal steps: passes over all rows,
 /// steps, outer products for each row, and conjugate gradients' products with all rows.
-const NEWTON: [[f64; 4]; 2] = [[8.0, 8.0, 1.5, 200.0], [12.0, 60.0, 2.5, 1000.0]];
+const NEWTON: [[f64; 4]; 2] = [[8.0, 8.0, 1.5, 300.0], [12.0, 60.0, 2.5, 1500.0]];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Estimates {
@@ -50,6 +50,8 @@ struct FactorShape {
     /// The share with no curvature in D.
     flat: f64,
     suits_newton: bool,
+    /// See [`typical_square`].
+    bulk: f64,
 }
 
 impl Estimates {
@@ -74,14 +76,18 @@ impl Estimates {
                 let ((columns, values), diagonal) = (factor.rows[i], factor.diagonal[i].as_f64());
                 let (length, range) =
                     (values.len() as f64, (problem.upper[i] - problem.lower[i]).as_f64());
+                // With more columns than rows, a variable's own curvature stops it as D would.
+                let bulk = if factor.width > WORKING_SET { typical_square(values) } else { 0.0 };
+                let stiffness = if factor.width >= n { diagonal + bulk } else { diagonal };
+                mean.bulk += share * bulk;
                 mean.length += share * length;
                 mean.flat += share * f64::from(diagonal == 0.0);
                 mean.squared_length += share * length * length;
                 mean.visit += share * Vector(columns, values).cost(factor.width);
-                // A step moves a variable by about slope/‖v‖², and it must cross half of its range. If D
+                // A step moves a variable by about slope/‖v‖², and it must cross half of its range. If d
                 // stops it first, the error falls by the factor 1 − d/‖v‖² in a sweep.
                 let sweeps =
-                    dot(values, values).as_f64() * f64::min(0.5 * range / slope, 2.5 / diagonal);
+                    dot(values, values).as_f64() * f64::min(0.5 * range / slope, 2.5 / stiffness);
                 if range.is_infinite() && diagonal == 0.0 {
                     mean.unlimited += share;
                 } else if sweeps.is_finite() {
@@ -96,6 +102,11 @@ impl Estimates {
 
     pub fn has_factor(&self) -> bool {
         self.factor.is_some()
+    }
+
+    /// The squared length of a row of V without its few largest columns, or zero if V is narrow.
+    pub(super) fn bulk(&self) -> f64 {
+        self.factor.map_or(0.0, |v| v.bulk)
     }
 
     /// A solve by coordinate descent, with the least exact step. It converges linearly, so its sweeps are
@@ -128,7 +139,12 @@ impl Estimates {
             v.unlimited * n.min(v.width)
                 + (1.0 - v.unlimited) * n * (n / (4.0 * v.width.max(1.0))).max(1.0)
         });
-        SET_UP + SMO_PASSES * n * columns * self.entry()
+        // Beyond one working set, its rounds are slowed by whatever slows coordinate descent.
+        let rounds = self
+            .factor
+            .filter(|_| n > WORKING_SET as f64)
+            .map_or(1.0, |v| v.sweeps / (LEAST_SWEEPS + UNLIMITED_SWEEPS));
+        SET_UP + SMO_PASSES * rounds.max(1.0) * n * columns * self.entry()
     }
 
     /// One entry of P in a block.
@@ -163,5 +179,17 @@ impl Estimates {
             2.0 * size * (cost::DENSE_ENTRY * v.width).min(cost::SPARSE_ENTRY * v.length);
         let by = |factoring: f64| interior::estimate(constraints, products, factoring);
         by(schur).min(forming + by(dense))
+    }
+}
+
+/// What a row's squared length would be if all its nonzeros had their median size.
+fn typical_square<T: Scalar>(values: &[T]) -> f64 {
+    let mut squares =
+        Vec::from_iter(values.iter().map(|v| v.as_f64().powi(2)).filter(|&square| square > 0.0));
+    let count = squares.len();
+    if count == 0 {
+        0.0
+    } else {
+        count as f64 * *squares.select_nth_unstable_by(count / 2, f64::total_cmp).1
     }
 }

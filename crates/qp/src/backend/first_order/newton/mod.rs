@@ -1,7 +1,7 @@
 //! The semismooth Newton augmented Lagrangian method (Li, Sun and Toh 2018) for P = D + VVᵀ. Its
 //! unknowns are w and the equalities' multipliers y, so the scale of a column of V does not matter to it.
 //!
-//! A variable with no curvature in D gets the proximal term ½ρᵢ(uᵢ − cᵢ)². Given z = (w, y), each variable
+//! Each variable gets the proximal term ½ρᵢ(uᵢ − cᵢ)². Given z = (w, y), each variable
 //! then has its own minimiser:
 //!
 //! ```text
@@ -14,10 +14,13 @@
 //! ∇φ = (w − Vᵀu, totals − Σu),    ∇²φ = diag(I, 0) + Σ σᵢeᵢeᵢᵀ over the free variables.
 //! ```
 //!
-//! Newton's method with an exact line search ends after finitely many steps. If D is positive that is
-//! the whole method: the primal-dual active set with a line search, or the finite Newton method for the
-//! squared hinge (Keerthi and DeCoste 2005). Otherwise the centre c then moves to u, and ρ falls. Each
-//! ρᵢ is δ over the variable's range, so that it is free where its slope lies in an interval of width δ.
+//! Newton's method with an exact line search ends after finitely many steps. With ρ = 0 that is the whole
+//! method: the primal-dual active set with a line search, or the finite Newton method for the squared hinge
+//! (Keerthi and DeCoste 2005). Otherwise the centre c then moves to u, and ρ falls.
+//!
+//! Where dᵢ = 0, ρᵢ is δ over the variable's range, so that it is free where its slope lies in an interval of
+//! width δ. Conjugate gradients need a well-conditioned matrix, so with them ρ starts no lower than the
+//! curvature that V gives a variable.
 //!
 //! Once few variables are free or nearly so, φ is minimised over those alone, and the result is the
 //! direction of one line search over all.
@@ -46,8 +49,6 @@ use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{noise, optimality, rounding};
 
-/// The factor on δ at each move of the centre. The count of steps is nearly the same from 0.1 to 0.4.
-const NARROWING: f64 = 0.25;
 /// The centre moves once Newton's decrement is under this share of the proximal term, which is
 /// Rockafellar's (1976) criterion B.
 const INEXACTNESS: f64 = 0.01;
@@ -126,8 +127,13 @@ impl<'a, T: Scalar> Run<'a, T> {
 
         let mut z = vec![0.0; rows.factor.width];
         z.extend(&y[..form.divisors.len()]);
+        let least_rho = system.first_rho();
         let origin = || (0..n).map(|i| 0.0_f64.clamp(form.lower[i], form.upper[i])).collect();
-        Self { rows, system, phi: Piecewise::new(rows, z, start.unwrap_or_else(origin), delta) }
+        Self {
+            rows,
+            system,
+            phi: Piecewise::new(rows, z, start.unwrap_or_else(origin), [delta, least_rho]),
+        }
     }
 
     fn iterate(
@@ -166,7 +172,7 @@ impl<'a, T: Scalar> Run<'a, T> {
             }
             context.monitor.tick(0.0)?;
             if direction.is_near && direction.violation > target {
-                self.phi.move_centre(self.rows, NARROWING);
+                self.phi.move_centre(self.rows, self.system.narrowing());
                 direction = self.direction(None, context.monitor)?;
             }
             if let Some(mut part) = self.phi.within(reach, PART) {

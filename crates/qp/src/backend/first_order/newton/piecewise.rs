@@ -56,12 +56,19 @@ fn clamp(a: f64, lower: f64, upper: f64) -> f64 {
 
 impl Piecewise {
     /// Over all variables, which have no values yet. One whose bounds are equal has σ = 0.
-    pub fn new<T: Scalar>(rows: &Rows<T>, z: Vec<f64>, centre: Vec<f64>, delta: f64) -> Self {
+    pub fn new<T: Scalar>(
+        rows: &Rows<T>,
+        z: Vec<f64>,
+        centre: Vec<f64>,
+        [delta, least_rho]: [f64; 2],
+    ) -> Self {
         let (form, n) = (rows.form, rows.form.variables);
         let weights = |i: usize| match (rows.diagonal(i), form.upper[i] - form.lower[i]) {
             (_, 0.0) => (0.0, 0.0),
-            (0.0, range) => (range / delta, delta / range),
-            (d, _) => (d.recip(), 0.0),
+            (d, range) => {
+                let rho = least_rho.max(if d == 0.0 { delta / range } else { 0.0 });
+                ((d + rho).recip(), rho)
+            }
         };
         let (sigma, rho) = (0..n).map(weights).unzip();
         Self {
@@ -87,7 +94,7 @@ impl Piecewise {
     /// aₖ at this slope.
     #[inline(always)]
     pub fn minimiser(&self, k: usize, slope: f64) -> f64 {
-        (if self.rho[k] > 0.0 { self.centre[k] } else { 0.0 }) - self.sigma[k] * slope
+        self.sigma[k] * (self.rho[k] * self.centre[k] - slope)
     }
 
     /// The positions of the free variables, and Σ ρ(u − c)².
@@ -150,23 +157,33 @@ impl Piecewise {
         (changes.len(), crossed)
     }
 
-    /// The proximal step: c moves to u, and each ρ falls by `factor`. The slopes are read back from a.
+    /// The proximal step: c moves to u, and each ρ falls by `factor`. The slopes are read back from a, and it must be over all variables.
     pub fn move_centre<T: Scalar>(&mut self, rows: &Rows<T>, factor: f64) {
-        let values = simd!(Vec::from_iter((0..self.variables.len()).map(|k| self.value(k))));
+        let all = 0..self.variables.len();
+        let values = simd!(Vec::from_iter(all.clone().map(|k| self.value(k))));
+        let weight = |i: usize| {
+            if self.rho[i] > 0.0 {
+                (rows.diagonal(i) + factor * self.rho[i]).recip()
+            } else {
+                self.sigma[i]
+            }
+        };
+        let weights = simd!(Vec::from_iter(all.map(weight)));
         self.assign(
             rows,
             #[inline(always)]
             |phi, first, new| {
-                let ([a, _, rho, centre, ..], u) = (phi.run(first), &values[first..]);
+                let [a, sigma, rho, centre, ..] = phi.run(first);
+                let (u, weights) = (&values[first..][..new.len()], &weights[first..][..new.len()]);
                 for k in 0..new.len() {
-                    new[k] = if rho[k] > 0.0 { u[k] + (a[k] - centre[k]) / factor } else { a[k] };
+                    let moved = u[k]
+                        + weights[k] * ((a[k] - u[k]) / sigma[k] + rho[k] * (u[k] - centre[k]));
+                    new[k] = if rho[k] > 0.0 { moved } else { a[k] };
                 }
             },
         );
-        simd!(for (sigma, rho) in self.sigma.iter_mut().zip(&mut self.rho) {
-            (*sigma, *rho) = (if *rho > 0.0 { *sigma / factor } else { *sigma }, *rho * factor);
-        });
-        (self.centre, self.last_slope, self.is_stuck) = (values, None, false);
+        self.rho.iter_mut().for_each(|rho| *rho *= factor);
+        (self.centre, self.sigma, self.last_slope, self.is_stuck) = (values, weights, None, false);
     }
 
     /// Computes ∇φ afresh. It must be over all variables.

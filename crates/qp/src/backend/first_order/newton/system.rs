@@ -1,5 +1,6 @@
 //! Newton's equations, (diag(I, 0) + Σ σᵢeᵢeᵢᵀ)Δz = −∇φ, by Cholesky's factorisation or by conjugate
-//! gradients with a diagonal preconditioner. Neither depends on the scale of a column of V.
+//! gradients. The first does not depend on the scale of a column of V, and the second scales down those that
+//! are large. A full diagonal preconditioner would also spread the many eigenvalues that are exactly one.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -37,6 +38,8 @@ pub(super) struct System {
     /// The last free set.
     free: Vec<Term>,
     dense: Option<Dense>,
+    /// The squared length of a row of V, without its largest columns.
+    bulk: f64,
 }
 
 /// Lower triangles, by columns.
@@ -68,7 +71,18 @@ impl System {
             let (sum, peaks) = (vec![0.0; order * stride], vec![0.0; order]);
             Dense { order, stride, sum, peaks, factor: Vec::new() }
         });
-        Ok(Self { free: Vec::new(), dense })
+        Ok(Self { free: Vec::new(), dense, bulk: estimates.bulk() })
+    }
+
+    /// The least ρ to start with.
+    pub fn first_rho(&self) -> f64 {
+        if self.dense.is_some() { 0.0 } else { self.bulk }
+    }
+
+    /// The factor on ρ at each move of the centre. With a factorisation, the count of steps is nearly the same
+    /// from 0.1 to 0.4. Conjugate gradients pay for a small ρ in every step.
+    pub fn narrowing(&self) -> f64 {
+        if self.dense.is_some() { 0.25 } else { 0.5 }
     }
 
     /// The relative change in u under which a step is not worth its cost. With a factor it costs little.
@@ -91,7 +105,7 @@ impl System {
         let mut step = Vec::from_iter(gradient.iter().map(|g| -g));
         let Some(dense) = &mut self.dense else {
             let forcing = FORCING[usize::from(changes.is_empty())];
-            return conjugate_gradients(rows, &self.free, step, forcing, monitor);
+            return conjugate_gradients(rows, &self.free, step, [forcing, self.bulk], monitor);
         };
         if !changes.is_empty() || dense.factor.is_empty() {
             dense.update(rows, &self.free, &changes, monitor);
@@ -239,7 +253,7 @@ fn conjugate_gradients<T: Scalar>(
     rows: &Rows<T>,
     free: &[Term],
     mut residual: Vec<f64>,
-    forcing: f64,
+    [forcing, bulk]: [f64; 2],
     monitor: &mut Monitor,
 ) -> ControlFlow<Stop, Vec<f64>> {
     let (order, width) = (residual.len(), rows.factor.width);
@@ -251,9 +265,12 @@ fn conjugate_gradients<T: Scalar>(
             sum.get_mut(width + rows.form.group[i] as usize).into_iter().for_each(|y| *y += sigma);
         }
     });
+    // The eigenvalues that are not one lie near this.
+    let typical = (bulk * free.iter().map(|term| term.1).sum::<f64>() / free.len() as f64).max(1.0);
     // What the matrix has beside the sum.
     let own = Vec::from_iter((0..order).map(|j| f64::from(j < width || diagonal[j] <= 0.0)));
-    let inverse = Vec::from_iter((0..order).map(|j| whole_diagonal(diagonal[j], j, width).recip()));
+    let inverse =
+        Vec::from_iter((0..order).map(|j| whole_diagonal(diagonal[j] / typical, j, width).recip()));
     let scaled =
         |vector: &[f64], by: &[f64]| Vec::from_iter(vector.iter().zip(by).map(|(a, b)| a * b));
 
