@@ -4,6 +4,7 @@ import argparse
 
 import apps_race
 import closed_loop
+import everyday_race
 import footprint
 import linear_race
 import performance_profile
@@ -22,6 +23,7 @@ def main() -> None:
         "svm": svm_race,
         "linear": linear_race,
         "small": small_race,
+        "everyday": everyday_race,
         "tune": tuning,
         "closed-loop": closed_loop,
         "footprint": footprint,
