@@ -44,7 +44,9 @@ fn what_a_kernel_or_a_format_cannot_take_is_refused() {
 
 #[test]
 fn a_picture_stays_inside_the_kernels_domain() {
-    let folder = Folder::with(&[("d.svm", COUNTS)]);
+    let folder = Folder::with(&[("d.svm", COUNTS), ("line.svm", "0 1:0\n2 1:1\n3 1:4\n")]);
+    folder.report("train -t chi2 -s 3 line.svm m.json", 0);
+    assert_eq!(folder.report("plot m.json line.svm p.svg", 0)["picture"], "curve");
     folder.report("train -t chi2 d.svm m.json", 0);
     assert_eq!(folder.report("plot m.json d.svm p.svg", 0)["picture"], "boundary");
 }

@@ -59,7 +59,7 @@ class Labelled(ClassifierMixin, Estimator):
         features = self._features(X)
         if not self._model.calibrated:
             raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False"
+                "predict_proba needs a fit with probability=True, and no change to coef_ since"
             )
         probabilities = self._model.probabilities(features, self._threads())
         return probabilities.reshape(features.shape[0], -1)[:, np.argsort(self._layout.ranks)]

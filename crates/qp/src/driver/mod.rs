@@ -216,7 +216,8 @@ impl<T: Scalar> Driver<T> {
         let task = Task { problem, settings, criterion: plan.criterion, cutoff };
         if !self.has_memory {
             problem.claim_working_memory(first)?;
-            if self.reserves {
+            // Every product with an operator allocates, so reserving for one would gain nothing.
+            if self.reserves && !problem.hessian.is_operator() {
                 self.reserve(task);
             }
             self.has_memory = true;

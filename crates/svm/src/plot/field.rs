@@ -31,10 +31,7 @@ impl<'a> Field<'a> {
             [chart.x.at(x / WIDTH), chart.y.at(1.0 - y / chart.height)].into_iter().take(features)
         };
         let nodes = lattice[0] * lattice[1];
-        // The chart's border may lie outside the kernel's domain.
-        let least = if model.kernel().takes_negative_features() { f64::NEG_INFINITY } else { 0.0 };
-        let values =
-            subject.evaluate((0..nodes).flat_map(point).map(|x| x.max(least)).collect())?;
+        let values = subject.evaluate((0..nodes).flat_map(point).collect())?;
         let mut field = Self { model, lattice, steps, values, classes: Vec::new() };
         let class = |node: usize| {
             let label = model.decide(field.at([node % lattice[0], node / lattice[0]]));

@@ -42,7 +42,11 @@ impl<'a> Subject<'a> {
     }
 
     /// Each machine's f at points in the data's own units, which are given end to end.
-    pub fn evaluate(&self, points: Vec<f64>) -> Result<Vec<f64>, Error> {
+    pub fn evaluate(&self, mut points: Vec<f64>) -> Result<Vec<f64>, Error> {
+        // A chart's border may lie outside the kernel's domain.
+        if !self.model.kernel().takes_negative_features() {
+            points.iter_mut().for_each(|x| *x = x.max(0.0));
+        }
         let points = Features::dense(points.len() / self.features(), self.features(), points)?;
         let scaled = self.schema.standardisation.as_ref().map(|scaling| scaling.transform(&points));
         self.model.decision_values(&scaled.unwrap_or(Ok(points))?)

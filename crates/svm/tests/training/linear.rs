@@ -188,6 +188,25 @@ fn a_timestamp_beside_words_trains_by_conjugate_gradients() {
 }
 
 #[test]
+fn constant_targets_are_fitted_by_b_alone() {
+    let tube = Formulation::EpsilonSvr { c: 1.0, epsilon: 0.0 };
+    let trainers = [tube, Formulation::NuSvr { c: 1.0, nu: 0.5 }]
+        .map(|kind| Trainer::new(kind, Kernel::Linear));
+    for trainer in trainers.iter().chain([&trainers[0].clone().loss(Loss::SquaredHinge)]) {
+        for (rows, target) in [(300, 0.0), (300, 3.0), (1500, 0.1), (4000, 2.5e5)] {
+            let data =
+                Dataset::new(cubes(1, [rows, 5, 1], 0.0).features().clone(), vec![target; rows])
+                    .unwrap();
+            assert_close(
+                &trainer.train(&data).unwrap().predict(data.features()).unwrap(),
+                data.labels(),
+                1e-8,
+            );
+        }
+    }
+}
+
+#[test]
 fn weights_may_span_twelve_orders() {
     for seed in 0..20 {
         let mut noise = uniform(seed);

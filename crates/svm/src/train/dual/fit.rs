@@ -19,6 +19,8 @@ use crate::train::{Forecast, Formulation, Regulariser, Trainer, Worker};
 const KERNEL_ERROR: f64 = 1e-11;
 /// Σαᵢyᵢ must vanish to this share of Σαᵢ.
 const IMBALANCE: f64 = 1e-8;
+/// The relative error that rounding leaves in such a sum.
+const SUM_ROUNDING: f64 = 32.0 * f64::EPSILON;
 /// A one-class SVM's b is raised by this share of the terms of f, which covers their rounding.
 const BOUNDARY_INSIDE: f64 = 1e-12;
 
@@ -259,7 +261,10 @@ impl<'a> Fitter<'a> {
             let seen = observations(sample, &machine, &f);
             let kkt = kkt_report((kind, self.trainer.loss), &machine, penalty, norm, seen);
             violation = if f.iter().all(|f| f.is_finite()) { kkt.violation } else { f64::INFINITY };
-            let balanced = !self.trainer.bias || kkt.imbalance <= IMBALANCE * size;
+            // A regression's coefficient is α − α*, and has the rounding of both.
+            let rounding = SUM_ROUNDING * solution.x.iter().map(|beta| beta.abs()).sum::<f64>();
+            let balanced =
+                !self.trainer.bias || kkt.imbalance <= IMBALANCE * size + rounding / divisor;
             if converged && !(violation <= allowed && balanced) {
                 let violation = violation / unit;
                 return Err(match linear {

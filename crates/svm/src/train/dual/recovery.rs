@@ -139,7 +139,10 @@ fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
     // The squared hinge has no bound. A multiplier's size is then the one that makes its slack a unit.
     let size =
         |k: usize| if dual.diagonal[k] > 0.0 { unit / dual.diagonal[k] } else { bounds[k].abs() };
-    let (mut change, mut narrowest) = ([0.0; 2], [most; 2]);
+    // Where b alone fits the targets, the largest multiplier is itself rounding.
+    let is_noise =
+        dual.formulation.kind().is_regression() && most * kernel_scale <= SNAPPING_DISTANCE * unit;
+    let (mut change, mut narrowest) = ([0.0; 2], [if is_noise { f64::INFINITY } else { most }; 2]);
     for k in 0..beta.len() {
         change[dual.group(k)] += distance(k);
         narrowest[dual.group(k)] = narrowest[dual.group(k)].min(size(k));
