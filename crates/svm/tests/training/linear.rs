@@ -207,6 +207,19 @@ fn constant_targets_are_fitted_by_b_alone() {
 }
 
 #[test]
+fn milliseconds_can_stand_in_for_a_missing_bias() {
+    for seed in 0..10 {
+        let mut noise = uniform(seed);
+        let rows = Vec::from_iter((0..4000).map(|_| [1.7e12 + 3e9 * noise(), noise(), noise()]));
+        let labels = rows.iter().map(|row| (0.3 * row[1] + noise() - 1.0).signum()).collect();
+        let data = Dataset::new(Features::from_rows(&rows).unwrap(), labels).unwrap();
+        let model = Trainer::new(SOFT, Kernel::Linear).bias(false).train(&data).unwrap();
+        assert_eq!(model.machines()[0].summary().unwrap().backend, Backend::ActiveSet);
+        assert!(model.margins(&data).unwrap()[0].kkt.violation <= 1e-8);
+    }
+}
+
+#[test]
 fn weights_may_span_twelve_orders() {
     for seed in 0..20 {
         let mut noise = uniform(seed);

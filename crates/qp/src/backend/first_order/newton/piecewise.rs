@@ -17,7 +17,7 @@ use crate::scalar::Scalar;
 
 /// A line search ends where φ′ is under this share of its first value.
 const FLAT: f64 = 1e-4;
-/// Bisection alone would have no digits left to find after this many trials.
+/// Bisection alone would have no digits left to find after 70 trials.
 const MAX_TRIALS: usize = 100;
 
 /// Variables are tested this many at a time, into the bits of a mask, so that the tests vectorise.
@@ -281,7 +281,13 @@ impl Piecewise {
                 high = t
             }
             let newton = t - slope / (square + curvature);
-            let inside = if high.is_finite() { 0.5 * (low + high) } else { 4.0 * low };
+            // A large column that no free variable has makes the step too long by its square, so the
+            // bracket is halved in the exponent.
+            let inside = match (low, high) {
+                (0.0, _) => high * high.min(0.5),
+                (_, f64::INFINITY) => low * low.max(2.0),
+                _ => low.sqrt() * high.sqrt(),
+            };
             t = if low < newton && newton < high { newton } else { inside };
         }
         low
