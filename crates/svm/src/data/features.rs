@@ -340,19 +340,30 @@ impl Features {
         self
     }
 
-    /// Σ cᵢxᵢ over the given rows and coefficients, as a matrix of one row.
+    /// Σ cᵢxᵢ over the given rows and coefficients, as a matrix of one row. The sums are compensated, since
+    /// on unscaled data their terms cancel to a billionth.
     pub(crate) fn combination(&self, rows: &[usize], coefficients: &[f64]) -> Result<Self, Error> {
         let terms = rows.iter().zip(coefficients);
         if self.columns <= self.values.len().max(1 << 16) {
-            let mut sum = vec![0.0; self.columns];
-            terms.for_each(|(&row, c)| self.row(row).for_each(|column, x| sum[column] += c * x));
-            return Self::single_row(self.columns, sum.into_iter().enumerate());
+            let mut sums = vec![[0.0; 2]; self.columns];
+            terms.for_each(|(&row, &c)| {
+                self.row(row).for_each(|column, x| add_exactly(c, x, &mut sums[column]))
+            });
+            return Self::single_row(
+                self.columns,
+                sums.into_iter().map(|[high, low]| high + low).enumerate(),
+            );
         }
-        let terms = terms
-            .flat_map(|(&row, c)| self.row(row).nonzeros().map(move |(column, x)| (column, c * x)));
-        let mut sum = std::collections::BTreeMap::new();
-        terms.for_each(|(column, term)| *sum.entry(column).or_insert(0.0) += term);
-        Self::single_row(self.columns, sum.into_iter())
+        let mut sums = std::collections::BTreeMap::new();
+        for (&row, &c) in terms {
+            self.row(row)
+                .nonzeros()
+                .for_each(|(column, x)| add_exactly(c, x, sums.entry(column).or_default()));
+        }
+        Self::single_row(
+            self.columns,
+            sums.into_iter().map(|(column, [high, low])| (column, high + low)),
+        )
     }
 
     /// A matrix of one row, from entries in ascending order of column.
@@ -370,6 +381,14 @@ impl Features {
         values.shrink_to_fit();
         Self::sparse(columns, vec![0, values.len()], indices, values)
     }
+}
+
+/// Adds a·b to a sum, and the rounding errors of both operations to its second part.
+fn add_exactly(a: f64, b: f64, [high, low]: &mut [f64; 2]) {
+    let (product, sum) = (a * b, *high + a * b);
+    let absorbed = sum - *high;
+    *low += (*high - (sum - absorbed)) + (product - absorbed) + a.mul_add(b, -product);
+    *high = sum;
 }
 
 /// The first row whose indices do not ascend strictly and stay under `columns`.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use svm::io::{DataFile, ModelFile, ModelFormat, ReadOptions};
+use svm::io::{DataFile, Input, ModelFile, ModelFormat, ReadOptions};
 use svm::{Backend, ClassOrder, Dataset, Error, Formulation, Kernel, Trainer};
 
 use crate::assert_close;
@@ -199,6 +199,20 @@ fn the_active_set_agrees_with_the_interior_point_on_unscaled_data_at_any_c() {
         });
         assert_close(&found, &expected, 1e-6);
     }
+}
+
+#[test]
+fn multipliers_alone_predict_unscaled_data() {
+    // LIBSVM's format has no place for w.
+    let data =
+        DataFile::load(path("svm/unscaled_large_c.svm"), &ReadOptions::default()).unwrap().data;
+    let model = Trainer::new(Formulation::CSvc { c: 1e3 }, Kernel::Linear).train(&data).unwrap();
+    let (file, mut text) = (ModelFile::new(model, Default::default()), Vec::new());
+    file.write(&mut text, ModelFormat::Libsvm).unwrap();
+    let read = ModelFile::read(Input::new(&text[..]), ModelFormat::Libsvm).unwrap();
+    let [found, expected] =
+        [read, file].map(|file| file.model.decision_values(data.features()).unwrap());
+    assert_close(&found, &expected, 1e-3);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use super::standard::StandardForm;
 use crate::api::{Backend, Settings};
 use crate::cost;
 use crate::error::Error;
+use crate::linalg::vector::add_product_exactly;
 use crate::linalg::{axpy, for_each_share, simd};
 use crate::problem::Problem;
 use crate::problem::hessian::{Factor, misfit};
@@ -167,6 +168,33 @@ impl<'a, T: Scalar> Rows<'a, T> {
                 self.add_row(i, factor, z);
             });
         });
+    }
+
+    /// The same, with compensated sums.
+    pub fn add_rows_exactly(&self, terms: &[(usize, f64)], z: &mut [f64]) {
+        let (order, width) = (z.len(), self.factor.width);
+        let mut both = vec![0.0; 2 * order];
+        self.sum_into(&mut both, terms, self.cost_of(terms.len()), |both, terms| {
+            let (high, low) = both.split_at_mut(order);
+            simd!(for &(i, factor) in terms {
+                let (Vector(columns, values), scaled) = (self.vector(i), factor * self.scale(i));
+                if values.len() == width {
+                    for ((high, low), v) in high.iter_mut().zip(&mut *low).zip(values) {
+                        add_product_exactly(scaled, v.as_f64(), high, low);
+                    }
+                } else {
+                    for (&j, v) in columns.iter().zip(values) {
+                        let j = j as usize;
+                        add_product_exactly(scaled, v.as_f64(), &mut high[j], &mut low[j]);
+                    }
+                }
+                let y = width + self.form.group[i] as usize;
+                if y < order {
+                    add_product_exactly(factor, 1.0, &mut high[y], &mut low[y]);
+                }
+            });
+        });
+        both.chunks(order.max(1)).for_each(|part| axpy(1.0, part, z));
     }
 
     /// Vᵀu, and the magnitudes of its terms.

@@ -156,9 +156,8 @@ impl<'a, T: Scalar> Run<'a, T> {
                 Residuals { primal: f64::NAN, dual: direction.violation, gap: f64::NAN };
             context.monitor.report(|| (self.objective(context.problem), residuals));
             if direction.is_solved && direction.violation <= target {
-                // The running ∇φ holds the rounding of every step, which iterative refinement removes.
                 if !std::mem::replace(&mut is_refined, true) {
-                    self.phi.refresh_gradient(self.rows);
+                    self.refine(tolerance, context.monitor)?;
                     continue;
                 }
                 self.offer(context, true)?;
@@ -182,6 +181,18 @@ impl<'a, T: Scalar> Run<'a, T> {
             let (length, change) = self.phi.descend(self.rows, &direction.step, context.monitor);
             reach = REACH * length.max(1.0) * change;
         }
+    }
+
+    /// Iterative refinement, since the running ∇φ holds the rounding of every step. It takes a step if Vᵀu in
+    /// place of w could move a slope by more than `tolerance`, as where columns are large.
+    fn refine(&mut self, tolerance: f64, monitor: &mut Monitor) -> ControlFlow<Stop> {
+        self.phi.refresh_gradient(self.rows, true);
+        let square = largest(self.rows.squares.iter().copied());
+        if dot(&self.phi.gradient, &self.phi.gradient) * square > tolerance * tolerance {
+            let step = self.direction(None, monitor)?.step;
+            self.phi.descend(self.rows, &step, monitor);
+        }
+        Continue(())
     }
 
     /// Newton's method on a part of the variables, beginning with `step`. Returns the sum of its steps, which
@@ -241,14 +252,14 @@ impl<'a, T: Scalar> Run<'a, T> {
     fn evaluate(&mut self) {
         let slopes = self.slopes();
         (0..slopes.len()).for_each(|i| self.phi.unclamped[i] = self.phi.minimiser(i, slopes[i]));
-        self.phi.refresh_gradient(self.rows);
+        self.phi.refresh_gradient(self.rows, false);
     }
 
     /// Finds z from the start's active set, by one Newton step in which its variables stay free or bound.
     fn solve_on_the_start(&mut self, monitor: &mut Monitor) -> ControlFlow<Stop> {
         let (rows, n) = (self.rows, self.rows.form.variables);
         let (mut u, mut free) = (self.phi.centre[..n].to_vec(), Vec::new());
-        self.phi.set_gradient(rows, &u);
+        self.phi.set_gradient(rows, &u, false);
         axpy(-1.0, &self.phi.gradient[..rows.factor.width], &mut self.phi.z);
         for (i, slope) in self.slopes().into_iter().enumerate() {
             if rows.form.is_free(i, u[i]) {
@@ -256,7 +267,7 @@ impl<'a, T: Scalar> Run<'a, T> {
                 u[i] = self.phi.minimiser(i, slope);
             }
         }
-        self.phi.set_gradient(rows, &u);
+        self.phi.set_gradient(rows, &u, false);
         let step = self.system.solve(rows, free, &self.phi.gradient, monitor)?;
         axpy(1.0, &step, &mut self.phi.z);
         Continue(())

@@ -186,19 +186,20 @@ impl Piecewise {
         (self.centre, self.sigma, self.last_slope, self.is_stuck) = (values, weights, None, false);
     }
 
-    /// Computes ∇φ afresh. It must be over all variables.
-    pub fn refresh_gradient<T: Scalar>(&mut self, rows: &Rows<T>) {
+    /// Computes ∇φ afresh, with compensated sums if it is to be `exact`. It must be over all variables.
+    pub fn refresh_gradient<T: Scalar>(&mut self, rows: &Rows<T>, exact: bool) {
         let u = simd!(Vec::from_iter((0..self.variables.len()).map(|k| self.value(k))));
-        self.set_gradient(rows, &u);
+        self.set_gradient(rows, &u, exact);
     }
 
     /// Computes ∇φ from z and these values of all variables.
-    pub fn set_gradient<T: Scalar>(&mut self, rows: &Rows<T>, u: &[f64]) {
+    pub fn set_gradient<T: Scalar>(&mut self, rows: &Rows<T>, u: &[f64], exact: bool) {
         let width = rows.factor.width;
         self.gradient[..width].copy_from_slice(&self.z[..width]);
         self.gradient[width..].copy_from_slice(&rows.form.totals[..self.z.len() - width]);
         let terms = u.iter().enumerate().filter(|term| *term.1 != 0.0).map(|(i, u)| (i, -u));
-        rows.add_rows(&Vec::from_iter(terms), &mut self.gradient);
+        let add = if exact { Rows::add_rows_exactly } else { Rows::add_rows };
+        add(rows, &Vec::from_iter(terms), &mut self.gradient);
         (self.last_slope, self.is_stuck) = (None, false);
     }
 
