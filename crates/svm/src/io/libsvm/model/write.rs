@@ -86,8 +86,13 @@ fn survives_without_weights(model: &Model, machine: &Machine) -> bool {
     let step = machine.support().len().div_ceil(SAMPLE).max(1);
     let sample = machine.support().iter().step_by(step).map(|&vector| vectors.row(vector));
     let (mut drift, mut size) = (0.0_f64, 1.0_f64);
-    for (own, other) in sample.map(|x| (x.dot(w), x.dot(rebuilt.row(0)))) {
-        drift = drift.max((own - other).abs());
+    // Other readers sum without compensation, and round each term αxᵢ·x.
+    let square = |x: crate::Row| x.values.iter().map(|x| x * x).sum::<f64>();
+    let terms = machine.support().iter().zip(machine.coefficients());
+    let terms: f64 = terms.map(|(&vector, c)| c * c * square(vectors.row(vector))).sum();
+    for x in sample {
+        let (own, rounding) = (x.dot(w), 0.5 * f64::EPSILON * (terms * square(x)).sqrt());
+        drift = drift.max((own - x.dot(rebuilt.row(0))).abs() + rounding);
         size =
             size.max(if model.kind().is_regression() { own + machine.bias() } else { own }.abs());
     }
