@@ -340,14 +340,32 @@ impl Features {
         self
     }
 
-    /// Σ cᵢxᵢ over the given rows and coefficients, as a matrix of one row. The sums are compensated, since
-    /// on unscaled data their terms cancel to a billionth.
+    /// Σ cᵢxᵢ over the given rows and coefficients, as a matrix of one row. A pickle leaves out a w that
+    /// equals this, so its rounding must not change.
     pub(crate) fn combination(&self, rows: &[usize], coefficients: &[f64]) -> Result<Self, Error> {
+        self.combine(rows, coefficients, |a, b, sum| sum[0] += a * b)
+    }
+
+    /// The same with compensated sums, since on unscaled data their terms cancel to a billionth.
+    pub(crate) fn exact_combination(
+        &self,
+        rows: &[usize],
+        coefficients: &[f64],
+    ) -> Result<Self, Error> {
+        self.combine(rows, coefficients, add_exactly)
+    }
+
+    fn combine(
+        &self,
+        rows: &[usize],
+        coefficients: &[f64],
+        add: impl Fn(f64, f64, &mut [f64; 2]),
+    ) -> Result<Self, Error> {
         let terms = rows.iter().zip(coefficients);
         if self.columns <= self.values.len().max(1 << 16) {
             let mut sums = vec![[0.0; 2]; self.columns];
             terms.for_each(|(&row, &c)| {
-                self.row(row).for_each(|column, x| add_exactly(c, x, &mut sums[column]))
+                self.row(row).for_each(|column, x| add(c, x, &mut sums[column]))
             });
             return Self::single_row(
                 self.columns,
@@ -358,7 +376,7 @@ impl Features {
         for (&row, &c) in terms {
             self.row(row)
                 .nonzeros()
-                .for_each(|(column, x)| add_exactly(c, x, sums.entry(column).or_default()));
+                .for_each(|(column, x)| add(c, x, sums.entry(column).or_default()));
         }
         Self::single_row(
             self.columns,

@@ -247,8 +247,13 @@ impl ModelBuilder {
             let named = |cause| Error::InvalidModel(format!("machine {index} {cause}"));
             check_machine(&model, &machine, sides).map_err(named)?;
             if matches!(model.kernel, Kernel::Linear) && machine.weights.is_none() {
+                // A model without training rows, as from LIBSVM's format, never had a w to reproduce.
+                let combine = match model.support_rows {
+                    Some(_) => Features::combination,
+                    None => Features::exact_combination,
+                };
                 let weights =
-                    model.support_vectors.combination(&machine.support, &machine.coefficients);
+                    combine(&model.support_vectors, &machine.support, &machine.coefficients);
                 machine.weights = Some(weights.map_err(|_| named("has weights that overflow"))?);
             }
             model.machines.push(machine);

@@ -80,7 +80,7 @@ fn survives_without_weights(model: &Model, machine: &Machine) -> bool {
     const SAMPLE: usize = 16;
     const MOST_DRIFT: f64 = 0.1;
     let (vectors, Some(w)) = (model.support_vectors(), machine.weights()) else { return true };
-    let Ok(rebuilt) = vectors.combination(machine.support(), machine.coefficients()) else {
+    let Ok(rebuilt) = vectors.exact_combination(machine.support(), machine.coefficients()) else {
         return false;
     };
     let step = machine.support().len().div_ceil(SAMPLE).max(1);
