@@ -298,8 +298,19 @@ impl<T: Scalar> Matrix<T> {
         [starts.partition_point(|&start| start <= place) - 1, columns[place] as usize]
     }
 
-    /// The place of entry (i, j) among the stored values.
-    pub(crate) fn place(&self, i: usize, j: usize) -> Option<usize> {
+    /// The place of entry (i, j) among the [stored values](Self::values), if it is stored.
+    ///
+    /// ```
+    /// let matrix = qp::Matrix::from_triplets(3, 3, [(2, 0, 5.0), (0, 1, 0.0)])?;
+    /// assert_eq!(matrix.values(), [0.0, 5.0]);
+    /// assert_eq!([matrix.place(0, 1), matrix.place(2, 0)], [Some(0), Some(1)]);
+    /// assert_eq!([matrix.place(1, 1), matrix.place(3, 0)], [None, None]);
+    /// # Ok::<(), qp::Error>(())
+    /// ```
+    pub fn place(&self, i: usize, j: usize) -> Option<usize> {
+        if i >= self.nrows || j >= self.ncols {
+            return None;
+        }
         let Some(Pattern { starts, columns }) = &self.pattern else {
             return Some(i * self.ncols + j);
         };
