@@ -1,5 +1,7 @@
 """Fails unless the notices of the command and of the wheel cover the crates linked into them.
 
+The C libraries are installed with the command's notices, which must cover them too.
+
 With `--write`, it regenerates them first, which needs `cargo install cargo-bundle-licenses`. Where
 that tool finds no text it writes NOT FOUND. Paste the text from the crate's files or repository,
 and later runs keep it. faer's text must include its COPYING files, which cover code that it ports.
@@ -19,10 +21,10 @@ def cargo(arguments: str, folder: Path) -> str:
     return subprocess.check_output(["cargo", *arguments.split()], cwd=folder, encoding="utf-8")
 
 
-def faults(folder: Path) -> Iterator[str]:
+def faults(folder: Path, package: Path) -> Iterator[str]:
     entries = tomllib.loads((folder / NOTICES).read_text("utf-8"))["third_party_libraries"]
     listed = {f"{e['package_name']} v{e['package_version']}": e["licenses"] for e in entries}
-    tree = cargo("tree --locked --edges normal --target all --prefix none", folder)
+    tree = cargo("tree --locked --edges normal --target all --prefix none", package)
     linked = {" ".join(line.split()[:2]) for line in tree.splitlines()[1:]}
     lock = tomllib.loads((ROOT / "Cargo.lock").read_text("utf-8"))
     locked = {f"{package['name']} v{package['version']}" for package in lock["package"]}
@@ -40,5 +42,10 @@ if __name__ == "__main__":
     if "--write" in sys.argv:
         for folder in folders:
             cargo(f"bundle-licenses --prefer MIT --previous {NOTICES} --output {NOTICES}", folder)
-    found = [f"{f.relative_to(ROOT) / NOTICES} {fault}" for f in folders for fault in faults(f)]
+    uses = [(folder, folder) for folder in folders] + [(folders[0], ROOT / "crates" / "c")]
+    found = [
+        f"{folder.relative_to(ROOT) / NOTICES}, for {package.name}, {fault}"
+        for folder, package in uses
+        for fault in faults(folder, package)
+    ]
     sys.exit("\n".join(found) or None)
