@@ -6,7 +6,7 @@
 
 use std::array::from_fn;
 
-use super::vector::{Rotation, axpy, dot};
+use super::vector::{Rotation, axpy, dot, in_memory};
 use crate::scalar::Scalar;
 
 type Quad<T> = [T; 4];
@@ -74,6 +74,7 @@ pub(crate) fn backward<T: Scalar>(panel: &[T], stride: usize, x: &mut [T]) {
                 sums[c] = from_fn(|i| columns[c][k][i].mul_add(x[k][i], sums[c][i]));
             }
         }
+        let sums = in_memory(sums);
         let mut own: Quad<T> =
             from_fn(|c| x[0][c] - ((sums[c][0] + sums[c][2]) + (sums[c][1] + sums[c][3])));
         for c in (0..4).rev() {

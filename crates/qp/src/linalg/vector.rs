@@ -12,6 +12,16 @@ fn total<T: Scalar>(lanes: [T; LANES]) -> T {
     (half[0] + half[2]) + (half[1] + half[3])
 }
 
+/// Passes on a loop's partial sums. On ARM the compiler leaves the loop scalar unless an operation on
+/// each sum, here adding zero, then stores them side by side.
+#[inline(always)]
+pub(crate) fn in_memory<T: Scalar, const N: usize>(sums: [[T; N]; 4]) -> [[T; N]; 4] {
+    if !cfg!(target_arch = "aarch64") {
+        return sums;
+    }
+    std::hint::black_box(std::array::from_fn(|c| std::array::from_fn(|i| sums[c][i] + T::zero())))
+}
+
 /// Σ `term(aᵢ, bᵢ)`, where `term` adds onto its third argument.
 #[inline(always)]
 pub(crate) fn sum_pairs<T: Scalar>(a: &[T], b: &[T], term: impl Fn(T, T, T) -> T) -> T {
@@ -26,7 +36,14 @@ pub(crate) fn sum_pairs<T: Scalar>(a: &[T], b: &[T], term: impl Fn(T, T, T) -> T
     }
     // Two accumulators hide half the latency of the additions.
     let (mut even, mut odd) = ([T::zero(); LANES], [T::zero(); LANES]);
-    for (a, b) in a_chunks.iter().zip(b_chunks) {
+    // On ARM the compiler does not unroll the second loop, whose exchange would cost twelve moves
+    // for four multiply-adds. The first loop gives the same sums without it.
+    let paired = if cfg!(target_arch = "aarch64") { a_chunks.len() / 2 * 2 } else { 0 };
+    for (a, b) in a_chunks[..paired].as_chunks::<2>().0.iter().zip(b_chunks.as_chunks::<2>().0) {
+        even = std::array::from_fn(|i| term(a[0][i], b[0][i], even[i]));
+        odd = std::array::from_fn(|i| term(a[1][i], b[1][i], odd[i]));
+    }
+    for (a, b) in a_chunks[paired..].iter().zip(&b_chunks[paired..]) {
         (even, odd) = (odd, std::array::from_fn(|i| term(a[i], b[i], even[i])));
     }
     sum + total(std::array::from_fn(|i| even[i] + odd[i]))
@@ -134,6 +151,7 @@ pub(crate) fn add_measured_dots<T: Scalar>(
         lanes[2] = std::array::from_fn(|i| a[i].abs().mul_add(x[i].abs(), lanes[2][i]));
         lanes[3] = std::array::from_fn(|i| b[i].abs().mul_add(x[i].abs(), lanes[3][i]));
     }
+    let lanes = in_memory(lanes);
     let mut totals: [T; 4] =
         std::array::from_fn(|c| (lanes[c][0] + lanes[c][2]) + (lanes[c][1] + lanes[c][3]));
     for ((&a, &b), &x) in a.1.iter().zip(b.1).zip(rest) {

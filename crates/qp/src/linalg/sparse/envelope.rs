@@ -19,6 +19,7 @@ use std::array::from_fn;
 
 use super::{Pivots, Triangle};
 use crate::linalg::ldlt::{flushed, regularised};
+use crate::linalg::vector::in_memory;
 use crate::linalg::{Budget, simd};
 use crate::scalar::Scalar;
 
@@ -216,6 +217,7 @@ impl<T: Scalar> Envelope<T> {
                         sums[c] = from_fn(|i| l[c][i].mul_add(x[c], sums[c][i]));
                     }
                 }
+                let sums = in_memory(sums);
                 let (rest, square) = (&mut rest[..HEIGHT], &square[..HEIGHT]);
                 let mut own: Column<T> = from_fn(|i| rest[i] - ((sums[0][i] + sums[1][i]) + (sums[2][i] + sums[3][i])));
                 for c in 0..HEIGHT {
