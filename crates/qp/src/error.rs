@@ -97,6 +97,9 @@ pub enum Error {
         /// How many there are.
         count: usize,
     },
+    /// The [holders](crate::shard::Shards) of the gradient failed, for this reason.
+    #[error("{0}")]
+    Shards(String),
 }
 
 fn subscript(index: &[usize]) -> String {

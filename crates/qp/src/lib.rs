@@ -55,6 +55,7 @@ mod batch;
 pub mod control;
 #[cfg(feature = "serde")]
 mod serial;
+pub mod shard;
 
 #[cfg(feature = "io")]
 pub mod io;

@@ -9,23 +9,23 @@ use qp::{Backend, Error, Hessian, Matrix, Operator, Problem, Settings, Solver, S
 
 const INF: f64 = f64::INFINITY;
 
-fn settings(tolerance: f64) -> Settings {
+pub fn settings(tolerance: f64) -> Settings {
     Settings::default().backend(Backend::Decomposition).violation_tolerance(tolerance)
 }
 
-fn distance(a: &[f64], b: &[f64]) -> f64 {
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
     assert_eq!(a.len(), b.len());
     a.iter().zip(b).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap_or(0.0)
 }
 
 /// The covariance ρ^|i − j|, perhaps with an approximation whose ρ is another.
-struct Fading {
+pub struct Fading {
     powers: Vec<f64>,
     rough: Option<Box<Fading>>,
 }
 
 impl Fading {
-    fn new(n: usize, rho: f64) -> Self {
+    pub fn new(n: usize, rho: f64) -> Self {
         Self { powers: (0..n).map(|k| rho.powi(k as i32)).collect(), rough: None }
     }
 
@@ -62,12 +62,12 @@ impl Operator<f32> for Fading {
 }
 
 /// A variable's group (3 is none), coefficient and value, and which bound holds it (2 and up: none).
-type Variable = (usize, f64, f64, u8);
+pub type Variable = (usize, f64, f64, u8);
 
-const MULTIPLIERS: [f64; 4] = [0.7, -1.3, 0.2, 0.0];
+pub const MULTIPLIERS: [f64; 4] = [0.7, -1.3, 0.2, 0.0];
 
 /// The problem whose solution has these variables and [`MULTIPLIERS`], with that solution's x and z.
-fn planted(p: Fading, variables: &[Variable]) -> (Problem, Vec<f64>, Vec<f64>) {
+pub fn planted(p: Fading, variables: &[Variable]) -> (Problem, Vec<f64>, Vec<f64>) {
     let n = variables.len();
     let each = |value: fn(&Variable) -> f64| variables.iter().map(value).collect::<Vec<_>>();
     let (x, z) = (each(|v| v.2), each(|v| [-0.5, 0.5, 0.0, 0.0][usize::from(v.3)]));
@@ -89,7 +89,7 @@ fn planted(p: Fading, variables: &[Variable]) -> (Problem, Vec<f64>, Vec<f64>) {
 }
 
 /// Every group has variables of every kind.
-fn mixed(n: usize) -> Vec<Variable> {
+pub fn mixed(n: usize) -> Vec<Variable> {
     (0..n).map(|i| (i % 4, [1.0, -2.0, 0.5][i % 3], (i as f64).sin(), (i / 4 % 4) as u8)).collect()
 }
 

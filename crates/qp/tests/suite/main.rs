@@ -32,6 +32,7 @@ mod runaway;
 mod scenarios;
 #[cfg(feature = "serde")]
 mod serialisation;
+mod shards;
 mod sifting;
 mod single_precision;
 mod soft_rows;

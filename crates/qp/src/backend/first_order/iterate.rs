@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 
 use super::standard::{Curvature, StandardForm};
 use crate::backend::Stop;
+use crate::problem::hessian::shards::Census;
 use crate::scalar::Scalar;
 
 /// Says whether a long computation may go on.
@@ -54,6 +55,15 @@ pub(super) struct Extremes {
 }
 
 impl Extremes {
+    /// The two gradients, without their variables.
+    pub fn ends(&self) -> [f64; 2] {
+        [self.rising.0, self.falling.0]
+    }
+
+    pub fn from_ends([rising, falling]: [f64; 2]) -> Self {
+        Self { rising: (rising, 0), falling: (falling, 0) }
+    }
+
     pub fn violation(&self) -> f64 {
         (self.falling.0 - self.rising.0).max(0.0)
     }
@@ -72,19 +82,14 @@ pub(super) fn largest_violation(extremes: &[Extremes]) -> f64 {
 impl<'a> Iterate<'a> {
     /// The origin, where the gradient is known without a product.
     pub fn origin(form: &'a StandardForm, roots: Vec<f64>) -> Self {
-        let (u, gradient) = (vec![0.0; form.len()], form.linear.clone());
-        let (active, layers) = ((0..form.len()).collect(), Vec::new());
-        Self {
-            form,
-            errors: u.clone(),
-            u,
-            gradient,
-            objective: 0.0,
-            active,
-            layers,
-            roots,
-            travel: 0.0,
-        }
+        let (u, active) = (vec![0.0; form.len()], (0..form.len()).collect());
+        Self { errors: u.clone(), roots, ..Self::at(form, u, form.linear.clone(), active) }
+    }
+
+    /// A point that has no objective or bounds on its errors.
+    pub fn at(form: &'a StandardForm, u: Vec<f64>, gradient: Vec<f64>, active: Vec<usize>) -> Self {
+        let (errors, layers, roots) = (Vec::new(), Vec::new(), Vec::new());
+        Self { form, u, gradient, errors, objective: 0.0, active, layers, roots, travel: 0.0 }
     }
 
     #[inline(always)]
@@ -104,6 +109,12 @@ impl<'a> Iterate<'a> {
 
     pub fn is_shrunk(&self) -> bool {
         !self.layers.is_empty()
+    }
+
+    pub fn census(&self) -> Census {
+        let free = self.active.iter().filter(|&&i| self.is_free(i)).count();
+        let support = self.u.iter().filter(|&&u| u != 0.0).count();
+        Census { active: self.active.len(), free, support }
     }
 
     /// Each group's extremes over the variables that are active.
@@ -169,6 +180,16 @@ impl<'a> Iterate<'a> {
         ]
     }
 
+    /// The variables of `set` that differ from these `values`, and by how much.
+    pub fn steps_to(&self, set: &[usize], values: &[f64]) -> (Vec<usize>, Vec<f64>) {
+        changes(set.iter().zip(values).map(|(&i, value)| (i, value - self.u[i])))
+    }
+
+    /// gᵀd. The mean of its values before and after a step d is the change in the objective.
+    pub fn slope(&self, moved: &[usize], steps: &[f64]) -> f64 {
+        moved.iter().zip(steps).map(|(&i, step)| self.gradient[i] * step).sum()
+    }
+
     /// Gives the active variables in `set` new values. Returns how many changed.
     pub fn move_to<S: Scalar>(
         &mut self,
@@ -177,26 +198,29 @@ impl<'a> Iterate<'a> {
         values: &[f64],
         poll: Poll,
     ) -> ControlFlow<Stop, usize> {
-        let (moved, steps) =
-            changes(set.iter().zip(values).map(|(&i, value)| (i, value - self.u[i])));
-        let slope = |g: &[f64]| moved.iter().zip(&steps).map(|(&i, step)| g[i] * step).sum::<f64>();
-        let before = slope(&self.gradient);
+        let (moved, steps) = self.steps_to(set, values);
+        let before = self.slope(&moved, &steps);
         add_product(p, &self.active, &moved, &steps, &mut self.gradient, poll)?;
-        self.objective += 0.5 * (before + slope(&self.gradient));
+        self.objective += 0.5 * (before + self.slope(&moved, &steps));
         self.travel += moved.iter().zip(&steps).map(|(&i, d)| self.roots[i] * d.abs()).sum::<f64>();
         set.iter().zip(values).for_each(|(&i, &value)| self.u[i] = value);
         ControlFlow::Continue(moved.len())
     }
 
-    /// Shrinks away the variables that are part of no violating pair.
-    pub fn shrink(&mut self, extremes: &[Extremes]) {
+    /// The active variables that are part of no violating pair, and the others, unless the first are few.
+    pub fn split_settled(&self, extremes: &[Extremes]) -> Option<(Vec<usize>, Vec<usize>)> {
         let settled = |&i: &usize| {
             let [rising, falling] = self.violations(i, extremes);
             (rising < 0.0) & (falling < 0.0)
         };
         let count = self.active.iter().filter(|i| settled(i)).count();
-        if count as f64 >= MIN_SHRUNK_SHARE * self.active.len() as f64 {
-            let (shrunk, active): (_, Vec<usize>) = self.active.iter().partition(|i| settled(i));
+        (count as f64 >= MIN_SHRUNK_SHARE * self.active.len() as f64)
+            .then(|| self.active.iter().partition(|i| settled(i)))
+    }
+
+    /// Shrinks away the variables that are settled.
+    pub fn shrink(&mut self, extremes: &[Extremes]) {
+        if let Some((shrunk, active)) = self.split_settled(extremes) {
             let others = active.iter().map(|&i| (i, self.u[i])).collect();
             self.layers.push(Layer { shrunk, others });
             self.active = active;

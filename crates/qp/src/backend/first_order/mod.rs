@@ -37,7 +37,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 pub(crate) use estimate::Estimates;
 use iterate::{Extremes, Iterate, Poll, largest_violation};
 use report::Goal;
-use standard::StandardForm;
+pub use smo::Shard;
+use smo::sharded::{self, Sharded};
+use smo::{Smo, Subproblems};
+use standard::{Curvature, StandardForm};
 
 use super::kkt::Systems;
 use super::{Context, Method, Stop};
@@ -45,6 +48,7 @@ use crate::api::{Backend, Residuals};
 use crate::error::Error;
 use crate::linalg::dot;
 use crate::problem::Problem;
+use crate::problem::hessian::shards::Census;
 use crate::scalar::Scalar;
 
 /// Rounds aim at this share of the goal, so that an audit seldom finds more to do.
@@ -79,7 +83,7 @@ trait Sweep {
     }
 
     /// Lowers the objective, and may stop once the violation is under `target`. Whenever it leaves the
-    /// violation under that, it leaves the gradient current on every variable.
+    /// violation under that, it leaves the gradient current on every variable, unless all its audits are full.
     fn round(
         &mut self,
         point: &mut Iterate,
@@ -105,6 +109,20 @@ trait Sweep {
     /// Goes over to full precision. Returns false if it was using that already.
     fn drop_approximation(&mut self) -> bool {
         false
+    }
+
+    /// These two are the point's own, unless some of its active variables are kept elsewhere.
+    fn census(&self, point: &Iterate) -> Census {
+        point.census()
+    }
+
+    fn gap(&self, point: &Iterate, extremes: &[Extremes]) -> f64 {
+        point.gap(extremes)
+    }
+
+    /// Why it could not read P, if that is what stopped it.
+    fn failure(&self) -> Option<Error> {
+        None
     }
 }
 
@@ -133,9 +151,13 @@ impl<T: Scalar> Method<T> for FirstOrder {
             let roots = rows.diagonal_roots();
             (Box::new(coordinate::Descent::new(rows)), roots)
         } else {
-            let smo = smo::Smo::new(problem, form, estimates, settings, context.monitor);
-            let roots = smo.diagonal_roots();
-            (Box::new(smo), roots)
+            let p = Curvature { operator: problem.hessian.as_operator(), form };
+            let mut solving = |rounds| Subproblems::new(p, rounds, estimates, context.monitor);
+            let sweep: Box<dyn Sweep> = match p.operator.shards() {
+                Some(shards) => Box::new(Sharded::new(shards, solving(sharded::ROUNDS), settings)),
+                None => Box::new(Smo::new(solving(smo::ROUNDS), settings)),
+            };
+            (sweep, p.diagonal_roots())
         };
         let mut start = vec![0.0; form.len()];
         if let Break(stop) = form.write_start(context, &mut start) {
@@ -151,12 +173,13 @@ impl<T: Scalar> Method<T> for FirstOrder {
             best: (f64::INFINITY, f64::INFINITY),
             idle_audits: 0,
         };
-        let Break(stop) = run.iterate(&start);
+        let Break(stop) = run.iterate(start);
         match stop {
             Stop::Finished | Stop::Ray => return Ok(stop),
             Stop::TimeLimit | Stop::Interrupted => run.point.errors.fill(f64::INFINITY),
             _ => drop(run.sweep.audit(&mut run.point, None, &mut || Continue(()))),
         }
+        run.sweep.failure().map_or(Ok(()), Err)?;
         let _ = report::offer(run.context, &run.point);
         Ok(stop)
     }
@@ -174,8 +197,9 @@ struct Run<'a, 'b, 'c, T> {
 }
 
 impl<T: Scalar> Run<'_, '_, '_, T> {
-    fn iterate(&mut self, start: &[f64]) -> ControlFlow<Stop, Infallible> {
-        self.sweep.start(&mut self.point, start, &mut || self.context.monitor.poll())?;
+    fn iterate(&mut self, start: Vec<f64>) -> ControlFlow<Stop, Infallible> {
+        self.sweep.start(&mut self.point, &start, &mut || self.context.monitor.poll())?;
+        drop(start);
         self.goal = Goal::new(self.context, &self.point);
         let (problem, mut target) = (self.context.problem, AIM * self.goal.violation);
         let constant =
@@ -190,7 +214,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
             let violation = largest_violation(&extremes);
             let has_gap = self.context.monitor.iterations % GAP_PERIOD == 2;
             self.context.monitor.report(|| {
-                let gap = if has_gap { self.point.gap(&extremes) } else { f64::NAN };
+                let gap = if has_gap { self.sweep.gap(&self.point, &extremes) } else { f64::NAN };
                 (self.point.objective + constant, Residuals { primal: 0.0, dual: violation, gap })
             });
 
@@ -247,9 +271,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
 
     /// An exact step's own cost, and that of the audit before it.
     fn cost_of_exact_step(&self) -> f64 {
-        let point = &self.point;
-        let free = point.active.iter().filter(|&&i| point.is_free(i)).count();
-        let support = point.u.iter().filter(|&&u| u != 0.0).count();
+        let Census { free, support, .. } = self.sweep.census(&self.point);
         let size = exact::size(free, &self.estimates, self.context.settings);
         self.estimates.exact(size as f64) + self.estimates.product(support as f64)
     }

@@ -13,14 +13,16 @@ use crate::error::Error;
 use crate::linalg::largest;
 use crate::problem::Problem;
 use crate::problem::hessian::Operator;
+use crate::problem::hessian::shards::Part;
 use crate::scalar::Scalar;
 
 /// Minimise ½uᵀPu + `linear`ᵀu within bounds, while each group's sum keeps its total.
+#[derive(Debug)]
 pub(super) struct StandardForm {
     /// The number of the caller's variables. The phantom, if there is one, comes after them.
     pub variables: usize,
     /// Each aᵢ, unless they are all one.
-    coefficients: Option<Vec<f64>>,
+    pub coefficients: Option<Vec<f64>>,
     pub group: Vec<u32>,
     pub totals: Vec<f64>,
     /// The power of two that each row was divided by.
@@ -70,6 +72,23 @@ impl StandardForm {
             form.upper.push(f64::INFINITY);
         }
         Some(form)
+    }
+
+    /// What a shard needs of these `variables`, at the point `u`.
+    pub fn part(&self, variables: &[usize], u: &[f64]) -> Part {
+        let variables = Vec::from_iter(variables.iter().copied().filter(|&i| i < self.variables));
+        let own = |values: &[f64]| variables.iter().map(|&i| values[i]).collect();
+        Part {
+            coefficients: self.coefficients.as_deref().map(own),
+            group: variables.iter().map(|&i| self.group[i]).collect(),
+            totals: self.totals.clone(),
+            divisors: self.divisors.clone(),
+            linear: own(&self.linear),
+            lower: own(&self.lower),
+            upper: own(&self.upper),
+            u: own(u),
+            variables,
+        }
     }
 
     /// Why `backend` cannot take a problem that has no standard form.

@@ -1,5 +1,6 @@
 //! P in any form as an [`Operator`], for the methods that work on a few variables at a time.
 
+use super::shards::Shards;
 use super::{Factor, Hessian, LowRank, Operator, Structure};
 use crate::linalg::dense::{outer_product, view, view_mut};
 use crate::linalg::matrix::Row;
@@ -95,6 +96,13 @@ impl<T: Scalar> Operator<T> for Structure<T> {
         match self {
             Structure::Operator(operator) => operator.approximation_error(row),
             _ => f64::INFINITY,
+        }
+    }
+
+    fn shards(&self) -> Option<&dyn Shards> {
+        match self {
+            Structure::Operator(operator) => operator.shards(),
+            _ => None,
         }
     }
 

@@ -8,6 +8,7 @@ mod block;
 mod edit;
 mod operator;
 mod product;
+pub(crate) mod shards;
 mod stored;
 mod symmetry;
 

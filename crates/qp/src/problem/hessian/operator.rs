@@ -1,5 +1,6 @@
 //! A Hessian that computes its entries on demand.
 
+use super::shards::Shards;
 use crate::scalar::Scalar;
 
 /// A symmetric positive semidefinite matrix P that is too large to store.
@@ -94,6 +95,12 @@ pub trait Operator<T>: Send + Sync {
     /// The same matrix as D + VVᵀ, if it has that form. [`Backend::Coordinate`](crate::Backend::Coordinate)
     /// needs it, and reads the rows where they lie.
     fn factor(&self) -> Option<Factor<'_, T>> {
+        None
+    }
+
+    /// The holders of its rows, if they are kept in several places. Decomposition then leaves the gradient
+    /// with them. If a block cannot be had, write NaN, and fail the next request.
+    fn shards(&self) -> Option<&dyn Shards> {
         None
     }
 }

@@ -28,49 +28,62 @@ const MAX_SCREENINGS: usize = 4;
 pub(super) struct Auditor<'a, T> {
     p: Curvature<'a, T>,
     checkpoint: Checkpoint,
+    /// The gradient there.
+    gradient: Vec<f64>,
     screenings: usize,
 }
 
 /// The last point whose whole gradient was computed in full precision.
-struct Checkpoint {
+pub(super) struct Checkpoint {
     u: Vec<f64>,
-    gradient: Vec<f64>,
     /// Σ √Pⱼⱼ·|change in uⱼ| over all the products that the gradient is the sum of.
     travel: f64,
 }
 
 impl Checkpoint {
-    fn origin(form: &StandardForm) -> Self {
-        Self { u: vec![0.0; form.len()], gradient: form.linear.clone(), travel: 0.0 }
+    pub fn origin(form: &StandardForm) -> Self {
+        Self { u: vec![0.0; form.len()], travel: 0.0 }
     }
 
     fn distance_to(&self, point: &Iterate) -> f64 {
         (0..self.u.len()).map(|i| (point.u[i] - self.u[i]).abs() * point.roots[i]).sum()
     }
+
+    /// Whether the way through here is so long that the product from the origin is the more accurate.
+    pub fn is_detour_to(&self, point: &Iterate) -> bool {
+        self.travel + self.distance_to(point) > 2.0 * distance_from_origin(point)
+    }
+
+    pub fn steps_to(&self, point: &Iterate) -> (Vec<usize>, Vec<f64>) {
+        changes((0..self.u.len()).map(|i| (i, point.u[i] - self.u[i])))
+    }
+
+    /// Moves to `point`, whose gradient was computed from here, and bounds that gradient's errors.
+    pub fn advance_to<T: Scalar>(&mut self, point: &mut Iterate) {
+        self.travel += self.distance_to(point);
+        self.u.copy_from_slice(&point.u);
+        let rounding = rounding::<T>(point, self.travel);
+        point.errors.fill(rounding);
+    }
 }
 
 impl<'a, T: Scalar> Auditor<'a, T> {
     pub fn new(p: Curvature<'a, T>) -> Self {
-        Self { p, checkpoint: Checkpoint::origin(p.form), screenings: 0 }
+        let (checkpoint, gradient) = (Checkpoint::origin(p.form), p.form.linear.clone());
+        Self { p, checkpoint, gradient, screenings: 0 }
     }
 
     /// Recomputes the whole gradient from the last checkpoint, and makes that the next.
     pub fn recompute(&mut self, point: &mut Iterate, poll: Poll) -> ControlFlow<Stop> {
-        // After a long detour, the product from the origin is the more accurate.
-        let (origin, last) = (Checkpoint::origin(point.form), &mut self.checkpoint);
-        if last.travel + last.distance_to(point) > 2.0 * origin.distance_to(point) {
-            *last = origin;
+        if self.checkpoint.is_detour_to(point) {
+            *self = Self { screenings: self.screenings, ..Self::new(self.p) };
         }
         let all: Vec<usize> = (0..point.form.len()).collect();
-        let (moved, steps) = changes(all.iter().map(|&i| (i, point.u[i] - last.u[i])));
-        add_product(self.p, &all, &moved, &steps, &mut last.gradient, poll)?;
-        last.travel += last.distance_to(point);
-        last.u.copy_from_slice(&point.u);
-        point.gradient.copy_from_slice(&last.gradient);
+        let (moved, steps) = self.checkpoint.steps_to(point);
+        add_product(self.p, &all, &moved, &steps, &mut self.gradient, poll)?;
+        point.gradient.copy_from_slice(&self.gradient);
         point.accept_gradient();
-
-        let rounding = rounding::<T>(point, last.travel);
-        point.errors.fill(rounding);
+        self.checkpoint.advance_to::<T>(point);
         Continue(())
     }
 
@@ -104,17 +117,21 @@ impl<'a, T: Scalar> Auditor<'a, T> {
             return Continue(false);
         }
 
-        let mut exact = Checkpoint::origin(form);
+        let mut exact = form.linear.clone();
         let (support, values) = changes(point.u.iter().copied().enumerate());
-        add_product(self.p, &suspects, &support, &values, &mut exact.gradient, poll)?;
-        let rounding = rounding::<T>(point, exact.distance_to(point));
+        add_product(self.p, &suspects, &support, &values, &mut exact, poll)?;
+        let rounding = rounding::<T>(point, distance_from_origin(point));
         for &i in &suspects {
-            (point.gradient[i], point.errors[i]) = (exact.gradient[i], rounding);
+            (point.gradient[i], point.errors[i]) = (exact[i], rounding);
         }
         point.accept_gradient();
         let bound = largest_violation(&point.widest_extremes(|i| point.errors[i]));
         Continue(bound <= tolerance || largest_violation(&point.extremes()) > AIM * tolerance)
     }
+}
+
+fn distance_from_origin(point: &Iterate) -> f64 {
+    point.u.iter().zip(&point.roots).map(|(u, root)| u.abs() * root).sum()
 }
 
 /// The error that products over a distance of `travel` leave: one rounding of every term.

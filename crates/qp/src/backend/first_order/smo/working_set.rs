@@ -27,10 +27,10 @@ pub(super) fn choose(
             }
         };
         pair.chain(kept.iter().copied()).for_each(|i| take(&mut set, i));
-        let [rising, falling] = worst_violators(point, extremes, size);
+        let [rising, falling] = violators(point, extremes, size, 0);
         for rank in 0..size {
             for side in [&rising, &falling] {
-                side.get(rank).into_iter().for_each(|&key| take(&mut set, !key as u32 as usize));
+                side.get(rank).into_iter().for_each(|&i| take(&mut set, i));
             }
         }
         set
@@ -39,9 +39,15 @@ pub(super) fn choose(
     set
 }
 
-/// For rising and for falling, the `count` worst violators, worst first. A key holds the violation
-/// above the complement of the index, so that integer comparisons rank them.
-fn worst_violators(point: &Iterate, extremes: &[Extremes], count: usize) -> [Vec<u64>; 2] {
+/// For rising and for falling: the `count` worst violators, worst first, and then up to so many of the `others`,
+/// evenly spaced.
+pub(super) fn violators(
+    point: &Iterate,
+    extremes: &[Extremes],
+    count: usize,
+    others: usize,
+) -> [Vec<usize>; 2] {
+    // A key holds the violation above the complement of the index, so that integer comparisons rank them.
     let scale = largest_violation(extremes).recip();
     let mut keys = [vec![0; point.active.len() + 1], vec![0; point.active.len() + 1]];
     let mut lengths = [0, 0];
@@ -52,12 +58,15 @@ fn worst_violators(point: &Iterate, extremes: &[Extremes], count: usize) -> [Vec
             lengths[side] += usize::from(violation > 0.0);
         }
     }
-    for (keys, length) in keys.iter_mut().zip(lengths) {
-        if length > count {
-            keys[..length].select_nth_unstable_by(count, |a, b| b.cmp(a));
+    [0, 1].map(|side| {
+        let keys = &mut keys[side][..lengths[side]];
+        if keys.len() > count {
+            keys.select_nth_unstable_by(count, |a, b| b.cmp(a));
         }
-        keys.truncate(length.min(count));
-        keys.sort_unstable_by(|a, b| b.cmp(a));
-    }
-    keys
+        let (worst, rest) = keys.split_at_mut(count.min(lengths[side]));
+        worst.sort_unstable_by(|a, b| b.cmp(a));
+        let others = others.min(rest.len());
+        let sample = (0..others).map(|k| &rest[k * rest.len() / others]);
+        worst.iter().chain(sample).map(|key| !key as u32 as usize).collect()
+    })
 }
