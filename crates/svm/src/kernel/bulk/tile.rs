@@ -170,8 +170,10 @@ impl<F: Real> Values<'_, F> {
         let groups = self.list.chunks(POINTS).zip(self.out.chunks_mut(POINTS));
         match &self.points.storage {
             Storage::Dense { values, .. } => {
+                // NEON's minimum takes neither a lane nor memory, so 24 sums leave too few registers.
+                let spills = cfg!(target_arch = "aarch64") && term == Term::Minimum;
                 for (group, out) in groups {
-                    if S::REGISTER_COUNT >= 32 || POINTS == 1 {
+                    if S::REGISTER_COUNT >= 32 && !spills || POINTS == 1 {
                         dense_products::<S, F, POINTS, 4>(
                             simd,
                             term,
