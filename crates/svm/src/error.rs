@@ -122,6 +122,10 @@ pub enum Error {
     #[error("{0}")]
     Unsupported(String),
 
+    /// The nodes of a cluster cannot be reached, or cannot work together.
+    #[error("{0}")]
+    Cluster(String),
+
     /// The solver refused the problem, as when the chosen back end cannot hold it.
     #[error(transparent)]
     Solver(#[from] qp::Error),

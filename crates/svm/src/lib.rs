@@ -27,6 +27,9 @@ mod train;
 
 mod evaluate;
 
+#[cfg(feature = "cluster")]
+pub mod cluster;
+
 #[cfg(feature = "io")]
 pub mod io;
 

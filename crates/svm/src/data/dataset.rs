@@ -212,19 +212,28 @@ impl Dataset {
     /// feature values together. It is 1 if they are all equal.
     pub fn gamma_from_variance(&self) -> f64 {
         let columns = self.features.columns() as f64;
-        let weighted =
-            || (0..self.rows()).map(|row| (self.weight(row), self.features.row(row).values));
-        let count = columns * weighted().map(|(weight, _)| weight).sum::<f64>();
-        let mean =
-            weighted().map(|(weight, values)| weight * values.iter().sum::<f64>()).sum::<f64>()
-                / count;
-        let squares = |values: &[f64]| {
-            let absent = (columns - values.len() as f64) * mean * mean;
-            absent + values.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
+        let count = columns * self.total_weight();
+        let sum = |(row, weight): (usize, f64)| {
+            weight * self.features.row(row).values.iter().sum::<f64>()
         };
         let gamma = count
-            / (columns * weighted().map(|(weight, values)| weight * squares(values)).sum::<f64>());
+            / (columns * self.squares_about(self.weighted_rows().map(sum).sum::<f64>() / count));
         if gamma.is_normal() { gamma } else { 1.0 }
+    }
+
+    /// The weighted sum of (x − `mean`)² over all feature values x.
+    pub(crate) fn squares_about(&self, mean: f64) -> f64 {
+        let squares = |values: &[f64]| {
+            let absent = (self.features.columns() - values.len()) as f64 * mean * mean;
+            absent + values.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
+        };
+        self.weighted_rows()
+            .map(|(row, weight)| weight * squares(self.features.row(row).values))
+            .sum()
+    }
+
+    pub(crate) fn total_weight(&self) -> f64 {
+        self.weighted_rows().map(|row| row.1).sum()
     }
 
     /// The column of a precomputed kernel that stands for each row.

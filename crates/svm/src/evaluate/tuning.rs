@@ -10,6 +10,7 @@ use super::{Grid, Metric, Scores};
 use crate::data::Dataset;
 use crate::error::Error;
 use crate::model::Model;
+use crate::train::dual::Fitter;
 use crate::train::{Plan, Run, Trainer};
 
 /// The search ends when a round gains less than this share of the way from a constant guess to a
@@ -177,12 +178,9 @@ impl Search<'_> {
     /// A setting can train on every fold and still fail on all rows, as a hard margin may.
     fn train_best(mut self, baseline: f64) -> Result<Tuning, Error> {
         while let Some(best) = self.ranked.first() {
-            match self.validator.plan.train(
-                &self.lattice.trainer_at(best.point),
-                self.data,
-                None,
-                self.run,
-            ) {
+            let trainer = &self.lattice.trainer_at(best.point);
+            let fitter = Fitter::new(trainer, &trainer.kernel, self.data, false);
+            match fitter.and_then(|fitter| self.validator.plan.train(&fitter, None, self.run)) {
                 Ok(model) => return Ok(self.report(model, baseline)),
                 Err(error) => {
                     let point = self.ranked.remove(0).point;

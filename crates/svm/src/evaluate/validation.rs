@@ -206,15 +206,15 @@ impl<'a> Validator<'a> {
             is_unused(row) || (is_fixed && whole.support.binary_search(&row).is_err())
         };
         // Leaving a row out cannot lower its own loss, so a vote against its class stays one.
-        let values = || fitter.decision_values(whole, rows);
+        let values = || fitter.decision_values(whole, rows).ok();
         let is_lost = |&row: &usize| {
             let side = if self.data.labels()[row] == positive { 1.0 } else { -1.0 };
             is_pair
                 && kind == Kind::CSvc
                 && rows.len() == 1
-                && side * values()[0] < -self.trainer.tolerance
+                && values().is_some_and(|f| side * f[0] < -self.trainer.tolerance)
         };
-        (rows.iter().all(is_idle) || rows.iter().all(is_lost)).then(values)
+        (rows.iter().all(is_idle) || rows.iter().all(is_lost)).then(values)?
     }
 
     /// Trains one machine without one fold, with each formulation in turn.
@@ -250,7 +250,7 @@ impl<'a> Validator<'a> {
                 None => {
                     match fitter.fit(formulation, &sample, labels, whole.or(start.as_ref()), worker)
                     {
-                        Ok(fit) => fitter.decision_values(previous.insert(fit), held_out),
+                        Ok(fit) => fitter.decision_values(previous.insert(fit), held_out)?,
                         Err(Error::NoMargin { labels }) => {
                             tallies()[at].without_margin.push((job, labels));
                             let [positive, negative] = sample.class_weights();

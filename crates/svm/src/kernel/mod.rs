@@ -3,6 +3,6 @@
 pub(crate) mod bulk;
 mod definition;
 pub(crate) mod monomials;
-mod scale;
+pub(crate) mod scale;
 
 pub use definition::{Kernel, KernelFunction};

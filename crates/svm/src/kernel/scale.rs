@@ -1,7 +1,8 @@
-//! A γ that suits a kernel on a data set.
+//! A γ that suits a kernel on a data set: one over the rows' mean distance from their mean.
 
 use super::definition::{Kernel, absolute_difference, chi2_difference};
-use crate::data::{Columns, Dataset};
+use crate::data::{Columns, Dataset, Features, Row};
+use crate::error::Error;
 
 impl Kernel {
     /// A good first γ for this kernel, whatever its own.
@@ -10,38 +11,66 @@ impl Kernel {
     /// the kernel's own distance and the rows' weights, or 1 if the rows are all equal. For the others
     /// it is [`Dataset::gamma_from_variance`].
     pub fn gamma_for(&self, data: &Dataset) -> f64 {
-        let gamma = match self {
-            Self::Laplacian { .. } => mean_distance(data, absolute_difference).recip(),
-            Self::Chi2 { .. } => mean_distance(data, chi2_difference).recip(),
+        match self {
+            Self::Laplacian { .. } | Self::Chi2 { .. } => {
+                let spread = mean(data).map_or(0.0, |mean| self.spread(data, mean.row(0)));
+                gamma_from(data.total_weight(), spread)
+            }
             _ => data.gamma_from_variance(),
-        };
-        if gamma.is_normal() && gamma > 0.0 { gamma } else { 1.0 }
+        }
+    }
+
+    /// The weighted sum of the rows' distances from `mean`. Parts of a data set add up to the whole.
+    pub(crate) fn spread(&self, data: &Dataset, mean: Row) -> f64 {
+        match self {
+            Self::Laplacian { .. } => distances(data, mean, absolute_difference),
+            Self::Chi2 { .. } => distances(data, mean, chi2_difference),
+            _ => data
+                .squares_about(mean.values.iter().sum::<f64>() / data.features().columns() as f64),
+        }
     }
 }
 
-/// The weighted mean over the rows x of Σₖ `difference(xₖ, mₖ)`, where m is their weighted mean.
-fn mean_distance(data: &Dataset, difference: impl Fn(f64, f64) -> f64) -> f64 {
-    let features = data.features();
+/// The γ for rows with this total `weight` and [`spread`](Kernel::spread).
+pub(crate) fn gamma_from(weight: f64, spread: f64) -> f64 {
+    Some(weight / spread).filter(|gamma| gamma.is_normal() && *gamma > 0.0).unwrap_or(1.0)
+}
+
+/// The rows' weighted mean, as a matrix of one row.
+pub(crate) fn mean(data: &Dataset) -> Result<Features, Error> {
+    let (features, total) = (data.features(), data.total_weight());
     let columns = &Columns::of(features.iter(), features.columns());
-    let entries = || {
-        data.weighted_rows().flat_map(|(row, weight)| {
-            let nonzeros = features.row(row).nonzeros();
-            nonzeros.filter_map(move |(column, x)| Some((columns.position(column)?, x, weight)))
-        })
-    };
-    let total: f64 = data.weighted_rows().map(|row| row.1).sum();
     // Means are summed as offsets from each column's first value, so that a constant column's is exact.
     let mut sums = vec![None; columns.len()];
-    entries().for_each(|(at, x, weight)| {
+    entries(data, columns).for_each(|(at, x, weight)| {
         let (first, offset, present) = sums[at].get_or_insert((x, 0.0, 0.0));
         *offset += weight / total * (x - *first);
         *present += weight;
     });
-    let sums = sums.into_iter().map(Option::unwrap_or_default);
-    let (means, absent): (Vec<f64>, Vec<f64>) = sums
-        .map(|(first, offset, present)| (first * (present / total) + offset, total - present))
-        .unzip();
-    let nonzeros: f64 = entries().map(|(at, x, weight)| weight * difference(x, means[at])).sum();
-    let zeros: f64 = means.iter().zip(absent).map(|(&m, weight)| weight * difference(0.0, m)).sum();
-    (nonzeros + zeros) / total
+    let mean = |(first, offset, present): (f64, f64, f64)| first * (present / total) + offset;
+    let means = sums.into_iter().map(|sums| sums.map_or(0.0, mean));
+    Features::single_row(features.columns(), columns.iter().zip(means))
+}
+
+/// The weighted sum over the rows x of Σₖ `difference(xₖ, meanₖ)`.
+fn distances(data: &Dataset, mean: Row, difference: impl Fn(f64, f64) -> f64) -> f64 {
+    let (features, total) = (data.features(), data.total_weight());
+    let columns = &Columns::of(features.iter().chain([mean]), features.columns());
+    let means = Vec::from_iter(columns.iter().map(|column| mean.get(column)));
+    let (mut nonzeros, mut present) = (0.0, vec![0.0; columns.len()]);
+    entries(data, columns).for_each(|(at, x, weight)| {
+        nonzeros += weight * difference(x, means[at]);
+        present[at] += weight;
+    });
+    let zeros =
+        means.iter().zip(present).map(|(&m, present)| (total - present) * difference(0.0, m));
+    nonzeros + zeros.sum::<f64>()
+}
+
+/// Each nonzero's position among `columns`, with its value and its row's weight.
+fn entries(data: &Dataset, columns: &Columns) -> impl Iterator<Item = (usize, f64, f64)> {
+    data.weighted_rows().flat_map(move |(row, weight)| {
+        let nonzeros = data.features().row(row).nonzeros();
+        nonzeros.filter_map(move |(column, x)| Some((columns.position(column)?, x, weight)))
+    })
 }

@@ -32,7 +32,7 @@ pub(crate) fn fit(
 ) -> Result<Option<Calibration>, Error> {
     let kind = fitter.trainer.formulation.kind();
     if kind == Kind::OneClass {
-        return Ok(density(fitter.decision_values(fit, &sample.rows)));
+        return Ok(density(fitter.decision_values(fit, &sample.rows)?));
     }
     let held_out = held_out_values(fitter, sample, labels, worker)?;
     if kind.is_regression() {
@@ -74,7 +74,7 @@ fn held_out_values(
             Err(Error::NoMargin { .. }) => continue,
             outcome => outcome?,
         };
-        for (row, f) in rows.iter().zip(fitter.decision_values(&fit, rows)) {
+        for (row, f) in rows.iter().zip(fitter.decision_values(&fit, rows)?) {
             values[sample.rows.partition_point(|other| other < row)] = f;
         }
     }

@@ -138,12 +138,11 @@ impl Plan {
 
     pub fn train(
         &self,
-        trainer: &Trainer,
-        data: &Dataset,
+        fitter: &Fitter,
         earlier: Option<&Model>,
         run: &Run,
     ) -> Result<Model, Error> {
-        let fitter = Fitter::new(trainer, &trainer.kernel, data, false)?;
+        let Fitter { trainer, data, .. } = *fitter;
         let earlier = earlier.map(|model| Earlier::new(model, data));
         let machines = run.each(self.machines(), |index, worker| {
             let sample = self.sample(data, index);
@@ -152,23 +151,19 @@ impl Plan {
             let mut machine =
                 fitter.fit(trainer.formulation, &sample, labels, start.as_ref(), worker)?;
             if trainer.probabilities {
-                machine.calibration = calibration::fit(&fitter, &machine, &sample, labels, worker)?;
+                machine.calibration = calibration::fit(fitter, &machine, &sample, labels, worker)?;
             }
             if trainer.weights_only {
                 (machine.support, machine.coefficients) = (Vec::new(), Vec::new());
             }
             Ok(machine)
         })?;
-        self.assemble(trainer, data, machines)
+        self.assemble(fitter, machines)
     }
 
     /// Gathers the support vectors, and renumbers each machine's from rows of the data to them.
-    pub fn assemble(
-        &self,
-        trainer: &Trainer,
-        data: &Dataset,
-        machines: Vec<Machine>,
-    ) -> Result<Model, Error> {
+    pub fn assemble(&self, fitter: &Fitter, machines: Vec<Machine>) -> Result<Model, Error> {
+        let Fitter { trainer, data, .. } = *fitter;
         let mut positions = vec![None; data.rows()];
         machines
             .iter()
@@ -187,7 +182,7 @@ impl Plan {
                 vec![1.0; rows.len()],
             )?
         } else {
-            data.features().select(&rows)
+            fitter.select(&rows)?
         };
 
         let builder = Model::builder(trainer.formulation.kind(), trainer.kernel.clone(), vectors);

@@ -8,6 +8,7 @@ use crate::data::Dataset;
 use crate::error::{Error, require, require_not_negative, require_positive};
 use crate::kernel::Kernel;
 use crate::model::{Kind, Loss, Model, Multiclass};
+use crate::train::dual::Fitter;
 use crate::train::{Formulation, Plan, Progress, Run};
 
 /// What to train and how. Settings are checked when training starts.
@@ -247,7 +248,9 @@ impl Trainer {
     fn train_with(&self, data: &Dataset, earlier: Option<&Model>) -> Result<Model, Error> {
         self.check()?;
         let plan = Plan::new(self, data)?;
-        Run::start(self, plan.solves(self), |run| plan.train(self, data, earlier, run))
+        Run::start(self, plan.solves(self), |run| {
+            plan.train(&Fitter::new(self, &self.kernel, data, false)?, earlier, run)
+        })
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {

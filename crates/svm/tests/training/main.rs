@@ -2,6 +2,8 @@
 
 mod bulk;
 mod cases;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod folds;
 mod generated;
 mod in_place;

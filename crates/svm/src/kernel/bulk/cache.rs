@@ -22,10 +22,12 @@ const ABSENT: u32 = u32::MAX;
 #[derive(Default)]
 pub(super) struct Cache<F> {
     budget: usize,
-    /// For each point: where it is among the rows, and which slot holds its column.
+    most_columns: usize,
+    /// Where each point is among the rows.
     positions: Vec<u32>,
+    /// The slot that holds each key's column.
     slots: Vec<u32>,
-    /// For each slot in use: its point, and when it was last needed.
+    /// For each slot in use: its key, and when it was last needed.
     owners: Vec<(usize, u64)>,
     clock: u64,
     capacity: usize,
@@ -41,44 +43,49 @@ struct Stripe<F> {
 }
 
 impl<F: Real> Cache<F> {
-    /// A cache of at most `budget` bytes, or of one column if that is more.
-    pub fn new(budget: usize) -> Self {
-        Self { budget, ..Self::default() }
+    /// A cache of at most `budget` bytes, or of one column if that is more, for a matrix of so many columns.
+    pub fn new(budget: usize, most_columns: usize) -> Self {
+        Self { budget, most_columns, ..Self::default() }
     }
 
-    /// Adds the block in `rows` and `columns`, times `x`, to `product`. `all` are the points that
-    /// later calls may name.
+    /// Adds the block in `rows` and `columns`, times `x`, to `product`. `all` are the rows that later calls
+    /// may name. A column has the same key in every call: its point, if the rows' points are the columns' too.
     pub fn multiply(
         &mut self,
         kernel: Computed<F>,
         all: &[usize],
-        [rows, columns]: [&[usize]; 2],
+        [rows, columns, keys]: [&[usize]; 3],
         x: &[f64],
         product: &mut [f64],
     ) {
+        // The tiles are of rows, since those stay from one call to the next.
+        let kernel = kernel.transposed();
         if self.stripes.is_empty() {
-            self.restart(kernel, all, all.len());
+            self.restart(kernel, all);
         }
         // Once the cache is full, shorter columns are worth the loss of those that it holds.
         let wasteful = self.owners.len() == self.capacity
-            && self.capacity < all.len()
+            && self.capacity < self.most_columns
             && 2 * rows.len() < self.height();
         if wasteful || rows.iter().any(|&point| self.positions[point] == ABSENT) {
-            self.restart(kernel, rows, all.len());
+            self.restart(kernel, rows);
         }
         let mut sums = Lanes::zeros(self.stripes.len() * TILES);
-        for (columns, x) in columns.chunks(self.capacity).zip(x.chunks(self.capacity)) {
-            let missing = self.admit(columns);
+        let pieces = columns.chunks(self.capacity).zip(keys.chunks(self.capacity));
+        for ((columns, keys), x) in pieces.zip(x.chunks(self.capacity)) {
+            let missing = self.admit(keys);
             let (slots, used) = (&self.slots, self.owners.len());
+            let (points, homes): (Vec<_>, Vec<_>) =
+                missing.into_iter().map(|k| (columns[k], slots[keys[k]])).unzip();
             self.stripes.par_iter_mut().zip(sums.par_chunks_mut(TILES)).for_each(
                 |(stripe, sums)| {
-                    stripe.fill(kernel, &missing, slots, used);
+                    stripe.fill(kernel, &points, &homes, used);
                     let tiles = stripe.tiles.len();
                     let (values, first) =
-                        (&stripe.values, |point: usize| slots[point] as usize * TILES);
+                        (&stripe.values, |key: usize| slots[key] as usize * TILES);
                     let terms = (0..columns.len()).flat_map(|k| {
                         let [own, later] =
-                            [k, (k + AHEAD).min(columns.len() - 1)].map(|k| first(columns[k]));
+                            [k, (k + AHEAD).min(columns.len() - 1)].map(|k| first(keys[k]));
                         (0..tiles).map(move |tile| {
                             values[later + tile]
                                 .0
@@ -164,12 +171,12 @@ impl<F: Real> Cache<F> {
     }
 
     /// Empties the cache, and makes it one of columns over `rows`.
-    fn restart(&mut self, kernel: Computed<F>, rows: &[usize], most_columns: usize) {
+    fn restart(&mut self, kernel: Computed<F>, rows: &[usize]) {
         (self.positions, self.slots) =
-            (vec![ABSENT; kernel.points.len()], vec![ABSENT; kernel.points.len()]);
+            (vec![ABSENT; kernel.columns.len()], vec![ABSENT; kernel.columns.len()]);
         rows.iter().zip(0..).for_each(|(&point, at)| self.positions[point] = at);
         let column_bytes = rows.len().next_multiple_of(STRIPE) * size_of::<F>();
-        self.capacity = (self.budget / column_bytes).clamp(1, most_columns);
+        self.capacity = (self.budget / column_bytes).clamp(1, self.most_columns);
         self.owners.clear();
         self.stripes.clear();
         let stripe = |rows| Stripe {
@@ -179,13 +186,14 @@ impl<F: Real> Cache<F> {
         self.stripes = rows.par_chunks(STRIPE).map(stripe).collect();
     }
 
-    /// Gives every column a slot, in place of the least recently used. Returns those to compute.
-    fn admit(&mut self, columns: &[usize]) -> Vec<usize> {
+    /// Gives every key a slot, in place of the least recently used. Returns the places of those to compute.
+    fn admit(&mut self, keys: &[usize]) -> Vec<usize> {
         self.clock += 1;
+        self.slots.resize(keys.iter().fold(self.slots.len(), |end, key| end.max(key + 1)), ABSENT);
         let mut missing = Vec::new();
-        for &point in columns {
-            match self.slots[point] {
-                ABSENT => missing.push(point),
+        for (place, &key) in keys.iter().enumerate() {
+            match self.slots[key] {
+                ABSENT => missing.push(place),
                 slot => self.owners[slot as usize].1 = self.clock,
             }
         }
@@ -194,15 +202,15 @@ impl<F: Real> Cache<F> {
             oldest_last.extend(0..self.owners.len());
             oldest_last.sort_unstable_by_key(|&slot| std::cmp::Reverse(self.owners[slot].1));
         }
-        for &point in &missing {
+        for key in missing.iter().map(|&place| keys[place]) {
             let evicted = if self.owners.len() < self.capacity { None } else { oldest_last.pop() };
-            self.slots[point] = evicted.unwrap_or(self.owners.len()) as u32;
+            self.slots[key] = evicted.unwrap_or(self.owners.len()) as u32;
             match evicted {
                 Some(slot) => {
                     self.slots[self.owners[slot].0] = ABSENT;
-                    self.owners[slot] = (point, self.clock);
+                    self.owners[slot] = (key, self.clock);
                 }
-                None => self.owners.push((point, self.clock)),
+                None => self.owners.push((key, self.clock)),
             }
         }
         missing
@@ -210,14 +218,15 @@ impl<F: Real> Cache<F> {
 }
 
 impl<F: Real> Stripe<F> {
+    /// Computes the `missing` columns into their `slots`.
     fn fill(&mut self, kernel: Computed<F>, missing: &[usize], slots: &[u32], used: usize) {
         self.values.resize(used * TILES, Lanes([F::zero(); LANES]));
         let mut values = Lanes::zeros(BATCH.min(missing.len()));
         for (k, tile) in self.tiles.iter().enumerate() {
-            for batch in missing.chunks(BATCH) {
+            for (batch, slots) in missing.chunks(BATCH).zip(slots.chunks(BATCH)) {
                 kernel.values(tile, batch, &mut values);
-                for (&point, values) in batch.iter().zip(&values) {
-                    self.values[slots[point] as usize * TILES + k] = *values;
+                for (&slot, values) in slots.iter().zip(&values) {
+                    self.values[slot as usize * TILES + k] = *values;
                 }
             }
         }

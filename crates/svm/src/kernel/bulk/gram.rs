@@ -35,11 +35,16 @@ enum Source {
     Table(Table),
 }
 
-impl Gram {
-    pub fn computed(kernel: &Kernel, features: &Features) -> Result<Self, Error> {
-        kernel.check_domain(features)?;
-        let layout = Layout::fastest(kernel, features);
-        let double = Points::new(&layout, features, 0..features.rows());
+/// Rows as points, in single precision too if that will do, and each row's K(x, x).
+pub(super) struct Packed {
+    pub double: Points<f64>,
+    pub single: Option<Points<f32>>,
+    pub diagonal: Vec<f64>,
+}
+
+impl Packed {
+    pub fn new(layout: &Layout, features: &Features) -> Self {
+        let (kernel, double) = (&layout.kernel, Points::new(layout, features, 0..features.rows()));
         let norms = &double.half_norms;
         let own_value = |(row, h): (usize, &f64)| match *kernel {
             Kernel::Gaussian { .. } | Kernel::Laplacian { .. } | Kernel::Chi2 { .. } => 1.0,
@@ -50,12 +55,6 @@ impl Gram {
             Kernel::Custom(_) => kernel.value(features.row(row), features.row(row)),
         };
         let diagonal: Vec<f64> = norms.iter().enumerate().map(own_value).collect();
-        if let Some(row) = diagonal.iter().position(|value| !value.is_finite()) {
-            return Err(Error::InvalidKernel(format!(
-                "its value for row {row} with itself is {}",
-                diagonal[row]
-            )));
-        }
         let single_will_do = match kernel {
             Kernel::Custom(_) => false,
             _ if kernel.is_radial() => {
@@ -66,7 +65,21 @@ impl Gram {
                 SINGLE_RANGE.contains(&largest(norms)) && SINGLE_RANGE.contains(&largest(&diagonal))
             }
         };
-        let single = single_will_do.then(|| double.rounded());
+        Self { single: single_will_do.then(|| double.rounded()), double, diagonal }
+    }
+}
+
+impl Gram {
+    pub fn computed(kernel: &Kernel, features: &Features) -> Result<Self, Error> {
+        kernel.check_domain(features)?;
+        let layout = Layout::fastest(kernel, features);
+        let Packed { double, single, diagonal } = Packed::new(&layout, features);
+        if let Some(row) = diagonal.iter().position(|value| !value.is_finite()) {
+            return Err(Error::InvalidKernel(format!(
+                "its value for row {row} with itself is {}",
+                diagonal[row]
+            )));
+        }
         Ok(Self { source: Source::Points { layout, double, single }, diagonal })
     }
 
@@ -115,7 +128,7 @@ impl Gram {
 
     /// The largest |K(x, x)| among `rows`.
     pub fn scale(&self, rows: &[usize]) -> f64 {
-        rows.iter().fold(0.0, |scale, &row| self.diagonal[row].abs().max(scale))
+        largest_among(&self.diagonal, rows)
     }
 
     /// The principal block of `rows`.
@@ -125,14 +138,25 @@ impl Gram {
         block
     }
 
-    fn write_block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
+    pub fn write_block(&self, rows: &[usize], columns: &[usize], block: &mut [f64]) {
         match &self.source {
             Source::Points { layout, double, .. } => {
-                Computed { layout, points: double }.block(rows, columns, block)
+                Computed::among(layout, double).block(rows, columns, block)
             }
             Source::Table(table) if rows == columns => table.write_principal(rows, block),
             Source::Table(table) => table.write_block(rows, columns, block, columns.len()),
         }
+    }
+
+    /// The same in single precision.
+    #[cfg(feature = "cluster")]
+    pub fn write_rough_block(&self, rows: &[usize], columns: &[usize], block: &mut [f32]) {
+        if let Source::Points { layout, single: Some(points), .. } = &self.source {
+            return Computed::among(layout, points).block(rows, columns, block);
+        }
+        let mut exact = vec![0.0; block.len()];
+        self.write_block(rows, columns, &mut exact);
+        block.iter_mut().zip(exact).for_each(|(entry, value)| *entry = value as f32);
     }
 
     /// Σⱼ K(xᵢ, xⱼ)·xⱼ over `columns`, for each of `rows`.
@@ -140,7 +164,7 @@ impl Gram {
         let mut product = vec![0.0; rows.len()];
         match &self.source {
             Source::Points { layout, double, .. } => {
-                let computed = Computed { layout, points: double };
+                let computed = Computed::among(layout, double);
                 match layout.kernel {
                     Kernel::Linear => computed.multiply_linear(rows, columns, x, &mut product),
                     _ => computed.multiply(rows, columns, x, &mut product),
@@ -164,25 +188,41 @@ impl Gram {
         };
         let mut distinct = rows.to_vec();
         distinct.dedup();
+        let columns = distinct.len();
         let variables =
             Arc::new(Variables { gram: Arc::clone(self), rows: rows.to_vec(), distinct });
         // The search's precision gets the whole budget: the final check uses each value once.
         let single = has_single.then(|| Single {
             variables: Arc::clone(&variables),
-            cache: cached.then(|| Mutex::new(Cache::new(cache_bytes))),
+            cache: cached.then(|| Mutex::new(Cache::new(cache_bytes, columns))),
         });
-        let cache = (cached && !has_single).then(|| Mutex::new(Cache::new(cache_bytes)));
+        let cache = (cached && !has_single).then(|| Mutex::new(Cache::new(cache_bytes, columns)));
         Arc::new(Double { variables, cache, single })
     }
 }
 
 /// A linear kernel's products go through w, which is cheaper than any stored column.
-fn worth_storing(layout: &Layout) -> bool {
+pub(super) fn worth_storing(layout: &Layout) -> bool {
     layout.cost >= WORTH_STORING && !matches!(layout.kernel, Kernel::Linear)
+}
+
+/// The largest magnitude among these `rows` of a `diagonal`.
+pub(crate) fn largest_among(diagonal: &[f64], rows: &[usize]) -> f64 {
+    rows.iter().fold(0.0, |largest, &row| diagonal[row].abs().max(largest))
 }
 
 fn largest(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+}
+
+/// Each of `rows` once and in ascending order, with the sum of its `x` unless that is zero.
+pub(crate) fn merged_terms(rows: Vec<usize>, x: &[f64]) -> (Vec<usize>, Vec<f64>) {
+    let mut terms: Vec<(usize, f64)> = rows.into_iter().zip(x.iter().copied()).collect();
+    terms.sort_by_key(|term| term.0);
+    let merged = terms
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|same| (same[0].0, same.iter().map(|term| term.1).sum::<f64>()));
+    merged.filter(|term| term.1 != 0.0).unzip()
 }
 
 /// The map from a dual's variables to rows of the data.
@@ -222,13 +262,7 @@ impl Variables {
         product: &mut [f64],
         by_rows: impl FnOnce([&[usize]; 2], &[f64]) -> Vec<f64>,
     ) {
-        let mut terms: Vec<(usize, f64)> =
-            self.rows_of(columns).into_iter().zip(x.iter().copied()).collect();
-        terms.sort_by_key(|term| term.0);
-        let merged = terms
-            .chunk_by(|a, b| a.0 == b.0)
-            .map(|same| (same[0].0, same.iter().map(|term| term.1).sum::<f64>()));
-        let (columns, x): (Vec<usize>, Vec<f64>) = merged.filter(|term| term.1 != 0.0).unzip();
+        let (columns, x) = merged_terms(self.rows_of(columns), x);
         let rows = self.rows_of(rows);
         if self.distinct.len() == self.rows.len() {
             return product.copy_from_slice(&by_rows([&rows, &columns], &x));
@@ -253,7 +287,7 @@ impl Variables {
         match cache {
             Some(cache) => {
                 let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
-                cache.multiply(kernel, &self.distinct, [rows, columns], x, &mut product);
+                cache.multiply(kernel, &self.distinct, [rows, columns, columns], x, &mut product);
             }
             None => kernel.multiply(rows, columns, x, &mut product),
         }
@@ -272,7 +306,7 @@ impl Double {
         let Source::Points { layout, double, .. } = &self.variables.gram.source else {
             return None;
         };
-        self.cache.is_some().then_some(Computed { layout, points: double })
+        self.cache.is_some().then_some(Computed::among(layout, double))
     }
 }
 
@@ -341,7 +375,7 @@ struct Single {
 impl Single {
     fn kernel(&self) -> Computed<'_, f32> {
         match &self.variables.gram.source {
-            Source::Points { layout, single: Some(points), .. } => Computed { layout, points },
+            Source::Points { layout, single: Some(points), .. } => Computed::among(layout, points),
             _ => unreachable!("it is made only from points in single precision"),
         }
     }

@@ -16,6 +16,8 @@ mod points;
 mod product;
 mod real;
 mod stored;
+#[cfg(feature = "cluster")]
+mod strip;
 mod table;
 mod term;
 #[cfg(test)]
@@ -25,13 +27,18 @@ mod transposed;
 
 use std::sync::OnceLock;
 
-pub(crate) use gram::Gram;
+pub(crate) use gram::{Gram, largest_among};
 pub(crate) use points::{Layout, Points};
 pub(crate) use real::{LANES, Lanes, add_scaled};
 pub(crate) use stored::Stored;
 pub(crate) use table::Table;
 pub(crate) use tile::{BATCH, Tile};
 pub(crate) use transposed::{Transposed, weighted_sum};
+#[cfg(feature = "cluster")]
+pub(crate) use {
+    gram::merged_terms,
+    strip::{Combination, StoredColumns, Strip},
+};
 
 /// The cell's value, made now if it has none. `OnceLock::get_or_init` would deadlock if rayon, while
 /// waiting inside `make`, ran a job that needs the same cell; here both make it, and one is kept.

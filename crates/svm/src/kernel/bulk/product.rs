@@ -18,22 +18,32 @@ const WORTH_MIRRORING: f64 = 32.0;
 /// Each row's sum is kept in this many parts until a panel ends.
 const PARTS: usize = 16;
 
-/// The kernel matrix of a set of points.
+/// The kernel values between `points` and `columns`, which are usually the same set.
 #[derive(Clone, Copy)]
 pub(super) struct Computed<'a, F> {
     pub layout: &'a Layout,
     pub points: &'a Points<F>,
+    pub columns: &'a Points<F>,
 }
 
-impl<F: Real> Computed<'_, F> {
+impl<'a, F: Real> Computed<'a, F> {
+    pub fn among(layout: &'a Layout, points: &'a Points<F>) -> Self {
+        Self { layout, points, columns: points }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { points: self.columns, columns: self.points, ..self }
+    }
+
+    /// The columns in `list`.
     pub fn tiles(self, list: &[usize]) -> Vec<Tile<F>> {
         let tiles =
             list.par_chunks(LANES).with_min_len(self.rows_per_task(4 * LANES).div_ceil(LANES / 4));
-        tiles.map(|members| Tile::new(self.layout, self.points, members)).collect()
+        tiles.map(|members| Tile::new(self.layout, self.columns, members)).collect()
     }
 
     pub fn values(self, tile: &Tile<F>, list: &[usize], out: &mut [Lanes<F>]) {
-        tile.values(self.layout, [self.points; 2], list, out);
+        tile.values(self.layout, [self.columns, self.points], list, out);
     }
 
     fn rows_per_task(self, columns: usize) -> usize {
@@ -117,7 +127,7 @@ impl<F: Real> Computed<'_, F> {
     ) {
         let mut w = vec![0.0; self.layout.width().next_multiple_of(4)];
         for (&point, x) in columns.iter().zip(x) {
-            self.visit(point, |position, p| w[position] += x * p);
+            self.transposed().visit(point, |position, p| w[position] += x * p);
         }
         let entries = product.par_iter_mut().zip(rows).with_min_len(self.rows_per_task(LANES / 4));
         entries.for_each(|(entry, &point)| *entry += self.dot(point, &w));

@@ -4,12 +4,12 @@ use qp::{Backend, Criterion, Settings, Solution, Solver, Status};
 
 use super::accuracy::{Accuracy, advice, is_exact, tighter, tolerance_unit};
 use super::factor::Frame;
-use super::kernel_matrix::{KernelMatrix, kernel_fault};
+use super::kernel_matrix::{KernelMatrix, Remote, kernel_fault};
 use super::lasso::Lasso;
 use super::overlap::overlap;
 use super::recovery::{self, Recovered};
 use super::statement::{Dual, Sample};
-use crate::data::Dataset;
+use crate::data::{Dataset, Features};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::model::{Kind, Loss, Machine, Observation, Summary, kkt_report};
@@ -31,7 +31,7 @@ const LEAST_MEMORY: usize = 16 << 20;
 pub(crate) struct Fitter<'a> {
     pub trainer: &'a Trainer,
     pub data: &'a Dataset,
-    matrix: KernelMatrix<'a>,
+    pub(super) matrix: KernelMatrix<'a>,
 }
 
 /// One machine to train.
@@ -63,6 +63,16 @@ impl<'a> Fitter<'a> {
         Ok(Self { trainer, data, matrix })
     }
 
+    /// One that computes nothing in advance. If there is a `remote`, it has the features of `data`.
+    pub fn unprepared(
+        trainer: &'a Trainer,
+        data: &'a Dataset,
+        remote: Option<&'a dyn Remote>,
+    ) -> Self {
+        let matrix = KernelMatrix::unprepared(&trainer.kernel, data, remote, trainer.cache_bytes);
+        Self { trainer, data, matrix }
+    }
+
     /// Trains on `sample`, from a `start` if there is one. The `support` of that and of the result lists rows
     /// of the data. `labels` name a classifier's two classes in errors.
     pub fn fit(
@@ -85,7 +95,7 @@ impl<'a> Fitter<'a> {
                 let dual = Dual::new(formulation, sample)
                     .with_loss(self.trainer.loss)
                     .with_bias(self.trainer.bias);
-                let start = start.and_then(|start| self.start_of(&dual, start));
+                let start = start.map_or(Ok(None), |start| self.start_of(&dual, start))?;
                 self.train(&Job { sample, dual, labels, start, worker })
             }
         };
@@ -94,18 +104,24 @@ impl<'a> Fitter<'a> {
     }
 
     /// f on rows of the data.
-    pub fn decision_values(&self, machine: &Machine, rows: &[usize]) -> Vec<f64> {
+    pub fn decision_values(&self, machine: &Machine, rows: &[usize]) -> Result<Vec<f64>, Error> {
         self.matrix.decision_values(machine, rows)
     }
 
-    fn start_of(&self, dual: &Dual, machine: &Machine) -> Option<Vec<f64>> {
+    /// The features of rows of the data.
+    pub fn select(&self, rows: &[usize]) -> Result<Features, Error> {
+        self.matrix.select(rows)
+    }
+
+    fn start_of(&self, dual: &Dual, machine: &Machine) -> Result<Option<Vec<f64>>, Error> {
         if !machine.support.is_empty() {
-            return Some(dual.start_from_terms(machine));
+            return Ok(Some(dual.start_from_terms(machine)));
         }
         // Under the hinge, w and b leave the multipliers of the rows on the margin open.
         let width = machine.weights.as_ref().map(|w| w.columns());
         (self.trainer.loss == Loss::SquaredHinge && width == Some(self.data.features().columns()))
-            .then(|| dual.start_from_values(&self.decision_values(machine, &dual.rows)))
+            .then(|| Ok(dual.start_from_values(&self.decision_values(machine, &dual.rows)?)))
+            .transpose()
     }
 
     fn train(&self, job: &Job) -> Result<Machine, Error> {
@@ -234,7 +250,7 @@ impl<'a> Fitter<'a> {
             return Err(Error::NoMargin { labels: *labels });
         }
         let Recovered { mut machine, penalty, norm, at_bound, divisor, snapped } =
-            recovery::machine(dual, &solution, frame, linear.then(|| self.data.features()))?;
+            recovery::machine(dual, &solution, frame, &self.matrix)?;
         let unit =
             if kind == Kind::NuSvc { 1.0 } else { unit_of_violation(dual, &solution, frame) };
         let allowed = accuracy.allowance(self.trainer, solution.backend) * unit;
@@ -247,7 +263,7 @@ impl<'a> Fitter<'a> {
             && !(linear || kind == Kind::OneClass || frame.selection.is_some())
             && violation + frame.scale * (snapped + KERNEL_ERROR * size) <= allowed;
         if !audited {
-            let mut f = self.matrix.decision_values(&machine, &sample.rows);
+            let mut f = self.matrix.decision_values(&machine, &sample.rows)?;
             if kind == Kind::OneClass {
                 // Free support vectors have f = 0 to within the tolerance. Were any left outside,
                 // the outliers could exceed the share ν.
@@ -271,7 +287,7 @@ impl<'a> Fitter<'a> {
                     true => Error::Stopped { status: Status::Inaccurate, violation },
                     false => Error::Rounding {
                         violation,
-                        kernel_value: self.matrix.gram()?.scale(&sample.rows),
+                        kernel_value: self.matrix.scale(&sample.rows)?,
                         multiplier: recovery::largest(&machine.coefficients),
                     },
                 });

@@ -7,10 +7,10 @@ use qp::{Backend, Hessian, Matrix, Operator, Problem, Settings};
 use super::accuracy::is_exact;
 use super::factor::{Factor, Frame};
 use super::statement::Dual;
-use crate::data::Dataset;
+use crate::data::{Dataset, Features};
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::kernel::bulk::{Gram, Stored, Table};
+use crate::kernel::bulk::{Gram, Stored, Table, largest_among};
 use crate::model::Machine;
 use crate::train::{Formulation, Trainer};
 
@@ -29,10 +29,26 @@ pub(super) fn check_formable(n: usize, backend: Backend) -> Result<(), qp::Error
     if n > MAX_DENSE { Err(qp::Error::TooLarge { backend, needed, limit }) } else { Ok(()) }
 }
 
+/// The kernel matrix of rows whose features are kept elsewhere.
+pub(crate) trait Remote: Sync {
+    /// The Hessian of a dual whose variables stand for `rows`.
+    fn operator(&self, rows: &[usize], cache_bytes: usize) -> Arc<dyn Operator<f64>>;
+
+    /// Σⱼ K(xᵢ, xⱼ)·xⱼ over `columns`, for each of `rows`.
+    fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64]) -> Result<Vec<f64>, Error>;
+
+    /// The features of `rows`.
+    fn select(&self, rows: &[usize]) -> Result<Features, Error>;
+
+    fn diagonal(&self) -> &[f64];
+}
+
 /// What all the machines of one kernel on one data set share.
 pub(super) struct KernelMatrix<'a> {
     pub kernel: &'a Kernel,
-    data: &'a Dataset,
+    pub data: &'a Dataset,
+    /// If there is one, `data` has no features.
+    remote: Option<&'a dyn Remote>,
     pub factor: Option<Factor>,
     /// A linear machine seldom needs it.
     gram: OnceLock<Arc<Gram>>,
@@ -52,8 +68,8 @@ impl<'a> KernelMatrix<'a> {
     ) -> Result<Self, Error> {
         let (cache_bytes, c) = (trainer.cache_bytes, trainer.formulation.c().unwrap_or(1.0));
         data.features().require_finite()?;
-        let (factor, convex) = (Factor::of(kernel, data.features(), c)?, kernel.may_be_valid());
-        let mut matrix = Self { kernel, data, factor, gram: OnceLock::new(), convex, cache_bytes };
+        let factor = Factor::of(kernel, data.features(), c)?;
+        let mut matrix = Self { factor, ..Self::unprepared(kernel, data, None, cache_bytes) };
         let rows = || Vec::from_iter(data.weighted_rows().map(|row| row.0));
         let gram = match kernel {
             Kernel::Linear => return Ok(matrix),
@@ -73,13 +89,24 @@ impl<'a> KernelMatrix<'a> {
         Ok(matrix)
     }
 
+    /// One that has neither a factor nor values of its own.
+    pub fn unprepared(
+        kernel: &'a Kernel,
+        data: &'a Dataset,
+        remote: Option<&'a dyn Remote>,
+        cache_bytes: usize,
+    ) -> Self {
+        let (gram, convex) = (OnceLock::new(), kernel.may_be_valid());
+        Self { kernel, data, remote, factor: None, gram, convex, cache_bytes }
+    }
+
     /// The caller's matrix in place, or its symmetric part. Printing a singular matrix is enough to make it
     /// indefinite, and LIBSVM takes any, so one that is not valid on `rows` is only noted.
     fn precomputed(&mut self, rows: &[usize]) -> Result<Gram, Error> {
         let (values, columns) = (self.data.features().clone(), self.data.kernel_columns()?);
         let table = Table { values, columns, is_symmetric: false };
         let diagonal = table.diagonal();
-        let scale = rows.iter().fold(0.0, |scale, &row| diagonal[row].abs().max(scale));
+        let scale = largest_among(&diagonal, rows);
         // Cauchy and Schwarz's inequality bounds each entry by these.
         let roots =
             Vec::from_iter(diagonal.iter().map(|k| (k.abs() + PRINTED_ERROR * scale).sqrt()));
@@ -99,7 +126,31 @@ impl<'a> KernelMatrix<'a> {
         require_valid(self.dense(gram, &sample)?, &sample)
     }
 
-    pub fn gram(&self) -> Result<&Arc<Gram>, Error> {
+    /// The largest |K(x, x)| among `rows`.
+    pub fn scale(&self, rows: &[usize]) -> Result<f64, Error> {
+        Ok(match self.remote {
+            Some(remote) => largest_among(remote.diagonal(), rows),
+            None => self.gram()?.scale(rows),
+        })
+    }
+
+    /// The features of `rows`.
+    pub fn select(&self, rows: &[usize]) -> Result<Features, Error> {
+        self.remote
+            .map_or_else(|| Ok(self.data.features().select(rows)), |remote| remote.select(rows))
+    }
+
+    /// Σ cᵢxᵢ over the given rows and coefficients.
+    pub fn combination(&self, rows: &[usize], coefficients: &[f64]) -> Result<Features, Error> {
+        match self.remote {
+            Some(remote) => {
+                remote.select(rows)?.combination(&Vec::from_iter(0..rows.len()), coefficients)
+            }
+            None => self.data.features().combination(rows, coefficients),
+        }
+    }
+
+    fn gram(&self) -> Result<&Arc<Gram>, Error> {
         if let Some(gram) = self.gram.get() {
             return Ok(gram);
         }
@@ -115,6 +166,10 @@ impl<'a> KernelMatrix<'a> {
         backend: Backend,
         cache_bytes: usize,
     ) -> Result<(Hessian, Frame), Error> {
+        let frame = || Ok::<_, Error>(Frame { scale: self.scale(&dual.rows)?, ..Frame::default() });
+        if let Some(remote) = self.remote {
+            return Ok((Hessian::operator(remote.operator(&dual.rows, cache_bytes)), frame()?));
+        }
         let values = || -> Result<Arc<dyn Operator<f64>>, Error> {
             let (gram, is_small) =
                 (self.gram()?, backend == Backend::Auto && dual.rows.len() <= BLOCK);
@@ -149,7 +204,7 @@ impl<'a> KernelMatrix<'a> {
         } else {
             Hessian::operator(values()?)
         };
-        Ok((hessian, Frame { scale: gram.scale(rows), ..Frame::default() }))
+        Ok((hessian, frame()?))
     }
 
     fn dense(&self, gram: &Gram, rows: &[usize]) -> Result<Hessian, Error> {
@@ -166,14 +221,15 @@ impl<'a> KernelMatrix<'a> {
     }
 
     /// f on rows of the data, as prediction computes it. The machine's `support` lists such rows.
-    pub fn decision_values(&self, machine: &Machine, rows: &[usize]) -> Vec<f64> {
-        let mut sums = match (machine.weights(), &self.factor, self.gram.get()) {
-            (Some(w), Some(factor), _) => factor.multiply(rows, w),
-            (.., Some(gram)) => gram.multiply(rows, &machine.support, &machine.coefficients),
-            _ => unreachable!("a linear machine has weights, and any other kernel has a matrix"),
+    pub fn decision_values(&self, machine: &Machine, rows: &[usize]) -> Result<Vec<f64>, Error> {
+        let Machine { support, coefficients, .. } = machine;
+        let mut sums = match (self.remote, machine.weights(), &self.factor) {
+            (Some(remote), ..) => remote.multiply(rows, support, coefficients)?,
+            (_, Some(w), Some(factor)) => factor.multiply(rows, w),
+            _ => self.gram()?.multiply(rows, support, coefficients),
         };
         sums.iter_mut().for_each(|sum| *sum += machine.bias);
-        sums
+        Ok(sums)
     }
 }
 

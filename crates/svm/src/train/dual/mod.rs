@@ -11,5 +11,7 @@ mod statement;
 mod textbook;
 
 pub(crate) use fit::Fitter;
+#[cfg(feature = "cluster")]
+pub(crate) use kernel_matrix::Remote;
 pub(crate) use statement::Sample;
 pub use textbook::Duals;

@@ -7,9 +7,11 @@
 use qp::Solution;
 
 use super::factor::Frame;
+use super::kernel_matrix::KernelMatrix;
 use super::statement::{Dual, SNAPPING_DISTANCE};
 use crate::data::Features;
 use crate::error::Error;
+use crate::kernel::Kernel;
 use crate::model::{Machine, Penalty};
 use crate::train::Formulation;
 
@@ -32,12 +34,12 @@ pub(super) struct Recovered {
     pub snapped: f64,
 }
 
-/// The machine, whose `support` lists rows of the data. A `linear` one's features give it its w.
+/// The machine, whose `support` lists rows of the data.
 pub(super) fn machine(
     dual: &Dual,
     solution: &Solution,
     frame: &Frame,
-    linear: Option<&Features>,
+    matrix: &KernelMatrix,
 ) -> Result<Recovered, Error> {
     let beta = snapped(dual, solution, frame.scale);
     let [first, last] = multipliers(dual, &beta, solution);
@@ -67,17 +69,18 @@ pub(super) fn machine(
 
     let w: Vec<f64> = solution.w.iter().map(|w| w / divisor).collect();
     machine.bias -= w.iter().zip(&frame.centre).map(|(w, centre)| w * centre).sum::<f64>();
-    if let Some(features) = linear {
+    let is_linear = matches!(matrix.kernel, Kernel::Linear);
+    if is_linear {
         machine.weights = Some(match w.is_empty() {
-            true => features.combination(&machine.support, &machine.coefficients)?,
+            true => matrix.combination(&machine.support, &machine.coefficients)?,
             false => Features::single_row(
-                features.columns(),
+                matrix.data.features().columns(),
                 (0..w.len()).map(|at| (frame.column(at), w[at])),
             )?,
         });
     }
     let square = match machine.weights().map_or(&w[..], |w| w.values) {
-        [] if linear.is_none() => {
+        [] if !is_linear => {
             let linear_part: f64 = dual.linear.iter().zip(&solution.x).map(|(q, x)| q * x).sum();
             2.0 * (solution.objective - linear_part) / (divisor * divisor)
         }

@@ -7,6 +7,7 @@ use qp::{Backend, Hessian, Matrix, Problem, Solution, Status};
 
 use super::accuracy::tolerance_unit;
 use super::factor::Frame;
+use super::fit::Fitter;
 use super::recovery;
 use super::statement::Dual;
 use crate::data::Dataset;
@@ -136,7 +137,11 @@ impl Duals<'_> {
         }
         let machines =
             alphas.iter().enumerate().map(|(at, alpha)| self.machine(at, alpha.as_ref()));
-        self.plan.assemble(&self.trainer, self.data, machines.collect::<Result<_, _>>()?)
+        self.plan.assemble(&self.fitter(), machines.collect::<Result<_, _>>()?)
+    }
+
+    fn fitter(&self) -> Fitter<'_> {
+        Fitter::unprepared(&self.trainer, self.data, None)
     }
 
     fn dual(&self, machine: usize) -> Result<Dual, Error> {
@@ -169,8 +174,7 @@ impl Duals<'_> {
             return Err(Error::NoMargin { labels: self.plan.pair_labels(index) });
         }
 
-        let features = matches!(self.trainer.kernel, Kernel::Linear).then(|| self.data.features());
-        let recovered = recovery::machine(&dual, &solution, &frame, features)?;
+        let recovered = recovery::machine(&dual, &solution, &frame, &self.fitter().matrix)?;
         let unit = tolerance_unit(recovery::scale_of_f(&dual, Some(&solution), frame.scale));
         let violation = violation(&dual, &solution);
         if !(violation <= self.trainer.tolerance * unit) {
