@@ -80,7 +80,11 @@ pub fn in_python_terms(error: &qp::Error) -> String {
 impl From<svm::Error> for Error {
     fn from(error: svm::Error) -> Self {
         match error {
-            svm::Error::Stopped { .. } => Self(PyRuntimeError::new_err(error.to_string())),
+            svm::Error::Stopped { .. }
+            | svm::Error::Cluster(_)
+            | svm::Error::Solver(qp::Error::Shards(_)) => {
+                Self(PyRuntimeError::new_err(error.to_string()))
+            }
             _ => invalid(error),
         }
     }

@@ -2,6 +2,7 @@
 //! and the `qp` and `svm` libraries. `python/karush/_karush.pyi` gives its types.
 
 mod arrays;
+mod cluster;
 mod error;
 mod in_place;
 mod model;
@@ -17,6 +18,7 @@ mod trainer;
 mod _karush {
     #[pymodule_export]
     use crate::{
+        cluster::{Network, Node},
         error::NotSeparableError,
         model::Model,
         picture::{Picture, plot},

@@ -1,6 +1,6 @@
 //! Work without the GIL, on a limited number of threads, that Ctrl-C can stop.
 //!
-//! Every pool lives for one call. Rayon's global pool is never used: its threads would not survive
+//! Every pool lives for one call, or as long as a cluster's node. Rayon's global pool is never used: its threads would not survive
 //! the `fork` with which `multiprocessing` starts its workers, and the child would wait for ever.
 
 use std::num::NonZero;
@@ -23,6 +23,11 @@ pub fn count(requested: Option<usize>) -> usize {
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
     let limit = requested.or_else(|| std::env::var("OMP_NUM_THREADS").ok()?.parse().ok());
     limit.filter(|&limit| limit > 0).map_or(*CORES, |limit| limit.min(*CORES))
+}
+
+pub fn pool(threads: usize) -> Result<rayon::ThreadPool> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    Ok(pool.map_err(|error| PyErr::from(std::io::Error::other(error)))?)
 }
 
 /// Releases the GIL for `work`. If a signal handler raises meanwhile, that is the result.
@@ -68,8 +73,7 @@ impl Signals {
 
     /// Does `work` in a pool of its own, while the calling thread looks for signals.
     pub fn in_pool<R: Send>(&self, threads: usize, work: impl FnOnce() -> R + Send) -> Result<R> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        let pool = pool.map_err(|error| PyErr::from(std::io::Error::other(error)))?;
+        let pool = pool(threads)?;
         let (sender, receiver) = mpsc::channel();
         let result = pool.in_place_scope(|scope| {
             scope.spawn(move |_| drop(sender.send(work())));

@@ -1,11 +1,15 @@
 //! scikit-learn's parameters as a [`Trainer`].
 
+use std::sync::Arc;
+
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use svm::cluster::Cluster;
 use svm::io::{Column, ModelFile, Role, Schema};
 use svm::{ClassWeights, Dataset, Formulation, Kernel, Loss, Multiclass, Regulariser, Trainer};
 
 use crate::arrays::Data;
+use crate::cluster::{Carrier, Remote};
 use crate::error::{Result, from_training, invalid};
 use crate::model::Model;
 use crate::options::Options;
@@ -20,28 +24,53 @@ const MEGABYTE: f64 = (1 << 20) as f64;
 #[derive(FromPyObject)]
 pub struct Names(Vec<String>, Vec<String>, Option<String>);
 
+#[derive(FromPyObject)]
+pub enum Given<'py> {
+    Local(Data<'py>),
+    Remote(Remote<'py>),
+}
+
+/// The rows to train on.
+enum Source {
+    Local(Dataset),
+    Remote(Cluster, Arc<Carrier>),
+}
+
 #[pyfunction]
 pub fn train(
     py: Python,
     parameters: &Bound<PyDict>,
-    data: Data,
+    data: Given,
     class_weights: Vec<(f64, f64)>,
     names: Names,
     earlier: Option<&Model>,
 ) -> Result<Model> {
-    let (data, schema) = (data.to_dataset()?, schema(names));
-    let options = Options::new(parameters)?;
-    let (trainer, line) = (trainer(&options, &data)?, Line::new(options.required("verbose")?));
+    let (source, carrier) = match data {
+        Given::Local(data) => (Source::Local(data.to_dataset()?), None),
+        Given::Remote(remote) => {
+            let (cluster, carrier) = remote.connect()?;
+            (Source::Remote(cluster, carrier.clone()), Some(carrier))
+        }
+    };
+    let (options, schema) = (Options::new(parameters)?, schema(names));
+    let (trainer, line) = (trainer(&options, &source)?, Line::new(options.required("verbose")?));
     let trainer = trainer.class_weights(ClassWeights::Given(class_weights));
     let outcome = threads::released(py, |signals| {
         let signals = signals.clone();
         let trainer = trainer.on_progress(move |progress| {
             line.show(progress).unwrap_or_else(|raised| signals.raise(raised));
-            signals.poll()
+            let flow = signals.poll();
+            if let Some(carrier) = carrier.as_ref().filter(|_| flow.is_break()) {
+                carrier.interrupt().unwrap_or_else(|raised| signals.raise(raised));
+            }
+            flow
         });
-        Ok(match earlier {
-            Some(earlier) => trainer.train_from(&data, &earlier.0.model),
-            None => trainer.train(&data),
+        Ok(match (&source, earlier) {
+            (Source::Local(data), Some(earlier)) => trainer.train_from(data, &earlier.0.model),
+            (Source::Local(data), None) => trainer.train(data),
+            (Source::Remote(cluster, carrier), _) => {
+                carrier.explained(trainer.train_on(cluster))?
+            }
         })
     })?;
     match outcome {
@@ -50,7 +79,23 @@ pub fn train(
     }
 }
 
-fn trainer(options: &Options, data: &Dataset) -> Result<Trainer> {
+impl Source {
+    fn columns(&self) -> usize {
+        match self {
+            Self::Local(data) => data.features().columns(),
+            Self::Remote(cluster, _) => cluster.columns(),
+        }
+    }
+
+    fn gamma_for(&self, kernel: &Kernel) -> Result<f64> {
+        Ok(match self {
+            Self::Local(data) => kernel.gamma_for(data),
+            Self::Remote(cluster, carrier) => carrier.explained(cluster.gamma_for(kernel))??,
+        })
+    }
+}
+
+fn trainer(options: &Options, data: &Source) -> Result<Trainer> {
     let megabytes: f64 = options.optional("cache_size")?.unwrap_or(DEFAULT_CACHE);
     if !(megabytes > 0.0) {
         return Err(invalid(format!("cache_size must be positive, not {megabytes}")));
@@ -93,27 +138,27 @@ fn formulation(options: &Options) -> Result<Formulation> {
     })
 }
 
-fn kernel(options: &Options, data: &Dataset) -> Result<Kernel> {
+fn kernel(options: &Options, data: &Source) -> Result<Kernel> {
     let (coef0, degree) =
         (options.optional("coef0")?.unwrap_or(0.0), options.optional("degree")?.unwrap_or(3));
     // A rule is checked for any kernel, and applied to the data only by those that have a γ.
-    let gamma: Box<dyn Fn(Kernel) -> f64> = match options
+    let gamma: Box<dyn Fn(Kernel) -> Result<f64>> = match options
         .optional("gamma")?
         .unwrap_or(Gamma::Number(f64::NAN))
     {
-        Gamma::Number(gamma) => Box::new(move |_| gamma),
-        Gamma::Rule(rule) if rule == "scale" => Box::new(|kernel| kernel.gamma_for(data)),
-        Gamma::Rule(rule) if rule == "auto" => Box::new(|_| 1.0 / data.features().columns() as f64),
+        Gamma::Number(gamma) => Box::new(move |_| Ok(gamma)),
+        Gamma::Rule(rule) if rule == "scale" => Box::new(|kernel| data.gamma_for(&kernel)),
+        Gamma::Rule(rule) if rule == "auto" => Box::new(|_| Ok(1.0 / data.columns() as f64)),
         Gamma::Rule(rule) => return Err(invalid(format!("gamma must be {GAMMAS}, not '{rule}'"))),
     };
-    let with_gamma = |kernel: &dyn Fn(f64) -> Kernel| kernel(gamma(kernel(1.0)));
+    let with_gamma = |kernel: &dyn Fn(f64) -> Kernel| gamma(kernel(1.0)).map(kernel);
     Ok(match options.required::<String>("kernel")?.as_str() {
         "linear" => Kernel::Linear,
-        "poly" => with_gamma(&|gamma| Kernel::Polynomial { gamma, coef0, degree }),
-        "rbf" | "gaussian" => with_gamma(&|gamma| Kernel::Gaussian { gamma }),
-        "sigmoid" => with_gamma(&|gamma| Kernel::Sigmoid { gamma, coef0 }),
-        "laplacian" => with_gamma(&|gamma| Kernel::Laplacian { gamma }),
-        "chi2" => with_gamma(&|gamma| Kernel::Chi2 { gamma }),
+        "poly" => with_gamma(&|gamma| Kernel::Polynomial { gamma, coef0, degree })?,
+        "rbf" | "gaussian" => with_gamma(&|gamma| Kernel::Gaussian { gamma })?,
+        "sigmoid" => with_gamma(&|gamma| Kernel::Sigmoid { gamma, coef0 })?,
+        "laplacian" => with_gamma(&|gamma| Kernel::Laplacian { gamma })?,
+        "chi2" => with_gamma(&|gamma| Kernel::Chi2 { gamma })?,
         "intersection" => Kernel::Intersection,
         "tanimoto" => Kernel::Tanimoto,
         "precomputed" => Kernel::Precomputed,

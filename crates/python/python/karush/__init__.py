@@ -65,6 +65,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """Imports an optional extra when it is first used, as in `karush.torch.QPLayer`."""
-    if name in ("cvxpy", "qpsolvers", "torch"):
+    if name in ("cvxpy", "dask", "qpsolvers", "torch"):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -157,9 +157,7 @@ class Estimator(BaseEstimator):
         """Trains the model. In its QP, a weight of k counts as k copies of the row."""
         self._require("warm_start", True, False)
         earlier = vars(self).get("_model") if self.warm_start else None
-        # A fit that fails must not leave an earlier model beside this data's names and classes.
-        for name in ("_model", "_layout", *_LARGE, *_SMALL):
-            self.__dict__.pop(name, None)
+        self._forget()
         label = getattr(y, "name", None)
         if callable(self.kernel):
             self._training_rows = X
@@ -168,15 +166,24 @@ class Estimator(BaseEstimator):
             features, y = _input.training_data(self, X, y)
         label = label if isinstance(label, str) else None
         weights = _input.weights(sample_weight)
-        self._adopt(self._train(features, np.asarray(y), weights, label, earlier))
+        model = self._train(features, np.asarray(y), weights, label, earlier)
+        return self._conclude(model, features.shape, sparse.issparse(features))
 
-        self._sparse, self.shape_fit_ = sparse.issparse(features), features.shape
+    def _forget(self) -> None:
+        """A fit that fails must not leave an earlier model beside its data's names and classes."""
+        for name in ("_model", "_layout", *_LARGE, *_SMALL):
+            self.__dict__.pop(name, None)
+
+    def _conclude(self, model: _karush.Model, shape: tuple[int, ...], is_sparse: bool) -> Self:
+        """Ends a fit on rows of this shape."""
+        self._adopt(model)
+        self._sparse, self.shape_fit_ = is_sparse, shape
         self.fit_status_ = int(not self._model.converged)
         if self.verbose:
             print(*self.summary_, sep="\n")
         if self.fit_status_:
             message = f"training stopped at max_iter={self.max_iter}, short of its tolerance"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:

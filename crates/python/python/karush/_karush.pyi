@@ -36,6 +36,13 @@ class NotSeparableError(ValueError):
     rows: list[int]
     weights: list[float]
 
+class Node:
+    def __init__(self, rows: NDArray[np.uintp], features: MatrixLike, threads: int) -> None: ...
+    def answer(self, message: bytes) -> bytes: ...
+
+class Network:
+    def __init__(self, object: Any) -> None: ...
+
 def train(
     parameters: dict[str, Any],
     data: _Data,
