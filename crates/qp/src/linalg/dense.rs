@@ -4,12 +4,12 @@ use std::mem::MaybeUninit;
 
 use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::linalg::{triangular_inverse, triangular_solve};
+use faer::linalg::triangular_inverse;
 use faer::{Accum, MatMut, MatRef, Par};
 
+pub(crate) use super::tiled::solve_lower;
 use super::vector::LANES;
-use super::{Budget, ldlt, simd, triangle};
+use super::{Budget, ldlt, simd, tiled, triangle};
 use crate::scalar::Scalar;
 
 /// Up to this order a factorisation takes a tenth of a second, and its scratch fits on the stack.
@@ -49,7 +49,7 @@ pub(crate) fn cholesky<T: Scalar>(
     if n <= SMALL {
         return simd!(triangle::cholesky(panel, n, stride));
     }
-    if n <= BRIEF {
+    if n <= BRIEF && !tiled::applies([n; 3], budget.par) {
         let (matrix, (plain, params)) = (view_mut(panel, n, n, stride), Default::default());
         let scratch = &mut [MaybeUninit::uninit(); STACK_BYTES];
         return llt::factor::cholesky_in_place(
@@ -91,20 +91,14 @@ pub(crate) fn signed_cholesky<T: Scalar>(
 
 /// Adds BBᵀ to the lower triangle of `sum`, or replaces that triangle with it.
 pub(crate) fn outer_product<T: Scalar>(sum: MatMut<T>, mode: Accum, b: MatRef<T>, par: Par) {
-    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-    triangular::matmul(sum, lower, mode, b, full, b.transpose(), full, T::one(), par);
-}
-
-/// B ← L⁻¹B.
-pub(crate) fn solve_lower<T: Scalar>(l: MatRef<T>, b: MatMut<T>, par: Par) {
-    triangular_solve::solve_lower_triangular_in_place(l, b, par);
+    tiled::lower_product(sum, mode, [b, b.transpose()], T::one(), par);
 }
 
 /// Writes L⁻ᵀ to the upper triangle of `out`, which holds zeros, unless the budget says to stop.
 pub(crate) fn invert_transposed<T: Scalar>(out: MatMut<T>, l: MatRef<T>, mut budget: Budget) {
     const PIECE: usize = 256;
     let (n, mut inverse) = (l.nrows(), out.transpose_mut());
-    if n <= BRIEF {
+    if n <= BRIEF && !tiled::applies([n; 3], budget.par) {
         return triangular_inverse::invert_lower_triangular(inverse, l, budget.par);
     }
     for j in (0..n).step_by(PIECE) {

@@ -6,7 +6,6 @@
 //! taller than it is wide.
 
 use faer::Accum;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::{Reborrow, ReborrowMut};
 
 use super::dense::{view, view_mut};
@@ -92,22 +91,8 @@ pub(super) fn subtract_lower<T: Scalar>(
     mode: Accum,
     budget: &mut Budget,
 ) -> bool {
-    let (width, full) = (target.ncols(), BlockStructure::Rectangular);
-    let flops = 2.0 * (target.nrows() * width) as f64 * a.ncols() as f64;
-    let ((square, below), (top, bottom)) = (target.split_at_row_mut(width), a.split_at_row(width));
-    let par = budget.par_for(flops);
-    triangular::matmul(
-        square,
-        BlockStructure::TriangularLower,
-        mode,
-        top,
-        full,
-        b,
-        full,
-        -T::one(),
-        par,
-    );
-    faer::linalg::matmul::matmul(below, mode, bottom, b, -T::one(), par);
+    let flops = 2.0 * (target.nrows() * target.ncols()) as f64 * a.ncols() as f64;
+    super::tiled::lower_product(target, mode, [a, b], -T::one(), budget.par_for(flops));
     budget.allows(flops)
 }
 

@@ -12,6 +12,7 @@ mod row;
 pub(crate) mod sparse;
 #[cfg(test)]
 mod tests;
+mod tiled;
 pub(crate) mod triangle;
 pub(crate) mod vector;
 
