@@ -88,9 +88,9 @@ class Vector {
 // An argument that is a matrix: dense, sparse or diagonal, in either storage order, or {} for
 // zeros. Give one triangle of P as P.selfadjointView<Eigen::Upper>() or <Eigen::Lower>.
 //
-// Dense doubles, their blocks and transposes, and a compressed SparseMatrix<double> or a Map of one
-// are read in place. Anything else is evaluated into a copy, which allocates. Do not keep one
-// beyond the call.
+// Dense doubles, their blocks and transposes, and a compressed SparseMatrix<double> or a Map or
+// Ref of one are read in place. Anything else is evaluated into a copy, which allocates. Do not
+// keep one beyond the call.
 class Matrix {
  public:
   Matrix() = default;
@@ -112,8 +112,10 @@ class Matrix {
   Matrix(const Eigen::SparseMatrixBase<Sparse> &m) {
     using Plain = Eigen::SparseMatrix<double, Sparse::IsRowMajor ? Eigen::RowMajor : 0, int32_t>;
     if constexpr (std::is_same_v<Sparse, Plain> || std::is_same_v<Sparse, Eigen::Map<Plain>> ||
-                  std::is_same_v<Sparse, Eigen::Map<const Plain>>) {
-      if (m.derived().isCompressed()) {
+                  std::is_same_v<Sparse, Eigen::Map<const Plain>> ||
+                  std::is_same_v<Sparse, Eigen::Ref<const Plain>>) {
+      // A Ref to some columns of a matrix need not start at its first value.
+      if (m.derived().isCompressed() && m.derived().outerIndexPtr()[0] == 0) {
         view_sparse(m.derived());
         return;
       }
@@ -193,7 +195,7 @@ class Solver {
   }
 
   // The solver owns the result, which the next solve overwrites.
-  const Solution &solve() {
+  const Solution &solve() & {
     karush_info info;
     call(karush_solver_solve, &info);
     return collect(info);
@@ -202,7 +204,7 @@ class Solver {
   // `stop` takes a const karush_progress &, and returns true to end the solve. An exception from it
   // also ends the solve, and is then rethrown. The solver stays usable.
   template <class Stop>
-  const Solution &solve(Stop &&stop) {
+  const Solution &solve(Stop &&stop) & {
     struct Context {
       Stop &stop;
       std::exception_ptr thrown;
@@ -221,6 +223,12 @@ class Solver {
     collect(info);
     if (context.thrown) std::rethrow_exception(context.thrown);
     return solution_;
+  }
+
+  // A temporary solver returns a copy, since its own would not outlive it.
+  template <class... Stop>
+  Solution solve(Stop &&...stop) && {
+    return solve(std::forward<Stop>(stop)...);
   }
 
   void set_number(const char *name, double value) { call(karush_solver_set_number, name, value); }

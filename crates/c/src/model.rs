@@ -21,7 +21,8 @@ pub struct karush_svm_state {
 /// The sizes of a model.
 #[repr(C)]
 pub struct karush_svm_info {
-    /// The numbers in a row. A table's column of text takes one for each of its categories. A model
+    /// The numbers in a row. A table's column of text takes one for each of its categories, in the
+    /// order of `schema.columns` in the model's file: 1 for the row's own, and 0 for the rest. A model
     /// in LIBSVM's format does not record its width, and also takes longer rows.
     pub features: i64,
     /// The classes: none in a regression, and +1 (normal) and -1 (outlier) in a one-class model.

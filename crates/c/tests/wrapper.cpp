@@ -36,6 +36,15 @@ static karush_code code_of(Call call) {
   return KARUSH_OK;
 }
 
+static void temporaries_and_references() {
+  const auto &outliving = karush::Solver(P, q, A, l, u).solve();
+  CHECK(is_at(outliving, optimum));
+  Sparse wide = (MatrixXd(2, 5) << MatrixXd::Ones(2, 2), A).finished().sparseView();
+  const Sparse whole = A.sparseView();
+  CHECK(solves(P, Eigen::Ref<const Sparse>(wide.rightCols(3))));
+  CHECK(karush::Matrix(Eigen::Ref<const Sparse>(whole)).get()->values.data == whole.valuePtr());
+}
+
 static void dense_arguments() {
   MatrixXd large = MatrixXd::Constant(6, 7, NAN);
   large.block(1, 2, 2, 3) = A;
@@ -142,6 +151,7 @@ static void predictions() {
 }
 
 int main() {
+  temporaries_and_references();
   dense_arguments();
   sparse_arguments();
   a_loop_copies_nothing();
