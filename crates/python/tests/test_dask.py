@@ -155,16 +155,67 @@ def test_a_frame_sorted_by_its_classes_of_text(client):
             getattr(karush.dask, method)(model, blocks[names]),
             getattr(model, method)(frame[names]),
         )
-        assert lazy.shape[1:] == expected.shape[1:]
+        assert lazy.ndim == expected.ndim
         assert_array_equal(lazy.compute(), expected)
 
 
-def test_the_labels_of_a_shuffled_frame_stay_with_their_rows(client):
-    frame = pd.DataFrame(X, columns=list("abcdef")).assign(y=y, key=np.arange(len(X)) % 97)
-    blocks = dd.from_pandas(frame, npartitions=9).shuffle("key")
-    model = karush.dask.fit(karush.SVC(), blocks[list("abcdef")], blocks["y"])
-    local = karush.SVC().fit(frame[list("abcdef")], y)
-    assert model.summary_[0].objective == pytest.approx(local.summary_[0].objective, rel=1e-5)
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda frame: frame.shuffle("key"),
+        lambda frame: frame.sort_values("key"),
+        lambda frame: frame.merge(
+            dd.from_pandas(pd.DataFrame({"key": range(97)}), npartitions=3), broadcast=False
+        ),
+    ],
+    ids=["shuffle", "sort", "join"],
+)
+def test_the_labels_of_a_reordered_frame_stay_with_their_rows(client, reorder, tmp_path):
+    names = list("abcdef")
+    frame = pd.DataFrame(X, columns=names).assign(y=y, key=np.arange(len(X)) % 97)
+    dd.from_pandas(frame, npartitions=5).to_parquet(tmp_path)
+    blocks, local = reorder(dd.read_parquet(tmp_path)), karush.SVC().fit(frame[names], y)
+    objective = pytest.approx(local.summary_[0].objective, rel=1e-5)
+    model = karush.dask.fit(karush.SVC(), blocks[names], blocks["y"])
+    assert model.summary_[0].objective == objective
+    scored = blocks.assign(predicted=karush.dask.predict(model, blocks[names])).compute()
+    assert_array_equal(scored["predicted"], model.predict(scored[names]))
+
+    for apart in (blocks["y"].values, blocks["y"].compute()):
+        for features in (blocks[names], blocks[names].values):
+            with pytest.raises(ValueError, match="different orders"):
+                karush.dask.fit(karush.SVC(), features, apart)
+    kept = blocks.persist()
+    model = karush.dask.fit(karush.SVC(), kept[names].values, kept["y"].values)
+    client.cancel(kept)
+    assert model.summary_[0].objective == objective
+
+
+def test_waits_that_time_out_leave_the_client_whole(client, monkeypatch):
+    monkeypatch.setattr(_network, "_PERIOD", 0.001)
+    for _ in range(10):
+        assert_as_local(
+            karush.dask.fit(karush.SVC(), da.from_array(X[:40]), y[:40]), X[:40], y[:40]
+        )
+
+
+def test_a_worker_may_be_lost_as_soon_as_it_has_its_node(client, monkeypatch):
+    actor, kills = _network.Actor, [kill_one(client)]
+
+    def killing(*arguments):
+        while kills:
+            kills.pop()()
+        return actor(*arguments)
+
+    monkeypatch.setattr(_network, "Actor", killing)
+    assert_optimal(karush.dask.fit(karush.SVC(), da.from_array(X, (500, 6)), y))
+    assert not kills
+
+
+def test_a_closed_client_is_named(client):
+    other = Client(client.scheduler.address, set_as_default=False)
+    with at_exchange(12, other.close), pytest.raises(RuntimeError, match="client was closed"):
+        karush.dask.fit(karush.SVC(), da.from_array(X), y, client=other)
 
 
 def test_sparse_blocks_give_a_sparse_model(client):

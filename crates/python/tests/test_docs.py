@@ -12,6 +12,7 @@ import pytest
         "crates/python/README.md",
         "docs/batches.md",
         "docs/changes.md",
+        "docs/cluster.md",
         "docs/control.md",
         "docs/estimators.md",
         "docs/plug-ins.md",

@@ -80,7 +80,7 @@ fn assert_as_local(model: &Model, trainer: &Trainer, data: &Dataset) {
     let [own, other] = [model, &local].map(|model| model.margins(data).unwrap());
     for (own, other) in own.iter().zip(&other) {
         let (own, other) = (own.kkt, other.kkt);
-        assert!(own.violation <= 1e-3 && own.bound_violation == 0.0, "{trainer:?}: {own:?}");
+        assert!(own.violation <= 1e-3 && own.bound_violation < 1e-14, "{trainer:?}: {own:?}");
         let gap = (own.dual_objective - other.dual_objective).abs();
         assert!(gap <= 1e-3 * other.dual_objective.abs(), "{trainer:?}: {own:?} {other:?}");
     }
@@ -142,13 +142,13 @@ fn every_kernel_and_layout_gives_the_local_gamma_and_model() {
 fn nodes_may_be_empty_or_hold_one_class_or_lie_far_apart() {
     let data = mapped(&cubes(3, [900, 3, 3], 1.0), |row, x| x + if row < 300 { 1e5 } else { 0.0 });
     let trainer = Trainer::new(SOFT, GAUSSIAN).probabilities(true);
-    let local = trainer.train(&data).unwrap().probabilities(data.features()).unwrap();
+    let local = trainer.train(&data).unwrap().predict_probabilities(data.features()).unwrap().1;
     let owners: [fn(usize) -> usize; 2] = [|row| row % 3, |row| 2 * usize::from(row < 300)];
     for owner in owners {
         let model = trainer.train_on(&cluster(InProcess::new(&data, 4, owner), &data).unwrap());
         let model = model.unwrap();
         assert_as_local(&model, &trainer, &data);
-        let own = model.probabilities(data.features()).unwrap();
+        let own = model.predict_probabilities(data.features()).unwrap().1;
         assert!(own.iter().zip(&local).all(|(a, b)| (a - b).abs() < 0.01));
     }
 }

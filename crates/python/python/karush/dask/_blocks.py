@@ -1,5 +1,6 @@
 """A Dask array or frame as a sequence of blocks of whole rows."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,6 +47,14 @@ def delayed_blocks(values: Collection) -> list[Delayed]:
     # Optimised apart, the X and y of one shuffled frame would each get a shuffle, and an order, of
     # their own.
     return list(np.ravel(values.to_delayed(optimize_graph=False)))
+
+
+def shuffles(values: Any) -> set[str]:
+    """The tokens of the sorts and joins in its graph. Each run orders their rows anew."""
+    if not is_dask_collection(values):
+        return set()
+    names = {key[0] for key in values.__dask_graph__() if isinstance(key, tuple)}
+    return set(re.findall(r"(?:shuffle|hash-join)-transfer-(\w+)", " ".join(map(str, names))))
 
 
 def in_scipy(block: MatrixLike) -> MatrixLike:

@@ -1,19 +1,21 @@
 """Training. The coordinator gathers the labels and weights, and the workers keep the features."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
 from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
-from distributed import Client, get_client
+from distributed import Client, Future, get_client
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from .. import _input, _karush
 from .._estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from . import _blocks
-from ._blocks import Collection
+from ._blocks import Collection, Facts
 from ._network import Network, cancel
 
 _Estimator = TypeVar("_Estimator", bound=SVC | NuSVC | SVR | NuSVR | OneClassSVM)
@@ -42,21 +44,23 @@ def fit(
     if isinstance(estimator, OneClassSVM):
         y = None
 
-    with ExitStack() as cleanup:
-        # One call computes all three, so that a source which they share is read once.
-        converted = [delayed(_blocks.features)(*block) for block in _numbered(X)]
-        labels, weights = _vector_blocks(y, "y"), _vector_blocks(sample_weight, "sample_weight")
-        futures = client.compute([*converted, *labels, *weights], optimize_graph=False)
-        cleanup.callback(cancel, client, futures)
-        blocks, vectors = futures[: len(converted)], futures[len(converted) :]
-        found = client.gather([client.map(_blocks.facts, blocks, pure=False), vectors])
-        facts, entries = found
-        shape = sum(block.rows for block in facts), _width(facts)
-        targets = _vector(y, entries[: len(labels)], "y", shape[0])
-        factors = _vector(sample_weight, entries[len(labels) :], "sample_weight", shape[0])
-        cancel(client, vectors)
-        del found, entries
+    vectors = {"y": y, "sample_weight": sample_weight}
+    vectors = {name: values for name, values in vectors.items() if values is not None}
+    for name, values in vectors.items():
+        if _blocks.shuffles(values) != _blocks.shuffles(X):
+            raise ValueError(
+                f"X and {name} do not come from the same sort, join or shuffle, so their rows may "
+                "be in different orders; pass columns of one Dask frame, or persist it first"
+            )
 
+    with ExitStack() as cleanup:
+        cleanup.enter_context(_naming_closure(client))
+        blocks, facts, gathered = _load(client, X, vectors, cleanup)
+        shape = sum(block.rows for block in facts), _width(facts)
+        targets, factors = (
+            _vector(gathered.pop(name), name, shape[0]) if name in vectors else None
+            for name in ("y", "sample_weight")
+        )
         validate_data(estimator, X._meta if _blocks.is_frame(X) else [[]], skip_check_array=True)
         estimator.n_features_in_ = shape[1]
         network = Network(client, blocks, facts, estimator._threads())
@@ -86,24 +90,51 @@ def _require_supported(estimator: Any, y: object) -> None:
         raise ValueError(f"{name} needs y")
 
 
-def _numbered(values: Collection) -> list[tuple[Delayed, int]]:
-    return [(block, number) for number, block in enumerate(_blocks.delayed_blocks(values))]
+@contextmanager
+def _naming_closure(client: Client) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if client.status != "running":
+            raise RuntimeError("the Dask client was closed before the fit ended") from error
+        raise
 
 
-def _vector_blocks(values: Any, name: str) -> list[Delayed]:
-    """None unless `values` is a Dask collection."""
-    if not is_dask_collection(values):
-        return []
-    return [delayed(_blocks.entries)(*block, name) for block in _numbered(values)]
+def _load(
+    client: Client, X: Collection, vectors: dict[str, Any], cleanup: ExitStack
+) -> tuple[list[Future[Any]], list[Facts], dict[str, list[NDArray[Any]]]]:
+    """X's blocks on the workers, their facts, and the blocks of each vector."""
+    tasks = {"X": _on_blocks(_blocks.features, X)} | {
+        name: _on_blocks(_blocks.entries, values, name)
+        for name, values in vectors.items()
+        if is_dask_collection(values)
+    }
+    while True:
+        workers = set(client.nthreads())
+        # One call computes them all, so that a source which they share is computed once.
+        futures = client.compute(list(chain(*tasks.values())), optimize_graph=False)
+        cleanup.callback(cancel, client, futures)
+        each = iter(futures)
+        parts = {name: list(islice(each, len(own))) for name, own in tasks.items()}
+        blocks = parts.pop("X")
+        facts, gathered = client.gather([client.map(_blocks.facts, blocks, pure=False), parts])
+        # After a loss, some blocks could be from one run of a shuffle and some from another.
+        if workers <= set(client.nthreads()) or not _blocks.shuffles(X):
+            break
+        cancel(client, futures)
+    cancel(client, list(chain(*parts.values())))
+    for name in vectors.keys() - gathered.keys():
+        values = vectors[name] if hasattr(vectors[name], "isna") else np.atleast_1d(vectors[name])
+        gathered[name] = [_blocks.entries(values, 0, name)]
+    return blocks, facts, gathered
 
 
-def _vector(given: Any, blocks: list[NDArray[Any]], name: str, rows: int) -> NDArray[Any] | None:
-    if given is None:
-        return None
-    if not blocks:
-        blocks = [
-            _blocks.entries(given if hasattr(given, "isna") else np.atleast_1d(given), 0, name)
-        ]
+def _on_blocks(function: Callable[..., Any], values: Collection, *more: str) -> list[Delayed]:
+    blocks = enumerate(_blocks.delayed_blocks(values))
+    return [delayed(function)(block, number, *more) for number, block in blocks]
+
+
+def _vector(blocks: list[NDArray[Any]], name: str, rows: int) -> NDArray[Any]:
     # An empty block may not have the type of the others.
     values = np.concatenate([block for block in blocks if len(block)] or blocks)
     if len(values) != rows:
@@ -111,7 +142,7 @@ def _vector(given: Any, blocks: list[NDArray[Any]], name: str, rows: int) -> NDA
     return values
 
 
-def _width(facts: list[_blocks.Facts]) -> int:
+def _width(facts: list[Facts]) -> int:
     for number, block in enumerate(facts):
         if block.columns != facts[0].columns:
             first = facts[0].columns

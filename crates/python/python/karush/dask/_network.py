@@ -6,12 +6,13 @@ sample from every block. That evens out the work, whatever the blocks' sizes and
 
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any, TypeAlias
 
 import numpy as np
-from distributed import Client, Future
+from distributed import Actor, BaseActorFuture, Client, Future, wait
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -89,7 +90,8 @@ class Network:
 
     def exchange(self, messages: list[bytes]) -> list[bytes] | None:
         """Each node's answer, or None if the nodes have changed."""
-        with self._dealing:
+        # An actor sends its messages through the client that is current when it is made.
+        with self._dealing, self._client.as_current():
             if self._deal is None and not self._make_nodes():
                 return None
             deal = self._deal
@@ -99,7 +101,7 @@ class Network:
         try:
             self._look(deal)
             calls = [node.answer(message) for node, message in zip(deal.nodes, cycle(messages))]
-            return [self._result(call, deal) for call in calls]
+            return [self._answer(call, deal) for call in calls]
         except (_LostError, OSError, RuntimeError) as error:
             # An actor raises a RuntimeError once the scheduler knows of its loss.
             if isinstance(error, RuntimeError) and _are_alive(deal):
@@ -124,7 +126,7 @@ class Network:
     def _make_nodes(self) -> bool:
         """False if a worker was lost meanwhile."""
         while not (workers := self._client.nthreads()):
-            self._check_interruption(wait=_ROLL_PERIOD)
+            self._check_interruption(seconds=_ROLL_PERIOD)
         client, count = self._client, len(workers)
         deal = self._deal = _Deal(set(workers))
         numbers = range(len(self._blocks))
@@ -136,9 +138,10 @@ class Network:
                 where = {"workers": [worker], "actor": True, "pure": False}
                 deal.futures.append(client.submit(_Node, pieces, self._threads or threads, **where))
                 release(pieces)
-            # An actor sends its messages through the client that is current when it arrives.
-            with client.as_current():
-                deal.nodes = [self._result(future, deal) for future in deal.futures]
+            deal.nodes = [
+                self._actor(future, worker, deal)
+                for future, worker in zip(deal.futures, sorted(workers), strict=True)
+            ]
         except BaseException as error:
             self.drop_nodes()
             if not isinstance(error, _LostError):
@@ -147,13 +150,20 @@ class Network:
             release(blocks)
         return self._deal is not None
 
-    def _result(self, pending: Any, deal: _Deal) -> Any:
+    def _actor(self, future: Future[Any], worker: str, deal: _Deal) -> Actor:
+        # `result` would wait for ever for a lost worker, and its timeout cancels other gathers.
+        while not future.done():
+            with suppress(TimeoutError):
+                wait([future], timeout=_PERIOD)
+            self._look(deal)
+        if future.status in ("error", "cancelled"):
+            future.result()
+        return Actor(_Node, worker, future.key)
+
+    def _answer(self, call: BaseActorFuture[bytes], deal: _Deal) -> bytes:
         while True:
-            try:
-                return pending.result(timeout=_PERIOD)
-            except TimeoutError:
-                if pending.done():
-                    return pending.result()
+            with suppress(TimeoutError):
+                return call.result(timeout=_PERIOD)
             self._look(deal)
 
     def _look(self, deal: _Deal) -> None:
@@ -167,8 +177,8 @@ class Network:
             if not deal.workers <= workers or len(workers) >= 2 * len(deal.workers):
                 raise _LostError
 
-    def _check_interruption(self, wait: float = 0.0) -> None:
-        if self._interrupted.wait(wait):
+    def _check_interruption(self, seconds: float = 0.0) -> None:
+        if self._interrupted.wait(seconds):
             raise KeyboardInterrupt
 
 
