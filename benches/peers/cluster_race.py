@@ -73,7 +73,7 @@ def watched() -> Traffic:
         traffic.received += sum(map(len, answers))
         return answers
 
-    Network.exchange = counted
+    Network.exchange = counted  # type: ignore[method-assign, assignment]
     return traffic
 
 

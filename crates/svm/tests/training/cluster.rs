@@ -77,12 +77,14 @@ fn in_turn(data: &Dataset, nodes: usize) -> Cluster {
 /// The model meets the KKT conditions on every row, and its f and objective are those of a local one.
 fn assert_as_local(model: &Model, trainer: &Trainer, data: &Dataset) {
     let local = trainer.train(data).unwrap();
-    let [own, other] = [model, &local].map(|model| model.margins(data).unwrap());
-    for (own, other) in own.iter().zip(&other) {
-        let (own, other) = (own.kkt, other.kkt);
-        assert!(own.violation <= 1e-3 && own.bound_violation < 1e-14, "{trainer:?}: {own:?}");
-        let gap = (own.dual_objective - other.dual_objective).abs();
-        assert!(gap <= 1e-3 * other.dual_objective.abs(), "{trainer:?}: {own:?} {other:?}");
+    for margins in model.margins(data).unwrap() {
+        let kkt = margins.kkt;
+        assert!(kkt.violation <= 1e-3 && kkt.bound_violation < 1e-14, "{trainer:?}: {kkt:?}");
+    }
+    // The objective in a ν-SVR's KKT report is for the model's own tube, so two would not compare.
+    for machines in model.machines().iter().zip(local.machines()) {
+        let [own, other] = [machines.0, machines.1].map(|each| each.summary().unwrap().objective);
+        assert!((own - other).abs() <= 1e-3 * other.abs(), "{trainer:?}: {own} and {other}");
     }
     let [own, other] = [model, &local].map(|model| model.decision_values(data.features()).unwrap());
     let distance = own.iter().zip(other).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
