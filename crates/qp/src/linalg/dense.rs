@@ -49,7 +49,7 @@ pub(crate) fn cholesky<T: Scalar>(
     if n <= SMALL {
         return simd!(triangle::cholesky(panel, n, stride));
     }
-    if n <= BRIEF && !tiled::applies([n; 3], budget.par) {
+    if n <= BRIEF && !tiled::applies([n; 3]) {
         let (matrix, (plain, params)) = (view_mut(panel, n, n, stride), Default::default());
         let scratch = &mut [MaybeUninit::uninit(); STACK_BYTES];
         return llt::factor::cholesky_in_place(
@@ -98,7 +98,7 @@ pub(crate) fn outer_product<T: Scalar>(sum: MatMut<T>, mode: Accum, b: MatRef<T>
 pub(crate) fn invert_transposed<T: Scalar>(out: MatMut<T>, l: MatRef<T>, mut budget: Budget) {
     const PIECE: usize = 256;
     let (n, mut inverse) = (l.nrows(), out.transpose_mut());
-    if n <= BRIEF && !tiled::applies([n; 3], budget.par) {
+    if n <= BRIEF && !tiled::applies([n; 3]) {
         return triangular_inverse::invert_lower_triangular(inverse, l, budget.par);
     }
     for j in (0..n).step_by(PIECE) {

@@ -12,13 +12,13 @@ use faer::{Accum, MatMut, MatRef, Par};
 use crate::scalar::Scalar;
 
 const TILE: usize = 16;
-/// Beyond this many multiply-adds, a product takes tens of milliseconds and gains from packing its operands.
-const MOST: usize = 1 << 27;
+/// Beyond this many multiply-adds, a product takes milliseconds, and gains from packed operands and threads.
+const MOST: usize = 1 << 24;
 
-/// Whether a product of these dimensions is taken in tiles.
-pub(super) fn applies(dimensions: [usize; 3], par: Par) -> bool {
+/// Whether a product of these dimensions is taken in tiles. The threads have no say, or they would change the bits.
+pub(super) fn applies(dimensions: [usize; 3]) -> bool {
     let size = dimensions.into_iter().fold(1, usize::saturating_mul);
-    !cfg!(target_arch = "x86_64") && par == Par::Seq && size <= MOST
+    !cfg!(target_arch = "x86_64") && size <= MOST
 }
 
 /// Adds `factor`·AB to the part of a tall `target` that is on or below its diagonal, or replaces that part.
@@ -29,7 +29,7 @@ pub(super) fn lower_product<T: Scalar>(
     factor: T,
     par: Par,
 ) {
-    match applies([a.nrows(), a.ncols(), b.ncols()], par) {
+    match applies([a.nrows(), a.ncols(), b.ncols()]) {
         true => lower_product_in_tiles(target, mode, [a, b], factor),
         false => whole_lower_product(target, mode, [a, b], factor, par),
     }
@@ -37,7 +37,7 @@ pub(super) fn lower_product<T: Scalar>(
 
 /// B ← L⁻¹B.
 pub(crate) fn solve_lower<T: Scalar>(l: MatRef<T>, b: MatMut<T>, par: Par) {
-    match applies([l.nrows(), l.ncols(), b.ncols()], par) {
+    match applies([l.nrows(), l.ncols(), b.ncols()]) {
         true => solve_lower_in_tiles(l, b),
         false => solve_lower_triangular_in_place(l, b, par),
     }
