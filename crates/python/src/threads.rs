@@ -1,7 +1,8 @@
 //! Work without the GIL, on a limited number of threads, that Ctrl-C can stop.
 //!
-//! Every pool lives for one call, or as long as a cluster's node. Rayon's global pool is never used: its threads would not survive
-//! the `fork` with which `multiprocessing` starts its workers, and the child would wait for ever.
+//! Every pool lives for one call, or as long as a cluster's node. Rayon's global pool is never used: its
+//! threads would not survive the `fork` with which `multiprocessing` starts its workers, and the child
+//! would wait for ever.
 
 use std::num::NonZero;
 use std::ops::ControlFlow;

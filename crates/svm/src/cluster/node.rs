@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::message::{self, Message, Refusal, Rows, Terms};
 use crate::data::{Dataset, Features};
 use crate::error::Error;
-use crate::kernel::bulk::{Combination, StoredColumns, Strip};
+use crate::kernel::bulk::{Combination, StoredColumns, Strip, once_for_each_row};
 use crate::kernel::{Kernel, scale};
 
 /// Some rows of a [`Cluster`](super::Cluster), with their part of each running solve's gradient and cache.
@@ -76,8 +76,7 @@ impl Node {
             }
             Message::Solve { slot, rows, part, variables, cache_bytes } => {
                 let rows = self.places(&rows)?;
-                let stored =
-                    StoredColumns::new(distinct(rows.iter().copied()), variables, cache_bytes);
+                let stored = StoredColumns::new(rows.clone(), variables, cache_bytes);
                 self.solves.insert(slot, Solve { shard: Shard::new(*part), rows, stored });
                 accept(())
             }
@@ -90,7 +89,10 @@ impl Node {
                 let (rows, sums) = self.sums.get_mut(&slot).ok_or(Refusal::Unknown)?;
                 let strip =
                     strip_for(&mut self.strip, &terms.kernel, (&self.rows, &self.features))?;
-                let product = multiply(strip, rows, terms, false, None)?;
+                let features = &terms.features.into_features().map_err(other)?;
+                let sum =
+                    Combination { features, rows: &terms.rows, coefficients: &terms.coefficients };
+                let product = strip.multiply(rows, &sum, false, None);
                 sums.iter_mut().zip(product).for_each(|(sum, term)| *sum += term);
                 accept(())
             }
@@ -101,18 +103,14 @@ impl Node {
     fn ask(&mut self, slot: usize, request: &Request, terms: Terms) -> Result<Reply, Refusal> {
         let Solve { shard, rows, stored } = self.solves.get_mut(&slot).ok_or(Refusal::Unknown)?;
         let strip = strip_for(&mut self.strip, &terms.kernel, (&self.rows, &self.features))?;
-        let mut outcome = Ok(());
-        let reply = shard.answer(request, |variables, product| {
-            let own = distinct(variables.iter().map(|&variable| rows[variable]));
-            outcome = multiply(strip, &own, terms, request.is_rough(), Some(stored)).map(|sums| {
-                let mut at = 0;
-                for (entry, &variable) in product.iter_mut().zip(variables) {
-                    at += usize::from(own[at] != rows[variable]);
-                    *entry = sums[at];
-                }
+        let features = &terms.features.into_features().map_err(other)?;
+        let sum = Combination { features, rows: &terms.rows, coefficients: &terms.coefficients };
+        Ok(shard.answer(request, |variables, product| {
+            let own = Vec::from_iter(variables.iter().map(|&variable| rows[variable]));
+            once_for_each_row(&own, product, |own| {
+                strip.multiply(own, &sum, request.is_rough(), Some(stored))
             });
-        });
-        outcome.map(|()| reply)
+        }))
     }
 
     fn places(&self, rows: &[usize]) -> Result<Vec<usize>, Refusal> {
@@ -139,25 +137,6 @@ fn strip_for<'a>(
         None => Strip::new(kernel, features).map_err(|error| in_rows(rows, error))?,
     };
     Ok(&kept.insert((name, strip)).1)
-}
-
-fn multiply(
-    strip: &Strip,
-    rows: &[usize],
-    terms: Terms,
-    rough: bool,
-    stored: Option<&mut StoredColumns>,
-) -> Result<Vec<f64>, Refusal> {
-    let features = &terms.features.into_features().map_err(other)?;
-    let sum = Combination { features, rows: &terms.rows, coefficients: &terms.coefficients };
-    Ok(strip.multiply(rows, &sum, rough, stored))
-}
-
-/// Without neighbours that are equal.
-fn distinct(rows: impl Iterator<Item = usize>) -> Vec<usize> {
-    let mut rows = Vec::from_iter(rows);
-    rows.dedup();
-    rows
 }
 
 fn accept(answer: impl Serialize) -> Result<Vec<u8>, Refusal> {

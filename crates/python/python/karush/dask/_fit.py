@@ -46,8 +46,9 @@ def fit(
 
     vectors = {"y": y, "sample_weight": sample_weight}
     vectors = {name: values for name, values in vectors.items() if values is not None}
+    shuffles = _blocks.shuffles(X)
     for name, values in vectors.items():
-        if _blocks.shuffles(values) != _blocks.shuffles(X):
+        if _blocks.shuffles(values) != shuffles:
             raise ValueError(
                 f"X and {name} do not come from the same sort, join or shuffle, so their rows may "
                 "be in different orders; pass columns of one Dask frame, or persist it first"

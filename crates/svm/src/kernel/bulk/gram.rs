@@ -225,6 +225,21 @@ pub(crate) fn merged_terms(rows: Vec<usize>, x: &[f64]) -> (Vec<usize>, Vec<f64>
     merged.filter(|term| term.1 != 0.0).unzip()
 }
 
+/// Writes a product's entry for each of `rows`, in which repeats are neighbours. `multiply` is given each row once.
+pub(crate) fn once_for_each_row(
+    rows: &[usize],
+    product: &mut [f64],
+    multiply: impl FnOnce(&[usize]) -> Vec<f64>,
+) {
+    let mut distinct = rows.to_vec();
+    distinct.dedup();
+    let (sums, mut at) = (multiply(&distinct), 0);
+    for (entry, &row) in product.iter_mut().zip(rows) {
+        at += usize::from(distinct[at] != row);
+        *entry = sums[at];
+    }
+}
+
 /// The map from a dual's variables to rows of the data.
 struct Variables {
     gram: Arc<Gram>,
@@ -267,13 +282,7 @@ impl Variables {
         if self.distinct.len() == self.rows.len() {
             return product.copy_from_slice(&by_rows([&rows, &columns], &x));
         }
-        let mut distinct = rows.clone();
-        distinct.dedup();
-        let (sums, mut at) = (by_rows([&distinct, &columns], &x), 0);
-        for (entry, &row) in product.iter_mut().zip(&rows) {
-            at += usize::from(distinct[at] != row);
-            *entry = sums[at];
-        }
+        once_for_each_row(&rows, product, |distinct| by_rows([distinct, &columns], &x));
     }
 
     fn product<F: Real>(

@@ -36,7 +36,7 @@ pub(crate) use tile::{BATCH, Tile};
 pub(crate) use transposed::{Transposed, weighted_sum};
 #[cfg(feature = "cluster")]
 pub(crate) use {
-    gram::merged_terms,
+    gram::{merged_terms, once_for_each_row},
     strip::{Combination, StoredColumns, Strip},
 };
 

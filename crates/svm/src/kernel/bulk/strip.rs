@@ -36,8 +36,9 @@ pub(crate) struct StoredColumns {
 }
 
 impl StoredColumns {
-    /// For a solve that has so many `columns` in all.
-    pub fn new(rows: Vec<usize>, columns: usize, bytes: usize) -> Self {
+    /// For a solve whose variables here stand for `rows`, and that has so many `columns` in all.
+    pub fn new(mut rows: Vec<usize>, columns: usize, bytes: usize) -> Self {
+        rows.dedup();
         Self { rows, single: Cache::new(bytes, columns), double: Cache::new(bytes, columns) }
     }
 }
