@@ -1,6 +1,6 @@
 //! The coordinator's end of the network.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use qp::shard::Fault;
 use serde::de::DeserializeOwned;
@@ -55,64 +55,88 @@ pub(super) fn persevere<R>(mut exchanges: impl FnMut() -> Result<R, Trouble>) ->
     Err(Error::Cluster(format!("a node was lost {} times in a row", Fault::MAX_LOSSES)))
 }
 
-#[derive(Clone)]
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub(super) struct Link {
-    pub network: Arc<dyn Network>,
+    network: Arc<dyn Network>,
     /// The number of rows on all the nodes together.
-    pub rows: usize,
+    rows: usize,
+    /// Kept until a loss. If it is out of date, a node refuses a row that it lacks, which counts as a loss.
+    roster: Mutex<Option<Arc<Roster>>>,
+}
+
+/// Which node has each row.
+pub(super) struct Roster {
+    pub nodes: usize,
+    owners: Vec<u32>,
+}
+
+impl Roster {
+    /// The value for each of `rows`, from each node's list of those for its own.
+    pub fn merged(&self, rows: &[usize], lists: Vec<Vec<f64>>) -> Result<Vec<f64>, Trouble> {
+        let mut lists = Vec::from_iter(lists.into_iter().map(Vec::into_iter));
+        let values = rows.iter().map(|&row| lists.get_mut(self.owners[row] as usize)?.next());
+        values.collect::<Option<_>>().ok_or(Trouble::Lost)
+    }
 }
 
 impl Link {
+    pub fn new(network: Arc<dyn Network>, rows: usize) -> Self {
+        Self { network, rows, roster: Mutex::default() }
+    }
+
     pub fn broadcast<A: DeserializeOwned>(&self, message: &Message) -> Result<Vec<A>, Trouble> {
         self.exchange(&[message.to_bytes()?])
     }
 
-    /// Sends each node the message for its own rows.
-    pub fn scatter<A: DeserializeOwned>(
+    /// Sends each node the message for the places in `rows` that hold its own.
+    pub fn divide<A: DeserializeOwned>(
         &self,
-        message_for: impl Fn(&[usize]) -> Message,
+        roster: &Roster,
+        rows: impl Iterator<Item = usize>,
+        message_for: impl Fn(Vec<usize>) -> Message,
     ) -> Result<Vec<A>, Trouble> {
-        let messages = self.roster()?.into_iter().map(|rows| message_for(&rows).to_bytes());
+        let mut places = vec![Vec::new(); roster.nodes];
+        rows.enumerate().for_each(|(place, row)| places[roster.owners[row] as usize].push(place));
+        let messages = places.into_iter().map(|places| message_for(places).to_bytes());
         self.exchange(&messages.collect::<Result<Vec<_>, _>>()?)
     }
 
-    /// Sends each node the message for the places in `rows` that hold its own. Returns those places.
-    pub fn divide(
-        &self,
-        rows: &[usize],
-        message_for: impl Fn(&[usize]) -> Message,
-    ) -> Result<Vec<Vec<usize>>, Trouble> {
-        let (roster, mut owners) = (self.roster()?, vec![0_u32; self.rows]);
-        let mut places = vec![Vec::new(); roster.len()];
-        for (node, own) in (0..).zip(roster) {
-            own.into_iter().for_each(|row| owners[row] = node);
+    pub fn roster(&self) -> Result<Arc<Roster>, Trouble> {
+        if let Some(roster) = lock(&self.roster).clone() {
+            return Ok(roster);
         }
-        rows.iter().enumerate().for_each(|(place, &row)| places[owners[row] as usize].push(place));
-        let messages = places.iter().map(|places| message_for(places).to_bytes());
-        self.exchange::<()>(&messages.collect::<Result<Vec<_>, _>>()?)?;
-        Ok(places)
+        const NONE: u32 = u32::MAX;
+        let lists: Vec<Vec<usize>> = self.broadcast(&Message::Roster)?;
+        let mut roster = Roster { nodes: lists.len(), owners: vec![NONE; self.rows] };
+        let misplaced = |row: usize| {
+            let cause =
+                if row < self.rows { "must be on exactly one node" } else { "has no label" };
+            Error::Shape(format!("row {row} {cause}"))
+        };
+        for (node, own) in (0..).zip(lists) {
+            for row in own {
+                let owner = roster.owners.get_mut(row).filter(|owner| **owner == NONE);
+                *owner.ok_or_else(|| misplaced(row))? = node;
+            }
+        }
+        match roster.owners.iter().position(|&owner| owner == NONE) {
+            Some(row) => Err(misplaced(row).into()),
+            None => Ok(lock(&self.roster).insert(Arc::new(roster)).clone()),
+        }
     }
 
-    /// Each node's rows.
-    fn roster(&self) -> Result<Vec<Vec<usize>>, Trouble> {
-        let roster: Vec<Vec<usize>> = self.broadcast(&Message::Roster)?;
-        self.require_each_once(roster.iter().flatten().copied())?;
-        Ok(roster)
-    }
-
-    pub fn require_each_once(&self, mut rows: impl Iterator<Item = usize>) -> Result<(), Error> {
-        let mut seen = vec![false; self.rows];
-        let odd =
-            rows.find(|&row| seen.get_mut(row).is_none_or(|seen| std::mem::replace(seen, true)));
-        let Some(row) = odd.or_else(|| seen.iter().position(|seen| !seen)) else { return Ok(()) };
-        let cause = if row < self.rows { "must be on exactly one node" } else { "has no label" };
-        Err(Error::Shape(format!("row {row} {cause}")))
+    fn lost(&self) -> Trouble {
+        *lock(&self.roster) = None;
+        Trouble::Lost
     }
 
     fn exchange<A: DeserializeOwned>(&self, messages: &[Vec<u8>]) -> Result<Vec<A>, Trouble> {
         let answers = self.network.exchange(messages).map_err(|fault| match fault {
             Fault::Failed(cause) => Trouble::Error(Error::Cluster(cause)),
-            _ => Trouble::Lost,
+            _ => self.lost(),
         })?;
         let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
         for answer in answers {
@@ -126,7 +150,7 @@ impl Link {
             None => return Ok(accepted),
             Some(Refusal::Value { row, cause }) => Error::Value { row, cause }.into(),
             Some(Refusal::Other(cause)) => Error::Cluster(cause).into(),
-            Some(Refusal::Unknown) => Trouble::Lost,
+            Some(Refusal::Unknown) => self.lost(),
         })
     }
 }

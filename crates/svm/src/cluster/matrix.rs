@@ -1,12 +1,12 @@
 //! The kernel matrix of a cluster's rows, as the coordinator sees it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use qp::Operator;
 
 use super::Cluster;
-use super::link::{Link, persevere};
+use super::link::{Link, Trouble, lock, persevere};
 use super::message::{Message, Rows, Terms};
 use super::operator::Hessian;
 use crate::data::Features;
@@ -16,11 +16,12 @@ use crate::train::dual::Remote;
 
 /// The terms in one message of a sum. As with a round, the nodes are then soon free to stop.
 const TERMS_PER_MESSAGE: usize = 2048;
+/// A node's rows in one piece of a long sum. They far outweigh the terms, which are sent again for each piece.
+const ROWS_PER_PIECE: usize = 1 << 16;
 
 pub(super) struct Matrix {
-    pub link: Link,
+    pub link: Arc<Link>,
     pub kernel: Kernel,
-    pub diagonal: Vec<f64>,
     pub suits_single_precision: bool,
     fetched: Mutex<Fetched>,
     /// Whether each slot is in use.
@@ -48,6 +49,18 @@ impl Slot {
         slots[number] = true;
         Self { matrix: Arc::clone(matrix), number }
     }
+
+    /// Σⱼ K(xᵢ, xⱼ)·xⱼ over `columns`, for each of `rows`.
+    fn sum(&self, rows: &[usize], columns: &[usize], x: &[f64]) -> Result<Vec<f64>, Trouble> {
+        let (slot, link, roster) = (self.number, &self.matrix.link, self.matrix.link.roster()?);
+        let start = |places| Message::Sum { slot, rows: picked(rows, places) };
+        link.divide::<()>(&roster, rows.iter().copied(), start)?;
+        for (columns, x) in columns.chunks(TERMS_PER_MESSAGE).zip(x.chunks(TERMS_PER_MESSAGE)) {
+            let terms = self.matrix.terms(columns.to_vec(), x.to_vec())?;
+            link.broadcast::<()>(&Message::Add { slot, terms })?;
+        }
+        roster.merged(rows, link.broadcast(&Message::Total { slot })?)
+    }
 }
 
 impl Drop for Slot {
@@ -56,25 +69,15 @@ impl Drop for Slot {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Matrix {
     pub fn new(cluster: &Cluster, kernel: &Kernel) -> Result<Self, Error> {
         let (link, kernel) = (cluster.link.clone(), kernel.clone());
-        let parts: Vec<(Vec<usize>, Vec<f64>, bool)> =
-            persevere(|| link.broadcast(&Message::Diagonal(kernel.clone())))?;
-        link.require_each_once(parts.iter().flat_map(|part| part.0.iter().copied()))?;
-        let mut diagonal = vec![0.0; link.rows];
-        let entries = parts.iter().flat_map(|(rows, values, _)| rows.iter().zip(values));
-        entries.for_each(|(&row, &value)| diagonal[row] = value);
+        let suits: Vec<bool> = persevere(|| link.broadcast(&Message::Examine(kernel.clone())))?;
         let fetched = Fetched { places: HashMap::new(), features: cluster.empty.clone() };
         Ok(Self {
             link,
             kernel,
-            diagonal,
-            suits_single_precision: parts.iter().all(|part| part.2),
+            suits_single_precision: suits.into_iter().all(|suits| suits),
             fetched: Mutex::new(fetched),
             slots: Mutex::default(),
         })
@@ -109,35 +112,39 @@ impl Matrix {
     }
 }
 
+fn picked(rows: &[usize], places: Vec<usize>) -> Vec<usize> {
+    places.into_iter().map(|place| rows[place]).collect()
+}
+
 impl Remote for Arc<Matrix> {
-    fn operator(&self, rows: &[usize], cache_bytes: usize) -> Arc<dyn Operator<f64>> {
-        Arc::new(Hessian::new(Slot::new(self), rows, cache_bytes))
+    fn operator(
+        &self,
+        rows: &[usize],
+        diagonal: Vec<f64>,
+        cache_bytes: usize,
+    ) -> Arc<dyn Operator<f64>> {
+        Arc::new(Hessian::new(Slot::new(self), rows, diagonal, cache_bytes))
     }
 
     fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64]) -> Result<Vec<f64>, Error> {
-        let (held, link) = (Slot::new(self), &self.link);
-        let slot = held.number;
-        persevere(|| {
-            let own = |places: &[usize]| places.iter().map(|&place| rows[place]).collect();
-            let places = link.divide(rows, |places| Message::Sum { slot, rows: own(places) })?;
-            for (columns, x) in columns.chunks(TERMS_PER_MESSAGE).zip(x.chunks(TERMS_PER_MESSAGE)) {
-                let terms = self.terms(columns.to_vec(), x.to_vec())?;
-                link.broadcast::<()>(&Message::Add { slot, terms })?;
-            }
-            let sums: Vec<Vec<f64>> = link.broadcast(&Message::Total { slot })?;
-            let mut product = vec![f64::NAN; rows.len()];
-            let entries =
-                places.iter().zip(&sums).flat_map(|(places, sums)| places.iter().zip(sums));
-            entries.for_each(|(&place, &sum)| product[place] = sum);
-            Ok(product)
-        })
+        let (slot, mut product) = (Slot::new(self), Vec::with_capacity(rows.len()));
+        let nodes = persevere(|| self.link.roster())?.nodes;
+        for piece in rows.chunks(ROWS_PER_PIECE * nodes.max(1)) {
+            product.extend(persevere(|| slot.sum(piece, columns, x))?);
+        }
+        Ok(product)
     }
 
     fn select(&self, rows: &[usize]) -> Result<Features, Error> {
         self.fetch(rows)?.into_features()
     }
 
-    fn diagonal(&self) -> &[f64] {
-        &self.diagonal
+    fn diagonal(&self, rows: &[usize]) -> Result<Vec<f64>, Error> {
+        let ask =
+            |places| Message::Diagonal { kernel: self.kernel.clone(), rows: picked(rows, places) };
+        persevere(|| {
+            let roster = self.link.roster()?;
+            roster.merged(rows, self.link.divide(&roster, rows.iter().copied(), ask)?)
+        })
     }
 }

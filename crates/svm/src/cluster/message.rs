@@ -19,12 +19,14 @@ pub(super) enum Message {
     Shape,
     /// The node's rows.
     Roster,
-    /// The mean of the node's `rows`, and their total weight.
-    Mean { rows: Vec<usize>, weights: Vec<f64> },
+    /// The mean of the node's rows, and their total weight.
+    Mean(Weights),
     /// Their [spread](Kernel::spread).
-    Spread { rows: Vec<usize>, weights: Vec<f64>, kernel: Kernel, mean: Rows },
-    /// The node's rows, their K(x, x), and whether single precision suits them.
-    Diagonal(Kernel),
+    Spread { weights: Weights, kernel: Kernel, mean: Rows },
+    /// Whether single precision suits the node's rows. It refuses a row that the kernel cannot take.
+    Examine(Kernel),
+    /// K(x, x) for each of `rows`.
+    Diagonal { kernel: Kernel, rows: Vec<usize> },
     /// Those of these rows that the node has, and their features.
     Fetch(Vec<usize>),
     /// Nothing. It makes a shard whose variables stand for `rows`, of a problem with so many `variables`.
@@ -38,6 +40,9 @@ pub(super) enum Message {
     /// The sums.
     Total { slot: usize },
 }
+
+/// The node's rows with their weights, unless the data has none.
+pub(super) type Weights = Option<(Vec<usize>, Vec<f64>)>;
 
 /// The sum Σ cⱼK(·, xⱼ).
 #[derive(Serialize, Deserialize)]

@@ -39,10 +39,11 @@ use std::sync::Arc;
 pub use link::Network;
 use link::{Link, persevere};
 use matrix::Matrix;
-use message::{Message, Rows};
+use message::{Message, Rows, Weights};
 pub use node::Node;
 use qp::Backend;
 pub use qp::shard::Fault;
+use serde::de::DeserializeOwned;
 
 use crate::data::{Dataset, Features};
 use crate::error::{Error, require};
@@ -57,7 +58,7 @@ const SIDE_BY_SIDE: usize = 4;
 
 /// A data set whose features are on the nodes of a network.
 pub struct Cluster {
-    link: Link,
+    link: Arc<Link>,
     /// The labels and weights, with no features.
     data: Dataset,
     /// No rows, in the width and storage of the nodes'.
@@ -79,7 +80,7 @@ impl Cluster {
             Some(weights) => data.with_weights(weights)?,
             None => data,
         };
-        let link = Link { network, rows: data.rows() };
+        let link = Arc::new(Link::new(network, data.rows()));
         let shapes: Vec<(usize, bool)> = persevere(|| link.broadcast(&Message::Shape))?;
         let columns = shapes.first().map_or(0, |shape| shape.0);
         if let Some((other, _)) = shapes.iter().find(|shape| shape.0 != columns) {
@@ -99,24 +100,29 @@ impl Cluster {
     /// If the network fails, or the kernel is the caller's own.
     pub fn gamma_for(&self, kernel: &Kernel) -> Result<f64, Error> {
         require_computable(kernel)?;
-        let weights = |rows: &[usize]| rows.iter().map(|&row| self.data.weight(row)).collect();
-        let parts: Vec<(Rows, f64)> = persevere(|| {
-            self.link.scatter(|rows| Message::Mean { rows: rows.to_vec(), weights: weights(rows) })
-        })?;
+        let parts: Vec<(Rows, f64)> = self.ask_with_weights(Message::Mean)?;
         let (mut means, totals) =
             (Rows::new(self.columns(), true), parts.iter().map(|part| part.1));
         parts.iter().flat_map(|part| part.0.iter()).for_each(|mean| means.push(mean));
         let means = Dataset::unlabelled(means.into_features()?).with_weights(totals.collect())?;
         let mean = Rows::of(&scale::mean(&means)?, [0]);
-        let spreads: Vec<f64> = persevere(|| {
-            self.link.scatter(|rows| Message::Spread {
-                rows: rows.to_vec(),
-                weights: weights(rows),
-                kernel: kernel.clone(),
-                mean: mean.clone(),
-            })
-        })?;
+        let spread =
+            |weights| Message::Spread { weights, kernel: kernel.clone(), mean: mean.clone() };
+        let spreads: Vec<f64> = self.ask_with_weights(spread)?;
         Ok(scale::gamma_from(means.total_weight(), spreads.iter().sum()))
+    }
+
+    fn ask_with_weights<A: DeserializeOwned>(
+        &self,
+        message: impl Fn(Weights) -> Message,
+    ) -> Result<Vec<A>, Error> {
+        persevere(|| match self.data.weights() {
+            None => self.link.broadcast(&message(None)),
+            Some(all) => self.link.divide(&*self.link.roster()?, 0..all.len(), |rows| {
+                let own = rows.iter().map(|&row| all[row]).collect();
+                message(Some((rows, own)))
+            }),
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use qp::shard::{Reply, Request, Shard};
 use serde::Serialize;
 
-use super::message::{self, Message, Refusal, Rows, Terms};
+use super::message::{self, Message, Refusal, Rows, Terms, Weights};
 use crate::data::{Dataset, Features};
 use crate::error::Error;
 use crate::kernel::bulk::{Combination, StoredColumns, Strip, once_for_each_row};
@@ -56,19 +56,24 @@ impl Node {
                 accept((self.features.columns(), self.features.is_sparse()))
             }
             Message::Roster => accept(&self.rows),
-            Message::Mean { rows, weights } => {
-                let data = self.weighted(&rows, weights)?;
+            Message::Mean(weights) => {
+                let data = self.weighted(weights)?;
                 accept((Rows::of(&scale::mean(&data).map_err(other)?, [0]), data.total_weight()))
             }
-            Message::Spread { rows, weights, kernel, mean } => {
-                let (data, mean) = (self.weighted(&rows, weights)?, mean.into_features());
+            Message::Spread { weights, kernel, mean } => {
+                let (data, mean) = (self.weighted(weights)?, mean.into_features());
                 accept(
                     mean.map_err(other)?.iter().map(|mean| kernel.spread(&data, mean)).sum::<f64>(),
                 )
             }
-            Message::Diagonal(kernel) => {
+            Message::Examine(kernel) => {
                 let strip = strip_for(&mut self.strip, &kernel, (&self.rows, &self.features))?;
-                accept((&self.rows, strip.diagonal(), strip.suits_single_precision()))
+                accept(strip.suits_single_precision())
+            }
+            Message::Diagonal { kernel, rows } => {
+                let places = self.places(&rows)?;
+                let strip = strip_for(&mut self.strip, &kernel, (&self.rows, &self.features))?;
+                accept(Vec::from_iter(places.into_iter().map(|place| strip.diagonal()[place])))
             }
             Message::Fetch(mut rows) => {
                 rows.retain(|row| self.rows.binary_search(row).is_ok());
@@ -117,11 +122,13 @@ impl Node {
         rows.iter().map(|row| self.rows.binary_search(row).map_err(|_| Refusal::Unknown)).collect()
     }
 
-    fn weighted(&self, rows: &[usize], weights: Vec<f64>) -> Result<Dataset, Refusal> {
-        if rows != self.rows {
-            return Err(Refusal::Unknown);
+    fn weighted(&self, weights: Weights) -> Result<Dataset, Refusal> {
+        let data = Dataset::unlabelled(self.features.clone());
+        match weights {
+            None => Ok(data),
+            Some((rows, weights)) if rows == self.rows => data.with_weights(weights).map_err(other),
+            Some(_) => Err(Refusal::Unknown),
         }
-        Dataset::unlabelled(self.features.clone()).with_weights(weights).map_err(other)
     }
 }
 

@@ -16,14 +16,15 @@ pub(super) struct Hessian {
     slot: Slot,
     /// The row of the data that each variable stands for.
     rows: Vec<usize>,
+    diagonal: Vec<f64>,
     cache_bytes: usize,
     /// Why a block or a product could not be had.
     failure: OnceLock<String>,
 }
 
 impl Hessian {
-    pub fn new(slot: Slot, rows: &[usize], cache_bytes: usize) -> Self {
-        Self { slot, rows: rows.to_vec(), cache_bytes, failure: OnceLock::new() }
+    pub fn new(slot: Slot, rows: &[usize], diagonal: Vec<f64>, cache_bytes: usize) -> Self {
+        Self { slot, rows: rows.to_vec(), diagonal, cache_bytes, failure: OnceLock::new() }
     }
 
     fn rows_of(&self, variables: &[usize]) -> Vec<usize> {
@@ -65,8 +66,7 @@ impl Operator<f64> for Hessian {
     }
 
     fn diagonal(&self, diagonal: &mut [f64]) {
-        let all = &self.slot.matrix.diagonal;
-        diagonal.iter_mut().zip(&self.rows).for_each(|(entry, &row)| *entry = all[row]);
+        diagonal.copy_from_slice(&self.diagonal);
     }
 
     fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
@@ -98,14 +98,15 @@ impl Operator<f32> for Hessian {
 
 impl Shards for Hessian {
     fn deal(&self, part_of: &dyn Fn(&[usize]) -> Part) -> Result<(), Fault> {
-        let message = |variables: &[usize]| Message::Solve {
+        let message = |variables: Vec<usize>| Message::Solve {
             slot: self.slot.number,
-            rows: self.rows_of(variables),
-            part: Box::new(part_of(variables)),
+            rows: self.rows_of(&variables),
+            part: Box::new(part_of(&variables)),
             variables: self.rows.len(),
             cache_bytes: self.cache_bytes,
         };
-        Ok(self.slot.matrix.link.divide(&self.rows, message).map(drop)?)
+        let link = &self.slot.matrix.link;
+        Ok(link.divide::<()>(&*link.roster()?, self.rows.iter().copied(), message).map(drop)?)
     }
 
     fn ask(&self, request: &Request) -> Result<Vec<Reply>, Fault> {

@@ -33,15 +33,15 @@ struct Group {
 
 impl Plan {
     pub fn new(trainer: &Trainer, data: &Dataset) -> Result<Self, Error> {
-        let rows: Vec<usize> = data.weighted_rows().map(|row| row.0).collect();
-        if rows.is_empty() {
+        if data.weighted_rows().next().is_none() {
             return Err(Error::NoRows);
         }
         if !trainer.formulation.kind().is_classification() {
+            let rows = data.weighted_rows().map(|row| row.0).collect();
             let groups = vec![Group { rows, factor: 1.0 }];
             return Ok(Self { groups, labels: Vec::new(), sides: Vec::new(), rows: data.rows() });
         }
-        let mut classes = classes(data, &rows, &trainer.class_weights)?;
+        let mut classes = classes(data, &trainer.class_weights)?;
         if trainer.class_order == ClassOrder::Ascending {
             classes.sort_by(|a, b| a.0.total_cmp(&b.0));
         } else if let [(-1.0, _), (1.0, _)] = classes[..] {
@@ -125,15 +125,14 @@ impl Plan {
             Some(sides) => (sides[0], sides.to_vec()),
             None => (machine, (0..self.groups.len()).collect()),
         };
-        let mut entries = Vec::new();
-        for class in classes {
-            let side = usize::from(class != positive);
-            let (target, factor) = ([1.0, -1.0][side], self.factors(machine)[side]);
-            let rows = self.groups[class].rows.iter();
-            entries.extend(rows.map(|&row| (row, target, factor * data.weight(row))));
-        }
-        entries.sort_by_key(|entry| entry.0);
-        entries.into_iter().collect()
+        let mut rows =
+            classes.iter().map(|&class| &self.groups[class].rows[..]).collect::<Vec<_>>().concat();
+        rows.sort();
+        let side = |row: usize| usize::from(data.labels()[row] != self.labels[positive]);
+        let factors = self.factors(machine);
+        let targets = rows.iter().map(|&row| [1.0, -1.0][side(row)]).collect();
+        let weights = rows.iter().map(|&row| factors[side(row)] * data.weight(row)).collect();
+        Sample { rows, targets, weights }
     }
 
     pub fn train(
@@ -164,14 +163,14 @@ impl Plan {
     /// Gathers the support vectors, and renumbers each machine's from rows of the data to them.
     pub fn assemble(&self, fitter: &Fitter, machines: Vec<Machine>) -> Result<Model, Error> {
         let Fitter { trainer, data, .. } = *fitter;
-        let mut positions = vec![None; data.rows()];
+        let mut is_support = vec![false; data.rows()];
         machines
             .iter()
             .flat_map(|machine| &machine.support)
-            .for_each(|&row| positions[row] = Some(0));
-        let rows: Vec<usize> =
-            self.groups().flatten().copied().filter(|&row| positions[row].is_some()).collect();
-        rows.iter().enumerate().for_each(|(position, &row)| positions[row] = Some(position));
+            .for_each(|&row| is_support[row] = true);
+        let rows = Vec::from_iter(self.groups().flatten().copied().filter(|&row| is_support[row]));
+        let mut positions = vec![0; data.rows()];
+        rows.iter().enumerate().for_each(|(position, &row)| positions[row] = position);
         let vectors = if matches!(trainer.kernel, Kernel::Precomputed) {
             let columns = data.kernel_columns()?;
             let picked = rows.iter().map(|&row| columns[row] as u32).collect();
@@ -192,7 +191,7 @@ impl Plan {
             builder = builder.multiclass(Multiclass::OneAgainstRest);
         }
         for (index, mut machine) in machines.into_iter().enumerate() {
-            let support = machine.support.iter().filter_map(|&row| positions[row]);
+            let support = machine.support.iter().map(|&row| positions[row]);
             let mut terms: Vec<(usize, f64)> = support.zip(machine.coefficients).collect();
             terms.sort_by_key(|term| term.0);
             (machine.support, machine.coefficients) = terms.into_iter().unzip();
@@ -208,14 +207,10 @@ impl Plan {
     }
 }
 
-/// The classes of positive weight among `rows`, in order of first appearance.
-fn classes(
-    data: &Dataset,
-    rows: &[usize],
-    weights: &ClassWeights,
-) -> Result<Vec<(f64, Group)>, Error> {
+/// The classes of positive weight, in order of first appearance.
+fn classes(data: &Dataset, weights: &ClassWeights) -> Result<Vec<(f64, Group)>, Error> {
     let (mut classes, mut positions) = (Vec::new(), HashMap::new());
-    for &row in rows {
+    for (row, _) in data.weighted_rows() {
         // Adding zero turns −0 into 0.
         let label = data.labels()[row] + 0.0;
         if label.fract() != 0.0 {
@@ -231,7 +226,7 @@ fn classes(
         return Err(Error::TooManyClasses { classes: classes.len(), limit: MAX_CLASSES });
     }
     let weight_of = |rows: &[usize]| rows.iter().map(|&row| data.weight(row)).sum::<f64>();
-    let fair_share = weight_of(rows) / classes.len() as f64;
+    let fair_share = data.total_weight() / classes.len() as f64;
     for (label, group) in &mut classes {
         group.factor = match weights {
             ClassWeights::Equal => 1.0,

@@ -192,7 +192,7 @@ impl<'a> Run<'a> {
                     Some(status) => {
                         Err(Error::Stopped { status, violation: self.state().progress.violation })
                     }
-                    None => job(index, &Worker { run: self, workers }),
+                    None => job(index, &Worker { run: self, workers, share: 1.0 }),
                 };
                 if outcome.is_err() {
                     next.store(count, Relaxed);
@@ -212,12 +212,19 @@ impl<'a> Run<'a> {
 pub(crate) struct Worker<'a> {
     run: &'a Run<'a>,
     workers: usize,
+    /// The share of the job's work that its present solve stands for.
+    share: f64,
 }
 
 impl Worker<'_> {
     /// This job's part of a budget that all the running jobs share.
     pub fn share_of(&self, bytes: usize) -> usize {
         bytes / self.workers
+    }
+
+    /// For solves that do only this `share` of the work.
+    pub fn for_share(&self, share: f64) -> Self {
+        Self { share: self.share * share, ..*self }
     }
 
     /// The callback for a solve.
@@ -232,7 +239,8 @@ impl Worker<'_> {
     /// Notes the share of this job's solve that is done, and its violation.
     pub fn advance(&self, share: f64, violation: f64) {
         let progress = &mut self.run.state().progress;
-        let fraction = (progress.solved as f64 + share.min(0.99)) / progress.total as f64;
+        let fraction =
+            (progress.solved as f64 + self.share * share.min(0.99)) / progress.total as f64;
         (progress.fraction, progress.violation) =
             (progress.fraction.max(fraction).min(1.0), violation);
     }

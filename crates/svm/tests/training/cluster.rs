@@ -21,6 +21,7 @@ struct State {
     nodes: Vec<Node>,
     exchanges: usize,
     bytes_received: usize,
+    longest_message: usize,
 }
 
 impl InProcess {
@@ -61,6 +62,8 @@ impl InProcess {
         }
         let pairs = state.nodes.iter_mut().zip(messages.iter().cycle());
         let answers = Vec::from_iter(pairs.map(|(node, message)| node.answer(message)));
+        state.longest_message =
+            messages.iter().map(Vec::len).fold(state.longest_message, usize::max);
         state.bytes_received += answers.iter().map(Vec::len).sum::<usize>();
         Ok(answers)
     }
@@ -182,6 +185,61 @@ fn the_coordinator_receives_few_of_the_features() {
     let model = trainer.train_on(&cluster(network.clone(), &data).unwrap()).unwrap();
     assert!(model.margins(&data).unwrap()[0].kkt.violation <= 1e-3);
     assert!(network.state.lock().unwrap().bytes_received < 30_000 * 100 * 8 / 2);
+}
+
+/// Enough rows to be sifted, with a target for each kind of machine that few of them decide.
+fn many_rows(formulation: Formulation) -> Dataset {
+    let (data, mut noise) = (cubes(7, [40_000, 2, 2], 1.99), uniform(8));
+    let curve = data.features().iter().map(|x| x.get(0).sin() + 0.1 * noise()).collect();
+    let labels = if formulation.kind().is_regression() { curve } else { data.labels().to_vec() };
+    let weights = (0..data.rows()).map(|row| [0.0, 1.0, 1.0, 0.5, 4.0][row % 5]).collect();
+    let data = Dataset::new(data.features().clone(), labels).unwrap();
+    data.with_weights(weights).unwrap().select(&Vec::from_iter((0..48_000).map(|row| row % 40_000)))
+}
+
+#[test]
+fn with_few_support_vectors_only_a_pool_of_rows_is_solved() {
+    for formulation in [
+        SOFT,
+        Formulation::NuSvc { nu: 0.02 },
+        Formulation::OneClass { nu: 0.01 },
+        Formulation::EpsilonSvr { c: 2.0, epsilon: 0.099 },
+        Formulation::NuSvr { c: 2.0, nu: 0.01 },
+    ] {
+        let data = many_rows(formulation);
+        let trainer = Trainer::new(formulation, GAUSSIAN).tolerance(1e-5);
+        let loses = Box::new(|exchange| exchange % 37 == 0);
+        let network = Arc::new(InProcess { loses, ..InProcess::new(&data, 2, |row| row) });
+        let model = trainer.train_on(&cluster(network.clone(), &data).unwrap()).unwrap();
+        assert_as_local(&model, &trainer, &data);
+        // A node that solves for every row is sent four numbers for each of its own, which are at least a third.
+        assert!(network.state.lock().unwrap().longest_message < 38_400 * 32 / 3, "{trainer:?}");
+    }
+}
+
+#[test]
+fn a_pool_finds_the_rows_that_its_guide_never_saw() {
+    // Twelve scattered rows are the whole of one class, and one of them outweighs many others.
+    let data = cubes(9, [34_000, 3, 1], 0.0);
+    let labels = (0..data.rows()).map(|row| f64::from(row % 2900 == 5)).collect();
+    let weights = (0..data.rows()).map(|row| if row == 5805 { 100.0 } else { 1.0 }).collect();
+    let data =
+        Dataset::new(data.features().clone(), labels).unwrap().with_weights(weights).unwrap();
+    for formulation in [Formulation::CSvc { c: 10.0 }, Formulation::NuSvc { nu: 0.001 }] {
+        let trainer = Trainer::new(formulation, Kernel::Gaussian { gamma: 30.0 });
+        assert_as_local(&trainer.train_on(&in_turn(&data, 2)).unwrap(), &trainer, &data);
+    }
+}
+
+#[test]
+fn a_cap_on_the_rounds_covers_all_the_pools() {
+    let data = many_rows(SOFT);
+    let model =
+        Trainer::new(SOFT, GAUSSIAN).max_iterations(1).train_on(&in_turn(&data, 2)).unwrap();
+    let (summary, kkt) =
+        (model.machines()[0].summary().unwrap(), model.margins(&data).unwrap()[0].kkt);
+    assert!(!summary.converged && summary.iterations == 1, "{summary:?}");
+    assert!(1e-3 < kkt.violation && kkt.violation <= summary.violation + 1e-9, "{kkt:?}");
 }
 
 #[test]

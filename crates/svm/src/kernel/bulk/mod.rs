@@ -27,7 +27,7 @@ mod transposed;
 
 use std::sync::OnceLock;
 
-pub(crate) use gram::{Gram, largest_among};
+pub(crate) use gram::{Gram, largest_among, merged_terms};
 pub(crate) use points::{Layout, Points};
 pub(crate) use real::{LANES, Lanes, add_scaled};
 pub(crate) use stored::Stored;
@@ -36,7 +36,7 @@ pub(crate) use tile::{BATCH, Tile};
 pub(crate) use transposed::{Transposed, weighted_sum};
 #[cfg(feature = "cluster")]
 pub(crate) use {
-    gram::{merged_terms, once_for_each_row},
+    gram::once_for_each_row,
     strip::{Combination, StoredColumns, Strip},
 };
 

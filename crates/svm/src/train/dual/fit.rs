@@ -8,6 +8,7 @@ use super::kernel_matrix::{KernelMatrix, Remote, kernel_fault};
 use super::lasso::Lasso;
 use super::overlap::overlap;
 use super::recovery::{self, Recovered};
+use super::sifting;
 use super::statement::{Dual, Sample};
 use crate::data::{Dataset, Features};
 use crate::error::Error;
@@ -51,6 +52,12 @@ struct Solved {
     accuracy: Accuracy,
 }
 
+/// A machine that has been checked, and the violation that was allowed, in the units of its f.
+pub(super) struct Checked {
+    pub machine: Machine,
+    pub allowed: f64,
+}
+
 impl<'a> Fitter<'a> {
     /// If values will be `reused` by many fits, the whole kernel matrix may be stored.
     pub fn new(
@@ -73,6 +80,11 @@ impl<'a> Fitter<'a> {
         Self { trainer, data, matrix }
     }
 
+    /// An unprepared one for the same rows, with other settings.
+    pub(super) fn with<'b>(&'b self, trainer: &'b Trainer) -> Fitter<'b> {
+        Fitter::unprepared(trainer, self.data, self.matrix.remote)
+    }
+
     /// Trains on `sample`, from a `start` if there is one. The `support` of that and of the result lists rows
     /// of the data. `labels` name a classifier's two classes in errors.
     pub fn fit(
@@ -91,16 +103,31 @@ impl<'a> Fitter<'a> {
                 Lasso::new(self.trainer, formulation, sample, &x)
                     .train(&frame, columns, start, worker)
             }
+            _ if self.matrix.remote.is_some() => {
+                sifting::train(self, formulation, sample, labels, worker).map(|done| done.machine)
+            }
             _ => {
-                let dual = Dual::new(formulation, sample)
-                    .with_loss(self.trainer.loss)
-                    .with_bias(self.trainer.bias);
-                let start = start.map_or(Ok(None), |start| self.start_of(&dual, start))?;
-                self.train(&Job { sample, dual, labels, start, worker })
+                self.train_dual(formulation, sample, labels, start, worker).map(|done| done.machine)
             }
         };
         worker.finish_solve();
         outcome
+    }
+
+    /// The same, by solving the dual on all of `sample`.
+    pub(super) fn train_dual(
+        &self,
+        formulation: Formulation,
+        sample: &Sample,
+        labels: [f64; 2],
+        start: Option<&Machine>,
+        worker: &Worker,
+    ) -> Result<Checked, Error> {
+        let dual = Dual::new(formulation, sample)
+            .with_loss(self.trainer.loss)
+            .with_bias(self.trainer.bias);
+        let start = start.map_or(Ok(None), |start| self.start_of(&dual, start))?;
+        self.train(&Job { sample, dual, labels, start, worker })
     }
 
     /// f on rows of the data.
@@ -124,7 +151,7 @@ impl<'a> Fitter<'a> {
             .transpose()
     }
 
-    fn train(&self, job: &Job) -> Result<Machine, Error> {
+    fn train(&self, job: &Job) -> Result<Checked, Error> {
         let first = self.solve(job)?;
         // The solver may be asked for more digits than the machine needs, so its best point may do.
         let is_candidate = matches!(first.solution.status, Status::Optimal | Status::Inaccurate);
@@ -241,7 +268,7 @@ impl<'a> Fitter<'a> {
         &self,
         Job { sample, dual, labels, .. }: &Job,
         solved: Solved,
-    ) -> Result<Machine, Error> {
+    ) -> Result<Checked, Error> {
         let Solved { solution, ref frame, accuracy } = solved;
         let (kind, converged) =
             (dual.formulation.kind(), solution.status != Status::IterationLimit);
@@ -303,7 +330,7 @@ impl<'a> Fitter<'a> {
             convex: self.matrix.convex,
             converged,
         });
-        Ok(machine)
+        Ok(Checked { machine, allowed })
     }
 }
 

@@ -6,6 +6,7 @@ use qp::{Backend, Hessian, Matrix, Operator, Problem, Settings};
 
 use super::accuracy::is_exact;
 use super::factor::{Factor, Frame};
+use super::recovery::largest;
 use super::statement::Dual;
 use crate::data::{Dataset, Features};
 use crate::error::Error;
@@ -31,8 +32,13 @@ pub(super) fn check_formable(n: usize, backend: Backend) -> Result<(), qp::Error
 
 /// The kernel matrix of rows whose features are kept elsewhere.
 pub(crate) trait Remote: Sync {
-    /// The Hessian of a dual whose variables stand for `rows`.
-    fn operator(&self, rows: &[usize], cache_bytes: usize) -> Arc<dyn Operator<f64>>;
+    /// The Hessian of a dual whose variables stand for `rows`, and that has this `diagonal`.
+    fn operator(
+        &self,
+        rows: &[usize],
+        diagonal: Vec<f64>,
+        cache_bytes: usize,
+    ) -> Arc<dyn Operator<f64>>;
 
     /// Σⱼ K(xᵢ, xⱼ)·xⱼ over `columns`, for each of `rows`.
     fn multiply(&self, rows: &[usize], columns: &[usize], x: &[f64]) -> Result<Vec<f64>, Error>;
@@ -40,7 +46,8 @@ pub(crate) trait Remote: Sync {
     /// The features of `rows`.
     fn select(&self, rows: &[usize]) -> Result<Features, Error>;
 
-    fn diagonal(&self) -> &[f64];
+    /// K(x, x) for each of `rows`.
+    fn diagonal(&self, rows: &[usize]) -> Result<Vec<f64>, Error>;
 }
 
 /// What all the machines of one kernel on one data set share.
@@ -48,7 +55,7 @@ pub(super) struct KernelMatrix<'a> {
     pub kernel: &'a Kernel,
     pub data: &'a Dataset,
     /// If there is one, `data` has no features.
-    remote: Option<&'a dyn Remote>,
+    pub remote: Option<&'a dyn Remote>,
     pub factor: Option<Factor>,
     /// A linear machine seldom needs it.
     gram: OnceLock<Arc<Gram>>,
@@ -129,7 +136,7 @@ impl<'a> KernelMatrix<'a> {
     /// The largest |K(x, x)| among `rows`.
     pub fn scale(&self, rows: &[usize]) -> Result<f64, Error> {
         Ok(match self.remote {
-            Some(remote) => largest_among(remote.diagonal(), rows),
+            Some(remote) => largest(&remote.diagonal(rows)?),
             None => self.gram()?.scale(rows),
         })
     }
@@ -166,9 +173,13 @@ impl<'a> KernelMatrix<'a> {
         backend: Backend,
         cache_bytes: usize,
     ) -> Result<(Hessian, Frame), Error> {
-        let frame = || Ok::<_, Error>(Frame { scale: self.scale(&dual.rows)?, ..Frame::default() });
         if let Some(remote) = self.remote {
-            return Ok((Hessian::operator(remote.operator(&dual.rows, cache_bytes)), frame()?));
+            let diagonal = remote.diagonal(&dual.rows)?;
+            let frame = Frame { scale: largest(&diagonal), ..Frame::default() };
+            return Ok((
+                Hessian::operator(remote.operator(&dual.rows, diagonal, cache_bytes)),
+                frame,
+            ));
         }
         let values = || -> Result<Arc<dyn Operator<f64>>, Error> {
             let (gram, is_small) =
@@ -204,7 +215,7 @@ impl<'a> KernelMatrix<'a> {
         } else {
             Hessian::operator(values()?)
         };
-        Ok((hessian, frame()?))
+        Ok((hessian, Frame { scale: gram.scale(rows), ..Frame::default() }))
     }
 
     fn dense(&self, gram: &Gram, rows: &[usize]) -> Result<Hessian, Error> {

@@ -7,6 +7,7 @@ mod kernel_matrix;
 mod lasso;
 mod overlap;
 mod recovery;
+mod sifting;
 mod statement;
 mod textbook;
 
