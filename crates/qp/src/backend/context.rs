@@ -58,7 +58,7 @@ impl<T: Scalar> Record<T> {
     }
 
     /// Whether it has a verdict that more work would not improve.
-    pub fn is_final(&self) -> bool {
+    fn is_final(&self) -> bool {
         self.has_verdict() && self.judged.is_none_or(|best| best.over_rounding <= T::one())
     }
 

@@ -32,9 +32,8 @@ pub(crate) trait Method<T>: Send + Sync {
 
     fn note_new_matrices(&mut self) {}
 
-    /// Follows an edit of the constraints, which `problem` has had.
-    fn note_edit(&mut self, problem: &Problem<T>, edit: &Edit) {
-        let _ = (problem, edit);
+    /// Follows an edit of the constraints, which the problem has had.
+    fn note_edit(&mut self, _problem: &Problem<T>, _edit: &Edit) {
         self.note_new_matrices();
     }
 
@@ -44,7 +43,5 @@ pub(crate) trait Method<T>: Send + Sync {
     }
 
     /// Allocates now what some later solve of this shape might need.
-    fn reserve(&mut self, problem: &Problem<T>, settings: &Settings) {
-        let _ = (problem, settings);
-    }
+    fn reserve(&mut self, _problem: &Problem<T>, _settings: &Settings) {}
 }

@@ -67,7 +67,7 @@ impl<T: Scalar> Magnitudes<T> {
 
 /// The sizes that a definite P gives, at less cost than equilibration: 1/√Pⱼⱼ for a variable, and for a
 /// row its length in those units.
-pub(crate) fn write_natural_sizes<T: Scalar>(problem: &Problem<T>, size: &mut Vec<T>) {
+pub(super) fn write_natural_sizes<T: Scalar>(problem: &Problem<T>, size: &mut Vec<T>) {
     let (n, m) = problem.shape();
     size.clear();
     size.reserve(n + m);
@@ -340,6 +340,6 @@ fn lengths<T: Scalar>(problem: &Problem<T>, size: &[T], k: usize) -> [T; 2] {
 }
 
 /// The geometric mean of the magnitudes that are not zero or noise.
-pub(crate) fn typical<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<T> {
+pub(super) fn typical<T: Scalar>(values: impl Iterator<Item = T> + Clone) -> Option<T> {
     level(values).map(|(mean, _)| mean.floor().exp2())
 }

@@ -15,7 +15,7 @@ fn total<T: Scalar>(lanes: [T; LANES]) -> T {
 /// Passes on a loop's partial sums. On ARM the compiler leaves the loop scalar unless an operation on
 /// each sum, here adding zero, then stores them side by side.
 #[inline(always)]
-pub(crate) fn in_memory<T: Scalar, const N: usize>(sums: [[T; N]; 4]) -> [[T; N]; 4] {
+pub(super) fn in_memory<T: Scalar, const N: usize>(sums: [[T; N]; 4]) -> [[T; N]; 4] {
     if !cfg!(target_arch = "aarch64") {
         return sums;
     }
@@ -97,7 +97,7 @@ pub(crate) fn panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &m
 
 /// outᵢ += (vector i of the panel) · x.
 #[inline(always)]
-pub(crate) fn add_panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &mut [T]) {
+pub(super) fn add_panel_dots<T: Scalar>(panel: &[T], stride: usize, x: &[T], out: &mut [T]) {
     store_dots(panel, stride, x, out, |old, dot| old + dot);
 }
 
@@ -137,7 +137,7 @@ fn store_dots<T: Scalar>(
 
 /// Adds each vector's product with x to its sum, and the magnitude of the terms to `terms`.
 #[inline(always)]
-pub(crate) fn add_measured_dots<T: Scalar>(
+pub(super) fn add_measured_dots<T: Scalar>(
     vectors: [&[T]; 2],
     x: &[T],
     [sums, terms]: [&mut [T; 2]; 2],
@@ -170,7 +170,7 @@ pub(crate) fn panel_combine<T: Scalar>(panel: &[T], stride: usize, weights: &[T]
 
 /// The same with the magnitude of each term.
 #[inline(always)]
-pub(crate) fn panel_combine_magnitudes<T: Scalar>(
+pub(super) fn panel_combine_magnitudes<T: Scalar>(
     panel: &[T],
     stride: usize,
     weights: &[T],
@@ -273,7 +273,7 @@ pub(crate) fn add_product_exactly<T: Scalar>(a: T, b: T, high: &mut T, low: &mut
 
 /// The same for aᵀb.
 #[inline(always)]
-pub(crate) fn add_dot_exactly<T: Scalar>(a: &[T], b: &[T], high: &mut T, low: &mut T) {
+pub(super) fn add_dot_exactly<T: Scalar>(a: &[T], b: &[T], high: &mut T, low: &mut T) {
     let ((a_chunks, a_rest), (b_chunks, b_rest)) =
         (a.as_chunks::<4>(), b[..a.len()].as_chunks::<4>());
     let (mut highs, mut lows) = ([T::zero(); 4], [T::zero(); 4]);

@@ -83,14 +83,13 @@ impl<T: Scalar> Convergence<T> {
         // finish is kept for the digits that the iteration cannot reach.
         let finish_at =
             if tolerances.is_some() { by_precision(1e-13, 1e-5) } else { by_precision(1e-8, 1e-4) };
-        let best = [T::infinity(); 3];
         Self {
             tolerances,
             data,
             first_extent: None,
             finish_at,
             settled_at: if tolerances.is_some() { finish_at } else { T::of(SETTLED) },
-            best,
+            best: [T::infinity(); 3],
             least_error: T::infinity(),
             least_merit: T::infinity(),
             idle: 0,
@@ -112,13 +111,12 @@ impl<T: Scalar> Convergence<T> {
         let is_best = merit < self.least_merit;
         self.least_merit = self.least_merit.min(merit);
         self.least_error = self.least_error.min(error);
-        let at_rounding = now.at_precision;
         // An iterate that was near and is now far has lost its digits, and would not regain them.
         let broke_down = self.least_error < near()
             && error > T::of(BREAKDOWN) * self.least_error.max(T::epsilon().sqrt());
         let stalled = !error.is_finite()
             || broke_down
-            || self.idle >= if at_rounding { IDLE_AT_PRECISION } else { IDLE_TO_STALL };
+            || self.idle >= if now.at_precision { IDLE_AT_PRECISION } else { IDLE_TO_STALL };
 
         let lingers = self.idle % (IDLE_TO_FINISH + 1) == IDLE_TO_FINISH && error < near();
         let finish_at = if has_settled { self.settled_at } else { self.finish_at };
@@ -137,7 +135,7 @@ impl<T: Scalar> Convergence<T> {
         let far_variables =
             sloping && now.extent.primal > growth * first.primal.max(self.data.primal);
         self.far_out += usize::from(far_multipliers || far_variables);
-        let (idling, lost) = (stalled || self.idle >= IDLE_TO_STICK, stalled && !at_rounding);
+        let (idling, lost) = (stalled || self.idle >= IDLE_TO_STICK, stalled && !now.at_precision);
         // The gap as measured here cannot fall below the rounding of the objective.
         let rounding = [T::zero(), T::zero(), noise::<T>() * now.objective.abs()];
         Signs {

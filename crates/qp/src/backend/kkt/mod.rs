@@ -80,9 +80,7 @@ trait Factorisation<T>: Send + Sync {
     fn cost_in_solves(&self) -> f64;
 
     /// Takes the dense Cholesky factor of P, if the form has a use for it.
-    fn adopt_factor_of_p(&mut self, l: &[T]) {
-        let _ = l;
-    }
+    fn adopt_factor_of_p(&mut self, _l: &[T]) {}
 }
 
 /// The problem, its settings, and the monitor that checks the limits during a long computation.

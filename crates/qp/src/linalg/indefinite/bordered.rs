@@ -43,7 +43,7 @@ pub(crate) struct Bordered<T> {
     entered: Vec<usize>,
     solution: Vec<T>,
     /// The work of the factorisation, and what the updates have added to the solves since.
-    pub factor_work: f64,
+    factor_work: f64,
     update_work: f64,
     /// The entries that the factor, and Y, are expected to stay within.
     pub room: usize,

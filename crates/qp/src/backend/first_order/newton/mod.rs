@@ -54,14 +54,12 @@ use crate::tolerance::{noise, optimality, rounding};
 const INEXACTNESS: f64 = 0.01;
 /// A variable is nearly free within this many times the root mean square of the slopes' last change.
 const REACH: f64 = 2.0;
-/// A part of the variables is minimised over if it is at most this share of them.
-const PART: f64 = 0.25;
 /// The default cap on rounds, and the cap on the steps in one. Hard problems take some tens.
 const MAX_ROUNDS: usize = 500;
 const MAX_STEPS: usize = 200;
 
 /// Whether every variable has curvature in D or a finite range, so that φ is finite and smooth.
-pub(crate) fn accepts<T: Scalar>(problem: &Problem<T>, diagonal: &[T]) -> bool {
+pub(super) fn accepts<T: Scalar>(problem: &Problem<T>, diagonal: &[T]) -> bool {
     let ranges = problem.upper.iter().zip(&problem.lower).map(|(&upper, &lower)| upper - lower);
     diagonal
         .iter()
@@ -174,7 +172,7 @@ impl<'a, T: Scalar> Run<'a, T> {
                 self.phi.move_centre(self.rows, self.system.narrowing());
                 direction = self.direction(None, context.monitor)?;
             }
-            if let Some(mut part) = self.phi.within(reach, PART) {
+            if let Some(mut part) = self.phi.within(reach) {
                 direction.step =
                     self.minimise(&mut part, direction.step, target, context.monitor)?;
             }

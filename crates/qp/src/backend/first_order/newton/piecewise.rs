@@ -19,6 +19,8 @@ use crate::scalar::Scalar;
 const FLAT: f64 = 1e-4;
 /// Bisection alone would have no digits left to find after 70 trials.
 const MAX_TRIALS: usize = 100;
+/// A part of the variables is minimised over if it is at most this share of them.
+const PART: f64 = 0.25;
 
 /// Variables are tested this many at a time, into the bits of a mask, so that the tests vectorise.
 const RUN: usize = 64;
@@ -203,9 +205,8 @@ impl Piecewise {
         (self.last_slope, self.is_stuck) = (None, false);
     }
 
-    /// φ over the variables that a change of their slope by `reach` would leave free, if they are at
-    /// most this `share` of all.
-    pub fn within(&self, reach: f64, share: f64) -> Option<Self> {
+    /// φ over the variables that a change of their slope by `reach` would leave free, if they are [few](PART).
+    pub fn within(&self, reach: f64) -> Option<Self> {
         let (mut near, n) = (Vec::new(), self.variables.len());
         simd!(for first in (0..n).step_by(RUN) {
             let ([a, sigma, _, _, lower, upper], mut mask) = (self.run(first), 0);
@@ -215,11 +216,11 @@ impl Piecewise {
                         << k;
             }
             for_each_bit(mask, |k| near.push(first + k));
-            if near.len() as f64 > share * n as f64 {
+            if near.len() as f64 > PART * n as f64 {
                 break;
             }
         });
-        (near.len() as f64 <= share * n as f64).then_some(())?;
+        (near.len() as f64 <= PART * n as f64).then_some(())?;
         let pick = |values: &[f64]| near.iter().map(|&k| values[k]).collect();
         Some(Self {
             z: self.z.clone(),
