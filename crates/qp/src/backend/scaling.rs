@@ -75,7 +75,7 @@ pub(super) fn write_natural_sizes<T: Scalar>(problem: &Problem<T>, size: &mut Ve
     simd! {
         size.iter_mut().for_each(|size| *size = size.recip());
         for i in 0..m {
-            let squares = problem.a.row(i).sum_with(&size[..n], |a, size, sum| (a * a).mul_add(size, sum));
+            let squares = problem.a.row(i).weighted_squares(&size[..n]);
             size.push(if squares.is_normal() { squares } else { T::one() });
         }
         size.iter_mut().for_each(|size| *size = size.sqrt());

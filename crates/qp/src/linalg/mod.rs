@@ -16,6 +16,8 @@ mod tiled;
 pub(crate) mod triangle;
 pub(crate) mod vector;
 
+use std::cmp::Ordering;
+
 pub(crate) use products::Sums;
 
 use crate::error::Error;
@@ -129,6 +131,12 @@ pub(crate) fn larger<T: Scalar>(a: T, b: T) -> T {
     if b > a { b } else { a }
 }
 
+/// `a` within the limits, in two instructions. A NaN gives `lower`.
+#[inline(always)]
+pub(crate) fn clamp(a: f64, lower: f64, upper: f64) -> f64 {
+    -larger(-upper, -larger(lower, a))
+}
+
 /// The sum, or zero if its terms cancel but for rounding.
 #[inline(always)]
 pub(crate) fn sum_or_zero<T: Scalar>(a: T, b: T) -> T {
@@ -167,6 +175,14 @@ pub(crate) fn largest_product<T: Scalar>(a: &[T], b: &[T]) -> T {
 pub(crate) fn zeroed<T: Default + Clone>(vector: &mut Vec<T>, len: usize) {
     vector.clear();
     vector.resize(len, T::default());
+}
+
+/// Keeps the `count` entries of `list` that come first in this `order`, and does not sort them.
+pub(crate) fn keep_first<V>(list: &mut Vec<V>, count: usize, order: impl Fn(&V, &V) -> Ordering) {
+    if count < list.len() {
+        list.select_nth_unstable_by(count, order);
+        list.truncate(count);
+    }
 }
 
 /// Makes `buffer` hold at least `len` entries of no particular value. Fresh memory comes from the

@@ -117,6 +117,12 @@ impl<'a, T: Scalar> Row<'a, T> {
         self.sum_with(x, T::mul_add)
     }
 
+    /// Σ aⱼ²·weightⱼ.
+    #[inline(always)]
+    pub(crate) fn weighted_squares(self, weights: &[T]) -> T {
+        self.sum_with(weights, |a, weight, sum| (a * a).mul_add(weight, sum))
+    }
+
     /// The same in double precision, whatever the row's own.
     pub(crate) fn dot_in_double(self, x: &[f64]) -> f64 {
         match self {

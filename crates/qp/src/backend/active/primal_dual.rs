@@ -23,7 +23,7 @@ use crate::backend::{Context, Forecast, Method, Stop};
 use crate::cost;
 use crate::error::Error;
 use crate::linalg::vector::update_pairs;
-use crate::linalg::{axpy, larger, largest, largest_product, simd, zeroed};
+use crate::linalg::{axpy, keep_first, larger, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{by_precision, negligible_margin};
@@ -384,10 +384,8 @@ impl<T: Scalar> PrimalDual<T> {
         let wrong = dropped + self.violated.len();
         let violation = largest(self.violated.iter().map(|entry| entry.0));
         let most = (SHARE_OF_FREEDOM * n.saturating_sub(held) as f64).ceil() as usize;
-        if m > 0 && (1..self.violated.len()).contains(&most) {
-            self.violated
-                .select_nth_unstable_by(most, |a, b| b.0.as_f64().total_cmp(&a.0.as_f64()));
-            self.violated.truncate(most);
+        if m > 0 && most > 0 {
+            keep_first(&mut self.violated, most, |a, b| b.0.as_f64().total_cmp(&a.0.as_f64()));
         }
         self.violated.iter().for_each(|&(_, k, side)| *point.activity(k) = side);
         (wrong, (violation / extent).min(T::one()))

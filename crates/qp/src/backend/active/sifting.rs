@@ -17,7 +17,7 @@ use crate::backend::start::Start;
 use crate::backend::{Context, Forecast, Method, Stop, interior};
 use crate::cost;
 use crate::error::Error;
-use crate::linalg::{Sums, axpy};
+use crate::linalg::{Sums, axpy, keep_first};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::verify::{Point, Precision};
@@ -180,12 +180,7 @@ impl<T: Scalar> Rest<T> {
             gain(*j) > least && self.sides[*j] != Activity::Both && set.binary_search(j).is_err()
         };
         let mut found: Vec<usize> = (0..costs.len()).filter(may_join).collect();
-        if count < found.len() {
-            found.select_nth_unstable_by(count, |&a, &b| {
-                gain(b).as_f64().total_cmp(&gain(a).as_f64())
-            });
-            found.truncate(count);
-        }
+        keep_first(&mut found, count, |&a, &b| gain(b).as_f64().total_cmp(&gain(a).as_f64()));
         found
     }
 

@@ -25,7 +25,7 @@ use super::rows::{Rows, Vector};
 use super::{ROUND_REDUCTION, Round, Sweep};
 use crate::backend::Stop;
 use crate::cost;
-use crate::linalg::{dot, larger, simd};
+use crate::linalg::{clamp, dot, larger, simd};
 use crate::scalar::Scalar;
 
 /// A round ends when it has cost as much as this many sweeps of all variables.
@@ -242,7 +242,7 @@ impl<'a, T: Scalar> Descent<'a, T> {
             if let Some([lambda, r]) = &group {
                 g += lambda + self.penalty * r - sums.mean_w + sums.residual * sums.mean_square;
             }
-            let moved = -larger(-v.upper, -larger(v.lower, v.u - g * v.step));
+            let moved = clamp(v.u - g * v.step, v.lower, v.upper);
             if moved != v.u {
                 let change = moved - v.u;
                 v.row.add_to(w, v.scale * change);

@@ -13,6 +13,7 @@ use crate::api::{Settings, Solution, Status};
 use crate::backend::start::Start;
 use crate::backend::{Context, Stop};
 use crate::error::Error;
+use crate::linalg::keep_first;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
@@ -85,15 +86,10 @@ fn choose(
             (rises, _) => at_bounds.push((if rises { slope } else { -slope }, i)),
         }
     }
-    let keep_least = |list: &mut Vec<(f64, usize)>, count: usize| {
-        if count < list.len() {
-            list.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
-            list.truncate(count);
-        }
-    };
+    let ascending = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0);
     let size = size(free.len(), estimates, settings);
-    keep_least(&mut free, size - at_bounds.len().min(size / 8));
-    keep_least(&mut at_bounds, size - free.len());
+    keep_first(&mut free, size - at_bounds.len().min(size / 8), ascending);
+    keep_first(&mut at_bounds, size - free.len(), ascending);
     let chosen = free.iter().chain(&at_bounds).map(|entry| entry.1);
     let mut set: Vec<usize> = chosen.chain(form.variables..form.len()).collect();
     set.sort_unstable_by_key(|&i| (form.group[i], i));

@@ -77,10 +77,7 @@ impl<T: Scalar> Simplicial<T> {
 
     pub fn factor(&mut self, original: &Triangle<T>, pivots: Pivots, budget: &mut Budget) -> bool {
         let (matrix, x) = (&mut self.permuted, &mut self.work[..]);
-        self.slots
-            .iter()
-            .zip(&original.values)
-            .for_each(|(&slot, &value)| matrix.values[slot as usize] = value);
+        original.scatter(&self.slots, &mut matrix.values);
         let (starts, rows, factor) = (&self.starts[..], &self.rows[..], &mut self.factor[..]);
         let (row_starts, row_entries) = (&self.row_starts[..], &self.row_entries[..]);
         let inverse = &mut self.inverse_pivots[..];

@@ -193,10 +193,7 @@ impl<T: Scalar> Supernodal<T> {
         budget: &mut Budget,
     ) -> bool {
         self.factor.fill(T::zero());
-        self.slots
-            .iter()
-            .zip(&matrix.values)
-            .for_each(|(&slot, &value)| self.factor[slot as usize] = value);
+        matrix.scatter(&self.slots, &mut self.factor);
         for (terms, &j) in self.terms.iter_mut().zip(order) {
             *terms = T::zero().copysign(matrix.diagonal(j as usize));
         }

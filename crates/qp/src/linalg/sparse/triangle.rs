@@ -78,6 +78,11 @@ impl<T: Scalar> Triangle<T> {
             .for_each(|(j, value)| self.values[self.starts[j + 1] as usize - 1] = value);
     }
 
+    /// Copies each value to its slot in `out`.
+    pub(super) fn scatter(&self, slots: &[u32], out: &mut [T]) {
+        slots.iter().zip(&self.values).for_each(|(&slot, &value)| out[slot as usize] = value);
+    }
+
     /// The rows of an upper triangle's column, without the diagonal.
     pub(super) fn above(&self, column: usize) -> &[u32] {
         &self.rows[self.starts[column] as usize..self.starts[column + 1] as usize - 1]

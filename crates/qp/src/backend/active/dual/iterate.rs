@@ -177,10 +177,7 @@ impl<T: Scalar> Iterate<'_, T> {
             let violation = larger(lower[k] - value, value - upper[k]);
             if violation > T::zero() {
                 if *inverse == T::zero() {
-                    let squares = problem
-                        .a
-                        .row(k - n)
-                        .sum_with(self.variance, |a, v, sum| (a * a).mul_add(v, sum));
+                    let squares = problem.a.row(k - n).weighted_squares(self.variance);
                     *inverse = if squares.is_normal() { squares.sqrt().recip() } else { T::one() };
                 }
                 if violation * *inverse > worst {

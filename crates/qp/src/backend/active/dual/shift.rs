@@ -52,7 +52,7 @@ impl<T: Scalar> Shifted<T> {
         zeroed(curvature, variance.len());
         let rows = if variance.contains(&T::zero()) { problem.num_rows() } else { 0 };
         simd!(for row in (0..rows).map(|i| problem.a.row(i)) {
-            let weight = row.sum_with(variance, |a, v, sum| (a * a).mul_add(v, sum)).recip();
+            let weight = row.weighted_squares(variance).recip();
             if weight.is_normal() {
                 row.update(curvature, |a, most| larger(most, a * a * weight));
             }
@@ -78,8 +78,7 @@ impl<T: Scalar> Shifted<T> {
         }
         simd!(
             for row in (0..m).filter(|&i| problem.is_equality(n + i)).map(|i| problem.a.row(i)) {
-                let weight =
-                    row.sum_with(&self.variance, |a, v, sum| (a * a).mul_add(v, sum)).recip();
+                let weight = row.weighted_squares(&self.variance).recip();
                 for (j, a) in row.entries().filter(|_| weight.is_normal()) {
                     row.add_to(weight * a, &mut l[j * stride..][..n]);
                 }

@@ -12,7 +12,7 @@ use crate::backend::first_order::rows::Rows;
 use crate::backend::monitor::Monitor;
 use crate::cost;
 use crate::linalg::vector::{LANES, sum_pairs};
-use crate::linalg::{axpy, dot, larger, simd};
+use crate::linalg::{axpy, clamp, dot, simd};
 use crate::scalar::Scalar;
 
 /// A line search ends where φ′ is under this share of its first value.
@@ -49,11 +49,6 @@ pub(super) struct Piecewise {
     last_slope: Option<f64>,
     /// Whether steps within one piece have stopped gaining, so that only rounding is left.
     pub is_stuck: bool,
-}
-
-#[inline(always)]
-fn clamp(a: f64, lower: f64, upper: f64) -> f64 {
-    -larger(-upper, -larger(lower, a))
 }
 
 impl Piecewise {
