@@ -7,6 +7,7 @@ use crate::api::Activity;
 use crate::backend::Context;
 use crate::backend::monitor::Monitor;
 use crate::linalg::{Sums, largest};
+use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::verify::{Point, Precision};
 
@@ -19,12 +20,8 @@ const TOLERANCE_SHARE: f64 = 0.1;
 impl<T: Scalar> Context<'_, '_, T> {
     /// Puts the active variables of `point` on their bounds, and gives them the z that its other values imply.
     pub fn complete_point(&mut self) {
-        let (problem, Point { x, y, z, w, active_bounds, .. }) = (self.problem, &mut *self.point);
-        for (j, &side) in
-            active_bounds.iter().enumerate().filter(|(_, side)| **side != Activity::Inactive)
-        {
-            x[j] = problem.limit(j, side);
-        }
+        move_to_active_bounds(self.problem, self.point);
+        let (problem, Point { x, y, z, w, .. }) = (self.problem, &mut *self.point);
         z.copy_from_slice(&problem.q);
         problem.hessian.apply(x, w, &mut Sums::Plain(z));
         problem.a.add_transposed_times(y, z);
@@ -48,11 +45,7 @@ impl<T: Scalar> Context<'_, '_, T> {
         let enough = T::of(TOLERANCE_SHARE * self.settings.eps_abs.unwrap_or(0.0));
         point.z.fill(T::zero());
         point.zero_inactive_multipliers();
-        for (j, &side) in
-            point.active_bounds.iter().enumerate().filter(|(_, side)| **side != Activity::Inactive)
-        {
-            point.x[j] = problem.limit(j, side);
-        }
+        move_to_active_bounds(problem, point);
         let found = &mut *self.evaluation;
         let (mut previous, mut floor) = ([T::infinity(); 3], [T::zero(); 3]);
         let mut largest_y = largest(point.y.iter().copied());
@@ -113,5 +106,12 @@ impl<T: Scalar> Context<'_, '_, T> {
         for j in (0..n).filter(|&j| point.active_bounds[j] != Activity::Inactive) {
             point.z[j] = -found.dual[j];
         }
+    }
+}
+
+fn move_to_active_bounds<T: Scalar>(problem: &Problem<T>, point: &mut Point<T>) {
+    let sides = point.active_bounds.iter().enumerate();
+    for (j, &side) in sides.filter(|(_, side)| **side != Activity::Inactive) {
+        point.x[j] = problem.limit(j, side);
     }
 }

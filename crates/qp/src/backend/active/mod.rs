@@ -17,3 +17,15 @@ pub(crate) mod parametric;
 pub(crate) mod pivoting;
 pub(crate) mod primal_dual;
 pub(crate) mod sifting;
+
+use crate::scalar::Scalar;
+
+/// The default cap on single changes of the working set. A solve usually makes a few for each constraint.
+fn most_changes(constraints: usize) -> usize {
+    1000 + 30 * constraints
+}
+
+/// Perturbations against ties. Multiples of the golden ratio are spread over [0, 1), and no two are equal.
+fn uneven<T: Scalar>(k: usize) -> T {
+    T::of(f64::from((k as u32).wrapping_mul(0x9E37_79B9)) / 4_294_967_296.0)
+}

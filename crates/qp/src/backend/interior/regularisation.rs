@@ -69,7 +69,7 @@ impl<T: Scalar> Regularisation<T> {
             delta: usual,
             barrier: T::zero(),
             least,
-            balance: data.dual / data.primal,
+            balance: data.balance(),
             share_of_curvature: if is_singular { rounding() } else { T::zero() },
             holding: [false; 2],
             raises: 0,

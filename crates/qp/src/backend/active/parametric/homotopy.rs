@@ -18,6 +18,7 @@ use super::pricing::{Pricing, index_of, side_of, unlimited};
 use super::subproblem::Subproblem;
 use super::updated::Updated;
 use crate::api::Activity;
+use crate::backend::active::uneven;
 use crate::backend::{Context, Stop};
 use crate::linalg::{largest, simd, vector};
 use crate::scalar::Scalar;
@@ -118,11 +119,8 @@ impl<T: Scalar> Homotopy<'_, '_, '_, T> {
 
         self.current.clear();
         self.current.extend(self.pricing.target.iter().enumerate().map(|(index, &slack)| {
-            // Multiples of the golden ratio are spread evenly, and no two are equal.
-            let uneven = ((index + seed) as u32).wrapping_mul(0x9E37_79B9) as f64 / 4_294_967_296.0;
-            slack
-                + if is_active(index) { dual } else { primal }
-                    * T::of(PADDING[0] + (PADDING[1] - PADDING[0]) * uneven)
+            let padding = PADDING[0] + (PADDING[1] - PADDING[0]) * uneven::<f64>(index + seed);
+            slack + if is_active(index) { dual } else { primal } * T::of(padding)
         }));
     }
 

@@ -74,7 +74,7 @@ impl<T: Scalar> Method<T> for Parametric<T> {
     fn solve(&mut self, context: &mut Context<T>, _: &mut Systems<T>) -> Result<Stop, Error> {
         self.claim_memory(context.problem, context.settings)?;
         context.monitor.describe(|attempt| attempt.form = Some(KktForm::Updated));
-        context.monitor.cap_iterations(1000 + 30 * context.problem.lower.len());
+        context.monitor.cap_iterations(super::most_changes(context.problem.lower.len()));
         let Break(stop) = self.run(context);
         if !matches!(stop, Stop::Finished | Stop::Ray) {
             self.subproblem.write_point(context.point);

@@ -75,11 +75,8 @@ impl<T: Scalar> Basis<T> {
     pub fn reserve(&mut self, problem: &Problem<T>) {
         /// The bytes that all the lists take for each entry of the room.
         const BYTES: usize = 128;
-        if ask_system(
-            (BYTES * room(problem)) as f64 + 2.0 * problem.working_memory(Backend::ActiveSet),
-        )
-        .is_ok()
-        {
+        let lists = (BYTES * room(problem)) as f64;
+        if ask_system(lists + 2.0 * problem.working_memory(Backend::ActiveSet)).is_ok() {
             self.prepare(problem);
             self.inverse.reserve(order(problem));
             self.scale.reserve(order(problem));

@@ -6,6 +6,7 @@
 
 use super::tableau::Tableau;
 use crate::api::Residuals;
+use crate::backend::active::uneven;
 use crate::cost;
 use crate::linalg::{larger, simd};
 use crate::problem::Problem;
@@ -44,11 +45,6 @@ pub(crate) struct Homotopy<T> {
     /// The error that a column may have, and the steps so far.
     pub(super) most_error: T,
     pub(super) steps: usize,
-}
-
-/// Multiples of the golden ratio are spread evenly over [0, 1), and no two are equal.
-fn uneven<T: Scalar>(k: usize) -> T {
-    T::of(f64::from((k as u32).wrapping_mul(0x9E37_79B9)) / 4_294_967_296.0)
 }
 
 impl<T: Scalar> Homotopy<T> {

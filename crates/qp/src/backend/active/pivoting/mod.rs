@@ -66,7 +66,7 @@ pub(crate) struct Pivoting<T> {
 impl<T: Scalar> Method<T> for Pivoting<T> {
     fn solve(&mut self, context: &mut Context<T>, _: &mut Systems<T>) -> Result<Stop, Error> {
         context.monitor.describe(|attempt| attempt.form = Some(KktForm::Bordered));
-        context.monitor.cap_iterations(1000 + 30 * context.problem.lower.len());
+        context.monitor.cap_iterations(super::most_changes(context.problem.lower.len()));
         let Break(stop) = self.run(context);
         context.monitor.work += self.homotopy.take_work();
         let tableau = &mut self.homotopy.tableau;

@@ -223,14 +223,15 @@ impl<T: Scalar> Tableau<T> {
     /// Recomputes the bases of the basic quantities, or else their slopes, from the problem's data. It is
     /// one Newton step, so it also removes the errors of earlier ones.
     pub fn solve<const SLOPES: bool>(&mut self, problem: &Problem<T>) {
-        let Self { basis, states, columns: [column, _], variables, rates, .. } = self;
+        let q =
+            if SLOPES { self.rates.as_ref().map_or(&[][..], |rates| &rates.q) } else { &problem.q };
+        let Self { basis, states, columns: [column, _], variables, .. } = self;
         let u = states
             .iter()
             .enumerate()
             .map(|(k, state)| (k, state.unknown(k < *variables).part::<SLOPES>()));
         column.entries.clear();
         column.entries.extend(u.filter(|entry| entry.1 != T::zero()));
-        let q = if SLOPES { rates.as_ref().map_or(&[][..], |rates| &rates.q) } else { &problem.q };
         basis.visit_image(problem, (&column.entries, q), |inverse, k, g| {
             match inverse.contains(k) {
                 true => inverse.set(k, states[k].given.part::<SLOPES>() - g),
@@ -244,8 +245,6 @@ impl<T: Scalar> Tableau<T> {
             .for_each(|&(k, change)| *states[k].basic.part_mut::<SLOPES>() += change);
 
         // An equation whose terms should all vanish can hold only if they do so exactly.
-        let q =
-            if SLOPES { self.rates.as_ref().map_or(&[][..], |rates| &rates.q) } else { &problem.q };
         let most = self.measure::<SLOPES>(q);
         let least = [0, 1].map(|kind| {
             T::of(2.0) * rounding::<T>() * (most[kind] + self.coupling[kind] * most[1 - kind])

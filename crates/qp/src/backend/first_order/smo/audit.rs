@@ -102,7 +102,7 @@ impl<'a, T: Scalar> Auditor<'a, T> {
         }
         let cleared = |i: usize| {
             let (group, g) = (&extremes[form.group[i] as usize], point.gradient[i]);
-            let (ends, error) = ([group.rising.0, group.falling.0], point.errors[i]);
+            let (ends, error) = (group.ends(), point.errors[i]);
             let pressed_down = g - error > ends[0].max(ends[1]) + tolerance;
             let pressed_up = g + error < ends[0].min(ends[1]) - tolerance;
             let at_bound =
