@@ -23,10 +23,10 @@ const IDLE_AT_PRECISION: usize = 3;
 const FINISH_AGAIN: f64 = 0.03;
 /// Under this error, an active set that two steps agree on is likely to be the optimal one.
 const SETTLED: f64 = 1e-2;
-/// This many steps in a row, each shorter than this, are a crawl.
-const CRAWL: (usize, f64) = (4, 0.15);
+/// This many steps in a row, each shorter than this, call for a restart.
+const SHORT_STEPS: (usize, f64) = (4, 0.15);
 /// Below this relative gap, short steps are not caused by the start.
-const CRAWLING_GAP: f64 = 1e-4;
+const LEAST_RESTART_GAP: f64 = 1e-4;
 const MAX_RESTARTS: usize = 2;
 /// The error of a sound iteration never rises by this factor.
 const BREAKDOWN: f64 = 1e4;
@@ -118,9 +118,9 @@ impl<T: Scalar> Convergence<T> {
             || broke_down
             || self.idle >= if now.at_precision { IDLE_AT_PRECISION } else { IDLE_TO_STALL };
 
-        let lingers = self.idle % (IDLE_TO_FINISH + 1) == IDLE_TO_FINISH && error < near();
+        let is_idle_nearby = self.idle % (IDLE_TO_FINISH + 1) == IDLE_TO_FINISH && error < near();
         let finish_at = if has_settled { self.settled_at } else { self.finish_at };
-        let worth_finishing = error <= finish_at || lingers || stalled;
+        let worth_finishing = error <= finish_at || is_idle_nearby || stalled;
         if worth_finishing {
             self.finish_at = self.finish_at.min(error * T::of(FINISH_AGAIN));
             self.settled_at = self.settled_at.min(error * T::of(FINISH_AGAIN));
@@ -180,14 +180,15 @@ impl<T: Scalar> Convergence<T> {
 
     /// Whether steps have long been short while the iterate is infeasible. That is the mark of a
     /// start that was much smaller than the solution.
-    pub fn is_crawling(&mut self, [primal, dual]: [T; 2], now: &Measures<T>) -> bool {
-        let short = primal.min(dual) < T::of(CRAWL.1) && now.relative.gap > T::of(CRAWLING_GAP);
+    pub fn needs_restart(&mut self, [primal, dual]: [T; 2], now: &Measures<T>) -> bool {
+        let short =
+            primal.min(dual) < T::of(SHORT_STEPS.1) && now.relative.gap > T::of(LEAST_RESTART_GAP);
         self.short_steps = if short { self.short_steps + 1 } else { 0 };
-        let crawling = self.short_steps >= CRAWL.0 && self.restarts < MAX_RESTARTS;
-        if crawling {
+        let restarts = self.short_steps >= SHORT_STEPS.0 && self.restarts < MAX_RESTARTS;
+        if restarts {
             (self.short_steps, self.idle, self.best) = (0, 0, [T::infinity(); 3]);
             self.restarts += 1;
         }
-        crawling
+        restarts
     }
 }

@@ -124,7 +124,7 @@ impl<T: Scalar> Iterate<T> {
     }
 
     /// Starts again from the same x, much farther from the boundary.
-    pub fn back_away(&mut self, problem: &Problem<T>) {
+    pub fn restart(&mut self, problem: &Problem<T>) {
         let extent = self.extent();
         self.shift_inside(
             problem,

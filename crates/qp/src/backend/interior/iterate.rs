@@ -173,13 +173,13 @@ impl<T: Scalar> Iterate<T> {
         let mut gap = dot(x, dual) - dot(&self.w, lift);
 
         let (mut primal, mut unscaled_primal) = (T::zero(), largest(lift.iter().copied()));
-        for (limits, two_sided) in [(&mut self.sides, false), (&mut self.equalities, true)] {
+        for (limits, is_equality) in [(&mut self.sides, false), (&mut self.equalities, true)] {
             for i in 0..limits.len() {
                 let k = limits.constraint[i] as usize;
                 let beyond = limits.sign[i] * (self.value[k] - limits.limit[i]);
                 limits.residual[i] = beyond + limits.slack[i];
                 gap -= limits.multiplier[i] * beyond;
-                let violation = if two_sided { beyond.abs() } else { beyond };
+                let violation = if is_equality { beyond.abs() } else { beyond };
                 primal = larger(primal, violation * self.inverse_size[k]);
                 unscaled_primal = larger(unscaled_primal, violation);
             }

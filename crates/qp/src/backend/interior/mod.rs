@@ -124,8 +124,8 @@ impl<T: Scalar> InteriorPoint<T> {
                 Continue(()) => self.step(context, kkt, &now)?,
                 Break(stop) => match self.stop(context, stop)? {},
             };
-            if self.convergence.is_crawling(lengths, &now) {
-                self.iterate.back_away(problem);
+            if self.convergence.needs_restart(lengths, &now) {
+                self.iterate.restart(problem);
             }
             now = self.iterate.measure(problem);
             // A finish is part of the iteration, so the point that it offers is the one to report.

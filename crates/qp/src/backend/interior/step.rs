@@ -14,7 +14,7 @@ const SHARE_OF_MU: f64 = 1e-3;
 /// A solve that misses its allowance by this factor calls for more regularisation. After a few
 /// attempts it is taken anyway, since the next iteration sees the true residuals.
 const UNUSABLE: f64 = 100.0;
-const FUSSY_ATTEMPTS: usize = 3;
+const STRICT_ATTEMPTS: usize = 3;
 
 /// The corrected step is usually up to this many times as long as the predictor's.
 const LENGTH_GAIN: f64 = 5.0;
@@ -32,6 +32,9 @@ const ITERATION_IN_SOLVES: f64 = 4.0;
 const LONG_ENOUGH: f64 = 0.9;
 /// A corrector moves the products sλ to within this factor of their target.
 const CENTRAL_BAND: f64 = 10.0;
+/// It aims at a step of this multiple of α, plus this much, and is kept if α grows by this factor.
+const AIMED_LENGTH: [f64; 2] = [1.5, 0.3];
+const LEAST_GROWTH: f64 = 1.01;
 
 #[derive(Default)]
 pub(super) struct Stepper<T> {
@@ -103,7 +106,7 @@ impl<T: Scalar> Stepper<T> {
         }
         self.accuracy = newton(iterate, direction, true);
         let (unrefined, error) = (self.accuracy.unrefined, self.accuracy.error());
-        if !error.is_finite() || (error > T::of(UNUSABLE) && attempt < FUSSY_ATTEMPTS) {
+        if !error.is_finite() || (error > T::of(UNUSABLE) && attempt < STRICT_ATTEMPTS) {
             return None;
         }
 
@@ -120,7 +123,7 @@ impl<T: Scalar> Stepper<T> {
             let trial_error = newton(iterate, &mut self.trial, unrefined > one).error();
             let longer = iterate.lengths_to_boundary(&self.trial);
             let reach = |[primal, dual]: [T; 2]| primal.min(one) + dual.min(one);
-            if !(reach(longer) > reach(lengths) * T::of(1.01)
+            if !(reach(longer) > reach(lengths) * T::of(LEAST_GROWTH)
                 && trial_error <= error.max(one) * T::of(10.0))
             {
                 break;
@@ -189,7 +192,8 @@ fn aim_at_centre<T: Scalar>(
     product: &mut [T],
 ) {
     let len = product.len();
-    let [primal, dual] = lengths.map(|length| (T::of(1.5) * length + T::of(0.3)).min(T::one()));
+    let [factor, increase] = AIMED_LENGTH.map(T::of);
+    let [primal, dual] = lengths.map(|length| (factor * length + increase).min(T::one()));
     let (s, lambda) = (&iterate.sides.slack[..len], &iterate.sides.multiplier[..len]);
     let (ds, dlambda, asked) =
         (&direction.slack[..len], &direction.multiplier[..len], &direction.product[..len]);

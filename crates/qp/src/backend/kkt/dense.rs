@@ -15,7 +15,7 @@
 
 use faer::Accum;
 
-use super::{Factorisation, PIVOT_ULPS, Weights};
+use super::{Factorisation, PIVOT_ULPS, ROWS_PER_SOLVE, Weights};
 use crate::api::{Backend, Settings};
 use crate::cost;
 use crate::error::Error;
@@ -418,7 +418,7 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
     }
 
     fn cost_in_solves(&self) -> f64 {
-        self.spread.len() as f64 / 25.0
+        self.spread.len() as f64 / ROWS_PER_SOLVE
     }
 
     fn adopt_factor_of_p(&mut self, l: &[T]) {

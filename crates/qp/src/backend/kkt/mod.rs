@@ -37,6 +37,8 @@ use crate::verify::Point;
 /// Where rows are dependent, a pivot of their Gram matrix is rounding noise. Raising the diagonal by this many
 /// units in the last place keeps it positive.
 const PIVOT_ULPS: f64 = 8.0;
+/// A dense factorisation takes as long as one solve for each so many of its rows.
+const ROWS_PER_SOLVE: f64 = 25.0;
 
 /// The part of the matrix that changes between factorisations.
 pub(crate) struct Weights<T> {

@@ -11,7 +11,7 @@
 
 use faer::{Accum, Par};
 
-use super::{Factorisation, PIVOT_ULPS, Weights};
+use super::{Factorisation, PIVOT_ULPS, ROWS_PER_SOLVE, Weights};
 use crate::api::{Backend, Settings};
 use crate::cost;
 use crate::error::Error;
@@ -254,7 +254,7 @@ impl<T: Scalar> Factorisation<T> for Schur<T> {
     }
 
     fn cost_in_solves(&self) -> f64 {
-        if self.scattered { 2.0 } else { self.order as f64 / 25.0 }
+        if self.scattered { 2.0 } else { self.order as f64 / ROWS_PER_SOLVE }
     }
 }
 

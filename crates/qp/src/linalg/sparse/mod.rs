@@ -30,6 +30,8 @@ const ENVELOPE_ENTRY: f64 = 60.0;
 /// No other order is tried if the envelope would beat a factor with this many times the entries of
 /// the matrix.
 const GOOD_FILL: f64 = 3.0;
+/// An envelope with this many times those entries is rejected uncounted, since counting would take long.
+const MOST_ENVELOPE_FILL: f64 = 200.0;
 /// Nested dissection costs about this much for each entry of the matrix, and saves at best half of
 /// each of some twenty factorisations.
 const DISSECTION_ENTRY: f64 = 30_000.0;
@@ -73,8 +75,8 @@ impl Analysis {
         let order = graph.delay_weak(graph.by_levels(late), &diagonals);
         let profile = Profile::new(matrix, &ordering::inverse(&order));
         let (fill, entries) = (profile.entries() as f64, matrix.rows.len() as f64);
-        // Counting the operations of a hopeless envelope would take long in itself.
-        let flops = if fill < 200.0 * entries { profile.flops() } else { f64::INFINITY };
+        let flops =
+            if fill < MOST_ENVELOPE_FILL * entries { profile.flops() } else { f64::INFINITY };
         let levels =
             Self { order, diagonals: Vec::new(), phase: Phase::Envelope(profile), fill, flops };
         if levels.cost() <= GOOD_FILL * SCATTERED_ENTRY * entries {

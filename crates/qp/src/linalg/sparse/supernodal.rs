@@ -16,6 +16,7 @@ use faer::{Accum, Side};
 
 use super::leaves::{self, Columns, Leaves};
 use super::{Pivots, Triangle, ordering};
+use crate::cost;
 use crate::linalg::dense::{view, view_mut};
 use crate::linalg::{Budget, ldlt, simd, vector};
 use crate::scalar::Scalar;
@@ -199,7 +200,7 @@ impl<T: Scalar> Supernodal<T> {
         }
         let vectors = [&mut self.factor[..], &mut self.inverse_pivots, &mut self.terms];
         if !(self.leaves.factor(pivots, vectors)
-            && budget.allows(30.0 * self.leaves.targets.len() as f64))
+            && budget.allows(cost::SPARSE_ENTRY * self.leaves.targets.len() as f64))
         {
             return false;
         }

@@ -15,6 +15,8 @@ use crate::tolerance::by_precision;
 
 /// Each range is widened by the worst violation of its kind, and by about this share more.
 const SPREAD: f64 = 0.1;
+/// The count of coincidences reaches this only if rounding has long decided a third of the events.
+const MOST_COINCIDENCES: usize = 100;
 
 /// With no violation of its kind, it is widened by this share of their size, which still separates ties.
 fn least_relaxation<T: Scalar>() -> T {
@@ -122,9 +124,9 @@ impl<T: Scalar> Homotopy<T> {
         Some(event)
     }
 
-    /// Whether rounding has long decided a third of the events, as it does on a basis that is nearly singular.
+    /// Whether events keep coinciding, as they do on a basis that is nearly singular.
     pub(super) fn has_stalled(&self) -> bool {
-        self.coincidences > 100
+        self.coincidences > MOST_COINCIDENCES
     }
 
     /// The violations at the last t that count as rounding, for values and for multipliers.

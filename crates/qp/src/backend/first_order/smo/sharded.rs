@@ -74,7 +74,7 @@ impl<'a, T: Scalar> Sharded<'a, T> {
     }
 
     /// Follows an exchange that had this `outcome`. If a shard was lost, it restores the gradient.
-    fn survive(
+    fn recover(
         &mut self,
         mut outcome: Result<(), Halt>,
         point: &mut Iterate,
@@ -193,7 +193,7 @@ impl<T: Scalar> Sweep for Sharded<'_, T> {
         let steps = changes(start.iter().copied().enumerate());
         let outcome =
             self.deal(point).and_then(|()| self.send_and_gather(point, steps, Task::Start, poll));
-        self.survive(outcome, point, poll)
+        self.recover(outcome, point, poll)
     }
 
     fn round(
@@ -215,13 +215,13 @@ impl<T: Scalar> Sweep for Sharded<'_, T> {
         let replies = self.ask(point, &step.set, (&moved, &steps), task);
         let outcome = replies.and_then(|replies| self.take(point, replies));
         point.objective += 0.5 * (before + point.slope(&moved, &steps));
-        self.survive(outcome.map_err(Halt::Fault), point, poll)?;
+        self.recover(outcome.map_err(Halt::Fault), point, poll)?;
         Continue(self.subproblems.round(&step, moved.len(), self.census.active))
     }
 
     fn audit(&mut self, point: &mut Iterate, _: Option<f64>, poll: Poll) -> ControlFlow<Stop> {
         let outcome = self.recompute(point, poll);
-        self.survive(outcome, point, poll)
+        self.recover(outcome, point, poll)
     }
 
     fn drop_approximation(&mut self) -> bool {
