@@ -1,4 +1,4 @@
-//! What a method is given, and how it hands in answers.
+//! A method's inputs, and the calls by which it offers candidates to the verifier.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -213,7 +213,7 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         self.ran_last && self.start.origin == Origin::LastSolve
     }
 
-    /// Whether the caller's own tolerances apply, and ask for no more than they say.
+    /// Whether the caller set tolerances on the residuals, so that working accuracy is not needed.
     pub fn has_user_tolerance(&self) -> bool {
         matches!(self.criterion, Criterion::Residuals { .. })
     }
@@ -223,7 +223,7 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         self.record.has_verdict()
     }
 
-    /// Judges `point` as an optimum. By default the caller is owed working accuracy, so a point that
+    /// Judges `point` as an optimum. The default test aims at working accuracy, so a point that
     /// only meets the tolerance is kept with its verdict, and the method may go on.
     pub fn offer(&mut self, precision: Precision) -> ControlFlow<Stop, Check<T>> {
         self.point.enforce_signs_and_bounds(self.problem);

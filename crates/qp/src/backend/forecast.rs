@@ -121,7 +121,7 @@ impl Forecast {
         Self { is_warm: false, changes: self.cold_changes, ..self }
     }
 
-    /// The forecast if the optimum has hardly more active constraints than it needs to be a unique one.
+    /// The forecast if few more constraints are active than a unique optimum needs.
     pub fn hopeful(self) -> Self {
         let changes =
             self.changes.min(FEW_CHANGES + (self.nullity - self.fixed - self.equalities).max(0.0));

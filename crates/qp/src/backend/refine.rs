@@ -14,7 +14,7 @@ use crate::verify::{Point, Precision};
 /// Each step gains several digits unless the equations are so ill-conditioned that none will do.
 const MAX_REFINEMENTS: usize = 12;
 
-/// Refinement stops at this share of the caller's absolute tolerance, which asks for no more digits.
+/// Refinement stops at this share of the caller's absolute tolerance, since more digits are not needed.
 const TOLERANCE_SHARE: f64 = 0.1;
 
 impl<T: Scalar> Context<'_, '_, T> {
@@ -68,7 +68,7 @@ impl<T: Scalar> Context<'_, '_, T> {
                 *step = -error;
             }
 
-            // Chasing a rounding error would only spread it to equations whose terms are small.
+            // Correcting a rounding error would only spread it to equations whose terms are small.
             let exact = precision == Precision::Working && !found.drop_rounding(step);
             let errors = [0..n, n..n + m, n + m..step.len()]
                 .map(|block| largest(step[block].iter().copied()));

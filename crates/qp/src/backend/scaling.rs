@@ -6,7 +6,7 @@
 //!
 //! 1. Curtis and Reid's (1972) least-squares fit of the logarithms finds units that are far off. It
 //!    would follow a rounding error as readily as a real entry, so each entry is weighted by the
-//!    fourth root of its share of its row, and the caller's own units count as one faint entry.
+//!    fourth root of its share of its row, and the caller's own units count as one entry of small weight.
 //! 2. A few passes of Sinkhorn and Knopp's (1967) iteration then give the entries of each row and
 //!    column a mean square of one. The diagonal of P joins in as one more entry of each column.
 
@@ -32,8 +32,8 @@ const MOST_MOVE: f64 = 4096.0;
 /// An entry under this share of its row does not count towards a mean.
 const LEAST_COUNTED: f64 = 1e-10;
 
-/// A limit says nothing of the size of x if it is this many times what the rest of the data call for,
-/// and as large as the numbers that people write for "none".
+/// A limit is no guide to the size of x if it is this many times the size that the other data imply,
+/// and also this large, as numbers that stand for "none" are.
 const LOOSE: [f64; 2] = [1e4, 1e5];
 
 #[derive(Default)]
@@ -88,7 +88,7 @@ fn log<T: Scalar>(value: T) -> T {
     T::of(f64::from((value.as_f64().abs().to_bits() >> 52) as i32 - 1023))
 }
 
-/// Both roughly, for a share between zero and one. A float's bits are nearly its logarithm.
+/// log₂ and the fourth root of a share between zero and one, roughly. A float's bits are nearly its logarithm.
 #[inline(always)]
 fn log_and_fourth_root(share: f32) -> (f32, f32) {
     const ONE: i32 = 1_f32.to_bits() as i32;
@@ -149,7 +149,7 @@ impl<T: Scalar> Scaling<T> {
         }
     }
 
-    /// Fits each row's exponent, and sums what the rows ask of each column's.
+    /// Fits each row's exponent, and sums the weighted changes that would fit each column's to the rows.
     #[inline(always)]
     fn fit_rows(&mut self, problem: &Problem<T>) {
         let n = problem.num_variables();
@@ -180,7 +180,7 @@ impl<T: Scalar> Scaling<T> {
         }
     }
 
-    /// Moves each column's exponent to the weighted mean of what is asked. Returns the largest move.
+    /// Moves each column's exponent by the weighted mean of its changes. Returns the largest move.
     fn fit_columns(&mut self, problem: &Problem<T>) -> T {
         let (n, size) = (problem.num_variables(), &self.size);
         let slope = |j: usize| problem.q[j] * size[j];
@@ -267,7 +267,7 @@ impl<T: Scalar> Scaling<T> {
         }
         let smallest = T::min_positive_value().cbrt();
         for i in 0..m {
-            // A row of noise between ordinary limits is as good as free, and must not underflow.
+            // A row of noise whose limits enclose zero cannot be active, and its size must not underflow.
             let room = (-problem.lower[n + i]).min(problem.upper[n + i]);
             let least = if room.is_finite() { room * T::epsilon() } else { T::one() };
             let floor = if room > T::zero() && rows[i] < T::epsilon() { least } else { T::zero() };
@@ -277,7 +277,7 @@ impl<T: Scalar> Scaling<T> {
     }
 
     pub fn magnitudes(&self, problem: &Problem<T>) -> Magnitudes<T> {
-        // The cost and bounds of a variable that neither P nor A touches say nothing about the rest.
+        // Omit the cost and bounds of a variable that is in neither P nor A.
         let n = problem.num_variables();
         let coupled = |k: usize| k >= n || self.counts[k] != T::zero();
         let any_coupled = (0..n).any(coupled);

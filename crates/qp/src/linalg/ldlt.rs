@@ -17,9 +17,8 @@ const NARROW: usize = 16;
 /// A product is cut into pieces of this many columns and terms, between which a caller may stop it.
 const PIECE: usize = 768;
 
-/// Dynamic regularisation: a pivot, or one that does no harm if cancellation has left it with no
-/// correct digit. `terms` is the magnitude of what was subtracted from it, with the sign that the
-/// pivot must have.
+/// Dynamic regularisation: gives the pivot the sign of `terms`, and a magnitude of at least ε·|terms|.
+/// `terms` is the magnitude of what was subtracted from it, so a smaller pivot has no correct digit.
 #[inline(always)]
 pub(super) fn regularised<T: Scalar>(pivot: T, terms: T) -> T {
     let rounding = T::epsilon() * terms.abs();

@@ -56,7 +56,7 @@ pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
 /// The threads that a long computation may use, and where it reports its work.
 pub(crate) struct Budget<'a> {
     pub par: faer::Par,
-    /// The work after which an iterative solve gives up.
+    /// The work after which an iterative solve, or a factorisation with pivoting, stops.
     pub most: f64,
     meter: Option<&'a mut dyn Meter>,
     /// The operations since the limits were last checked.
@@ -203,8 +203,8 @@ pub(crate) fn bytes_of<T>(entries: f64) -> f64 {
     entries * size_of::<T>() as f64
 }
 
-/// Fails unless the system would now grant this many more bytes. A refusal to an ordinary allocation
-/// aborts the process, so each phase of a solve first asks for all that it will need.
+/// Fails unless this many more bytes can be allocated now. An ordinary allocation that fails aborts
+/// the process, so each phase of a solve first checks all that it will need.
 pub(crate) fn ask_system(bytes: f64) -> Result<(), Error> {
     /// A smaller request can fail only where every other one would.
     const WORTH_ASKING: u64 = 1 << 22;

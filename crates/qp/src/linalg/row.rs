@@ -133,8 +133,7 @@ impl<'a, T: Scalar> Row<'a, T> {
         }
     }
 
-    /// A right side for row number `i`, in its units. Rows can all meet theirs only if they are
-    /// independent.
+    /// A generic right side for row number `i`, in its units. Only independent rows are consistent with them.
     pub(crate) fn generic_right_side(self, i: usize) -> T {
         let size = largest(self.values().iter().copied());
         generic::<T>(i) * if size > T::zero() { size } else { T::one() }

@@ -15,7 +15,7 @@ const TILE: usize = 16;
 /// Beyond this many multiply-adds, a product takes milliseconds, and gains from packed operands and threads.
 const MOST: usize = 1 << 24;
 
-/// Whether a product of these dimensions is taken in tiles. The threads have no say, or they would change the bits.
+/// Whether a product of these dimensions is taken in tiles. It ignores the threads, which would change the bits.
 pub(super) fn applies(dimensions: [usize; 3]) -> bool {
     let size = dimensions.into_iter().fold(1, usize::saturating_mul);
     !cfg!(target_arch = "x86_64") && size <= MOST

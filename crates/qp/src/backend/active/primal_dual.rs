@@ -32,7 +32,7 @@ use crate::verify::{Point, Precision};
 /// A step counts as progress if it leaves at most this share of the fewest wrong constraints so far.
 const PROGRESS: f64 = 0.9;
 /// The steps in a row that may make no progress, as Júdice and Pires advise. Each step that halves
-/// the wrong constraints earns one more, since the last few often take several steps to settle.
+/// the wrong constraints allows one more, since the last few often take several steps to settle.
 const PATIENCE: usize = 3;
 /// A step adds constraints for at most this share of the remaining degrees of freedom, since a working
 /// set that leaves none is likely to be dependent.
@@ -81,7 +81,7 @@ fn step_cost(constraints: f64, products: f64) -> f64 {
 
 /// Whether a start with no inequality active is likely to be near enough. The method's theory covers
 /// bounds under a definite P. In practice it needs curvature in every variable that an inequality
-/// limits, a first system that is not singular, and working sets that stay independent, which many sparse inequalities do not.
+/// limits, a regular first system, and independent working sets, which many sparse inequalities rule out.
 pub(crate) fn suits_cold_start<T: Scalar>(
     problem: &Problem<T>,
     forecast: &Forecast,
@@ -117,8 +117,7 @@ pub(crate) fn is_curved_where_limited<T: Scalar>(problem: &Problem<T>) -> bool {
 enum Guess {
     Cold,
     Warm,
-    /// Another method's iterate. If the steps do not mend it at once, that method's own iterations
-    /// will do better.
+    /// Another method's iterate. After a step with no progress, that method's own iterations do better.
     Iterate,
 }
 
@@ -182,7 +181,7 @@ impl<T: Scalar> Method<T> for PrimalDual<T> {
 impl<T: Scalar> PrimalDual<T> {
     /// Finishes the iterate in `context.point`, so that its active limits hold and its other
     /// multipliers vanish exactly. Where the optimum is not unique, the step is the shortest in the
-    /// barrier's norm, so that it spares the small slacks and multipliers (Mehrotra and Ye 1993).
+    /// barrier's norm, so that small slacks and multipliers keep their signs (Mehrotra and Ye 1993).
     pub fn finish(
         &mut self,
         context: &mut Context<T>,
@@ -265,7 +264,7 @@ impl<T: Scalar> PrimalDual<T> {
                     );
                     (fewest, failures) = (wrong, 0);
                 }
-                // Only the last digits of an answer are at stake, and no other working set has them.
+                // The answer has passed, and another working set would not make it more accurate.
                 _ if context.has_verdict() => break,
                 _ => failures += 1,
             }

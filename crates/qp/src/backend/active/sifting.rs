@@ -73,7 +73,7 @@ impl<T: Scalar> Sifting<T> {
         if !context.resumes {
             (*set, *last) =
                 ((0..n).filter(|&j| rest.sides[j] == Activity::Inactive).collect(), None);
-            // The first variables need not lower the objective, since the rows may call for them.
+            // The first variables need not lower the objective, since the rows may need them for feasibility.
             set.extend(rest.worst(&costs, set, batch, T::neg_infinity()));
         }
         while set.len() < n {

@@ -210,7 +210,7 @@ impl<T: Scalar> Convexity<T> {
         Ok(shifts.iter().all(|own| own.width().is_finite() || own.storage == T::zero()))
     }
 
-    /// Finds the shape, unless that was done. It stays unknown if the caller's limit cuts in.
+    /// Finds the shape, unless that was done. It stays unknown if one of the caller's limits is reached.
     pub fn examine(
         &mut self,
         hessian: &Hessian<T>,

@@ -113,7 +113,7 @@ impl<'a, T: Scalar> Descent<'a, T> {
         let curvature =
             |&i: &usize| rows.squares[i] - 2.0 * along_mean[i] + square + rows.diagonal(i);
         let total: f64 = tied.iter().map(curvature).sum();
-        // If all rows are alike, any ρ will do that rounding does not swamp.
+        // If all rows are alike, any ρ above the level of rounding will do.
         let penalty = PENALTY * (total / tied.len().max(1) as f64).max(1e-8 * square);
         let penalty = if penalty > 0.0 { penalty } else { 1.0 };
         let (w, most_penalty, best) =
@@ -226,7 +226,7 @@ impl<'a, T: Scalar> Descent<'a, T> {
         let next = |k: usize| if k + stride >= len { k + stride - len } else { k + stride };
         let (w, settled) = (&mut self.w[..], last.map(|end| SETTLED * end));
         let (mut least, mut most, converged) = (0.0, 0.0, CONVERGED * (last[1] - last[0]));
-        // The variable to step, one whose row is fetched, and one that is itself fetched.
+        // The variable to step, a later one whose row is prefetched, and one that is itself prefetched.
         let mut places = [0, 3, 8].map(|ahead| ahead * stride % len);
         for _ in 0..len {
             places = [next(places[0]), next(places[1]), next(places[2])];

@@ -1,4 +1,4 @@
-//! Minimises over the free variables and the worst violators at once, with the other methods.
+//! Subspace minimisation: the other methods solve for the free variables and the worst violators at once.
 //!
 //! Rounds converge at a rate that the condition number of the free block sets, and this step does not
 //! depend on that. It also finds rays, since one within some of the variables is a ray of the whole

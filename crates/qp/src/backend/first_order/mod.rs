@@ -13,7 +13,7 @@
 //! ```
 //!
 //! Each *round* of a [`Sweep`], which is [`smo`] or [`coordinate`] descent, lowers the objective and
-//! updates g. That running gradient only steers. Before a point is offered, an *audit* computes g afresh,
+//! updates g. That running gradient only chooses the steps. Before a point is offered, an *audit* computes g afresh,
 //! with a bound on its error.
 //!
 //! Rounds converge linearly. When they have cost as much as an [`exact`] step would, one is taken. That
@@ -227,7 +227,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
                 // The next comes sooner if this gained more for its cost than the rounds did.
                 let was_better = (before - self.point.objective) * patience > objective - before;
                 patience = f64::max(0.05, patience * if was_better { 0.25 } else { 2.0 });
-                // If it all but finished the work, another follows at once.
+                // If it reduced the violation as much as a round aims to, another follows at once.
                 let is_stuck =
                     largest_violation(&self.point.extremes()) < ROUND_REDUCTION * violation;
                 (rounds, objective) = (Round { work: 0.0, is_stuck }, self.point.objective);

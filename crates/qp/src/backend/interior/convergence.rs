@@ -17,7 +17,7 @@ const MINOR: f64 = 1e-3;
 const IDLE_TO_FINISH: usize = 5;
 const IDLE_TO_STICK: usize = 10;
 const IDLE_TO_STALL: usize = 25;
-/// Those after which it has stalled if μ is at the level of rounding. The driver's correction follows.
+/// Those after which it has stalled if the gap is at the level of rounding. The driver's correction follows.
 const IDLE_AT_PRECISION: usize = 3;
 /// A finish that failed is tried again once the error has fallen by this factor.
 const FINISH_AGAIN: f64 = 0.03;
@@ -111,7 +111,7 @@ impl<T: Scalar> Convergence<T> {
         let is_best = merit < self.least_merit;
         self.least_merit = self.least_merit.min(merit);
         self.least_error = self.least_error.min(error);
-        // An iterate that was near and is now far has lost its digits, and would not regain them.
+        // A large rise of an error that was small is a numerical breakdown, which later steps do not repair.
         let broke_down = self.least_error < near()
             && error > T::of(BREAKDOWN) * self.least_error.max(T::epsilon().sqrt());
         let stalled = !error.is_finite()
@@ -178,8 +178,7 @@ impl<T: Scalar> Convergence<T> {
         }
     }
 
-    /// Whether steps have long been short while the iterate is infeasible. That is the mark of a
-    /// start that was much smaller than the solution.
+    /// Whether steps have long been short while the gap is large, as after a start that was far too small.
     pub fn needs_restart(&mut self, [primal, dual]: [T; 2], now: &Measures<T>) -> bool {
         let short =
             primal.min(dual) < T::of(SHORT_STEPS.1) && now.relative.gap > T::of(LEAST_RESTART_GAP);

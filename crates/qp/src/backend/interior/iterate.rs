@@ -21,7 +21,7 @@ pub(super) struct Limits<T> {
     pub residual: Vec<T>,
     /// The square of the constraint's scale.
     pub squared_size: Vec<T>,
-    /// The rest are used for sides alone: σ, s and 1/(s + δλ).
+    /// σ, s and 1/(s + δλ). An equality has σ = 1 and s = 0.
     pub sign: Vec<T>,
     pub slack: Vec<T>,
     pub inverse: Vec<T>,
@@ -41,8 +41,7 @@ pub(super) struct Measures<T> {
     pub objective: T,
     /// The mean of the products sλ.
     pub mu: T,
-    /// Whether μ is down to the rounding of the largest x times the largest multiplier. Further steps
-    /// are unlikely to gain anything.
+    /// Whether Σsλ and the residuals' parts of the gap are down to rounding, so that steps gain nothing.
     pub at_precision: bool,
 }
 

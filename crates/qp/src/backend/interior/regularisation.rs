@@ -19,7 +19,7 @@ use crate::tolerance::{by_precision, noise, rounding};
 const HOLDING: f64 = 0.05;
 /// ρ also does so if ρ·dx² is this share of μ.
 const SLOWING: f64 = 0.01;
-/// A residual can wait while its part in the duality gap is under this share of Σsλ.
+/// A residual is ignored while its part in the duality gap is under this share of Σsλ.
 const AHEAD: f64 = 1e-3;
 /// Weights fall only after a solve that was within this factor of its allowance.
 const ACCURATE: f64 = 10.0;
@@ -27,6 +27,7 @@ const ACCURATE: f64 = 10.0;
 const LEAST_MEAN: f64 = 1e-3;
 /// The first iterates may be far smaller than the optimum, so the barrier's weight counts up to this.
 const MOST_BARRIER: f64 = 1e-7;
+/// The factors on a weight that holds progress back, and on one after a failure.
 const FALL: f64 = 0.1;
 const RISE: f64 = 30.0;
 /// A degenerate problem may need this many rises and then finish in working precision.
@@ -92,7 +93,7 @@ impl<T: Scalar> Regularisation<T> {
         [self.rho, self.delta].map(|weight| weight.max(self.barrier))
     }
 
-    /// Answers a failure of the linear algebra. Returns false if more would be useless.
+    /// Raises the weights after a failure of the linear algebra. Returns false if more would be useless.
     pub fn raise(&mut self) -> bool {
         self.raises += 1;
         let (rise, ceiling) = (T::of(RISE), T::epsilon().cbrt());
@@ -104,7 +105,7 @@ impl<T: Scalar> Regularisation<T> {
         self.rho.min(self.delta) < T::one()
     }
 
-    /// Whether failures are more than the odd breakdown on a degenerate problem.
+    /// Whether there have been more failures than degeneracy alone explains.
     pub fn keeps_failing(&self) -> bool {
         self.raises >= OCCASIONAL_RAISES
     }
@@ -119,7 +120,7 @@ impl<T: Scalar> Regularisation<T> {
         let matters = |part_of_gap: T| part_of_gap > T::of(AHEAD) * now.scaled.gap;
         let Measures { scaled, relative, extent, mu, .. } = *now;
         // A step costs about μ in the barrier. If ρ·dx² is a part of that, then ρ and not the barrier
-        // limits it, and x will not have arrived when μ has.
+        // limits it, and μ would reach zero before x converges.
         let is_slowed = dual_left * longest > T::of(SLOWING) * mu;
         // Dependent rows agree only to rounding, and their multipliers grow by that residual over δ.
         self.holding = [

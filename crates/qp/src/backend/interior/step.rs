@@ -182,8 +182,8 @@ fn stop_short<T: Scalar>(
     })
 }
 
-/// Looks at the products sλ after a longer step than `direction` allows, and asks that the outliers
-/// among them, which are what blocks it, come into the central band.
+/// Gondzio's (1996) corrector. It takes the products sλ after a longer step than `direction` allows, and
+/// sets the changes that bring the outliers, which block that step, into the central band.
 fn aim_at_centre<T: Scalar>(
     iterate: &Iterate<T>,
     direction: &Direction<T>,

@@ -1,7 +1,7 @@
 //! A dense factorisation in the variables, by the range-space method.
 //!
 //! A row whose Δ is not small is eliminated first, which adds aaᵀ/Δ to P + Θ and gives H. A row whose Δ
-//! is tiny, such as an equality, would swamp P that way. Those rows B form a *border* instead:
+//! is tiny, such as an equality, would leave no digits of P that way. Those rows B form a *border* instead:
 //!
 //! ```text
 //! LLᵀ = H,    Y = L⁻¹Bᵀ,    (Δ + YᵀY) dy = YᵀL⁻¹r − s,    Lᵀdx = L⁻¹r − Y dy.

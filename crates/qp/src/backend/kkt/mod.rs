@@ -9,8 +9,8 @@
 //! for positive diagonals Θ and Δ. A low-rank Hessian puts D in the place of P; otherwise V has no
 //! columns. The matrix is quasi-definite, so LDLᵀ exists in any order, and each form picks one.
 //!
-//! The equations of a working set are the same system. An overwhelming Θⱼ holds a variable at its bound,
-//! an overwhelming Δᵢ releases a row, and the other weights are small: see [`Kkt::hold`].
+//! The equations of a working set are the same system. A very large Θⱼ holds a variable at its bound,
+//! a very large Δᵢ releases a row, and the other weights are small: see [`Kkt::hold`].
 
 mod choice;
 mod dense;
@@ -92,7 +92,7 @@ pub(crate) struct Kkt<T> {
     form: Box<dyn Factorisation<T>>,
     /// The form that was chosen, while one in double-word arithmetic stands in for it.
     set_aside: Option<Box<dyn Factorisation<T>>>,
-    /// Whether this attempt has asked for that.
+    /// Whether this attempt has tried to make that one.
     asked_for_digits: bool,
     pub weights: Weights<T>,
     /// Whether the last factorisation succeeded. If not, a solve leaves its right side as it is.

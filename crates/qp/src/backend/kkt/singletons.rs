@@ -2,7 +2,7 @@
 //!
 //! A singleton is a variable that P couples to no other and that is in at most one row: a slack or a
 //! residual. With h = Pⱼⱼ + Θⱼ, its equation h·dx + a·dy = r gives dx = (r − a·dy)/h, which adds a²/h
-//! to its row's Δ. A regression with thousands of residuals thus comes down to its coefficients.
+//! to its row's Δ. A regression with thousands of residuals thus reduces to its coefficients.
 
 use super::{Factorisation, Weights};
 use crate::linalg::Budget;
@@ -91,7 +91,7 @@ impl<T: Scalar> Split<T> {
         let rows = (0..problem.num_rows()).map(|i| problem.a.row(i).pattern().filter_map(in_core));
         self.core.a.assign_rows(width, rows);
 
-        // Each variable has an entry at first, so that the rows can find theirs.
+        // Every variable has an entry at first, so that the list can be indexed by column.
         self.singletons.clear();
         self.singletons.extend((0..places.len()).map(|j| Singleton {
             variable: j as u32,

@@ -113,8 +113,8 @@ impl<T: Scalar> Remainder<T> {
         &self.pool[self.rows[i].start..][..self.rows[i].len]
     }
 
-    /// The stable pivot that makes the least fill, or `None` if the rest is dense. A row waits in the
-    /// queue under a lower bound on the width of its pivot, until that width is known.
+    /// The stable pivot that makes the least fill, or `None` if the rest is dense. A row's key in the
+    /// queue is a lower bound on the width of its pivot, until that width is computed.
     pub fn choose(&mut self, dependence: T) -> Option<Pivot> {
         loop {
             let (i, bound) = self.queue.pop()?;

@@ -3,7 +3,7 @@
 //! It chooses pivots by value, and so needs no regularisation and finds the dependent rows. Its solves
 //! skip zeros, since a unit right side often has a sparse solution (Hall and McKinnon 2005). faer's sparse
 //! factorisations do neither. [`markowitz`] eliminates while the matrix is sparse and [`tail`] once it is
-//! dense. [`bordered`] lets rows and columns come and go.
+//! dense. [`bordered`] adds and removes rows and columns.
 
 mod bordered;
 mod markowitz;
@@ -66,7 +66,7 @@ impl<T: Scalar> Diagonal<T> {
     }
 }
 
-/// Calls `visit` with each place in `range` that is not zero by the time that it is reached.
+/// Calls `visit` with each of the first `len` places of `x` that is not zero when it is reached.
 #[inline(always)]
 pub(crate) fn for_each_nonzero<T: Scalar, const BACKWARDS: bool>(
     x: &mut [T],

@@ -41,7 +41,7 @@ const DISSECTION_ENTRY: f64 = 30_000.0;
 pub(crate) enum Pivots {
     /// Keep it, because its sign is the answer.
     AsFound,
-    /// Replace it by one that does no harm, and leave the error to refinement.
+    /// Give it the right sign and at least the size of its rounding, and leave the error to refinement.
     Regularised,
 }
 

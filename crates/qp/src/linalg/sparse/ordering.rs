@@ -98,7 +98,7 @@ impl Graph {
         order
     }
 
-    /// The `leading` nodes of low degree first, and then minimum degree on what they leave, with the
+    /// The [leading](Diagonal::Leading) nodes of low degree first, and then minimum degree on what they leave, with the
     /// entries of the factor and the operations of a factorisation.
     pub fn by_minimum_degree<T: Scalar>(
         &self,

@@ -102,7 +102,7 @@ impl<T: Scalar> Simplicial<T> {
                     (factor[place], pivot) = (l, pivot.minus_product(known, l));
                     terms += (known.narrow() * l.narrow()).abs();
                 }
-                // With twice the digits, the terms that cancelled count for less.
+                // In double words, the rounding of the terms is ε² of their size.
                 let sound = regularised(pivot.narrow(), (T::epsilon() * terms).copysign(own.narrow()));
                 if pivots == Pivots::Regularised && sound != pivot.narrow() {
                     pivot = DoubleWord::widen(sound);

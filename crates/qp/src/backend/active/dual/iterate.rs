@@ -38,6 +38,7 @@ pub(super) struct Iterate<'a, T> {
     pub value: &'a mut [T],
     /// The reciprocal of each value's scale. A row's is zero until it is needed.
     pub inverse_size: &'a mut [T],
+    /// The reciprocal of each variable's curvature.
     pub variance: &'a [T],
     /// The gradient at zero, q − Vd.
     pub slope: &'a [T],

@@ -20,7 +20,7 @@ pub(super) struct Shifted<T> {
     /// The Cholesky factor, if `is_current`.
     pub l: Vec<T>,
     pub is_current: bool,
-    /// Each variable's own curvature, or one that it borrows, and the reciprocal.
+    /// Each variable's own curvature, or one that its rows imply, and the reciprocal.
     pub curvature: Vec<T>,
     variance: Vec<T>,
 }
@@ -41,8 +41,8 @@ impl<T: Scalar> Shifted<T> {
                 || self.factor_with(problem, shift());
     }
 
-    /// A variable without curvature borrows some from its rows. If it moves by one, the least change in
-    /// the others that keeps a row's value costs a²/Σ(aₖ²/Pₖₖ). A poor guess only costs time.
+    /// A variable without curvature gets the largest a²/Σ(aₖ²/Pₖₖ) over its rows: the least cost of keeping
+    /// the row's value while it moves by one. A poor guess only costs time.
     fn choose_curvature(&mut self, problem: &Problem<T>) {
         let Self { curvature, variance, .. } = self;
         problem.hessian.write_diagonal(variance);

@@ -1,4 +1,4 @@
-//! Measures the progress of the proximal rounds, and answers a lack of it.
+//! Measures the progress of the proximal rounds, and refines, lowers ε or stops when there is none.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -10,7 +10,7 @@ use crate::verify::{Check, Precision};
 
 /// Rounds in a row that may bring no progress.
 const MAX_IDLE_ROUNDS: usize = 8;
-/// The same, once the tolerance is met and only the last digits are at stake.
+/// The same, once the tolerance is met and only the last digits remain.
 const MAX_IDLE_ROUNDS_AT_OPTIMUM: usize = 2;
 /// For each variable, the rounds that may change the working set and bring no other progress.
 const LEVEL_ROUNDS: usize = 3;
@@ -91,7 +91,7 @@ impl<T: Scalar> Parametric<T> {
         if self.history.idle >= most { Break(Stop::Finished) } else { Continue(()) }
     }
 
-    /// Answers slow convergence, unless the weight is what keeps the subproblem convex.
+    /// Lowers ε after slow convergence, unless it is what keeps the subproblem convex.
     pub(super) fn reduce_proximal_weight(&mut self, context: &mut Context<T>) -> ControlFlow<Stop> {
         let convex = !matches!(context.convexity.shape, Shape::NotConvex { .. });
         if convex && self.history.reductions < MAX_REDUCTIONS {

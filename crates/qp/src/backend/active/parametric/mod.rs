@@ -66,7 +66,7 @@ pub(crate) struct Parametric<T> {
     ignored: Vec<usize>,
     /// Whether `factor` belongs to the working set in `subproblem`.
     factored: bool,
-    /// The numbers that the system has granted.
+    /// The entries whose memory has been claimed.
     claimed: f64,
 }
 

@@ -38,7 +38,7 @@ fn dependence<T: Scalar>() -> T {
 const SETTLED: f64 = 1e-4;
 const MAX_PASSES: usize = 5;
 
-/// A product with an explicit P is too rough to improve a column unless the first pass has left less
+/// A product with an explicit P is too inaccurate to improve a column unless the first pass has left less
 /// than this share of its squared length.
 fn cancelled<T: Scalar>() -> T {
     by_precision(1e-10, 1e-5)

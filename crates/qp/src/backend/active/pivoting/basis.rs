@@ -166,7 +166,7 @@ impl<T: Scalar> Basis<T> {
             inverse.set(k, -T::one());
             self.image[k] = scale[k].recip();
             self.write_response(problem, None, column);
-            // That one was no part of the image.
+            // The curvature must not include the unit that was added to `image[k]`.
             let own = column.entries[..column.solved].iter().find(|entry| entry.0 == k);
             let own = own.map_or(T::zero(), |entry| entry.1);
             column.curvature -= if k < problem.num_variables() { own } else { -own };

@@ -85,7 +85,7 @@ impl<T: Scalar> Homotopy<T> {
         self.list_all();
     }
 
-    /// Widens the ranges, so that the working set is optimal at t = −1, and the problem is its own at t = 0.
+    /// Widens the ranges, so that the working set is optimal at t = −1, by amounts that vanish at t = 0.
     /// No two widen alike, so events do not coincide and no working set comes twice.
     pub(super) fn relax(&mut self) {
         self.aim_at(T::zero());
@@ -143,8 +143,8 @@ impl<T: Scalar> Homotopy<T> {
         });
     }
 
-    /// The first event and its t. Of those that are due now, it takes a steep one, with enough chance in the
-    /// choice that it does not cycle.
+    /// The first event and its t. Of those that are due now, it takes the steepest after a
+    /// pseudo-random weighting, which prevents cycling.
     pub fn next_event(&mut self) -> Option<(Event, T)> {
         let (now, last, tolerances) = (self.now, self.end, self.tolerances());
         let tied = self
@@ -197,7 +197,7 @@ impl<T: Scalar> Homotopy<T> {
     }
 
     /// Puts the basic quantity of `event` exactly at the end of its range now. It may have missed that by
-    /// the tolerance. Before t = 0 the relaxation takes up the difference, so the problem stays its own.
+    /// the tolerance. Before t = 0 it changes the relaxation instead, which leaves the problem at t = 0 as it is.
     pub fn close_gap(&mut self, Event { k, end }: Event) {
         let state = &mut self.tableau.states[k];
         if self.now == T::zero() {

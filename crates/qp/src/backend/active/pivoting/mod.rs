@@ -35,8 +35,9 @@ use crate::scalar::Scalar;
 use crate::tolerance::{by_precision, negligible_margin};
 use crate::verify::{Check, Precision};
 
-/// The rounds in a row that may bring no progress. Each looks for smaller violations than the last.
+/// The rounds in a row that may bring no progress.
 const MAX_IDLE_ROUNDS: usize = 3;
+/// Each round looks for violations that are smaller by this factor.
 pub(crate) const TIGHTENING: f64 = 1e-2;
 
 /// The weight of the last pivot in the running mean of the wrong constraints.

@@ -40,7 +40,7 @@ pub(crate) struct Tableau<T> {
     coupling: [T; 2],
     /// Whether the solution at t = 0 has changed since this was last cleared.
     pub has_moved: bool,
-    /// Whether the basis has a factor, and why not if it was refused the memory.
+    /// Whether the basis has a factor, and the error if there was no memory for one.
     pub(super) is_factored: bool,
     pub(super) refusal: Option<Error>,
 }

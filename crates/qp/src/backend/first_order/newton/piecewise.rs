@@ -154,7 +154,7 @@ impl Piecewise {
         (changes.len(), crossed)
     }
 
-    /// The proximal step: c moves to u, and each ρ falls by `factor`. The slopes are read back from a, and it must be over all variables.
+    /// The proximal step: c moves to u, and each ρ falls by `factor`. It must be over all variables.
     pub fn move_centre<T: Scalar>(&mut self, rows: &Rows<T>, factor: f64) {
         let all = 0..self.variables.len();
         let values = simd!(Vec::from_iter(all.clone().map(|k| self.value(k))));

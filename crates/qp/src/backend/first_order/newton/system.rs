@@ -80,7 +80,7 @@ impl System {
     }
 
     /// The factor on ρ at each move of the centre. With a factorisation, the count of steps is nearly the same
-    /// from 0.1 to 0.4. Conjugate gradients pay for a small ρ in every step.
+    /// from 0.1 to 0.4. A small ρ slows conjugate gradients in every step.
     pub fn narrowing(&self) -> f64 {
         if self.dense.is_some() { 0.25 } else { 0.5 }
     }

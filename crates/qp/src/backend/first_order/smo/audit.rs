@@ -49,7 +49,7 @@ impl Checkpoint {
         (0..self.u.len()).map(|i| (point.u[i] - self.u[i]).abs() * point.roots[i]).sum()
     }
 
-    /// Whether the way through here is so long that the product from the origin is the more accurate.
+    /// Whether a product from the origin has under half the error bound of one from here.
     pub fn is_detour_to(&self, point: &Iterate) -> bool {
         self.travel + self.distance_to(point) > 2.0 * distance_from_origin(point)
     }

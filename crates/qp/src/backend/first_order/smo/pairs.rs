@@ -32,7 +32,7 @@ pub(super) struct Descent {
     /// The new value of each variable of the set.
     pub values: Vec<f64>,
     pub steps: usize,
-    /// It met a pair along which the objective seems to fall for ever.
+    /// It met a pair along which the objective seems to be unbounded.
     pub endless: bool,
 }
 
@@ -77,7 +77,7 @@ struct Search<'a, S> {
     /// The number of free variables, and of the steps since one was last freed or bound.
     free: usize,
     calm: usize,
-    /// The gradient is measured in this unit from the middle of its group, so that few digits do.
+    /// The gradient is measured in this unit from the middle of its group, so that `f32` suffices.
     unit: f64,
     target: S,
     diagonal: Vec<S>,
