@@ -19,8 +19,10 @@ pub(crate) use monitor::Stop;
 
 use crate::api::Settings;
 use crate::error::Error;
+use crate::linalg::Sums;
 use crate::linalg::edit::Edit;
 use crate::problem::Problem;
+use crate::scalar::Scalar;
 use kkt::Systems;
 
 /// One algorithm. Its value holds whatever it keeps from one solve to the next.
@@ -44,4 +46,10 @@ pub(crate) trait Method<T>: Send + Sync {
 
     /// Allocates now what some later solve of this shape might need.
     fn reserve(&mut self, _problem: &Problem<T>, _settings: &Settings) {}
+}
+
+/// Hx + Vw + q, which is Px + q if w = Vᵀx.
+fn write_gradient<T: Scalar>(problem: &Problem<T>, x: &[T], w: &[T], gradient: &mut [T]) {
+    gradient.copy_from_slice(&problem.q);
+    problem.hessian.apply(x, w, &mut Sums::Plain(gradient));
 }

@@ -6,7 +6,7 @@
 use crate::api::Activity;
 use crate::backend::Context;
 use crate::backend::monitor::Monitor;
-use crate::linalg::{Sums, largest};
+use crate::linalg::largest;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::verify::{Point, Precision};
@@ -22,8 +22,7 @@ impl<T: Scalar> Context<'_, '_, T> {
     pub fn complete_point(&mut self) {
         move_to_active_bounds(self.problem, self.point);
         let (problem, Point { x, y, z, w, .. }) = (self.problem, &mut *self.point);
-        z.copy_from_slice(&problem.q);
-        problem.hessian.apply(x, w, &mut Sums::Plain(z));
+        super::write_gradient(problem, x, w, z);
         problem.a.add_transposed_times(y, z);
         z.iter_mut().for_each(|z| *z = -*z);
         self.point.zero_inactive_multipliers();

@@ -14,10 +14,10 @@ use std::ops::ControlFlow::{self, Continue};
 use crate::api::{Activity, Solution, Status};
 use crate::backend::kkt::Systems;
 use crate::backend::start::Start;
-use crate::backend::{Context, Forecast, Method, Stop, interior};
+use crate::backend::{Context, Forecast, Method, Stop, interior, write_gradient};
 use crate::cost;
 use crate::error::Error;
-use crate::linalg::{Sums, axpy, keep_first};
+use crate::linalg::{axpy, keep_first};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::verify::{Point, Precision};
@@ -87,8 +87,9 @@ impl<T: Scalar> Sifting<T> {
             if found.status != Status::Optimal {
                 context.monitor.report(|| (f64::NAN, found.residuals));
             }
+            let point = &*context.point;
             match found.status {
-                Status::Optimal => write_gradient(problem, context.point, &mut costs),
+                Status::Optimal => write_gradient(problem, &point.x, &point.w, &mut costs),
                 Status::Infeasible => costs.fill(T::zero()),
                 Status::Unbounded => return context.offer_ray(),
                 _ => return context.monitor.expect(0.0),
@@ -128,12 +129,6 @@ impl<T: Scalar> Sifting<T> {
     }
 }
 
-/// Px + q.
-fn write_gradient<T: Scalar>(problem: &Problem<T>, point: &Point<T>, gradient: &mut [T]) {
-    gradient.copy_from_slice(&problem.q);
-    problem.hessian.apply(&point.x, &point.w, &mut Sums::Plain(gradient));
-}
-
 /// The last optimum, as a start for the problem over `set`.
 fn start_within<T: Scalar>(point: &Point<T>, rest: &Rest<T>, set: &[usize]) -> Start<f64> {
     Start::from_iterate(&Point {
@@ -165,9 +160,9 @@ impl<T: Scalar> Rest<T> {
             *x = if *side == Activity::Inactive { T::zero() } else { problem.limit(j, *side) };
         }
         let (mut slope, mut gradient) = (problem.q.clone(), problem.q.clone());
-        problem.hessian.apply(&point.x, &[], &mut Sums::Plain(&mut slope));
+        write_gradient(problem, &point.x, &[], &mut slope);
         problem.hessian.write_w(&point.x, &mut point.w);
-        write_gradient(problem, &point, &mut gradient);
+        write_gradient(problem, &point.x, &point.w, &mut gradient);
         problem.a.times(&point.x, &mut point.y);
         Self { sides: point.active_bounds, x: point.x, w: point.w, rows: point.y, slope, gradient }
     }

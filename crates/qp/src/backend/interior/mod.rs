@@ -258,10 +258,8 @@ impl<T: Scalar> InteriorPoint<T> {
         let curvatures = context.scaling.curvature.iter().zip(&self.iterate.size);
         let least =
             curvatures.map(|(&p, &size)| p * size * size).filter(|&p| p > T::zero()).reduce(T::min);
-        kkt.set_scale(
-            &self.iterate.size,
-            self.regularisation.balance.max(least.unwrap_or(T::zero())),
-        );
+        let balance = self.regularisation.balance.max(least.unwrap_or(T::zero()));
+        kkt.set_scale(&self.iterate.size, balance);
         self.primal_dual.finish(context, kkt, precision)?;
         self.offer_iterate(context, precision)?;
         if is_first { Continue(()) } else { Break(Stop::Finished) }

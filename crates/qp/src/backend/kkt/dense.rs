@@ -199,14 +199,9 @@ impl<T: Scalar> Dense<T> {
             self.free.clear();
             self.free.extend((0..theta.len()).filter(|&j| !(is_plain && weights.pins(j))));
             self.write_hessian(problem, theta);
+            let (f, is_signed) = (self.free.len(), self.is_signed);
             if !(self.add_eliminated_rows(problem, budget)
-                && factor(
-                    &mut self.l,
-                    self.free.len(),
-                    &mut self.negative[0],
-                    self.is_signed,
-                    budget,
-                ))
+                && factor(&mut self.l, f, &mut self.negative[0], is_signed, budget))
             {
                 return false;
             }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Continue};
 
 use super::{pricing_cost, split_cost};
 use crate::api::{Activity, Residuals};
-use crate::backend::{Context, Stop};
+use crate::backend::{Context, Stop, write_gradient};
 use crate::linalg::triangle::{backward, forward, remove_column};
 use crate::linalg::vector::{axpy, dot, panel_combine, panel_dots};
 use crate::linalg::{self, Sums, larger, largest, simd};
@@ -299,8 +299,7 @@ impl<T: Scalar> Iterate<'_, T> {
     #[inline(always)]
     pub fn refine_once(&mut self, point: &mut Point<T>) {
         let (problem, n) = (self.problem, self.u.len());
-        self.u.copy_from_slice(&problem.q);
-        problem.hessian.apply(&point.x, &point.w, &mut Sums::Plain(self.u));
+        write_gradient(problem, &point.x, &point.w, self.u);
         for (lambda, &(k, side)) in self.lambda.iter_mut().zip(&*self.active) {
             let value = if let Some(row) = k.checked_sub(n).map(|i| problem.a.row(i)) {
                 row.add_to(*lambda, self.u);

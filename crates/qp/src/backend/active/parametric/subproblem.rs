@@ -2,7 +2,8 @@
 
 use super::updated::Updated;
 use crate::api::Activity;
-use crate::linalg::{Sums, axpy, largest, largest_product, simd, zeroed};
+use crate::backend::write_gradient;
+use crate::linalg::{axpy, largest, largest_product, simd, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::negligible_margin;
@@ -93,8 +94,7 @@ impl<T: Scalar> Subproblem<T> {
 
     fn compute_gradient(&mut self, problem: &Problem<T>) {
         let (x, gradient) = (&self.value[..problem.q.len()], &mut self.gradient);
-        gradient.copy_from_slice(&problem.q);
-        problem.hessian.apply(x, &self.w, &mut Sums::Plain(gradient));
+        write_gradient(problem, x, &self.w, gradient);
         for (j, (&weight, &centre)) in self.weight.iter().zip(&self.centre).enumerate() {
             gradient[j] += weight * (x[j] - centre);
         }

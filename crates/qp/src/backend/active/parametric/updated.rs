@@ -44,6 +44,11 @@ fn cancelled<T: Scalar>() -> T {
     by_precision(1e-10, 1e-5)
 }
 
+/// The strides of J and R, with room for `capacity` free variables.
+fn strides(capacity: usize, rows: usize) -> [usize; 2] {
+    [stride_for(capacity), stride_for(rows.min(stride_for(capacity)))]
+}
+
 #[derive(Default)]
 pub(super) struct Updated<T> {
     free: Vec<usize>,
@@ -79,8 +84,7 @@ impl<T: Scalar> Updated<T> {
             zeroed(vector, n);
         }
         zeroed(&mut self.lifted, problem.hessian.rank());
-        (self.j_stride, self.r_stride, self.age) =
-            (stride_for(capacity), stride_for(m.min(stride_for(capacity))), 0);
+        ([self.j_stride, self.r_stride], self.age) = (strides(capacity, m), 0);
         make_room(&mut self.j, self.j_stride * self.j_stride);
         make_room(&mut self.r, self.r_stride * self.r_stride);
     }
@@ -334,15 +338,10 @@ impl<T: Scalar> Updated<T> {
     /// Doubles the room for free variables.
     fn grow(&mut self, problem: &Problem<T>) {
         let (n, m) = problem.shape();
-        let capacity = n.min(2 * self.j_stride.max(1));
+        let wanted = strides(n.min(2 * self.j_stride.max(1)), m);
         for (matrix, stride, used, wanted) in [
-            (&mut self.j, &mut self.j_stride, self.free.len(), stride_for(capacity)),
-            (
-                &mut self.r,
-                &mut self.r_stride,
-                self.rows.len(),
-                stride_for(m.min(stride_for(capacity))),
-            ),
+            (&mut self.j, &mut self.j_stride, self.free.len(), wanted[0]),
+            (&mut self.r, &mut self.r_stride, self.rows.len(), wanted[1]),
         ] {
             let mut larger = vec![T::zero(); wanted * wanted];
             (0..used).for_each(|c| {

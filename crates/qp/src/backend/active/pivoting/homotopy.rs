@@ -56,10 +56,6 @@ impl<T: Scalar> Homotopy<T> {
         self.listed.reserve(2 * super::basis::order(problem));
     }
 
-    pub(super) fn count_listed(&self) -> usize {
-        self.listed.len()
-    }
-
     /// Whether every multiplier has the right sign at the last t.
     pub(super) fn is_dual_feasible(&self) -> bool {
         self.listed.iter().all(|&k| !self.tableau.states[k].is_held)

@@ -155,7 +155,7 @@ impl<T: Scalar> Pivoting<T> {
         let (problem, homotopy) = (context.problem, &mut self.homotopy);
         homotopy.relax();
         context.monitor.work += homotopy.take_work();
-        let mut wrong = homotopy.count_listed() as f64;
+        let mut wrong = homotopy.listed.len() as f64;
         let (first, work) = (context.monitor.iterations, context.monitor.work);
         while let Some(event) = homotopy.advance() {
             context.monitor.report(|| homotopy.state());
@@ -168,7 +168,7 @@ impl<T: Scalar> Pivoting<T> {
             }
             context.monitor.work += homotopy.take_work();
             // About as many pivots remain as constraints are wrong, but that count swings widely.
-            wrong += SMOOTHING * (homotopy.count_listed() as f64 - wrong);
+            wrong += SMOOTHING * (homotopy.listed.len() as f64 - wrong);
             let pivots = (context.monitor.iterations - first) as f64;
             let mean = (context.monitor.work - work + problem.product_cost()) / (pivots + 1.0);
             context.monitor.expect(mean * wrong)?;
