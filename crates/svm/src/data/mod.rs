@@ -21,3 +21,4 @@ pub use features::Features;
 pub(crate) use folds::Folds;
 pub use row::Row;
 pub use standardisation::Standardisation;
+pub(crate) use statistics::largest;

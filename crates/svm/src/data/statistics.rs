@@ -1,6 +1,11 @@
-//! The extent of each feature, and a walk over a row that pairs its values with such facts.
+//! Statistics of features, and a merge of a row with a list of them.
 
 use crate::data::{Columns, Features, Row};
+
+/// The largest magnitude, or zero if there are no values. NaN is ignored.
+pub(crate) fn largest<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
+    values.into_iter().fold(0.0, |most, value| value.abs().max(most))
+}
 
 /// One feature over a set of rows, in which an absent entry counts as zero.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::data::{Features, Row};
+use crate::data::{Features, Row, largest};
 use crate::error::{Error, require, require_not_negative};
 
 /// An inner product K(u, v) = φ(u)·φ(v) in some feature space.
@@ -233,7 +233,7 @@ pub(super) fn chi2_difference(a: f64, b: f64) -> f64 {
 
 fn tanimoto(u: Row, v: Row) -> f64 {
     // The value has no unit, so sums are taken in that of the largest feature, and stay in range.
-    let unit = u.values.iter().chain(v.values).fold(0.0, |largest, x| x.abs().max(largest));
+    let unit = largest(u.values.iter().chain(v.values));
     if unit == 0.0 {
         return 1.0;
     }

@@ -7,7 +7,7 @@
 
 use qp::{Problem, Settings};
 
-use crate::data::Folds;
+use crate::data::{Folds, largest};
 use crate::error::Error;
 use crate::model::{Calibration, Kind, Machine, falling_logistic};
 use crate::train::Worker;
@@ -90,8 +90,7 @@ fn sigmoid(sample: &Sample, values: &[f64]) -> Result<Calibration, Error> {
         if y > 0.0 { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) }
     };
     // Values that are all zero have no slope, which an infinite unit gives them.
-    let largest = values.iter().fold(0.0, |largest, f| f.abs().max(largest));
-    let unit = if largest.is_normal() { largest } else { f64::INFINITY };
+    let unit = Some(largest(values)).filter(|unit| unit.is_normal()).unwrap_or(f64::INFINITY);
     let rows =
         || sample.iter().zip(values).map(|((_, y, w), f)| (f / unit, target(y), w / mean_weight));
     let loss = |[a, b]: [f64; 2]| -> f64 {

@@ -10,7 +10,7 @@ use super::product::Computed;
 use super::real::Real;
 use super::table::Table;
 use super::tile::MAX_HALF_NORM;
-use crate::data::Features;
+use crate::data::{Features, largest};
 use crate::error::Error;
 use crate::kernel::Kernel;
 
@@ -128,7 +128,7 @@ impl Gram {
 
     /// The largest |K(x, x)| among `rows`.
     pub fn scale(&self, rows: &[usize]) -> f64 {
-        largest_among(&self.diagonal, rows)
+        largest(rows.iter().map(|&row| &self.diagonal[row]))
     }
 
     /// The principal block of `rows`.
@@ -204,15 +204,6 @@ impl Gram {
 /// A linear kernel's products go through w, which is cheaper than any stored column.
 pub(super) fn worth_storing(layout: &Layout) -> bool {
     layout.cost >= WORTH_STORING && !matches!(layout.kernel, Kernel::Linear)
-}
-
-/// The largest magnitude among these `rows` of a `diagonal`.
-pub(crate) fn largest_among(diagonal: &[f64], rows: &[usize]) -> f64 {
-    rows.iter().fold(0.0, |largest, &row| diagonal[row].abs().max(largest))
-}
-
-fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
 }
 
 /// Each of `rows` once and in ascending order, with the sum of its `x` unless that is zero.

@@ -27,7 +27,7 @@ mod transposed;
 
 use std::sync::OnceLock;
 
-pub(crate) use gram::{Gram, largest_among, merged_terms};
+pub(crate) use gram::{Gram, merged_terms};
 pub(crate) use points::{Layout, Points};
 pub(crate) use real::{LANES, Lanes, add_scaled};
 pub(crate) use stored::Stored;

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::points::{Layout, Points, Storage};
 use super::real::{LANES, Lanes, Real};
 use super::tile::{BATCH, Tile};
+use crate::data::largest;
 
 /// Columns are transposed this many at a time, which bounds the memory that tiles take.
 const PANEL: usize = 8 * LANES;
@@ -85,8 +86,7 @@ impl<'a, F: Real> Computed<'a, F> {
     /// Adds the block in `rows` and `columns`, times `x`, to `product`.
     pub fn multiply(self, rows: &[usize], columns: &[usize], x: &[f64], product: &mut [f64]) {
         // A power of two brings x into the range of an `f32` without rounding it.
-        let largest = x.iter().fold(f64::MIN_POSITIVE, |largest, x| x.abs().max(largest));
-        let unit = largest.log2().floor().exp2();
+        let unit = largest(x).max(f64::MIN_POSITIVE).log2().floor().exp2();
         for (panel, x) in columns.chunks(PANEL).zip(x.chunks(PANEL)) {
             let (tiles, height) = (self.tiles(panel), self.rows_per_task(panel.len()));
             let mut weights = Lanes::zeros(tiles.len());

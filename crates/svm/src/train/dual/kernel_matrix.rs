@@ -6,12 +6,11 @@ use qp::{Backend, Hessian, Matrix, Operator, Problem, Settings};
 
 use super::accuracy::is_exact;
 use super::factor::{Factor, Frame};
-use super::recovery::largest;
 use super::statement::Dual;
-use crate::data::{Dataset, Features};
+use crate::data::{Dataset, Features, largest};
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::kernel::bulk::{Gram, Stored, Table, largest_among};
+use crate::kernel::bulk::{Gram, Stored, Table};
 use crate::model::Machine;
 use crate::train::{Formulation, Trainer};
 
@@ -113,7 +112,7 @@ impl<'a> KernelMatrix<'a> {
         let (values, columns) = (self.data.features().clone(), self.data.kernel_columns()?);
         let table = Table { values, columns, is_symmetric: false };
         let diagonal = table.diagonal();
-        let scale = largest_among(&diagonal, rows);
+        let scale = largest(rows.iter().map(|&row| &diagonal[row]));
         // Cauchy and Schwarz's inequality bounds each entry by these.
         let roots =
             Vec::from_iter(diagonal.iter().map(|k| (k.abs() + PRINTED_ERROR * scale).sqrt()));

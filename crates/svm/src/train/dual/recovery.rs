@@ -10,6 +10,7 @@ use super::factor::Frame;
 use super::kernel_matrix::KernelMatrix;
 use super::statement::{Dual, SNAPPING_DISTANCE};
 use crate::data::Features;
+pub(super) use crate::data::largest;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::model::{Machine, Penalty};
@@ -180,10 +181,6 @@ fn multipliers(dual: &Dual, beta: &[f64], solution: &Solution) -> [f64; 2] {
         let shift = [0.5 * (least + most), least, most].into_iter().find(|shift| shift.is_finite());
         solution.y[group] + shift.unwrap_or(0.0)
     })
-}
-
-pub(super) fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |most, value| value.abs().max(most))
 }
 
 fn size(values: &[f64]) -> f64 {

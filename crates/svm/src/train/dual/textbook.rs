@@ -10,7 +10,7 @@ use super::factor::Frame;
 use super::fit::Fitter;
 use super::recovery;
 use super::statement::Dual;
-use crate::data::Dataset;
+use crate::data::{Dataset, largest};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::{Gram, Table};
@@ -221,8 +221,8 @@ impl Duals<'_> {
 fn on_active_set(dual: &Dual, given: &Solution, kernel_scale: f64) -> Option<Vec<f64>> {
     let (mut beta, n) = (given.x.clone(), given.x.len());
     let size: f64 = beta.iter().map(|beta| beta.abs()).sum();
-    let largest = beta.iter().fold(0.0, |most: f64, beta| beta.abs().max(most));
-    let (mut room, least_force) = (vec![0.0; n], ROUNDING * recovery::largest(&dual.linear));
+    let most = largest(&beta);
+    let (mut room, least_force) = (vec![0.0; n], ROUNDING * largest(&dual.linear));
     for k in 0..n {
         let (bound, share) = (nearest_bound(dual, &beta, k), beta[k] * dual.bounds[k].signum());
         let (distance, inside) =
@@ -230,7 +230,7 @@ fn on_active_set(dual: &Dual, given: &Solution, kernel_scale: f64) -> Option<Vec
         // Where α = 0 is the answer, its own size is all noise, so f is the measure too.
         let force = given.z[k].abs().max(least_force);
         let is_near =
-            distance <= (NEAR * largest).max((NEAR * NEAR * force).max(least_force) / kernel_scale);
+            distance <= (NEAR * most).max((NEAR * NEAR * force).max(least_force) / kernel_scale);
         match (inside, is_near) {
             (false, false) => return None,
             (_, true) if !inside || distance * kernel_scale <= force => beta[k] = bound,
