@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use qp::{Hessian, Operator, Solution};
+use qp::{Operator, Solution};
 use rayon::prelude::*;
 
 use super::accuracy::STIFF;
-use super::statement::Dual;
 use crate::data::products::dot_rows;
 use crate::data::{Columns, Features, Row};
 use crate::error::Error;
@@ -37,7 +36,7 @@ pub(super) struct Factor {
 #[derive(Default)]
 pub(super) struct Frame {
     /// The rows that the solver was given, which are measured from `centre` unless that is empty.
-    pub(super) selection: Option<Arc<Selection>>,
+    pub selection: Option<Arc<Selection>>,
     pub centre: Vec<f64>,
     /// The data's column for each entry of w, unless they are the same.
     pub columns: Vec<usize>,
@@ -51,6 +50,16 @@ impl Frame {
         self.columns.get(at).copied().unwrap_or(at)
     }
 
+    /// w·centre: the bias for the centred rows, less the bias for the data's own.
+    pub fn offset(&self, w: &[f64]) -> f64 {
+        w.iter().zip(&self.centre).map(|(w, centre)| w * centre).sum()
+    }
+
+    /// w as one row of the data's `width`.
+    pub fn weights(&self, w: &[f64], width: usize) -> Result<Features, Error> {
+        Features::single_row(width, (0..w.len()).map(|at| (self.column(at), w[at])))
+    }
+
     /// Gives the solution its w = Vᵀβ, unless the solver has solved for that.
     pub fn complete(&self, solution: &mut Solution) {
         if let Some(selection) = self.selection.as_ref().filter(|_| solution.w.is_empty()) {
@@ -61,7 +70,7 @@ impl Frame {
     /// Each column's greatest distance from the centre.
     pub fn extents(&self) -> Vec<f64> {
         let Some(selection) = &self.selection else { return Vec::new() };
-        let mut extents = vec![0.0; selection.features.columns()];
+        let mut extents = vec![0.0; selection.width()];
         for i in 0..selection.rows.len() {
             selection.row(i).for_each(|column, x| extents[column] = x.abs().max(extents[column]));
         }
@@ -109,23 +118,8 @@ impl Factor {
         Self { squares: squares.collect(), features, original }
     }
 
-    fn width(&self) -> usize {
-        self.features.columns()
-    }
-
-    /// The Hessian of `dual`, on the caller's own rows unless they need to be centred. `values` is the same
-    /// matrix as kernel values.
-    pub fn hessian(
-        &self,
-        dual: &Dual,
-        values: Option<Arc<dyn Operator<f64>>>,
-    ) -> Result<(Hessian, Frame), Error> {
-        let (rows, diagonal) = (dual.rows.clone(), dual.diagonal.clone());
-        let (selection, frame) = self.select(rows, diagonal, dual.is_balanced(), values)?;
-        Ok((Hessian::operator(selection), frame))
-    }
-
-    /// These rows of X, centred if they `may_move` and need to be.
+    /// `diagonal` + VVᵀ, where V is these rows of X, centred if they `may_move` and need it. `values` is the
+    /// same matrix as kernel values, which serve only if the rows are not centred.
     pub fn select(
         &self,
         rows: Vec<usize>,
@@ -165,14 +159,14 @@ impl Factor {
                 return Vec::new();
             }
         }
-        let mut centre = vec![0.0; self.width()];
+        let mut centre = vec![0.0; self.features.columns()];
         offset.iter().for_each(|&(column, least, most)| centre[column] = 0.5 * least + 0.5 * most);
         centre
     }
 
     /// x·w for each of `rows`, with w in the data's own columns.
     pub fn multiply(&self, rows: &[usize], w: Row) -> Vec<f64> {
-        let mut dense = vec![0.0; self.width()];
+        let mut dense = vec![0.0; self.features.columns()];
         match &self.original {
             Some(columns) => visit(columns, w, |at, w| dense[at] = w),
             None => w.for_each(|column, w| dense[column] = w),
@@ -211,9 +205,13 @@ impl Selection {
         self.features.row(self.rows[variable])
     }
 
+    fn rows_of(&self, variables: &[usize]) -> Vec<usize> {
+        variables.iter().map(|&variable| self.rows[variable]).collect()
+    }
+
     /// The sum of these variables' rows, each times its entry of `x`.
     fn combine(&self, variables: impl Iterator<Item = usize>, x: &[f64]) -> Vec<f64> {
-        let mut sum = vec![0.0; self.features.columns()];
+        let mut sum = vec![0.0; self.width()];
         for (i, &x) in variables.zip(x).filter(|(_, x)| **x != 0.0) {
             self.row(i).for_each(|column, value| sum[column] += x * value);
         }
@@ -234,8 +232,9 @@ impl Operator<f64> for Selection {
             let lines = block.chunks_mut(columns.len().max(1)).zip(rows);
             return lines.for_each(|(line, &i)| self.multiply(columns, &[i], &[1.0], line));
         }
-        let part = Vec::from_iter(rows.iter().map(|&i| self.rows[i]));
-        if let Ok(gram) = Gram::computed(&Kernel::Linear, &self.features.select(&part)) {
+        if let Ok(gram) =
+            Gram::computed(&Kernel::Linear, &self.features.select(&self.rows_of(rows)))
+        {
             block.copy_from_slice(&gram.block(&Vec::from_iter(0..rows.len())));
         }
         let diagonal = block.iter_mut().step_by(rows.len() + 1);
@@ -248,8 +247,7 @@ impl Operator<f64> for Selection {
         }
         let (w, mut own) = (self.combine(columns.iter().copied(), x), vec![0.0; self.rows.len()]);
         columns.iter().zip(x).for_each(|(&j, x)| own[j] = self.diagonal[j] * x);
-        let sums =
-            products(&self.features, &Vec::from_iter(rows.iter().map(|&i| self.rows[i])), &w);
+        let sums = products(&self.features, &self.rows_of(rows), &w);
         (0..rows.len()).for_each(|k| product[k] = own[rows[k]] + sums[k]);
     }
 
@@ -270,7 +268,7 @@ impl Operator<f64> for Selection {
     fn factor(&self) -> Option<qp::Factor<'_>> {
         let rows = self.rows.iter().copied().map(self.features.reader());
         let rows = rows.map(|row| (row.indices.unwrap_or_default(), row.values));
-        Some(qp::Factor::new(&self.diagonal, self.features.columns(), rows))
+        Some(qp::Factor::new(&self.diagonal, self.width(), rows))
     }
 }
 

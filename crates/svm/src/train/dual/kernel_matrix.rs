@@ -197,10 +197,15 @@ impl<'a> KernelMatrix<'a> {
             // A small dual or a hard margin is likely to go to SMO, which reads values faster than rows.
             let suits_smo =
                 dual.rows.len() <= BLOCK || dual.formulation == Formulation::HARD_MARGIN;
-            return factor.hessian(
-                dual,
-                (is_plain && backend == Backend::Auto && suits_smo).then(values).transpose()?,
-            );
+            let values =
+                (is_plain && backend == Backend::Auto && suits_smo).then(values).transpose()?;
+            let (selection, frame) = factor.select(
+                dual.rows.clone(),
+                dual.diagonal.clone(),
+                dual.is_balanced(),
+                values,
+            )?;
+            return Ok((Hessian::operator(selection), frame));
         }
         let (gram, rows) = (self.gram()?, &dual.rows);
         let hessian = if is_exact(backend) {

@@ -9,7 +9,6 @@ use qp::Solution;
 use super::factor::Frame;
 use super::kernel_matrix::KernelMatrix;
 use super::statement::{Dual, SNAPPING_DISTANCE};
-use crate::data::Features;
 pub(super) use crate::data::largest;
 use crate::error::Error;
 use crate::kernel::Kernel;
@@ -69,15 +68,12 @@ pub(super) fn machine(
     let mut machine = Machine::new(rows, coefficients, bias).with_penalty(penalty);
 
     let w: Vec<f64> = solution.w.iter().map(|w| w / divisor).collect();
-    machine.bias -= w.iter().zip(&frame.centre).map(|(w, centre)| w * centre).sum::<f64>();
+    machine.bias -= frame.offset(&w);
     let is_linear = matches!(matrix.kernel, Kernel::Linear);
     if is_linear {
         machine.weights = Some(match w.is_empty() {
             true => matrix.combination(&machine.support, &machine.coefficients)?,
-            false => Features::single_row(
-                matrix.data.features().columns(),
-                (0..w.len()).map(|at| (frame.column(at), w[at])),
-            )?,
+            false => frame.weights(&w, matrix.data.features().columns())?,
         });
     }
     let square = match machine.weights().map_or(&w[..], |w| w.values) {

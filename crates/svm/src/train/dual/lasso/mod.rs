@@ -26,7 +26,6 @@ use outside::{Outside, sum_over};
 
 use super::factor::{Frame, Selection};
 use super::statement::Sample;
-use crate::data::Features;
 use crate::error::Error;
 use crate::model::{Machine, Summary};
 use crate::train::{Forecast, Formulation, Trainer, Worker};
@@ -91,11 +90,10 @@ impl<'a> Lasso<'a> {
         worker: &Worker,
     ) -> Result<Machine, Error> {
         let (width, tolerance) = (self.x.width(), self.trainer.tolerance);
-        let offset =
-            |w: &[f64]| w.iter().zip(&frame.centre).map(|(w, centre)| w * centre).sum::<f64>();
         if let Some((start, w)) = start.and_then(|start| Some((start, start.weights()?))) {
             (0..width).for_each(|j| self.w[j] = w.get(frame.column(j)));
-            self.w[width] = if self.trainer.bias { start.bias + offset(&self.w) } else { 0.0 };
+            self.w[width] =
+                if self.trainer.bias { start.bias + frame.offset(&self.w) } else { 0.0 };
             self.f = self.values(&self.w);
         }
         let (mut backend, mut steps, mut is_fresh) = (self.trainer.backend, 0, true);
@@ -134,8 +132,8 @@ impl<'a> Lasso<'a> {
             convex: true,
             converged: violation <= tolerance,
         };
-        let weights = Features::single_row(columns, (0..width).map(|j| (frame.column(j), w[j])))?;
-        let machine = Machine::new(Vec::new(), Vec::new(), self.w[width] - offset(w));
+        let weights = frame.weights(w, columns)?;
+        let machine = Machine::new(Vec::new(), Vec::new(), self.w[width] - frame.offset(w));
         Ok(Machine { summary: Some(summary), ..machine.with_weights(weights) })
     }
 
