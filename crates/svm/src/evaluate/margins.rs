@@ -58,7 +58,7 @@ impl Model {
         let machines = self.machines().iter().zip(self.observations(data)?).zip(norms);
         let measure = |((machine, mut seen), norm): ((&Machine, Vec<Observation>), f64)| {
             let mut unmatched = 0;
-            for (&vector, &coefficient) in machine.support.iter().zip(&machine.coefficients) {
+            for (vector, coefficient) in machine.terms() {
                 match support_rows[vector]
                     .and_then(|row| seen.binary_search_by_key(&row, |o| o.row).ok())
                 {

@@ -91,10 +91,7 @@ impl Scores {
             return Err(Error::Value { row, cause });
         }
         let ranking = |index: usize| {
-            let sides = match model.machines()[index].classes() {
-                Some(sides) => sides.map(|class| model.classes()[class]),
-                None => [model.classes().get(index).copied().unwrap_or(1.0), f64::NAN],
-            };
+            let sides = model.pair_labels(index);
             let values = decision_values.iter().skip(index).step_by(machines).enumerate();
             Ranking::new(values.map(|(row, &f)| (f, data.labels()[row], data.weight(row))), sides)
         };

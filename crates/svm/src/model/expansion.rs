@@ -7,9 +7,9 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::Model;
 use super::terms::Terms;
 use super::weights::Weights;
+use super::{Machine, Model};
 use crate::data::Features;
 use crate::error::Error;
 use crate::kernel::Kernel;
@@ -161,9 +161,7 @@ impl<'a> Expansion<'a> {
 
     fn coefficients(&self) -> &Terms {
         cached(&self.model.prepared.coefficients, || {
-            let machines = self.model.machines().iter();
-            let terms =
-                machines.map(|m| m.support.iter().copied().zip(m.coefficients.iter().copied()));
+            let terms = self.model.machines().iter().map(Machine::terms);
             Terms::new(self.model.support_vectors().rows(), terms)
         })
     }

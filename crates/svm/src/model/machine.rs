@@ -134,6 +134,19 @@ impl Machine {
         &self.coefficients
     }
 
+    /// Each support vector with its coefficient.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = (usize, f64)> + '_ {
+        self.support.iter().copied().zip(self.coefficients.iter().copied())
+    }
+
+    /// Renumbers the support vectors and sorts them again. Those that get no number are dropped.
+    pub(crate) fn renumber(&mut self, number: impl Fn(usize) -> Option<usize>) {
+        let mut terms = Vec::with_capacity(self.support.len());
+        terms.extend(self.terms().filter_map(|(old, c)| Some((number(old)?, c))));
+        terms.sort_by_key(|term| term.0);
+        (self.support, self.coefficients) = terms.into_iter().unzip();
+    }
+
     /// b, which is −ρ in LIBSVM's notation.
     pub fn bias(&self) -> f64 {
         self.bias

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::data::{Dataset, Row};
 use crate::kernel::Kernel;
-use crate::model::Model;
+use crate::model::{Machine, Model};
 
 /// A row is nearly a support vector within this share of its length.
 const NEAR: f64 = 0.1;
@@ -50,13 +50,7 @@ pub(crate) fn by_content(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
         let label = classes.as_ref().map(|_| data.labels()[row]);
         equal_rows.entry(printed(label, features)).or_default().push(row);
     }
-    let mut terms: Vec<(usize, f64)> = model
-        .machines()
-        .iter()
-        .flat_map(|machine| {
-            machine.support.iter().copied().zip(machine.coefficients.iter().copied())
-        })
-        .collect();
+    let mut terms = Vec::from_iter(model.machines().iter().flat_map(Machine::terms));
     terms.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
 
     let mut found = vec![None; vectors.rows()];

@@ -102,9 +102,7 @@ impl Model {
         let mut known = vec![None; self.support_vectors.rows()];
         for machine in &self.machines {
             let classes = machine.classes?;
-            for (&vector, &c) in
-                machine.support.iter().zip(&machine.coefficients).filter(|term| *term.1 != 0.0)
-            {
+            for (vector, c) in machine.terms().filter(|term| term.1 != 0.0) {
                 known[vector] = Some(classes[usize::from(c < 0.0)]);
             }
         }
@@ -153,6 +151,14 @@ impl Model {
             ..self.clone()
         })
         .build()
+    }
+
+    /// The labels of a machine's positive and negative side. The rest have NaN.
+    pub(crate) fn pair_labels(&self, machine: usize) -> [f64; 2] {
+        match self.machines[machine].classes {
+            Some(sides) => sides.map(|class| self.classes[class]),
+            None => [self.classes.get(machine).copied().unwrap_or(1.0), f64::NAN],
+        }
     }
 
     /// Whether the support vectors are as wide as the training data. Training records their rows. LIBSVM's format

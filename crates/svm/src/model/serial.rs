@@ -279,9 +279,8 @@ impl<'a> MachineRecord<'a> {
 /// Σ cᵢxᵢ, summed as training sums it: in the order of the vectors' training `rows`.
 fn combination(machine: &Machine, vectors: &Features, rows: Option<&[usize]>) -> Option<Features> {
     let rows = rows.filter(|rows| rows.len() == vectors.rows())?;
-    let term = |(&vector, &c): (&usize, &f64)| Some((*rows.get(vector)?, vector, c));
-    let mut terms: Vec<_> =
-        machine.support.iter().zip(&machine.coefficients).map(term).collect::<Option<_>>()?;
+    let term = |(vector, c): (usize, f64)| Some((*rows.get(vector)?, vector, c));
+    let mut terms: Vec<_> = machine.terms().map(term).collect::<Option<_>>()?;
     terms.sort_by_key(|term| term.0);
     let (support, coefficients): (Vec<_>, Vec<_>) =
         terms.into_iter().map(|term| (term.1, term.2)).unzip();

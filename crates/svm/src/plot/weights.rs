@@ -54,8 +54,7 @@ pub fn draw(
         return;
     }
     // Labels go outside the margin, which is empty if it is hard.
-    let labels = machine.support().iter().zip(machine.coefficients()).enumerate();
-    for (at, (&vector, &coefficient)) in labels {
+    for (at, (vector, coefficient)) in machine.terms().enumerate() {
         let [dx, dy] = along.map(|share| share * coefficient.signum());
         let ([x, y], anchor) = (vectors[vector].pixel, if dx < 0.0 { "end" } else { "start" });
         // On a number line, neighbours take turns above and below.

@@ -191,10 +191,7 @@ impl Plan {
             builder = builder.multiclass(Multiclass::OneAgainstRest);
         }
         for (index, mut machine) in machines.into_iter().enumerate() {
-            let support = machine.support.iter().map(|&row| positions[row]);
-            let mut terms: Vec<(usize, f64)> = support.zip(machine.coefficients).collect();
-            terms.sort_by_key(|term| term.0);
-            (machine.support, machine.coefficients) = terms.into_iter().unzip();
+            machine.renumber(|row| Some(positions[row]));
             machine.classes = self.sides(index);
             if let Some(penalty) = &mut machine.penalty {
                 let [positive, negative] = self.factors(index);

@@ -16,11 +16,9 @@ pub(crate) struct Earlier<'a> {
 
 impl<'a> Earlier<'a> {
     pub fn new(model: &'a Model, data: &Dataset) -> Self {
-        let label = |class: usize| model.classes().get(class).copied().unwrap_or(1.0);
-        let machines = model.machines().iter().enumerate().map(|(index, machine)| {
-            let labels = machine.classes.map_or([label(index), f64::NAN], |sides| sides.map(label));
-            (labels.map(f64::to_bits), machine)
-        });
+        let machines = model.machines().iter().enumerate();
+        let machines =
+            machines.map(|(index, machine)| (model.pair_labels(index).map(f64::to_bits), machine));
         // Rows that were appended, or standardised again, leave the others in their places.
         let mut rows = nearly_in_place(model, data);
         if 2 * rows.iter().flatten().count() < rows.len() {
@@ -36,11 +34,7 @@ impl<'a> Earlier<'a> {
             Some(&machine) => machine.clone(),
             None => (*self.machines.get(&[negative, positive])?).clone().reversed(),
         };
-        let rows = machine.support.iter().map(|&vector| self.rows[vector]);
-        let terms = rows.zip(&machine.coefficients).filter_map(|(row, &c)| Some((row?, c)));
-        let mut terms = Vec::from_iter(terms);
-        terms.sort_by_key(|term| term.0);
-        (machine.support, machine.coefficients) = terms.into_iter().unzip();
+        machine.renumber(|vector| self.rows[vector]);
         // In a model the penalties include the class weights, which training keeps in the rows' own.
         if let Some(Penalty { positive, negative, .. }) = &mut machine.penalty {
             let factors = plan.factors(index);

@@ -178,10 +178,10 @@ impl Dual {
         let ratio =
             |c: f64| Some(self.formulation.c().unwrap_or(1.0) / c).filter(|r| r.is_normal());
         let ratios = machine.penalty.map_or([None; 2], |p| [p.positive, p.negative].map(ratio));
-        let mut terms = machine.support.iter().zip(&machine.coefficients).peekable();
+        let mut terms = machine.terms().peekable();
         let variable = |(&row, &bound): (&usize, &f64)| {
-            while terms.next_if(|term| *term.0 < row).is_some() {}
-            let own = terms.peek().filter(|term| *term.0 == row && term.1 * bound > 0.0);
+            while terms.next_if(|term| term.0 < row).is_some() {}
+            let own = terms.peek().filter(|term| term.0 == row && term.1 * bound > 0.0);
             let beta =
                 own.map_or(0.0, |term| term.1 * ratios[usize::from(bound < 0.0)].unwrap_or(1.0));
             if Penalty::is_reached(beta.abs(), bound.abs()) { bound } else { beta }

@@ -88,8 +88,7 @@ fn survives_without_weights(model: &Model, machine: &Machine) -> bool {
     let (mut drift, mut size) = (0.0_f64, 1.0_f64);
     // Other readers sum without compensation, and round each term αxᵢ·x.
     let square = |x: crate::Row| x.values.iter().map(|x| x * x).sum::<f64>();
-    let terms = machine.support().iter().zip(machine.coefficients());
-    let terms: f64 = terms.map(|(&vector, c)| c * c * square(vectors.row(vector))).sum();
+    let terms: f64 = machine.terms().map(|(vector, c)| c * c * square(vectors.row(vector))).sum();
     for x in sample {
         let (own, rounding) = (x.dot(w), 0.5 * f64::EPSILON * (terms * square(x)).sqrt());
         drift = drift.max((own - x.dot(rebuilt.row(0))).abs() + rounding);
