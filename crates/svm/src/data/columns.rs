@@ -1,9 +1,9 @@
 //! Numbers the columns that are in use, so that the others cost nothing.
 
-use crate::data::Row;
+use crate::data::{Features, Row};
 
 /// A table over all columns is worth its memory up to this many, or one for each stored value.
-const SMALL_TABLE: usize = 1 << 16;
+pub(super) const SMALL_TABLE: usize = 1 << 16;
 const UNUSED: u32 = u32::MAX;
 
 /// The columns in which some rows have a nonzero.
@@ -52,6 +52,18 @@ impl Columns {
     /// The columns in use, ascending.
     pub fn iter(&self) -> impl Iterator<Item = usize> {
         self.used.iter().map(|&column| column as usize)
+    }
+
+    /// Each nonzero of these weighted `rows`: its position, its value and its row's weight.
+    pub fn entries(
+        &self,
+        features: &Features,
+        rows: impl Iterator<Item = (usize, f64)>,
+    ) -> impl Iterator<Item = (usize, f64, f64)> {
+        rows.flat_map(move |(row, weight)| {
+            let nonzeros = features.row(row).nonzeros();
+            nonzeros.filter_map(move |(column, x)| Some((self.position(column)?, x, weight)))
+        })
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::Row;
 use super::buffer::{Buffer, Shared};
+use super::columns::SMALL_TABLE;
 use crate::error::Error;
 
 /// A matrix of finite numbers with one row for each sample.
@@ -244,6 +245,11 @@ impl Features {
         (0..self.rows).map(self.reader())
     }
 
+    /// At most `count` rows, evenly spaced.
+    pub(crate) fn sample(&self, count: usize) -> impl ExactSizeIterator<Item = Row<'_>> {
+        self.iter().step_by(self.rows.div_ceil(count).max(1))
+    }
+
     /// [`row`](Self::row) for many calls, which looks for the storage only once.
     #[inline(always)]
     pub(crate) fn reader<'a>(&'a self) -> impl Fn(usize) -> Row<'a> + Copy {
@@ -284,7 +290,9 @@ impl Features {
     pub(crate) fn in_fastest_storage(&self) -> Self {
         /// A product costs about this many times as much for each compressed value.
         const SPARSE_COST: usize = 5;
-        let sample = || self.iter().step_by(self.rows.div_ceil(256).max(1));
+        /// Enough rows to estimate the density.
+        const SAMPLE: usize = 256;
+        let sample = || self.sample(SAMPLE);
         let nonzeros = || sample().map(|row| row.nonzeros().count()).sum::<usize>();
         if self.is_sparse() || SPARSE_COST * nonzeros() >= sample().len() * self.columns {
             return self.clone();
@@ -362,7 +370,7 @@ impl Features {
         add: impl Fn(f64, f64, &mut [f64; 2]),
     ) -> Result<Self, Error> {
         let terms = rows.iter().zip(coefficients);
-        if self.columns <= self.values.len().max(1 << 16) {
+        if self.columns <= self.values.len().max(SMALL_TABLE) {
             let mut sums = vec![[0.0; 2]; self.columns];
             terms.for_each(|(&row, &c)| {
                 self.row(row).for_each(|column, x| add(c, x, &mut sums[column]))

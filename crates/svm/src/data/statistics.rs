@@ -20,14 +20,7 @@ pub(crate) struct Extent {
 /// The extents of the features that are nonzero in any of these weighted rows, in ascending order.
 pub(crate) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent> {
     let used = &Columns::of(rows.iter().map(|&(row, _)| features.row(row)), features.columns());
-    let entries = || {
-        rows.iter().flat_map(|&(row, weight)| {
-            features
-                .row(row)
-                .nonzeros()
-                .filter_map(move |(j, x)| Some((used.position(j)?, x, weight)))
-        })
-    };
+    let entries = || used.entries(features, rows.iter().copied());
     let empty = |feature| Extent {
         feature,
         min: f64::INFINITY,
@@ -66,13 +59,10 @@ pub(crate) fn extents(features: &Features, rows: &[(usize, f64)]) -> Vec<Extent>
 }
 
 /// Each feature that is nonzero in `row` or listed in `facts`, with its value and its fact if it has one.
-pub(crate) fn merged<'a, T>(
+pub(crate) fn merged<'a, T: 'a>(
     row: Row<'a>,
     facts: impl Iterator<Item = (usize, T)> + 'a,
-) -> impl Iterator<Item = (usize, f64, Option<T>)> + 'a
-where
-    T: 'a,
-{
+) -> impl Iterator<Item = (usize, f64, Option<T>)> + 'a {
     let (mut entries, mut facts) = (row.nonzeros().peekable(), facts.peekable());
     std::iter::from_fn(move || {
         let feature = entries

@@ -42,7 +42,7 @@ pub(crate) fn mean(data: &Dataset) -> Result<Features, Error> {
     let columns = &Columns::of(features.iter(), features.columns());
     // Means are summed as offsets from each column's first value, so that a constant column's is exact.
     let mut sums = vec![None; columns.len()];
-    entries(data, columns).for_each(|(at, x, weight)| {
+    columns.entries(features, data.weighted_rows()).for_each(|(at, x, weight)| {
         let (first, offset, present) = sums[at].get_or_insert((x, 0.0, 0.0));
         *offset += weight / total * (x - *first);
         *present += weight;
@@ -58,19 +58,11 @@ fn distances(data: &Dataset, mean: Row, difference: impl Fn(f64, f64) -> f64) ->
     let columns = &Columns::of(features.iter().chain([mean]), features.columns());
     let means = Vec::from_iter(columns.iter().map(|column| mean.get(column)));
     let (mut nonzeros, mut present) = (0.0, vec![0.0; columns.len()]);
-    entries(data, columns).for_each(|(at, x, weight)| {
+    columns.entries(features, data.weighted_rows()).for_each(|(at, x, weight)| {
         nonzeros += weight * difference(x, means[at]);
         present[at] += weight;
     });
     let zeros =
         means.iter().zip(present).map(|(&m, present)| (total - present) * difference(0.0, m));
     nonzeros + zeros.sum::<f64>()
-}
-
-/// Each nonzero's position among `columns`, with its value and its row's weight.
-fn entries(data: &Dataset, columns: &Columns) -> impl Iterator<Item = (usize, f64, f64)> {
-    data.weighted_rows().flat_map(move |(row, weight)| {
-        let nonzeros = data.features().row(row).nonzeros();
-        nonzeros.filter_map(move |(column, x)| Some((columns.position(column)?, x, weight)))
-    })
 }

@@ -14,7 +14,8 @@ use crate::data::Features;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::{
-    BATCH, LANES, Lanes, Layout, Points, Tile, Transposed, add_scaled, cached, weighted_sum,
+    BATCH, LANES, Lanes, Layout, Points, Tile, Transposed, add_scaled, cached, try_cached,
+    weighted_sum,
 };
 
 /// Up to this many rows are taken one at a time, on the calling thread. A tile costs about as much.
@@ -75,13 +76,7 @@ impl<'a> Expansion<'a> {
                 Basis::SupportVectors(fastest.unwrap_or_else(|| packed(1, Layout::general)));
             return Ok(Self { model, features, basis });
         }
-        let weights = match prepared.weights.get() {
-            Some(weights) => weights,
-            None => {
-                let weights = Weights::of(model)?;
-                prepared.weights.get_or_init(|| weights)
-            }
-        };
+        let weights = try_cached(&prepared.weights, || Weights::of(model))?;
         if matches!(kernel, Kernel::Precomputed) && features.rows() > 0 {
             let (needed, given) = (weights.needed, features.columns());
             if given < needed {

@@ -20,6 +20,9 @@ const MIN_WIDTH: usize = 32;
 /// A value is on the lattice if it is this close, relatively: k/255 is within two roundings of k·(1/255).
 const ROUNDING: f64 = 2.0 * f64::EPSILON;
 
+/// The rows in which the step is sought. If they lack it, another layout is used, which is only slower.
+const SAMPLE: usize = 256;
+
 /// Consecutive levels of one point of a tile, each less 128: four in 8 bits, or two in 16.
 pub(super) type Word = i32;
 
@@ -43,9 +46,7 @@ impl Lattice {
     /// The lattice whose step is the least positive value, if it holds every value.
     pub fn of(reference: &Features) -> Option<Self> {
         let least = |least: f64, &x: &f64| if x > 0.0 && x < least { x } else { least };
-        // The step all but surely shows in a sample, and if it does not the lattice is only missed.
-        let sample = reference.iter().step_by(reference.rows().div_ceil(256).max(1));
-        let step = sample.flat_map(|row| row.values).fold(f64::INFINITY, least);
+        let step = reference.sample(SAMPLE).flat_map(|row| row.values).fold(f64::INFINITY, least);
         let lattice = Self { step, inverse: step.recip() };
         (step.is_normal() && lattice.holds(reference)).then_some(lattice)
     }

@@ -49,6 +49,14 @@ pub(crate) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     })
 }
 
+/// The same for a `make` that can fail.
+pub(crate) fn try_cached<T, E>(
+    cell: &OnceLock<T>,
+    make: impl FnOnce() -> Result<T, E>,
+) -> Result<&T, E> {
+    cell.get().map_or_else(|| make().map(|value| cell.get_or_init(|| value)), Ok)
+}
+
 /// Whether to spread the packing of rows over threads. Outside a pool it is not, so that predicting
 /// one row never starts one.
 fn in_pool() -> bool {

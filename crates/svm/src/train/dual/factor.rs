@@ -83,7 +83,7 @@ impl Factor {
     pub fn of(kernel: &Kernel, features: &Features, c: f64) -> Result<Option<Self>, Error> {
         if let Kernel::Polynomial { .. } = kernel {
             let rows = features.rows();
-            let mut sample = features.iter().step_by(rows.div_ceil(SAMPLE).max(1));
+            let mut sample = features.sample(SAMPLE);
             let is_stiff = c.is_finite() && sample.any(|row| c * kernel.value(row, row) > STIFF);
             let most = if is_stiff {
                 MAX_STIFF_MONOMIALS.min(rows).min(MAX_STIFF_VALUES / rows)

@@ -10,7 +10,7 @@ use super::statement::Dual;
 use crate::data::{Dataset, Features, largest};
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::kernel::bulk::{Gram, Stored, Table};
+use crate::kernel::bulk::{Gram, Stored, Table, try_cached};
 use crate::model::Machine;
 use crate::train::{Formulation, Trainer};
 
@@ -157,12 +157,7 @@ impl<'a> KernelMatrix<'a> {
     }
 
     fn gram(&self) -> Result<&Arc<Gram>, Error> {
-        if let Some(gram) = self.gram.get() {
-            return Ok(gram);
-        }
-        // It is made outside the cell, since a rayon job that waits inside may run one that needs it.
-        let gram = Gram::computed(self.kernel, self.data.features())?;
-        Ok(self.gram.get_or_init(|| Arc::new(gram)))
+        try_cached(&self.gram, || Gram::computed(self.kernel, self.data.features()).map(Arc::new))
     }
 
     /// The Hessian of `dual` for the caller's `backend`. It may spend `cache_bytes` on a cache.
