@@ -174,32 +174,27 @@ impl<'a> Document<'a> {
     fn outline(file: &'a ModelFile) -> Result<Self, Error> {
         check_schema(file)?;
         let model = &file.model;
-        let fits_version_1 = is_default(&model.loss())
-            && is_default(&model.multiclass())
-            && file.schema.missing.is_none();
-        let fits_version_2 = !file.schema.keep_case && file.schema.outlier.is_none();
-        let fits_version_3 = !matches!(
-            model.kernel(),
+        let schema = &file.schema;
+        let version = match model.kernel() {
             Kernel::Laplacian { .. }
-                | Kernel::Chi2 { .. }
-                | Kernel::Intersection
-                | Kernel::Tanimoto
-        );
+            | Kernel::Chi2 { .. }
+            | Kernel::Intersection
+            | Kernel::Tanimoto => 4,
+            _ if schema.keep_case || schema.outlier.is_some() => 3,
+            _ if schema.missing.is_some() => 2,
+            _ if !is_default(&model.loss()) || !is_default(&model.multiclass()) => 2,
+            _ => 1,
+        };
         Ok(Self {
             format: FORMAT.into(),
-            version: match (fits_version_1, fits_version_2, fits_version_3) {
-                (true, true, true) => 1,
-                (_, true, true) => 2,
-                (.., true) => 3,
-                _ => VERSION,
-            },
+            version,
             kind: model.kind(),
             kernel: model.kernel().try_into()?,
             loss: model.loss(),
             multiclass: model.multiclass(),
             classes: model.classes().into(),
             features: model.support_vectors().columns(),
-            schema: Cow::Borrowed(&file.schema),
+            schema: Cow::Borrowed(schema),
             machines: Vec::new(),
             support_rows: model.support_rows().map(Cow::Borrowed),
             support_vectors: NO_VECTORS,

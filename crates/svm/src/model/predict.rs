@@ -86,13 +86,7 @@ impl Model {
     pub fn decide(&self, values: &[f64]) -> f64 {
         match self.kind() {
             Kind::EpsilonSvr | Kind::NuSvr => values[0],
-            Kind::OneClass => {
-                if values[0] > 0.0 {
-                    1.0
-                } else {
-                    -1.0
-                }
-            }
+            Kind::OneClass => [-1.0, 1.0][usize::from(values[0] > 0.0)],
             _ if self.multiclass() == Multiclass::OneAgainstRest => {
                 self.classes()[first_largest(&values[..self.classes().len()])]
             }

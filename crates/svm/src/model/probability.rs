@@ -16,7 +16,7 @@ pub(crate) fn falling_logistic(z: f64) -> f64 {
 }
 
 /// Writes each class's probability, from one row's decision values.
-pub(crate) fn probabilities(model: &Model, values: &[f64], out: &mut [f64]) -> Result<(), Error> {
+pub(super) fn probabilities(model: &Model, values: &[f64], out: &mut [f64]) -> Result<(), Error> {
     let first_side = |(machine, &f): (&Machine, &f64)| {
         let p = match machine.calibration {
             Some(Calibration::Sigmoid { a, b }) => falling_logistic(a * f + b),

@@ -13,7 +13,7 @@ use crate::model::{Calibration, Kind, Machine, falling_logistic};
 use crate::train::Worker;
 use crate::train::dual::{Fitter, Sample};
 
-pub(crate) const FOLDS: usize = 5;
+pub(super) const FOLDS: usize = 5;
 /// Newton's method on two variables needs about ten steps.
 const MAX_NEWTON_STEPS: usize = 100;
 /// It ends when a step promises less than this share of the loss.
@@ -23,7 +23,7 @@ const RIDGE: f64 = 1e-12;
 
 /// The calibration of `fit`, which was trained on `sample`. A one-class machine has none unless
 /// five rows lie on each side of its boundary.
-pub(crate) fn fit(
+pub(super) fn fit(
     fitter: &Fitter,
     fit: &Machine,
     sample: &Sample,

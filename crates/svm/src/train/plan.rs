@@ -77,7 +77,7 @@ impl Plan {
     }
 
     /// Whether each machine is that of one class against the rest.
-    pub fn is_against_rest(&self) -> bool {
+    fn is_against_rest(&self) -> bool {
         self.sides.is_empty() && !self.labels.is_empty()
     }
 

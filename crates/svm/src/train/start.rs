@@ -7,7 +7,7 @@ use crate::model::matching::{by_content, nearly_in_place};
 use crate::model::{Machine, Model, Penalty};
 use crate::train::Plan;
 
-pub(crate) struct Earlier<'a> {
+pub(super) struct Earlier<'a> {
     /// The row of the new data that each support vector is, if any.
     rows: Vec<Option<usize>>,
     /// The machine for each positive and negative label.

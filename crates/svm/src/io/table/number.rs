@@ -57,7 +57,7 @@ pub(super) fn is_numeric<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
 }
 
 /// As `2024-01-31`, `1 Jan 24`, `9:30`, `$1,200`, `12 %` and `3 kg` are, and `20-30`, `65+` and `A31` are not.
-pub(super) fn is_date_or_amount(text: &str) -> bool {
+fn is_date_or_amount(text: &str) -> bool {
     is_date(text) || unit_of_amount(text).is_some()
 }
 

@@ -94,10 +94,8 @@ impl Sheet {
     pub fn take_header(&mut self) -> Vec<String> {
         let names: Vec<String> = self.row(0).map(str::to_owned).collect();
         let has_words = names.iter().any(|name| Shape::of(name) == Shape::Word);
-        let is_data: Vec<_> = (0..self.rows())
-            .map(|row| row > 0 && !(has_words && self.row(row).eq(&names)))
-            .collect();
-        let mut is_data = is_data.into_iter();
+        let is_data = |row| row > 0 && !(has_words && self.row(row).eq(&names));
+        let mut is_data = Vec::from_iter((0..self.rows()).map(is_data)).into_iter();
         self.rows.retain(|_| is_data.next() == Some(true));
         names
     }
@@ -163,8 +161,13 @@ impl Sheet {
         &self.text[self.ends[at - 1] as usize..self.ends[at] as usize]
     }
 
+    /// A row's cells as the file has them, those of empty columns included.
+    fn cells(&self, row: usize) -> impl Iterator<Item = &str> {
+        self.rows[row].1.clone().map(|at| self.text_of(at))
+    }
+
     fn filled(&self, row: usize) -> impl Iterator<Item = &str> {
-        self.rows[row].1.clone().map(|at| self.text_of(at)).filter(|cell| !cell.is_empty())
+        self.cells(row).filter(|cell| !cell.is_empty())
     }
 
     fn has_hash(&self, row: usize) -> bool {
@@ -191,9 +194,8 @@ impl Sheet {
         if next == 0 {
             return 0;
         }
-        let cells = |row: usize| self.rows[row].1.clone().map(|at| self.text_of(at));
-        let recurs = |row| cells(row).zip(cells(next)).any(|(cell, name)| cell == name);
-        if cells(next).all(|name| Shape::of(name) != Shape::Number)
+        let recurs = |row| self.cells(row).zip(self.cells(next)).any(|(cell, name)| cell == name);
+        if self.cells(next).all(|name| Shape::of(name) != Shape::Number)
             && !(next + 1..self.rows()).take(SAMPLE).any(recurs)
         {
             return next;
@@ -219,7 +221,7 @@ impl Sheet {
             && rows.iter().any(|(_, cells)| !self.text_of(cells.end - 1).is_empty())
             && rows.iter().all(is_named)
         {
-            let names: Vec<_> = header.clone().map(|at| self.text_of(at).to_owned()).collect();
+            let names: Vec<_> = self.cells(0).map(str::to_owned).collect();
             self.rows[0].1 = self.ends.len()..self.ends.len() + names.len() + 1;
             for name in [String::new()].into_iter().chain(names) {
                 self.text.push_str(&name);

@@ -81,7 +81,7 @@ impl Sample {
 }
 
 #[derive(Clone)]
-pub(crate) struct Dual {
+pub(super) struct Dual {
     pub formulation: Formulation,
     /// The row of the data that each variable stands for.
     pub rows: Vec<usize>,
