@@ -38,7 +38,7 @@ struct Pattern {
 
 /// Column indices are stored in 32 bits.
 const MAX_COLUMNS: u64 = 1 << 32;
-/// The values that are tested together for one that is not finite, and the blocks of them in a task.
+/// The test for finite values takes this many without a branch, and this many such blocks in a task.
 const BLOCK: usize = 1 << 10;
 const BLOCKS_PER_TASK: usize = 1 << 8;
 
@@ -51,8 +51,8 @@ impl Features {
         Self::of_dense(rows, columns, values.into())
     }
 
-    /// Like [`dense`](Self::dense), but it reads `values` where they lie, and not yet. Training and prediction
-    /// refuse one that is not finite, and no model keeps a share of them.
+    /// Like [`dense`](Self::dense), but `values` are neither copied nor checked here. Training and prediction
+    /// refuse one that is not finite, and no model refers to them.
     ///
     /// ```
     /// let values = std::sync::Arc::new([0.0, 2.0, 3.0, 0.0]);
@@ -354,7 +354,7 @@ impl Features {
         self.combine(rows, coefficients, |a, b, sum| sum[0] += a * b)
     }
 
-    /// The same with compensated sums, since on unscaled data their terms cancel to a billionth.
+    /// The same with compensated sums, since on unscaled data cancellation can cost nine digits.
     pub(crate) fn exact_combination(
         &self,
         rows: &[usize],
@@ -419,7 +419,7 @@ fn add_exactly(a: f64, b: f64, [high, low]: &mut [f64; 2]) {
 
 /// The first row whose indices do not ascend strictly and stay under `columns`.
 fn first_disorder(starts: &[usize], indices: &[u32], columns: usize) -> Option<usize> {
-    // One vectorised pass counts the falls. All is well if each is at the start of a row.
+    // One vectorised pass counts the places where the indices fail to rise. Each must start a row.
     let (falls, largest) = pulp::Arch::new().dispatch(
         #[inline(always)]
         || {

@@ -8,7 +8,7 @@ use crate::data::Row;
 
 /// The machines of a [`Table`] are padded to a multiple of this, which is the widest vector.
 pub(crate) const STRIP: usize = 8;
-/// Dense rows are taken this many at a time, so that their sums do not wait for each other.
+/// Dense rows are taken this many at a time, to hide the latency of a multiply-add.
 const GROUP: usize = 8;
 
 /// Writes x·w for each row x. w is zero beyond its end, and no dense row may be longer.

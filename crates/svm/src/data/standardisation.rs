@@ -5,7 +5,7 @@ use super::statistics::{extents, merged};
 use crate::data::{Dataset, Features};
 use crate::error::Error;
 
-/// Centring may fill in this many zeros, or a few for each nonzero, before it is left out.
+/// Features are centred only if the result has at most this many values, or this many for each nonzero.
 const FREE_FILL: usize = 1 << 24;
 const FILL_PER_NONZERO: usize = 4;
 

@@ -2,6 +2,7 @@
 
 use crate::error::Error;
 
+/// The table is square in the classes, so this bounds its memory.
 const MAX_CLASSES: usize = 2000;
 
 /// A count of rows by their true class and their predicted class.

@@ -14,10 +14,10 @@ use crate::train::dual::Fitter;
 use crate::train::{Plan, Run, Trainer};
 
 /// The search ends when a round gains less than this share of the way from a constant guess to a
-/// perfect score. Smaller gains are noise, and the large C that they ask for is slow.
+/// perfect score. Smaller gains are noise, and need a large C, which is slow.
 const LEAST_GAIN: f64 = 1e-3;
-/// A winner that has come less than this share of that way may owe it to luck: on labels that are
-/// pure noise, the best of a grid comes about half as far.
+/// A winner that gains less than this share in all may be chance: on labels that are pure noise, the
+/// best of a grid gains about half as much.
 const LEAST_SKILL: f64 = 0.1;
 
 /// One setting, with its score.

@@ -77,7 +77,7 @@ pub(super) struct Validator<'a> {
     pub scored: Dataset,
 }
 
-/// What one formulation's machines said of the rows that they never saw. Jobs add to it in any
+/// One formulation's results on the held-out rows. Jobs add to it in any
 /// order, so each has a number: the machine's times the count of folds, plus the fold's.
 pub(super) struct Tally {
     /// For each row: the votes for each class, or else each machine's f.
@@ -162,7 +162,7 @@ impl<'a> Validator<'a> {
         formulations: &[Formulation],
         run: &Run,
     ) -> Result<Vec<Vec<Option<Machine>>>, Error> {
-        // Later rows must not steer a forecast, even within the tolerance.
+        // A start from later rows would affect a forward fold, if only within the tolerance.
         if self.folds.len() < MANY_FOLDS || self.data.times().is_some() {
             return Ok(Vec::new());
         }
@@ -205,16 +205,16 @@ impl<'a> Validator<'a> {
         let is_idle = |&row: &usize| {
             is_unused(row) || (is_fixed && whole.support.binary_search(&row).is_err())
         };
-        // Leaving a row out cannot lower its own loss, so a vote against its class stays one.
+        // Leaving a row out cannot lower its own loss, so a misclassified row stays misclassified.
         let values = || fitter.decision_values(whole, rows).ok();
-        let is_lost = |&row: &usize| {
+        let is_wrong = |&row: &usize| {
             let side = if self.data.labels()[row] == positive { 1.0 } else { -1.0 };
             is_pair
                 && kind == Kind::CSvc
                 && rows.len() == 1
                 && values().is_some_and(|f| side * f[0] < -self.trainer.tolerance)
         };
-        (rows.iter().all(is_idle) || rows.iter().all(is_lost)).then(values)?
+        (rows.iter().all(is_idle) || rows.iter().all(is_wrong)).then(values)?
     }
 
     /// Trains one machine without one fold, with each formulation in turn.

@@ -8,6 +8,11 @@ use crate::data::Dataset;
 use crate::data::statistics::{Extent, extents};
 use crate::kernel::Kernel;
 
+/// The most rows from which the features' ranges are compared.
+const SAMPLE: usize = 500;
+/// At this ratio of ranges, a feature's share of a squared distance is under 1e-4.
+const UNEQUAL: f64 = 100.0;
+
 /// Data read from a file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -150,7 +155,7 @@ impl DataFile {
     /// If one feature's range is over a hundred times that of a quarter of them, so that a Gaussian kernel would
     /// see little else: the wide feature, a narrow one, and the ratio of their ranges. It looks at a sample of rows.
     pub fn unequal_scales(&self) -> Option<(usize, usize, f64)> {
-        let rows = (0..self.data.rows()).step_by(self.data.rows().div_ceil(500).max(1));
+        let rows = (0..self.data.rows()).step_by(self.data.rows().div_ceil(SAMPLE).max(1));
         let rows: Vec<_> =
             rows.filter(|&row| self.data.weight(row) > 0.0).map(|row| (row, 1.0)).collect();
         let range = |extent: &Extent| extent.max - extent.min;
@@ -159,7 +164,7 @@ impl DataFile {
         extents.sort_by(|a, b| range(a).total_cmp(&range(b)));
         let (wide, narrow) = (extents.last()?, &extents[(extents.len() - 1) / 4]);
         Some((wide.feature, narrow.feature, range(wide) / range(narrow)))
-            .filter(|found| found.2 > 100.0)
+            .filter(|found| found.2 > UNEQUAL)
     }
 }
 

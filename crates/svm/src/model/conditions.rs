@@ -6,7 +6,7 @@
 
 use super::{Kind, Loss, Machine, Penalty};
 
-/// A multiplier this close to its bound, relatively, is there but for rounding, in a solve or in a file.
+/// A multiplier this close to its bound, relatively, counts as on it. This covers rounding in a solve or a file.
 const AT_BOUND: f64 = 1e-9;
 
 impl Penalty {
@@ -59,9 +59,9 @@ impl Observation {
             Kind::CSvc | Kind::NuSvc => (self.target, 1.0),
             Kind::OneClass => (1.0, 0.0),
             Kind::EpsilonSvr | Kind::NuSvr => {
-                let pull =
-                    if self.coefficient == 0.0 { self.target - self.f } else { self.coefficient };
-                (pull.signum(), pull.signum() * self.target - tube)
+                let error = self.target - self.f;
+                let side = if self.coefficient == 0.0 { error } else { self.coefficient }.signum();
+                (side, side * self.target - tube)
             }
         }
     }

@@ -44,7 +44,7 @@ impl Kind {
     }
 }
 
-/// What a row pays for falling short of its margin, or for lying outside the tube, by ξ.
+/// The cost of a row that falls short of its margin, or lies outside the tube, by ξ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(
     feature = "serde",

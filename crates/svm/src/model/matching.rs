@@ -7,7 +7,7 @@ use crate::data::{Dataset, Row};
 use crate::kernel::Kernel;
 use crate::model::{Machine, Model};
 
-/// A row is nearly a support vector within this share of its length.
+/// A row nearly equals a support vector if their distance is at most this share of the vector's norm.
 const NEAR: f64 = 0.1;
 
 /// The row of `data` that each support vector is, if any. No row is used twice.
@@ -39,7 +39,7 @@ fn in_place(model: &Model, data: &Dataset, agree: impl Fn(Row, Row) -> bool) -> 
     vectors.enumerate().map(place).collect()
 }
 
-/// Among equal rows, the largest coefficient goes to the row that can have pulled hardest: the
+/// Among equal rows, the largest coefficient goes to the row that can have the largest multiplier: the
 /// heaviest, or in a regression the one whose label lies furthest in the coefficient's direction.
 pub(crate) fn by_content(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
     let (vectors, classes) = (model.support_vectors(), model.support_classes());
@@ -60,16 +60,15 @@ pub(crate) fn by_content(model: &Model, data: &Dataset) -> Vec<Option<usize>> {
         }
         let label = classes.as_ref().map(|classes| model.classes()[classes[vector]]);
         let Some(rows) = equal_rows.get_mut(&printed(label, vectors.row(vector))) else { continue };
-        let pull = |row: usize| {
+        let rank = |row: usize| {
             if model.kind().is_regression() {
                 coefficient * data.labels()[row]
             } else {
                 data.weight(row)
             }
         };
-        let hardest =
-            (0..rows.len()).rev().max_by(|&a, &b| pull(rows[a]).total_cmp(&pull(rows[b])));
-        found[vector] = hardest.map(|at| rows.remove(at));
+        let best = (0..rows.len()).rev().max_by(|&a, &b| rank(rows[a]).total_cmp(&rank(rows[b])));
+        found[vector] = best.map(|at| rows.remove(at));
     }
     found
 }

@@ -8,7 +8,7 @@ use crate::data::products::{STRIP, Table, dot_rows};
 use crate::data::{Columns, Features};
 use crate::error::Error;
 
-/// All weights are kept, zeros included, if that takes at most this many or this many for each nonzero.
+/// The weights are stored dense if that takes at most this many values, or this many for each nonzero.
 const SMALL_TABLE: usize = 1 << 22;
 const FILL: usize = 8;
 

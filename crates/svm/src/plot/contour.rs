@@ -8,7 +8,7 @@ pub type Node = [usize; 2];
 type Edge = [Node; 2];
 
 /// Unbroken curves in the lattice's coordinates, through the squares whose corners are `wanted`. They are joined
-/// up so that a dashed one keeps its rhythm.
+/// up so that the dashes of one are evenly spaced.
 pub fn trace(
     [columns, rows]: Node,
     value: impl Fn(Node) -> f64,

@@ -93,7 +93,7 @@ impl<'a> Field<'a> {
     }
 
     /// The curves on which a machine's f has this value. Among several classes, a pair's curves matter
-    /// only where those two are the rivals.
+    /// only where those two have the most votes.
     fn level(&self, level: f64) -> Vec<Vec<[f64; 2]>> {
         let curves = self.model.machines().iter().enumerate().flat_map(|(position, machine)| {
             let are_rivals = |&node: &Node| {

@@ -28,7 +28,7 @@ pub fn are_drawn(subject: &Subject) -> bool {
 pub fn values(subject: &Subject) -> Option<String> {
     let (machine, w) = linear_machine(subject)?;
     let w = w.to_dense(subject.features());
-    // Rounding leaves a trace where the exact value is zero.
+    // A value that is only rounding error is shown as zero.
     let show =
         |value: f64, scale: f64| rounded(if value.abs() < 1e-9 * scale { 0.0 } else { value }, 3);
     let scale = w.iter().map(|entry| entry.abs()).sum();

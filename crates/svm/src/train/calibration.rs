@@ -16,8 +16,10 @@ use crate::train::dual::{Fitter, Sample};
 pub(super) const FOLDS: usize = 5;
 /// Newton's method on two variables needs about ten steps.
 const MAX_NEWTON_STEPS: usize = 100;
-/// It ends when a step promises less than this share of the loss.
+/// It ends when a step's predicted decrease is under this share of the loss.
 const NEGLIGIBLE_GAIN: f64 = 1e-14;
+/// The line search gives up at about 1e-12 of a Newton step.
+const MAX_HALVINGS: i32 = 40;
 /// Added to the curvature, which is singular if all decision values are equal.
 const RIDGE: f64 = 1e-12;
 
@@ -89,7 +91,7 @@ fn sigmoid(sample: &Sample, values: &[f64]) -> Result<Calibration, Error> {
     let target = |y: f64| {
         if y > 0.0 { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) }
     };
-    // Values that are all zero have no slope, which an infinite unit gives them.
+    // If all values are zero, an infinite unit makes the slope zero.
     let unit = Some(largest(values)).filter(|unit| unit.is_normal()).unwrap_or(f64::INFINITY);
     let rows =
         || sample.iter().zip(values).map(|((_, y, w), f)| (f / unit, target(y), w / mean_weight));
@@ -112,8 +114,8 @@ fn sigmoid(sample: &Sample, values: &[f64]) -> Result<Calibration, Error> {
             .upper_bounds(&[-point[0], f64::INFINITY])
             .build()?;
         let (step, before) = (newton.solve(&Settings::default().assume_convex(true))?, loss(point));
-        let mut trials =
-            (0..40).map(|halvings| [0, 1].map(|i| point[i] + step.x[i] * 0.5_f64.powi(halvings)));
+        let mut trials = (0..MAX_HALVINGS)
+            .map(|halvings| [0, 1].map(|i| point[i] + step.x[i] * 0.5_f64.powi(halvings)));
         match trials.find(|&trial| loss(trial) < before) {
             Some(better) if -step.objective > NEGLIGIBLE_GAIN * before => point = better,
             _ => break,

@@ -1,6 +1,6 @@
 //! The share of one solve's work that is done.
 //!
-//! A solve has two phases. While multipliers travel to their bounds, the objective falls steadily and the
+//! A solve has two phases. While multipliers move to their bounds, the objective falls steadily and the
 //! violation does not, and the duality gap says how far the objective may yet fall. After that the
 //! violation falls geometrically.
 

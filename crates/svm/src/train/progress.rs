@@ -18,6 +18,8 @@ const PERIOD: Duration = Duration::from_millis(50);
 const SLOW: Duration = Duration::from_secs(1);
 /// More threads than this are a mistake, and would take long to start.
 const MAX_THREADS: usize = 1024;
+/// A solve counts as at most this share done until it ends.
+const ALMOST_DONE: f64 = 0.99;
 /// WebAssembly without a host has no clock and no threads. Rayon then uses the calling thread.
 const BARE: bool = cfg!(all(target_family = "wasm", target_os = "unknown"));
 
@@ -240,7 +242,7 @@ impl Worker<'_> {
     pub fn advance(&self, share: f64, violation: f64) {
         let progress = &mut self.run.state().progress;
         let fraction =
-            (progress.solved as f64 + self.share * share.min(0.99)) / progress.total as f64;
+            (progress.solved as f64 + self.share * share.min(ALMOST_DONE)) / progress.total as f64;
         (progress.fraction, progress.violation) =
             (progress.fraction.max(fraction).min(1.0), violation);
     }

@@ -198,9 +198,9 @@ impl Trainer {
         Self { time_limit: Some(limit), ..self }
     }
 
-    /// Accepts each machine as it stands after this many rounds of SMO or coordinate descent, and records
-    /// that in [`Summary::converged`](crate::Summary::converged). A problem that is solved to full
-    /// accuracy ignores it.
+    /// Accepts each machine as it stands after this many rounds of SMO or coordinate descent, or Newton steps
+    /// with the L1 penalty, and records that in [`Summary::converged`](crate::Summary::converged). A problem
+    /// that is solved to full accuracy ignores it.
     pub fn max_iterations(self, iterations: usize) -> Self {
         Self { max_iterations: Some(iterations), ..self }
     }

@@ -109,7 +109,7 @@ impl Table<'_> {
                 Quoted(class)
             ));
         }
-        // Among classes of many rows, a class of one is likely to be a slip of the pen.
+        // Among classes of many rows, a class of one is probably misspelt.
         let mut positions = Positions::new(classes, self.options.keep_case);
         let mut rows = vec![0; classes.len()];
         self.sheet

@@ -9,6 +9,9 @@ use super::sheet::Sheet;
 use crate::io::categories::folded;
 use crate::io::{Error, ReadOptions, Role, Schema};
 
+/// The most cells of one row or column that are examined, which bounds the time on a large table.
+const SAMPLE: usize = 1000;
+
 /// The names of a sheet's columns, which are all absent if it has no header.
 pub(in crate::io) struct Names(pub Vec<Option<String>>);
 
@@ -30,7 +33,7 @@ impl Names {
         };
         let has_header = match options.header.or_else(|| by_schema(sheet, schema?)) {
             Some(has_header) => has_header,
-            None => sheet.row(0).take(1000).any(is_name) || looks_like_header(sheet)?,
+            None => sheet.row(0).take(SAMPLE).any(is_name) || looks_like_header(sheet)?,
         };
         let names = if has_header {
             sheet.take_header().into_iter().map(Some).collect()
@@ -141,7 +144,7 @@ fn looks_like_header(sheet: &Sheet) -> Result<bool, Error> {
         match Shape::of(cell) {
             Shape::Number => numbers.push(cell),
             _ if below.peek().is_some()
-                && number::is_numeric(below.clone().take(1000))
+                && number::is_numeric(below.clone().take(SAMPLE))
                 && !below.clone().any(|other| other == cell) =>
             {
                 word_over_numbers = word_over_numbers.or(Some((column, cell)));
@@ -182,6 +185,6 @@ fn looks_like_header(sheet: &Sheet) -> Result<bool, Error> {
 
 /// Whether each value fills several rows on average, as classes do and names do not.
 fn has_few_values<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    let sample: Vec<_> = cells.take(1000).collect();
+    let sample: Vec<_> = cells.take(SAMPLE).collect();
     sample.len() > 4 * sample.iter().collect::<HashSet<_>>().len()
 }

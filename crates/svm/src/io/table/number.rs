@@ -171,7 +171,7 @@ pub(super) fn decimal_mark(sheet: &Sheet, columns: &[usize]) -> Result<DecimalMa
     /// A lead that the rest of a file cannot reasonably overturn.
     const DECISIVE: i32 = 1000;
     let (mut lead_of_point, mut ambiguous) = (0_i32, None);
-    // 1.234 is taken at its word, unless semicolons or a 950 in its column suggest a thousand.
+    // 1.234 has a decimal point, unless semicolons or a cell such as 950 in its column suggest thousands.
     let is_hundreds =
         |cell: &str| cell.len() == 3 && cell.bytes().all(|byte| byte.is_ascii_digit());
     let may_group = |&column: &usize| {

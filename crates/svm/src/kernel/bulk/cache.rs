@@ -11,11 +11,13 @@ use super::product::Computed;
 use super::real::{LANES, Lanes, Real, add_scaled};
 use super::tile::{BATCH, Tile};
 
-/// The tiles in a stripe. Reads of two kilobytes keep the memory bus busy.
+/// The tiles in a stripe. Runs of two kilobytes are long enough to be read at full bandwidth.
 const TILES: usize = 8;
 const STRIPE: usize = TILES * LANES;
 /// A column is fetched while the one this far before it is added.
 const AHEAD: usize = 2;
+/// In bytes.
+const CACHE_LINE: usize = 64;
 const ABSENT: u32 = u32::MAX;
 
 /// The most recently used columns, over the rows that are currently asked for.
@@ -90,7 +92,7 @@ impl<F: Real> Cache<F> {
                             values[later + tile]
                                 .0
                                 .iter()
-                                .step_by(64 / size_of::<F>())
+                                .step_by(CACHE_LINE / size_of::<F>())
                                 .for_each(prefetch);
                             (own + tile, tile, x[k])
                         })

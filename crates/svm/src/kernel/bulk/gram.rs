@@ -20,7 +20,7 @@ const WORTH_STORING: f64 = 64.0;
 const SINGLE_HALF_NORM: f64 = 100.0;
 /// Norms and kernel values in this range leave single precision room for sums and squares.
 const SINGLE_RANGE: std::ops::Range<f64> = 1e-12..1e12;
-/// The roundings that a term of a product suffers in the kernel's function and in the sum.
+/// The number of roundings in each term of a product, from the kernel's function and from the sum.
 const SUM_ROUNDINGS: f64 = 16.0;
 
 /// K(xᵢ, xⱼ) for all rows i and j. Every pair of classes and every fold shares one.
@@ -191,7 +191,7 @@ impl Gram {
         let columns = distinct.len();
         let variables =
             Arc::new(Variables { gram: Arc::clone(self), rows: rows.to_vec(), distinct });
-        // The search's precision gets the whole budget: the final check uses each value once.
+        // Only the precision that SMO iterates in is cached, since the final check uses each value once.
         let single = has_single.then(|| Single {
             variables: Arc::clone(&variables),
             cache: cached.then(|| Mutex::new(Cache::new(cache_bytes, columns))),
@@ -295,6 +295,7 @@ impl Variables {
     }
 }
 
+/// A dual's Hessian, with its approximation in single precision if the points allow one.
 struct Double {
     variables: Arc<Variables>,
     cache: Option<Mutex<Cache<f64>>>,

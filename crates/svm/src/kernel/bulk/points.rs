@@ -27,7 +27,7 @@ const SPARSE_COST: f64 = 3.0;
 /// Values to pack in one task.
 const VALUES_PER_TASK: usize = 1 << 16;
 
-/// How rows become points. Two sets of points can meet only if they share one.
+/// How rows become points. Kernel values between two sets of points need the same layout for both.
 pub(crate) struct Layout {
     pub(super) kernel: Kernel,
     pub(super) term: Term,
@@ -255,7 +255,7 @@ impl Points<f64> {
 }
 
 impl<F> Points<F> {
-    /// The number of roundings that one of a point's dot products suffers. Those of a long sum
+    /// The number of roundings in one of a point's dot products. Those of a long sum
     /// of products have random signs, and so add up as their square root. Other terms often repeat
     /// one value, and its rounding with it.
     pub(super) fn roundings(&self, term: Term, point: usize) -> f64 {

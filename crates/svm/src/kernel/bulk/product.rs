@@ -178,7 +178,7 @@ impl<'a, F: Real> Computed<'a, F> {
     }
 }
 
-/// Σ `term(aₖ, bₖ)`, in four parts so that additions do not wait for each other.
+/// Σ `term(aₖ, bₖ)`, in four parts to hide the latency of an addition.
 #[inline(always)]
 fn sum_pairs<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) -> f64) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b[..a.len()].as_chunks::<4>());

@@ -1,4 +1,4 @@
-//! Both precisions against the definitions. Training cannot show a fault in the search's values.
+//! Both precisions against the definitions. Training would hide a fault in single precision.
 
 use std::sync::Arc;
 

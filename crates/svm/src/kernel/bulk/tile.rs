@@ -18,7 +18,7 @@ const CHAINS: usize = 8;
 pub(super) const MAX_HALF_NORM: f64 = 1e4;
 /// A generous bound on that loss, relative to h.
 const CANCELLATION: f64 = 1e-13;
-/// A kernel value under 2⁻⁶⁰ is lost beside the diagonal's 1.
+/// A kernel value under 2⁻⁶⁰ is below the rounding of the diagonal, which is 1.
 const NEGLIGIBLE_EXPONENT: f64 = -60.0;
 
 /// Up to [`LANES`] points, transposed. Lanes beyond the last point hold the origin.

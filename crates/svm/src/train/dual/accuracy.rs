@@ -13,15 +13,19 @@ use crate::train::{Formulation, Trainer};
 const FULL_ACCURACY: f64 = 1e-9;
 /// Its unit is at least this share of the largest target, which keeps it above that target's rounding.
 const FINEST_SHARE: f64 = 1e-3;
-/// An exact back end cannot be asked for more, so no tolerance under this is held against it.
+/// An exact solve cannot be tightened, so its machine is never checked to a tolerance under this.
 const EXACT_ALLOWANCE: f64 = 1e-6;
-/// Full accuracy is worth having if the interior point, which gives it at worst, would take no more than
-/// a moment in all and about as long for each multiplier as reading its row from a file.
+/// A machine is solved to full accuracy if the interior point's estimated time is at most the first, plus
+/// the second for each multiplier. The second is about the time to read a row from a file.
 const AFFORDABLE: Duration = Duration::from_millis(20);
 const AFFORDABLE_EACH: Duration = Duration::from_micros(16);
-/// It always is for this many multipliers, where the estimate would be a part of the solve's own time.
+/// Up to this many multipliers it always is, since the estimate would add much to the solve's time.
 const FEW: usize = 128;
 
+/// A first estimate of the scale of f is rough, so each resumed solve reduces the tolerance by at most this factor.
+const MOST_TIGHTENING: f64 = 1e-3;
+/// Beyond this scale of f, an absolute tolerance is too fine to reach.
+const LARGEST_ABSOLUTE_SCALE: f64 = 1e6;
 /// SMO moves a multiplier by about 1/K(x, x) in a step. It is slow where C is this many such steps.
 pub(super) const STIFF: f64 = 1e6;
 
@@ -72,17 +76,16 @@ impl Accuracy {
     }
 }
 
-/// The ν forms learn the scale of f only by solving. If a solve to the tolerance `asked` shows that
-/// one of `needed` is due, this is the tolerance with which to resume it. An early estimate of the
-/// scale is rough, so it falls by at most a thousand at a time.
+/// In the ν forms the scale of f is known only after a solve. If one to the tolerance `asked` shows that
+/// `needed` is due, this is the tolerance with which to resume it.
 pub(super) fn tighter(asked: f64, needed: f64) -> Option<f64> {
-    (asked > needed).then(|| (0.5 * needed).max(1e-3 * asked))
+    (asked > needed).then(|| (0.5 * needed).max(MOST_TIGHTENING * asked))
 }
 
 /// The unit of the tolerance for a machine whose f has this scale. It is one, as in LIBSVM, unless
 /// that would be too coarse to mean anything or too fine to reach.
 pub(super) fn tolerance_unit(scale_of_f: f64) -> f64 {
-    if scale_of_f > 0.0 { scale_of_f / scale_of_f.clamp(1.0, 1e6) } else { 1.0 }
+    if scale_of_f > 0.0 { scale_of_f / scale_of_f.clamp(1.0, LARGEST_ABSOLUTE_SCALE) } else { 1.0 }
 }
 
 /// What to change if this dual, solved to the tolerance `asked`, is [stiff](STIFF). A ν-SVC is a C-SVC with

@@ -18,7 +18,7 @@ const MAX_MONOMIALS: usize = 128;
 /// fewer rows than monomials the multipliers stay small, and SMO is quick.
 const MAX_STIFF_MONOMIALS: usize = 2000;
 const MAX_STIFF_VALUES: usize = 1 << 27;
-/// The rows whose kernel values show that.
+/// The number of rows whose K(x, x) is tested for stiffness.
 const SAMPLE: usize = 32;
 /// The rows to give one task.
 const ROWS_PER_TASK: usize = 1024;
@@ -26,13 +26,13 @@ const ROWS_PER_TASK: usize = 1024;
 /// The rows' feature map X.
 pub(super) struct Factor {
     features: Features,
-    /// If X has more columns than values, it holds only those in use, which these are.
+    /// The data's columns that X keeps, if the data has more columns than stored values.
     original: Option<Columns>,
     /// Each row's squared length.
     squares: Vec<f64>,
 }
 
-/// Where the rows of one dual lie. Without a factor, only the scale is known.
+/// The origin, columns and scale of one dual's rows. Without a factor, only the scale is known.
 #[derive(Default)]
 pub(super) struct Frame {
     /// The rows that the solver was given, which are measured from `centre` unless that is empty.
@@ -145,7 +145,7 @@ impl Factor {
     }
 
     /// The middle of each column that lies farther from zero than its own range, and zero for the others.
-    /// Such an offset would swamp the digits of K. It is empty if no column has one.
+    /// Such an offset would cause cancellation in K. It is empty if no column has one.
     fn centre(&self, rows: &[usize]) -> Vec<f64> {
         let first = rows.first().into_iter().flat_map(|&row| self.features.row(row).nonzeros());
         let mut offset: Vec<_> = first.map(|(column, x)| (column, x, x)).collect();

@@ -56,7 +56,7 @@ pub(super) struct KernelMatrix<'a> {
     /// If there is one, `data` has no features.
     pub remote: Option<&'a dyn Remote>,
     pub factor: Option<Factor>,
-    /// A linear machine seldom needs it.
+    /// Made on first use for a linear machine, which seldom needs it.
     gram: OnceLock<Arc<Gram>>,
     /// False if the matrix need not be symmetric and positive semidefinite.
     pub convex: bool,
@@ -125,7 +125,7 @@ impl<'a> KernelMatrix<'a> {
         if is_printed { Ok(gram) } else { gram.symmetric_part() }
     }
 
-    /// SMO takes a kernel on trust, so the solver first examines a block that is spread over `rows`.
+    /// SMO does not test convexity, so the solver first examines a block that is spread over `rows`.
     fn examine(&self, gram: &Gram, rows: &[usize]) -> Result<(), Error> {
         let size = rows.len().min(BLOCK);
         let sample = Vec::from_iter((0..size).map(|k| rows[k * rows.len() / size]));

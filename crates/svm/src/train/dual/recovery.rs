@@ -15,7 +15,7 @@ use crate::kernel::Kernel;
 use crate::model::{Machine, Penalty};
 use crate::train::Formulation;
 
-/// A whole sum is put on its bounds if that changes β and f by less than this, relatively.
+/// All variables of a sum are put on their bounds if that changes β and f by less than this, relatively.
 const VERTEX: f64 = 1e-8;
 /// A ν-SVC has no margin if ρ is under this share of the terms of f.
 const NO_MARGIN: f64 = 1e-12;
@@ -108,9 +108,8 @@ pub(super) fn scale_of_f(dual: &Dual, solution: Option<&Solution>, kernel_scale:
     }
 }
 
-/// Whether this is a ν-SVC whose ρ, however the remaining violation were resolved, is rounding.
-/// Where there is a w, each feature is judged by its own extent, so that a wide one cannot hide
-/// the others.
+/// Whether this is a ν-SVC whose ρ, plus the remaining violation, is within rounding of zero. If there is
+/// a w, each of its entries must also be negligible for its own column's extent, since columns may differ in scale.
 pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> bool {
     if !matches!(dual.formulation, Formulation::NuSvc { .. }) {
         return false;
@@ -121,19 +120,19 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
         qp::Criterion::ScaleFree { .. } | qp::Criterion::Residuals { .. } => 0.0,
         _ => solution.residuals.dual,
     };
-    let stands_out =
+    let is_significant =
         |(w, extent): (&f64, &f64)| w.abs() > NO_MARGIN.sqrt() * extent * size && *extent > 0.0;
     rho + violation <= NO_MARGIN * frame.scale * size
-        && !(rho > 0.0 && solution.w.iter().zip(&frame.extents()).any(stands_out))
+        && !(rho > 0.0 && solution.w.iter().zip(&frame.extents()).any(is_significant))
 }
 
-/// β with the variables that only rounding keeps from a bound put on it.
+/// β, with each variable that is within rounding of a bound put on it.
 fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
     let beta = &solution.x[..];
     let (bounds, most) = (&dual.bounds, largest(beta));
     let nearest = |k: usize| if beta[k].abs() > 0.5 * bounds[k].abs() { bounds[k] } else { 0.0 };
     let distance = |k: usize| (beta[k] - nearest(k)).abs();
-    // A last free variable takes the rounding of its whole sum, yet would decide b.
+    // The size of f.
     let unit = Some(largest(&dual.linear)).filter(|&unit| unit > 0.0);
     let unit = unit.unwrap_or_else(|| kernel_scale * size(beta));
     // The squared hinge has no bound. A multiplier's size is then the one that makes its slack a unit.
@@ -147,14 +146,15 @@ fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
         change[dual.group(k)] += distance(k);
         narrowest[dual.group(k)] = narrowest[dual.group(k)].min(size(k));
     }
+    // A lone variable that is free only by the rounding of its sum would otherwise decide b.
     let at_vertex = [0, 1].map(|group| {
         change[group] <= VERTEX * narrowest[group] && change[group] * kernel_scale <= VERTEX * unit
     });
     let snaps = |k: usize| {
-        // An interior point stops just short of the bounds that its multipliers press on.
-        let is_pressed = distance(k) * (kernel_scale + dual.diagonal[k]) < solution.z[k].abs()
+        // An interior point stops just short of its active bounds.
+        let is_active = distance(k) * (kernel_scale + dual.diagonal[k]) < solution.z[k].abs()
             && distance(k) <= VERTEX.sqrt() * most;
-        is_pressed
+        is_active
             || at_vertex[dual.group(k)]
             || distance(k) <= SNAPPING_DISTANCE * most.min(size(k))
     };
@@ -179,6 +179,7 @@ fn multipliers(dual: &Dual, beta: &[f64], solution: &Solution) -> [f64; 2] {
     })
 }
 
+/// ‖values‖₁.
 fn size(values: &[f64]) -> f64 {
     values.iter().map(|value| value.abs()).sum()
 }

@@ -27,7 +27,7 @@ use qp::{Hessian, Matrix, Problem};
 use crate::model::{Loss, Machine, Penalty};
 use crate::train::Formulation;
 
-/// A multiplier this close to a bound, relatively, is there but for rounding.
+/// A multiplier this close to a bound, relatively, is put on it.
 pub(super) const SNAPPING_DISTANCE: f64 = 1e-12;
 
 /// A coefficient α − α* has lost half its digits if it is this share of α + α*. A smaller C then
@@ -73,7 +73,7 @@ impl Sample {
             .map(|side| self.iter().filter(|entry| entry.1 == side).map(|entry| entry.2).sum())
     }
 
-    /// The largest ν at which each class can supply half of νW.
+    /// The largest feasible ν: each class's bounds must sum to at least νW/2.
     pub fn largest_nu(&self) -> f64 {
         let [positive, negative] = self.class_weights();
         2.0 * positive.min(negative) / (positive + negative)

@@ -17,7 +17,7 @@ use crate::kernel::bulk::{Gram, Table};
 use crate::model::{Kind, Machine, Model};
 use crate::train::{Plan, Regulariser, Trainer};
 
-/// A solver may leave α this far from a bound or an equality that it means to meet, relatively.
+/// The relative error allowed in a given α, at its active bounds and in its equalities.
 const NEAR: f64 = 1e-3;
 /// A share of a sum's terms that covers its rounding.
 const ROUNDING: f64 = 1e-12;
@@ -222,18 +222,17 @@ fn on_active_set(dual: &Dual, given: &Solution, kernel_scale: f64) -> Option<Vec
     let (mut beta, n) = (given.x.clone(), given.x.len());
     let size: f64 = beta.iter().map(|beta| beta.abs()).sum();
     let most = largest(&beta);
-    let (mut room, least_force) = (vec![0.0; n], ROUNDING * largest(&dual.linear));
+    let (mut room, least_z) = (vec![0.0; n], ROUNDING * largest(&dual.linear));
     for k in 0..n {
         let (bound, share) = (nearest_bound(dual, &beta, k), beta[k] * dual.bounds[k].signum());
         let (distance, inside) =
             ((beta[k] - bound).abs(), (0.0..=dual.bounds[k].abs()).contains(&share));
-        // Where α = 0 is the answer, its own size is all noise, so f is the measure too.
-        let force = given.z[k].abs().max(least_force);
-        let is_near =
-            distance <= (NEAR * most).max((NEAR * NEAR * force).max(least_force) / kernel_scale);
+        // If the optimum is α = 0, its size is only noise, so the distance is also measured in units of f.
+        let z = given.z[k].abs().max(least_z);
+        let is_near = distance <= (NEAR * most).max((NEAR * NEAR * z).max(least_z) / kernel_scale);
         match (inside, is_near) {
             (false, false) => return None,
-            (_, true) if !inside || distance * kernel_scale <= force => beta[k] = bound,
+            (_, true) if !inside || distance * kernel_scale <= z => beta[k] = bound,
             _ => room[k] = distance,
         }
     }

@@ -39,7 +39,7 @@ pub(in crate::io) fn read(input: Input) -> Result<ModelFile, Error> {
     body.ok_or_else(|| Error::invalid("the model is truncated: it has no line \"SV\""))?.finish()
 }
 
-/// Each keyword's line, with its number. A count is believed only once a list of that length has been read.
+/// Each keyword's line, with its number. No count sizes an allocation until a list of that length has been read.
 #[derive(Default)]
 struct Header(HashMap<&'static str, (usize, String)>);
 

@@ -77,7 +77,9 @@ pub(in crate::io) fn write(
 
 /// Whether a linear machine predicts nearly the same with Σαyx, which can cancel, as with its own w.
 fn survives_without_weights(model: &Model, machine: &Machine) -> bool {
+    /// The support vectors on which the two are compared.
     const SAMPLE: usize = 16;
+    /// The largest difference allowed, as a share of the scale of f.
     const MOST_DRIFT: f64 = 0.1;
     let (vectors, Some(w)) = (model.support_vectors(), machine.weights()) else { return true };
     let Ok(rebuilt) = vectors.exact_combination(machine.support(), machine.coefficients()) else {

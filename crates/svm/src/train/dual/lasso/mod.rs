@@ -1,6 +1,6 @@
 //! A linear machine with the L1 penalty, by the proximal Newton method (Yuan, Ho and Lin 2012).
 //!
-//! Each row asks that f lie in an interval: from its margin outwards, or within a regression's tube. With
+//! Each row has no loss while f is in an interval: from its margin outwards, or a regression's tube. With
 //! rᵢ the amount by which f is outside that, and cᵢ = 2Cwᵢ, the machine minimises
 //!
 //! ```text
@@ -34,7 +34,7 @@ use crate::train::{Forecast, Formulation, Trainer, Worker};
 const NEW_COLUMNS: usize = 200;
 /// Coordinate descent reduces the violation by this factor in each step.
 const FORCING: f64 = 0.1;
-/// Armijo's share of the predicted fall.
+/// Armijo's constant: the least share of the predicted decrease.
 const SUFFICIENT: f64 = 0.01;
 /// A solve takes ten or twenty steps, and some hundreds if C is so large that the margin is nearly hard.
 const MAX_STEPS: usize = 2000;
@@ -156,15 +156,15 @@ impl<'a> Lasso<'a> {
     /// The entries of w that are not zero, b, and the worst violators among the rest, in order.
     fn working_set(&self, outside: &[usize]) -> Vec<Column> {
         let width = self.x.width();
-        // Each gⱼ, and what it would be if every term's f were wrong by its whole size.
+        // Each gⱼ, and the sum of magnitudes that scales its rounding error, that of f included.
         let work = outside.len() * self.x.row_length();
         let sums = sum_over(outside, 2 * (width + 1), work, |sums, rows| {
             let sums = sums.as_chunks_mut().0;
             for &i in rows {
-                let pull = self.costs[i] * self.excess(i, self.f[i]);
-                let size = pull.abs() + self.costs[i] * (self.f[i].abs() + self.w[width].abs());
+                let slope = self.costs[i] * self.excess(i, self.f[i]);
+                let size = slope.abs() + self.costs[i] * (self.f[i].abs() + self.w[width].abs());
                 let mut add = |j: usize, x: f64| {
-                    sums[j] = [sums[j][0] + pull * x, sums[j][1] + size * x.abs()]
+                    sums[j] = [sums[j][0] + slope * x, sums[j][1] + size * x.abs()]
                 };
                 self.x.row(i).for_each(&mut add);
                 add(width, 1.0);
@@ -240,7 +240,7 @@ impl<'a> Lasso<'a> {
         let p = self.values(&d);
         let slope: f64 = set.iter().zip(step).map(|(column, step)| column.slope * step).sum();
         // The loss less its linear part, in a form that does not cancel.
-        let bend = |t: f64| -> f64 {
+        let remainder = |t: f64| -> f64 {
             let term = |i: usize| {
                 let (before, after) =
                     (self.excess(i, self.f[i]), self.excess(i, self.f[i] + t * p[i]));
@@ -250,7 +250,8 @@ impl<'a> Lasso<'a> {
             (0..p.len()).map(term).sum()
         };
         let mut lengths = (0..f64::MANTISSA_DIGITS as i32).map(|halvings| 0.5_f64.powi(halvings));
-        let Some(t) = lengths.find(|&t| slope < 0.0 && bend(t) <= (SUFFICIENT - 1.0) * t * slope)
+        let Some(t) =
+            lengths.find(|&t| slope < 0.0 && remainder(t) <= (SUFFICIENT - 1.0) * t * slope)
         else {
             return false;
         };

@@ -14,9 +14,11 @@ const SWEEPS_COST: f64 = 2000.0;
 const RIDGE: f64 = 1e-11;
 /// The columns of V in one dense product, and in the sample that counts its entries.
 const PANEL: usize = 256;
-/// A sum is split into at most this many parts, each with this many operations beside its own copy of the sum.
+/// A sum is split into at most this many parts. Each has at least `LEAST_PART` operations, and `COPY_COST` more
+/// for each entry of its own copy of the sum.
 const MAX_PARTS: usize = 32;
 const LEAST_PART: usize = 1 << 18;
+const COPY_COST: usize = 20;
 const ABSENT: usize = usize::MAX;
 
 /// A vector of `len` entries, to which `add` adds each of the `rows` in this much `work`. The parts do not
@@ -27,7 +29,7 @@ pub(super) fn sum_over(
     work: usize,
     add: impl Fn(&mut [f64], &[usize]) + Sync,
 ) -> Vec<f64> {
-    let count = (work / (LEAST_PART + 20 * len)).clamp(1, MAX_PARTS);
+    let count = (work / (LEAST_PART + COPY_COST * len)).clamp(1, MAX_PARTS);
     let part = |rows| {
         let mut sum = vec![0.0; len];
         add(&mut sum, rows);
