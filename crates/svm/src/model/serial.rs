@@ -64,31 +64,15 @@ enum Weights<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename = "Calibration")]
-enum CalibrationRecord {
+#[serde(transparent)]
+struct CalibrationRecord(#[serde(with = "CalibrationFields")] Calibration);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Calibration", rename = "Calibration")]
+enum CalibrationFields {
     Sigmoid { a: f64, b: f64 },
     Laplace { scale: f64 },
     Density { marks: [f64; 10] },
-}
-
-impl From<Calibration> for CalibrationRecord {
-    fn from(calibration: Calibration) -> Self {
-        match calibration {
-            Calibration::Sigmoid { a, b } => Self::Sigmoid { a, b },
-            Calibration::Laplace { scale } => Self::Laplace { scale },
-            Calibration::Density { marks } => Self::Density { marks },
-        }
-    }
-}
-
-impl From<CalibrationRecord> for Calibration {
-    fn from(record: CalibrationRecord) -> Self {
-        match record {
-            CalibrationRecord::Sigmoid { a, b } => Self::Sigmoid { a, b },
-            CalibrationRecord::Laplace { scale } => Self::Laplace { scale },
-            CalibrationRecord::Density { marks } => Self::Density { marks },
-        }
-    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -248,7 +232,7 @@ impl<'a> MachineRecord<'a> {
             penalty: machine
                 .penalty
                 .map(|p| ([p.positive, p.negative].map(|c| c.is_finite().then_some(c)), p.tube)),
-            calibration: machine.calibration.map(Into::into),
+            calibration: machine.calibration.map(CalibrationRecord),
             summary: machine.summary.map(Into::into),
         }
     }
@@ -264,7 +248,7 @@ impl<'a> MachineRecord<'a> {
                 let [positive, negative] = bounds.map(|c| c.unwrap_or(f64::INFINITY));
                 Penalty { positive, negative, tube }
             }),
-            calibration: self.calibration.map(Into::into),
+            calibration: self.calibration.map(|record| record.0),
             summary: self.summary.map(Into::into),
         };
         machine.weights = match self.weights {
