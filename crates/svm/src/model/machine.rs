@@ -135,7 +135,7 @@ impl Machine {
     }
 
     /// Each support vector with its coefficient.
-    pub(crate) fn terms(&self) -> impl Iterator<Item = (usize, f64)> + '_ {
+    pub(crate) fn terms(&self) -> impl Iterator<Item = (usize, f64)> {
         self.support.iter().copied().zip(self.coefficients.iter().copied())
     }
 

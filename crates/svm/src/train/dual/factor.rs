@@ -83,9 +83,8 @@ impl Factor {
     pub fn of(kernel: &Kernel, features: &Features, c: f64) -> Result<Option<Self>, Error> {
         if let Kernel::Polynomial { .. } = kernel {
             let rows = features.rows();
-            let mut sample = features.sample(SAMPLE);
-            let is_stiff = c.is_finite() && sample.any(|row| c * kernel.value(row, row) > STIFF);
-            let most = if is_stiff {
+            let is_stiff = |row| c * kernel.value(row, row) > STIFF;
+            let most = if c.is_finite() && features.sample(SAMPLE).any(is_stiff) {
                 MAX_STIFF_MONOMIALS.min(rows).min(MAX_STIFF_VALUES / rows)
             } else {
                 0
@@ -232,9 +231,8 @@ impl Operator<f64> for Selection {
             let lines = block.chunks_mut(columns.len().max(1)).zip(rows);
             return lines.for_each(|(line, &i)| self.multiply(columns, &[i], &[1.0], line));
         }
-        if let Ok(gram) =
-            Gram::computed(&Kernel::Linear, &self.features.select(&self.rows_of(rows)))
-        {
+        let part = self.features.select(&self.rows_of(rows));
+        if let Ok(gram) = Gram::computed(&Kernel::Linear, &part) {
             block.copy_from_slice(&gram.block(&Vec::from_iter(0..rows.len())));
         }
         let diagonal = block.iter_mut().step_by(rows.len() + 1);
