@@ -247,8 +247,11 @@ impl Worker<'_> {
             (progress.fraction.max(fraction).min(1.0), violation);
     }
 
+    /// A solve that does none of the job's own work has no advice for it.
     pub fn advise(&self, advice: &'static str) {
-        self.run.state().progress.advice = Some(advice);
+        if self.share > 0.0 {
+            self.run.state().progress.advice = Some(advice);
+        }
     }
 
     /// Breaks if the run must stop.

@@ -212,8 +212,9 @@ fn with_few_support_vectors_only_a_pool_of_rows_is_solved() {
         let network = Arc::new(InProcess { loses, ..InProcess::new(&data, 2, |row| row) });
         let model = trainer.train_on(&cluster(network.clone(), &data).unwrap()).unwrap();
         assert_as_local(&model, &trainer, &data);
-        // A node that solves for every row is sent four numbers for each of its own, which are at least a third.
-        assert!(network.state.lock().unwrap().longest_message < 38_400 * 32 / 3, "{trainer:?}");
+        // To solve for every row, some node is sent four numbers for each of at least a third of the variables.
+        let variables = 38_400 * (1 + usize::from(formulation.kind().is_regression()));
+        assert!(network.state.lock().unwrap().longest_message < variables * 32 / 3, "{trainer:?}");
     }
 }
 
@@ -240,6 +241,33 @@ fn a_cap_on_the_rounds_covers_all_the_pools() {
         (model.machines()[0].summary().unwrap(), model.margins(&data).unwrap()[0].kkt);
     assert!(!summary.converged && summary.iterations == 1, "{summary:?}");
     assert!(1e-3 < kkt.violation && kkt.violation <= summary.violation + 1e-9, "{kkt:?}");
+}
+
+#[test]
+fn copies_of_a_few_rows_do_not_fill_the_pool() {
+    let data = mapped(&cubes(10, [80_000, 4, 1], 0.0), |_, x| x.rem_euclid(1.0).round());
+    let labels =
+        data.features().iter().map(|x| f64::from(x.get(0) + x.get(1) > x.get(2))).collect();
+    let data = Dataset::new(data.features().clone(), labels).unwrap();
+    let (trainer, network) =
+        (Trainer::new(SOFT, GAUSSIAN), Arc::new(InProcess::new(&data, 1, |row| row)));
+    assert_as_local(
+        &trainer.train_on(&cluster(network.clone(), &data).unwrap()).unwrap(),
+        &trainer,
+        &data,
+    );
+    assert!(network.state.lock().unwrap().longest_message < 80_000 * 32 / 8);
+}
+
+#[test]
+fn a_nu_svc_that_is_cut_short_can_still_predict() {
+    let data = cubes(11, [6000, 3, 2], 1.9);
+    for rounds in 0..4 {
+        let trainer =
+            Trainer::new(Formulation::NuSvc { nu: 0.06 }, GAUSSIAN).max_iterations(rounds);
+        let model = trainer.train_on(&in_turn(&data, 2)).unwrap();
+        assert!(model.decision_values(data.features()).unwrap().iter().all(|f| f.abs() < 1e9));
+    }
 }
 
 #[test]

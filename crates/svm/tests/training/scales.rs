@@ -201,3 +201,45 @@ fn training_and_the_kkt_report_count_the_same_multipliers_at_the_bound() {
         assert_eq!(model.margins(&data).unwrap()[0].kkt.at_bound, count);
     }
 }
+
+/// Counts from 0 to 6, with one entry that is `huge`.
+fn counts_with(huge: f64, rows: usize) -> Features {
+    let mut noise = uniform(5);
+    let mut values = Vec::from_iter((0..8 * rows).map(|_| (3.0 + 3.0 * noise()).round()));
+    values[2] = huge;
+    Features::dense(rows, 8, values).unwrap()
+}
+
+#[test]
+fn one_long_row_does_not_hide_the_outliers() {
+    for huge in [1e4, 1e9] {
+        let features = counts_with(huge, 200);
+        let gamma = Dataset::unlabelled(features.clone()).gamma_from_variance();
+        let cubic = Kernel::Polynomial { gamma, coef0: 0.0, degree: 3 };
+        let kernel = if huge < 1e5 { cubic } else { Kernel::Linear };
+        let trainer = Trainer::new(Formulation::OneClass { nu: 0.5 }, kernel);
+        let model = trainer.train(&Dataset::unlabelled(features.clone())).unwrap();
+        let outliers = model.predict(&features).unwrap().iter().filter(|&&y| y < 0.0).count();
+        assert!((90..=100).contains(&outliers), "{huge}: {outliers}");
+    }
+}
+
+#[test]
+fn one_long_row_does_not_hide_the_margin() {
+    let [usual, found] = [1e3, 1e11].map(|huge| {
+        let features = counts_with(huge, 600);
+        let labels = features.iter().map(|x| f64::from(x.get(0) > x.get(1))).collect();
+        let trainer = Trainer::new(Formulation::NuSvc { nu: 0.5 }, Kernel::Intersection);
+        let model = trainer.train(&Dataset::new(features, labels).unwrap()).unwrap();
+        model.decision_values(&counts_with(3.0, 600)).unwrap()
+    });
+    assert_close(&found[1..], &usual[1..], 0.05);
+}
+
+#[test]
+fn a_weight_cannot_turn_c_into_a_hard_margin() {
+    let trainer = Trainer::new(Formulation::CSvc { c: 1e308 }, Kernel::Linear);
+    let weighted = trainer.class_weights(ClassWeights::Given(vec![(1.0, 10.0)]));
+    let error = weighted.train(&cubes(1, [20, 2, 2], 0.1)).unwrap_err();
+    assert!(error.to_string().starts_with("C times a row's weight"), "{error}");
+}

@@ -126,6 +126,11 @@ impl Gram {
         }))
     }
 
+    /// K(x, x) for each of `rows`.
+    pub fn diagonal_of(&self, rows: &[usize]) -> Vec<f64> {
+        rows.iter().map(|&row| self.diagonal[row]).collect()
+    }
+
     /// The largest |K(x, x)| among `rows`.
     pub fn scale(&self, rows: &[usize]) -> f64 {
         largest(rows.iter().map(|&row| &self.diagonal[row]))

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::accuracy::STIFF;
 use crate::data::products::dot_rows;
-use crate::data::{Columns, Features, Row};
+use crate::data::{Columns, Features, Row, largest};
 use crate::error::Error;
 use crate::kernel::bulk::Gram;
 use crate::kernel::{Kernel, monomials};
@@ -32,7 +32,7 @@ pub(super) struct Factor {
     squares: Vec<f64>,
 }
 
-/// The origin, columns and scale of one dual's rows. Without a factor, only the scale is known.
+/// The origin, columns and scale of one dual's rows. Without a factor, only their lengths are known.
 #[derive(Default)]
 pub(super) struct Frame {
     /// The rows that the solver was given, which are measured from `centre` unless that is empty.
@@ -42,9 +42,31 @@ pub(super) struct Frame {
     pub columns: Vec<usize>,
     /// The largest entry of their kernel matrix.
     pub scale: f64,
+    /// Its diagonal, unless `selection` has that.
+    diagonal: Vec<f64>,
 }
 
 impl Frame {
+    pub fn of_diagonal(diagonal: Vec<f64>) -> Self {
+        Self { scale: largest(&diagonal), diagonal, ..Self::default() }
+    }
+
+    /// √K(x, x) for a variable's row. A kernel value is at most the product of two such lengths.
+    pub fn length(&self, variable: usize) -> f64 {
+        self.selection.as_ref().map_or(&self.diagonal, |rows| &rows.squares)[variable].abs().sqrt()
+    }
+
+    /// Σ|βⱼ|·lengthⱼ. Times a row's length, it bounds the sum of the magnitudes of the terms of its f.
+    pub fn reach(&self, beta: &[f64]) -> f64 {
+        beta.iter().enumerate().map(|(j, beta)| beta.abs() * self.length(j)).sum()
+    }
+
+    /// The support vectors' mean length, weighted by |β|. A long row with no multiplier does not change it.
+    pub fn usual_length(&self, beta: &[f64]) -> f64 {
+        let size: f64 = beta.iter().map(|beta| beta.abs()).sum();
+        if size > 0.0 { self.reach(beta) / size } else { 0.0 }
+    }
+
     /// The data's column for an entry of w.
     pub fn column(&self, at: usize) -> usize {
         self.columns.get(at).copied().unwrap_or(at)
@@ -140,7 +162,10 @@ impl Factor {
         let values = values.filter(|_| centre.is_empty());
         let selection = Arc::new(Selection { features, values, rows, diagonal, squares });
         let columns = self.original.iter().flat_map(Columns::iter).collect();
-        Ok((selection.clone(), Frame { selection: Some(selection), centre, columns, scale }))
+        Ok((
+            selection.clone(),
+            Frame { selection: Some(selection), centre, columns, scale, diagonal: Vec::new() },
+        ))
     }
 
     /// The middle of each column that lies farther from zero than its own range, and zero for the others.

@@ -10,8 +10,8 @@ use super::overlap::overlap;
 use super::recovery::{self, Recovered};
 use super::sifting;
 use super::statement::{Dual, Sample};
-use crate::data::{Dataset, Features};
-use crate::error::Error;
+use crate::data::{Dataset, Features, largest};
+use crate::error::{Error, require};
 use crate::kernel::Kernel;
 use crate::model::{Kind, Loss, Machine, Observation, Summary, kkt_report};
 use crate::train::{Forecast, Formulation, Regulariser, Trainer, Worker};
@@ -22,7 +22,7 @@ const KERNEL_ERROR: f64 = 1e-11;
 const IMBALANCE: f64 = 1e-8;
 /// The relative error that rounding leaves in such a sum.
 const SUM_ROUNDING: f64 = 32.0 * f64::EPSILON;
-/// A one-class SVM's b is raised by this share of the terms of f, which covers their rounding.
+/// A one-class SVM's b is raised until each inlier's f is this share of its terms, which covers their rounding.
 const BOUNDARY_INSIDE: f64 = 1e-12;
 
 /// The memory that the solver may use for a kernel matrix, however small the cache.
@@ -104,7 +104,8 @@ impl<'a> Fitter<'a> {
                     .train(&frame, columns, start, worker)
             }
             _ if self.matrix.remote.is_some() => {
-                sifting::train(self, formulation, sample, labels, worker).map(|done| done.machine)
+                sifting::train(self, formulation, sample, labels, worker)
+                    .map(|done| done.checked.machine)
             }
             _ => {
                 self.train_dual(formulation, sample, labels, start, worker).map(|done| done.machine)
@@ -126,6 +127,9 @@ impl<'a> Fitter<'a> {
         let dual = Dual::new(formulation, sample)
             .with_loss(self.trainer.loss)
             .with_bias(self.trainer.bias);
+        let c = formulation.c().unwrap_or(1.0);
+        let most = c * largest(&sample.weights);
+        require(most.is_finite() || !c.is_finite(), "C times a row's weight", most, "finite")?;
         let start = start.map_or(Ok(None), |start| self.start_of(&dual, start))?;
         self.train(&Job { sample, dual, labels, start, worker })
     }
@@ -225,8 +229,8 @@ impl<'a> Fitter<'a> {
             Ok(solution)
         };
         let tolerance = |solution: Option<&Solution>| {
-            let scale = recovery::scale_of_f(dual, solution, frame.scale);
-            accuracy.goal(trainer, scale, recovery::largest(&dual.linear)).max(f64::MIN_POSITIVE)
+            let scale = recovery::scale_of_f(dual, solution, &frame);
+            accuracy.goal(trainer, scale, largest(&dual.linear)).max(f64::MIN_POSITIVE)
         };
         let mut asked = tolerance(None);
         let mut solution = solve(asked, start.as_deref(), 0).map_err(fault)?;
@@ -294,10 +298,12 @@ impl<'a> Fitter<'a> {
             if kind == Kind::OneClass {
                 // Free support vectors have f = 0 to within the tolerance. Were any left outside,
                 // the outliers could exceed the share ν.
-                let seen = observations(sample, &machine, &f);
-                let lowest =
-                    seen.filter(|o| o.coefficient < o.weight).fold(0.0, |low, o| o.f.min(low));
-                let rise = (BOUNDARY_INSIDE * frame.scale * size).min(0.05 * allowed) - lowest;
+                let reach = BOUNDARY_INSIDE * frame.reach(&solution.x);
+                let seen = observations(sample, &machine, &f).enumerate();
+                let rise = seen
+                    .filter(|(_, o)| o.coefficient < o.weight)
+                    .map(|(k, o)| (reach * frame.length(k)).min(0.05 * allowed) - o.f)
+                    .fold(0.0, f64::max);
                 machine.bias += rise;
                 f.iter_mut().for_each(|f| *f += rise);
             }
@@ -315,7 +321,7 @@ impl<'a> Fitter<'a> {
                     false => Error::Rounding {
                         violation,
                         kernel_value: self.matrix.scale(&sample.rows)?,
-                        multiplier: recovery::largest(&machine.coefficients),
+                        multiplier: largest(&machine.coefficients),
                     },
                 });
             }
@@ -337,7 +343,7 @@ impl<'a> Fitter<'a> {
 /// What a violation of the dual is divided by, to compare it with the tolerance. For a ν-SVC that is
 /// the margin ρ.
 fn unit_of_violation(dual: &Dual, solution: &Solution, frame: &Frame) -> f64 {
-    let scale = recovery::scale_of_f(dual, Some(solution), frame.scale);
+    let scale = recovery::scale_of_f(dual, Some(solution), frame);
     if dual.formulation.kind() == Kind::NuSvc { scale } else { tolerance_unit(scale) }
 }
 

@@ -169,7 +169,7 @@ impl<'a> KernelMatrix<'a> {
     ) -> Result<(Hessian, Frame), Error> {
         if let Some(remote) = self.remote {
             let diagonal = remote.diagonal(&dual.rows)?;
-            let frame = Frame { scale: largest(&diagonal), ..Frame::default() };
+            let frame = Frame::of_diagonal(diagonal.clone());
             return Ok((
                 Hessian::operator(remote.operator(&dual.rows, diagonal, cache_bytes)),
                 frame,
@@ -214,7 +214,7 @@ impl<'a> KernelMatrix<'a> {
         } else {
             Hessian::operator(values()?)
         };
-        Ok((hessian, Frame { scale: gram.scale(rows), ..Frame::default() }))
+        Ok((hessian, Frame::of_diagonal(gram.diagonal_of(rows))))
     }
 
     fn dense(&self, gram: &Gram, rows: &[usize]) -> Result<Hessian, Error> {

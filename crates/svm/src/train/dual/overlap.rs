@@ -1,8 +1,7 @@
 //! Why two classes have no hard margin.
 
-use super::recovery::largest;
 use super::statement::Dual;
-use crate::data::Features;
+use crate::data::{Features, largest};
 use crate::error::Overlap;
 use crate::kernel::Kernel;
 

@@ -9,7 +9,7 @@ use qp::Solution;
 use super::factor::Frame;
 use super::kernel_matrix::KernelMatrix;
 use super::statement::{Dual, SNAPPING_DISTANCE};
-pub(super) use crate::data::largest;
+use crate::data::largest;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::model::{Machine, Penalty};
@@ -45,7 +45,9 @@ pub(super) fn machine(
     let [first, last] = multipliers(dual, &beta, solution);
     let (divisor, c, tube) = match dual.formulation {
         Formulation::CSvc { c } => (1.0, c, 0.0),
-        Formulation::NuSvc { .. } => ((0.5 * (last - first)).max(f64::MIN_POSITIVE), 1.0, 0.0),
+        // A solve that was cut short may have no margin yet.
+        Formulation::NuSvc { .. } if last <= first => (1.0, 1.0, 0.0),
+        Formulation::NuSvc { .. } => (0.5 * (last - first), 1.0, 0.0),
         Formulation::OneClass { .. } => (1.0, 1.0, 0.0),
         Formulation::EpsilonSvr { c, epsilon } => (1.0, c, epsilon),
         Formulation::NuSvr { c, .. } => (1.0, c, 0.5 * (first - last)),
@@ -88,17 +90,18 @@ pub(super) fn machine(
 }
 
 /// The size of the differences in f that matter, before any division. The ν-SVC's and the one-class
-/// machine's follow ν and the kernel, whose largest value is `kernel_scale`, and are taken as one
-/// until there is a solution.
-pub(super) fn scale_of_f(dual: &Dual, solution: Option<&Solution>, kernel_scale: f64) -> f64 {
+/// machine's follow ν and the kernel, and are taken as one until there is a solution.
+pub(super) fn scale_of_f(dual: &Dual, solution: Option<&Solution>, frame: &Frame) -> f64 {
     match (dual.formulation, solution) {
         (Formulation::NuSvc { .. }, Some(solution)) => {
             let [first, last] = multipliers(dual, &solution.x, solution);
-            (0.5 * (last - first)).max(NO_MARGIN * kernel_scale * size(&solution.x))
+            (0.5 * (last - first)).max(NO_MARGIN * terms_of_f(&solution.x, frame))
         }
-        // The multiplier of a row's bound is its |f|.
-        (Formulation::OneClass { .. }, Some(solution)) => {
-            largest(&solution.z).max(LEAST_SCALE * kernel_scale * size(&solution.x))
+        // The multiplier of a row's bound is its |f|. That of a long row is counted at the usual length.
+        (Formulation::OneClass { .. }, Some(Solution { x, z, .. })) => {
+            let usual = frame.usual_length(x);
+            let shortened = |(k, f): (usize, &f64)| f.abs() * (usual / frame.length(k)).min(1.0);
+            z.iter().enumerate().map(shortened).fold(LEAST_SCALE * terms_of_f(x, frame), f64::max)
         }
         (Formulation::EpsilonSvr { .. } | Formulation::NuSvr { .. }, _) => {
             let most = dual.linear.iter().copied().fold(f64::NEG_INFINITY, f64::max);
@@ -106,6 +109,11 @@ pub(super) fn scale_of_f(dual: &Dual, solution: Option<&Solution>, kernel_scale:
         }
         _ => 1.0,
     }
+}
+
+/// The sum of the magnitudes of the terms of f, at a usual support vector.
+fn terms_of_f(beta: &[f64], frame: &Frame) -> f64 {
+    frame.usual_length(beta) * frame.reach(beta)
 }
 
 /// Whether this is a ν-SVC whose ρ, plus the remaining violation, is within rounding of zero. If there is
@@ -122,7 +130,7 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
     };
     let is_significant =
         |(w, extent): (&f64, &f64)| w.abs() > NO_MARGIN.sqrt() * extent * size && *extent > 0.0;
-    rho + violation <= NO_MARGIN * frame.scale * size
+    rho + violation <= NO_MARGIN * terms_of_f(&solution.x, frame)
         && !(rho > 0.0 && solution.w.iter().zip(&frame.extents()).any(is_significant))
 }
 

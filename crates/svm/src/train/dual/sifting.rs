@@ -12,6 +12,8 @@
 //! A new row is inside the guide's margin only if it would have been a support vector. So the guide's share of
 //! support vectors estimates the share of rows that step 3 must add.
 
+use qp::Status;
+
 use super::fit::{Checked, Fitter};
 use super::statement::Sample;
 use crate::error::Error;
@@ -27,10 +29,12 @@ const LEAST_GUIDE: usize = 2048;
 const RESERVE: usize = 2;
 /// Step 4 costs half a whole solve, and the pool is usually solved twice. So it pays up to this share of the rows.
 const LARGEST_POOL: f64 = 0.25;
+/// A guide only ranks the rows, which a hundredth of the margin does well enough.
+const GUIDE_TOLERANCE: f64 = 1e-2;
 
 /// A machine, and the rows that it was solved on.
 pub(super) struct Sifted {
-    pub machine: Machine,
+    pub checked: Checked,
     rows: Vec<usize>,
 }
 
@@ -43,8 +47,8 @@ pub(super) fn train(
     worker: &Worker,
 ) -> Result<Sifted, Error> {
     let Some(guide) = guide(fitter, formulation, sample, labels, worker)? else {
-        let machine = fitter.train_dual(formulation, sample, labels, None, worker)?.machine;
-        return Ok(Sifted { machine, rows: sample.rows.clone() });
+        let checked = fitter.train_dual(formulation, sample, labels, None, worker)?;
+        return Ok(Sifted { checked, rows: sample.rows.clone() });
     };
     let mut pool = Pool::new(fitter, formulation, sample, guide)?;
     let (worker, mut rounds) = (worker.for_share(0.5), 0);
@@ -72,7 +76,8 @@ pub(super) fn train(
             worst <= pool.allowed || !summary.converged
         });
         if is_done {
-            return Ok(Sifted { machine: pool.machine, rows: part.rows });
+            let checked = Checked { machine: pool.machine, allowed: pool.allowed };
+            return Ok(Sifted { checked, rows: part.rows });
         }
     }
 }
@@ -90,22 +95,30 @@ fn guide(
     }
     let thin = thinned(sample, formulation.kind());
     let is_sparse = |guide: &Sifted| {
-        (RESERVE * guide.machine.support.len()) as f64 <= LARGEST_POOL * thin.rows.len() as f64
+        (RESERVE * guide.checked.machine.support.len()) as f64
+            <= LARGEST_POOL * thin.rows.len() as f64
     };
-    match train(fitter, formulation, &thin, labels, &worker.for_share(0.0)) {
-        // Other rows may yet leave a margin.
-        Err(Error::NoMargin { .. }) => Ok(None),
+    let tolerance = fitter.trainer.tolerance.max(GUIDE_TOLERANCE);
+    let trainer = Trainer { tolerance, ..fitter.trainer.clone() };
+    match train(&fitter.with(&trainer), formulation, &thin, labels, &worker.for_share(0.0)) {
+        // These say nothing of the whole sample.
+        Err(
+            Error::NoMargin { .. }
+            | Error::Rounding { .. }
+            | Error::Stopped { status: Status::Inaccurate, .. },
+        ) => Ok(None),
         guide => Ok(Some(guide?).filter(is_sparse)),
     }
 }
 
-/// One in [`THINNING`] of each class's rows, from its first. Multiples of the golden ratio follow no period in them.
+/// One in [`THINNING`] of each class's rows, from its first. The multiples of √2 follow no period in them,
+/// nor the golden ratio, by which rows are commonly dealt to nodes.
 fn thinned(sample: &Sample, kind: Kind) -> Sample {
-    let (golden, mut counts) = (0.5 * (5.0_f64.sqrt() - 1.0), [0.0; 2]);
+    let mut counts = [0.0; 2];
     let is_taken = |&(_, target, _): &(usize, f64, f64)| {
         let count = &mut counts[usize::from(kind.is_classification() && target < 0.0)];
         let before = std::mem::replace(count, *count + 1.0);
-        (before * golden).fract() * (THINNING as f64) < 1.0
+        (before * std::f64::consts::SQRT_2).fract() * (THINNING as f64) < 1.0
     };
     sample.iter().filter(is_taken).collect()
 }
@@ -127,11 +140,11 @@ impl<'a> Pool<'a> {
         fitter: &'a Fitter,
         formulation: Formulation,
         sample: &'a Sample,
-        Sifted { machine, rows }: Sifted,
+        Sifted { checked: Checked { machine, allowed }, rows }: Sifted,
     ) -> Result<Self, Error> {
         let f = fitter.decision_values(&machine, &sample.rows)?;
         let is_member = sample.rows.iter().map(|row| rows.binary_search(row).is_ok()).collect();
-        Ok(Self { fitter, formulation, sample, machine, allowed: 0.0, f, is_member })
+        Ok(Self { fitter, formulation, sample, machine, allowed, f, is_member })
     }
 
     /// How far the `k`th row is beyond its margin.
@@ -150,9 +163,18 @@ impl<'a> Pool<'a> {
 
     /// Adds rows, and returns the members with the formulation that they are to be solved in.
     fn widen(&mut self) -> (Sample, Formulation) {
-        let violators = Vec::from_iter(self.outside().filter(|&k| self.slack(k) < -self.allowed));
-        violators.iter().for_each(|&k| self.is_member[k] = true);
+        let mut violators =
+            Vec::from_iter(self.outside().filter(|&k| self.slack(k) < -self.allowed));
+        // Rows beyond the expected number are mostly copies of others, so the pool then at most doubles.
+        let members = self.f.len() - self.outside().count();
+        let most = members.max(THINNING * self.machine.support.len());
+        if violators.len() > most {
+            violators
+                .select_nth_unstable_by(most, |&i, &j| self.slack(i).total_cmp(&self.slack(j)));
+            violators.truncate(most);
+        }
         let mut count = self.machine.support.len() + violators.len();
+        violators.into_iter().for_each(|k| self.is_member[k] = true);
         let mut order = Vec::from_iter(0..self.f.len());
         loop {
             count = (RESERVE * count).clamp(1, order.len());

@@ -163,7 +163,7 @@ impl Duals<'_> {
                 "machine {index} has {needed} variables, not {found}"
             )));
         }
-        let frame = Frame { scale: self.gram.scale(&dual.rows), ..Frame::default() };
+        let frame = Frame::of_diagonal(self.gram.diagonal_of(&dual.rows));
         let beta = alpha.iter().zip(signs(&dual)).map(|(alpha, y)| alpha * y).collect();
         let given = self.with_multipliers(&dual, beta);
         let beta = on_active_set(&dual, &given, frame.scale).ok_or_else(|| {
@@ -175,7 +175,7 @@ impl Duals<'_> {
         }
 
         let recovered = recovery::machine(&dual, &solution, &frame, &self.fitter().matrix)?;
-        let unit = tolerance_unit(recovery::scale_of_f(&dual, Some(&solution), frame.scale));
+        let unit = tolerance_unit(recovery::scale_of_f(&dual, Some(&solution), &frame));
         let violation = violation(&dual, &solution);
         if !(violation <= self.trainer.tolerance * unit) {
             let is_divided = dual.formulation.kind() == Kind::NuSvc;
@@ -187,7 +187,8 @@ impl Duals<'_> {
         let mut machine = recovered.machine;
         if dual.formulation.kind() == Kind::OneClass {
             // Free support vectors have f = 0 but for the violation, and must not count as outliers.
-            machine.bias += violation + ROUNDING * frame.scale * solution.x.iter().sum::<f64>();
+            machine.bias +=
+                violation + ROUNDING * frame.usual_length(&solution.x) * frame.reach(&solution.x);
         }
         if self.trainer.weights_only {
             (machine.support, machine.coefficients) = (Vec::new(), Vec::new());
