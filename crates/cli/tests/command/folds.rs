@@ -61,3 +61,13 @@ fn a_time_that_cannot_be_ordered_is_refused_by_its_line() {
         }
     }
 }
+
+#[test]
+fn a_date_must_exist_and_a_zone_may_lack_its_colon() {
+    // The second row is ten minutes before the first, so it is the one that is never predicted.
+    let zoned = "when,x,y\n2024-02-29T00:00+0000,0,5\n2024-02-29T00:00+0010,0,1\n2024-12-31T00:00+0100,0,5\n";
+    let folder = Folder::with(&[("d.csv", zoned), ("e.csv", &zoned.replace("2024-02", "2023-02"))]);
+    let report = folder.report("train -s 3 -p 0 -v 2 --time when d.csv", 0);
+    assert_near(&report["mae"], &[3.0]);
+    folder.refuses("train -s 3 -v 2 --time when e.csv", "2023-02-29");
+}

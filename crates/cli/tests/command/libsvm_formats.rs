@@ -137,3 +137,12 @@ fn precomputed_rows_may_be_reordered() {
     );
     folder.refuses("train -t 4 d", "line 1: a precomputed kernel's row must start with 0:s");
 }
+
+#[test]
+fn a_model_of_one_class_predicts_that_class() {
+    let model = "svm_type c_svc\nkernel_type rbf\ngamma 1\nnr_class 1\ntotal_sv 0\nrho\nlabel 7\nnr_sv 0\nSV\n";
+    let folder = Folder::with(&[("m", model), ("d", "7 1:1\n2 1:0\n")]);
+    assert_eq!(folder.report("predict d m out", 0)["correct"], 1);
+    assert_eq!(folder.read("out"), "7\n7\n");
+    assert_eq!(folder.report("inspect m d", 0)["support_vectors"], 0);
+}

@@ -1,6 +1,6 @@
 use svm::io::{DataFile, DataFormat, DecimalMark, Error, Input, ReadOptions};
 
-use crate::folder::{assert_contains, dense};
+use crate::folder::{Folder, assert_contains, dense};
 
 const CLEAN: &str =
     "size,colour,mass,fruit\n1.5,red,1200,apple\n-2.25,green,30,梨\n4,red,7,apple\n";
@@ -242,4 +242,10 @@ fn wide_digits_and_padding_are_read_and_other_oddities_are_explained() {
     assert_contains(read("x,z,y\n1,,a\n2,,b\n", &options()).unwrap_err(), "has no values");
     let file = read(CLEAN.replace("7,apple", "7,apple."), &options()).unwrap();
     assert_contains(file.warnings.concat(), "both \"apple\" and \"apple.\"");
+}
+
+#[test]
+fn a_line_of_only_a_null_byte_is_empty() {
+    let folder = Folder::with(&[("d.csv", "\0\n1 2 1\n3 4 -1\n")]);
+    assert_eq!(folder.report("train d.csv m.json", 0)["rows"], 2);
 }

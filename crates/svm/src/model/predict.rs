@@ -147,6 +147,12 @@ impl Model {
     ) -> Result<Vec<f64>, Error> {
         let mut results = vec![0.0; features.rows() * width];
         let biases = Vec::from_iter(self.machines().iter().map(|machine| machine.bias));
+        // A classifier of one class has no machine.
+        if biases.is_empty() {
+            features.require_finite()?;
+            let mut rows = results.chunks_mut(width.max(1)).enumerate();
+            return rows.try_for_each(|(row, results)| finish(row, &[], results)).map(|()| results);
+        }
         let task = |expansion: &Expansion, first: usize, results: &mut [f64]| {
             let mut sums = vec![0.0; biases.len() * LANES.min(results.len() / width)];
             for (first, results) in (first..).step_by(LANES).zip(results.chunks_mut(LANES * width))

@@ -56,17 +56,28 @@ fn seconds(cell: &str) -> Option<f64> {
         _ => return None,
     };
     // With years that start in March, a leap day is the last of its year.
-    let (year, month) = (year - i32::from(month < 3), (month + 9) % 12);
-    let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
+    let days_before = |month: i32| {
+        let (year, month) = (year - i32::from(month < 3), (month + 9) % 12);
+        365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5
+    };
+    let days = Some(days_before(month) + day).filter(|&days| days <= days_before(month + 1))?;
 
     let (clock, zone) = clock.split_at(clock.find(['Z', '+', '-']).unwrap_or(clock.len()));
     let offset = match zone.split_at_checked(1) {
         None | Some(("Z", "")) => 0.0,
-        Some(("+", offset)) => seconds_of_day(offset)?,
-        Some(("-", offset)) => -seconds_of_day(offset)?,
+        Some(("+", offset)) => seconds_of_offset(offset)?,
+        Some(("-", offset)) => -seconds_of_offset(offset)?,
         Some(_) => return None,
     };
     Some(86_400.0 * f64::from(days) + seconds_of_day(clock.trim_end())? - offset)
+}
+
+/// Reads `01`, `01:30` or `0130`.
+fn seconds_of_offset(offset: &str) -> Option<f64> {
+    match offset.split_at_checked(2).filter(|_| offset.len() == 4 && !offset.contains(':')) {
+        Some((hours, minutes)) => seconds_of_day(&format!("{hours}:{minutes}")),
+        None => seconds_of_day(offset),
+    }
 }
 
 /// Reads `09`, `09:30` or `09:30:15.5`.

@@ -132,14 +132,11 @@ impl Sheet {
                 ))
                 .at_line(line));
             }
-            if record.iter().any(|cell| !cell.trim().is_empty()) {
+            let cells = || record.iter().map(|cell| cell.trim().trim_end_matches('\0'));
+            if cells().any(|cell| !cell.is_empty()) {
                 let start = sheet.ends.len();
                 sheet.text.try_reserve(record.as_slice().len())?;
-                for cell in record
-                    .iter()
-                    .map(|cell| cell.trim().trim_end_matches('\0'))
-                    .filter(|cell| separator != BLANK || !cell.is_empty())
-                {
+                for cell in cells().filter(|cell| separator != BLANK || !cell.is_empty()) {
                     // A blank before a quote hides the quote from the reader.
                     sheet.text.push_str(
                         cell.strip_prefix('"')
