@@ -161,6 +161,9 @@ fn subscripts_may_hold_operators() {
     assert!(file.problem.rows().entries().eq([(0, 0, 1.0), (0, 1, -1.0)]));
     for sum in ["2 (x + y)", "2(x+y)", "a(x+y + z)"] {
         assert_contains(&lp(&format!("min\n {sum}\nend")).warnings[0], "do not group terms");
+        let error =
+            ProblemFile::parse(&format!("min\n {sum}\nst\n x + y + z >= 1\nend"), Format::Lp);
+        assert_contains(&error.unwrap_err().to_string(), "line 2: parentheses do not group terms");
     }
 }
 

@@ -322,8 +322,17 @@ impl Draft<'_> {
     }
 
     fn finish(self, name: &str, sense: Sense) -> Result<ProblemFile, Error> {
-        let Self { variables, constant, lower_triangle, rows, entries, .. } = self;
+        let Self { variables, positions, constant, lower_triangle, rows, entries } = self;
         let (n, m) = (variables.len(), rows.len());
+        let grouped = variables.iter().position(Variable::looks_grouped);
+        let is_variable_in_parentheses = |Variable { name, .. }: &Variable| {
+            let bare = name.trim_matches(['(', ')']);
+            name.len() == bare.len() + 1 && positions.contains_key(bare)
+        };
+        if let Some(j) = grouped.filter(|_| variables.iter().any(is_variable_in_parentheses)) {
+            let cause = "parentheses do not group terms in an LP file; multiply them out";
+            return Err(Error::invalid(cause).at_line(variables[j].line));
+        }
         let q: Vec<_> = variables.iter().map(|variable| variable.cost).collect();
         let filled = |limits: Limits, lower| {
             (limits.lower.unwrap_or(lower), limits.upper.unwrap_or(INFINITY))
@@ -339,7 +348,6 @@ impl Draft<'_> {
 
         let crossed = (0..n).find(|&j| variables[j].bounds.lower.is_none() && ub[j] < 0.0);
         let numeric = variables.iter().position(Variable::looks_numeric);
-        let grouped = variables.iter().position(Variable::looks_grouped);
         let doubts = [
             (crossed, "has a negative upper bound, and its lower bound is still 0"),
             (numeric, "starts like a number, and is taken as the name of a variable"),

@@ -27,6 +27,7 @@ pub(in crate::io) fn portable_name(name: &str, is_variable: bool) -> String {
     // CPLEX reads `3 e2` as 300, and refuses `3 e`, `3 ee` and `3 e.`.
     let is_exponent = matches!(lower.as_bytes(), [b'e'] | [b'e', b'0'..=b'9' | b'e' | b'.', ..]);
     let is_misread = name.starts_with(|c: char| c.is_ascii_digit() || ".,;".contains(c))
+        || (name.starts_with('(') && !name.contains(')'))
         || ["inf", "nan"].iter().any(|number| lower.starts_with(number))
         || ["", "free"].contains(&lower.as_str())
         || is_keyword(&name)
