@@ -106,3 +106,13 @@ def test_a_pickle_of_the_first_release_opens_and_is_saved_again():
         assert_allclose(model.predict_proba(X), expected["probabilities"], atol=1e-9)
         assert_array_equal(model.dual_coef_, expected["dual_coef_"])
         assert [summary.iterations for summary in model.summary_] == list(model.n_iter_)
+
+
+def test_to_sklearn_refuses_a_model_that_its_support_vectors_do_not_give():
+    random = np.random.default_rng(0)
+    X = np.c_[1.7e9 + 3e7 * random.random(200), random.random(200)]
+    X[:, 1] += 5 * (y := X[:, 1] > 0.5)
+    model = karush.SVC(kernel="linear").fit(X, y)
+    assert model.score(X, y) == 1
+    with pytest.raises(ValueError, match="do not give w back"):
+        model.to_sklearn()

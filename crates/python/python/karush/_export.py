@@ -9,10 +9,13 @@ from sklearn import svm
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.extmath import safe_sparse_dot
 
-_SHARED = ("classes_", "n_features_in_", "feature_names_in_", "intercept_", "n_iter_")
+_SHARED = ("classes_", "n_features_in_", "intercept_", "n_iter_")
 _WITH_SUPPORT = ("support_", "support_vectors_", "dual_coef_", "shape_fit_", "offset_")
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+# The support vectors on which two models are compared, and the share of the scale of f allowed.
+_SAMPLE, _MOST_DRIFT = 16, 0.1
 
 
 def to_sklearn(ours: Any) -> BaseEstimator:
@@ -37,14 +40,28 @@ def to_sklearn(ours: Any) -> BaseEstimator:
             setattr(theirs, name, copy.deepcopy(getattr(ours, name)))
     if not is_linear:
         _add_what_libsvm_reads(ours, theirs)
-    if ours._model.standardisation is None:
+        if kernel == "linear":
+            _require_same_weights(ours, theirs)
+    first = theirs if ours._model.standardisation is None else StandardScaler()
+    if hasattr(ours, "feature_names_in_"):
+        first.feature_names_in_ = ours.feature_names_in_.copy()
+    if first is theirs:
         return theirs
-    scaler = StandardScaler()
-    scaler.mean_, scaler.scale_ = map(np.array, ours._model.standardisation)
-    scaler.var_, scaler.n_features_in_ = scaler.scale_**2, len(scaler.scale_)
-    if hasattr(theirs, "feature_names_in_"):
-        scaler.feature_names_in_ = vars(theirs).pop("feature_names_in_")
-    return make_pipeline(scaler, theirs)
+    first.mean_, first.scale_ = map(np.array, ours._model.standardisation)
+    first.var_, first.n_features_in_ = first.scale_**2, len(first.scale_)
+    return make_pipeline(first, theirs)
+
+
+def _require_same_weights(ours: Any, theirs: Any) -> None:
+    """Karush predicts from w, and scikit-learn from a sum over support vectors that can cancel."""
+    rows = theirs.support_vectors_[:: 1 + int(ours.n_support_.sum()) // _SAMPLE]
+    products = safe_sparse_dot(rows, ours.coef_.T, dense_output=True) + ours.intercept_
+    drift = np.abs(theirs._decision_function(rows).reshape(products.shape) - products).max()
+    if not drift <= _MOST_DRIFT * max(1.0, np.ptp(products) / 2):
+        raise ValueError(
+            "on such unscaled data the support vectors do not give w back, and scikit-learn would "
+            "predict wrongly; scale the features, or train a LinearSVC or LinearSVR"
+        )
 
 
 def _add_what_libsvm_reads(ours: Any, theirs: Any) -> None:
