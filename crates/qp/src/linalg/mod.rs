@@ -104,6 +104,11 @@ impl<'a> Budget<'a> {
         self.meter.as_mut().is_none_or(|meter| meter.may_go_on())
     }
 
+    /// Whether the caller's limits have ended the solve.
+    pub fn has_stopped(&mut self) -> bool {
+        self.meter.as_mut().is_some_and(|meter| !meter.may_go_on())
+    }
+
     /// How to run a part of this many operations.
     pub fn par_for(&self, flops: f64) -> faer::Par {
         if flops >= PARALLEL_FLOPS / 4.0 { self.par } else { faer::Par::Seq }

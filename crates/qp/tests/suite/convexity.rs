@@ -173,3 +173,16 @@ fn a_printed_covariance_has_derivatives() -> Result<(), Error> {
     assert_near(&found.lower_bounds, &[0.0, -1.0, -1.0, -1.0], 1e-9);
     Ok(())
 }
+
+#[test]
+fn a_huge_pivot_does_not_end_the_check_in_favour_of_convexity() {
+    for huge in [0, 199] {
+        let diagonal = (0..200).map(|j| (j, j, if j == huge { 1e308 } else { 1.0 }));
+        let p =
+            qp::Matrix::from_triplets(200, 200, diagonal.chain([(100, 101, 3.0), (101, 100, 3.0)]));
+        let problem =
+            qp::Problem::builder(p.unwrap(), &[0.0; 200]).bounds(&[-1.0; 200], &[1.0; 200]);
+        let outcome = problem.build().and_then(|problem| problem.solve(&Default::default()));
+        assert!(matches!(outcome, Err(qp::Error::NotConvex { .. })), "{outcome:?}");
+    }
+}

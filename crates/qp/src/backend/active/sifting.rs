@@ -11,7 +11,7 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use crate::api::{Activity, Solution, Status};
+use crate::api::{Activity, Ending, Solution, Status};
 use crate::backend::kkt::Systems;
 use crate::backend::start::Start;
 use crate::backend::{Context, Forecast, Method, Stop, interior, write_gradient};
@@ -56,7 +56,13 @@ pub(crate) struct Sifting<T> {
 
 impl<T: Scalar> Method<T> for Sifting<T> {
     fn solve(&mut self, context: &mut Context<T>, _: &mut Systems<T>) -> Result<Stop, Error> {
-        Ok(self.run(context).break_value().unwrap_or(Stop::Finished))
+        let stop = self.run(context).break_value().unwrap_or(Stop::Finished);
+        // Rounds are judged only for a callback, and a solve that is cut short should not depend on that.
+        if let Some((last, _)) = self.last.as_ref().filter(|_| stop.ending() == Ending::Stopped) {
+            context.point.copy_from(last);
+            let _ = context.offer(Precision::Working);
+        }
+        Ok(stop)
     }
 }
 

@@ -112,10 +112,13 @@ impl<T: Scalar> Factor<T> {
             return Ok(shares.fold(Shares::none(), Shares::with));
         };
         let budget = Budget::new(settings.parallelism(ldlt.flops), monitor);
-        ldlt.factor((0..n).map(raised), Pivots::AsFound, budget);
-        ldlt.pivots().try_fold(Shares::none(), |shares, (j, pivot)| {
-            if pivot > T::zero() { Ok(shares.with(share(j, pivot))) } else { Err(j) }
-        })
+        let is_whole = ldlt.factor((0..n).map(raised), Pivots::AsFound, budget);
+        let shares = ldlt.pivots().try_fold(Shares::none(), |shares, (j, pivot)| {
+            let is_usable = pivot > T::zero() && pivot.recip().is_normal();
+            if is_usable { Ok(shares.with(share(j, pivot))) } else { Err(j) }
+        })?;
+        // If it was stopped, the later pivots were never computed.
+        if is_whole { Ok(shares) } else { Err(0) }
     }
 }
 

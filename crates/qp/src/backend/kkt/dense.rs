@@ -347,7 +347,7 @@ impl<T: Scalar> Factorisation<T> for Dense<T> {
         loop {
             let factored = self.factor_variables(problem, weights, &mut budget)
                 && self.factor_border(&weights.diagonal[n..], &mut budget);
-            if factored || std::mem::replace(&mut self.is_signed, true) {
+            if factored || budget.has_stopped() || std::mem::replace(&mut self.is_signed, true) {
                 return factored;
             }
         }
