@@ -43,6 +43,11 @@ pub(crate) fn absolute<T: Scalar>() -> T {
     by_precision(1e-6, 1e-3)
 }
 
+/// Whether two objectives agree to κ, absolutely or relatively.
+pub(crate) fn same_objective<T: Scalar>(a: T, b: T) -> bool {
+    (a - b).abs() <= absolute::<T>() * (T::one() + a.abs())
+}
+
 /// The relative error that rounding leaves in a sum of many products.
 pub(crate) fn rounding<T: Scalar>() -> T {
     by_precision::<T>(32.0, 8.0) * T::epsilon()
@@ -64,9 +69,14 @@ pub(crate) fn cancellation<T: Scalar>() -> T {
     by_precision(1e6, 1e3)
 }
 
-/// The relative error allowed in each equation of a certificate. It is tighter than `optimality`,
-/// because a problem whose optimum is merely far away has certificates that are nearly right.
+/// The relative error allowed in each equation of a certificate. One that errs by δ rules out only points
+/// within 1/δ times the data, and an optimum can be as far as rounding allows, so no more is allowed than that.
 pub(crate) fn certificate<T: Scalar>() -> T {
+    by_precision::<T>(64.0, 32.0) * T::epsilon()
+}
+
+/// The same for each entry of Pd along a ray. It enters dᵀPd squared, and that is held to rounding.
+pub(crate) fn flatness<T: Scalar>() -> T {
     by_precision(1e-11, 4e-6)
 }
 

@@ -12,7 +12,7 @@ use crate::cost;
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::GROWTH;
+use crate::tolerance::{GROWTH, same_objective};
 use crate::verify::{Check, Evaluation, Judgement, Point, Precision, Ray, Verdict, Verifier};
 
 /// Solves a part of the problem from a start, in double precision. The driver supplies it, so that no
@@ -45,6 +45,8 @@ pub(crate) struct Record<T> {
     point: Point<T>,
     judged: Option<Judgement<T>>,
     verdict: Option<Verdict<T>>,
+    /// The objective of a point that passed, and that a correction then did not confirm.
+    refuted: Option<T>,
     /// The proof of a ray that still needs a feasible point.
     pub ray: Option<Ray<T>>,
     /// Whether it is still worth seeking a certificate of each kind.
@@ -59,7 +61,12 @@ impl<T: Scalar> Record<T> {
 
     /// Whether it has a verdict that more work would not improve.
     fn is_final(&self) -> bool {
-        self.has_verdict() && self.judged.is_none_or(|best| best.over_rounding <= T::one())
+        self.has_verdict() && self.over_rounding() <= T::one()
+    }
+
+    /// How many times its rounding the best point errs, if it has passed. Otherwise zero.
+    pub fn over_rounding(&self) -> T {
+        self.judged.map_or(T::zero(), |best| best.over_rounding)
     }
 
     pub fn has_candidate(&self) -> bool {
@@ -69,6 +76,12 @@ impl<T: Scalar> Record<T> {
     /// The best candidate so far and its check, unless it is of no use.
     pub fn best(&self) -> Option<(&Point<T>, Check<T>)> {
         self.judged.filter(|best| best.accuracy.is_finite()).map(|best| (&self.point, best.check))
+    }
+
+    /// Discards the best candidate. No point with its objective will pass again, short of working accuracy.
+    pub fn refute_best(&mut self) {
+        self.refuted = self.judged.map(|best| best.check.objective);
+        self.forget_best();
     }
 
     /// Discards the best candidate, and any verdict on it.
@@ -135,6 +148,7 @@ impl<T: Scalar> Workspace<T> {
     pub fn clear(&mut self, problem: &Problem<T>, seeks_certificates: bool) {
         self.candidate.reset(problem);
         self.record.forget_best();
+        self.record.refuted = None;
         self.record.may_be_infeasible = seeks_certificates;
         self.record.may_be_unbounded = seeks_certificates;
     }
@@ -241,7 +255,10 @@ impl<'c, T: Scalar> Context<'_, 'c, T> {
         self.keep_if_better(judged)
     }
 
-    fn keep_if_better(&mut self, new: Judgement<T>) -> ControlFlow<Stop, Check<T>> {
+    fn keep_if_better(&mut self, mut new: Judgement<T>) -> ControlFlow<Stop, Check<T>> {
+        let is_refuted =
+            self.record.refuted.is_some_and(|f| same_objective(f, new.check.objective));
+        new.verdict.take_if(|_| is_refuted && new.over_rounding > T::one());
         // A judgement takes a few products, and tens of operations on each constraint.
         let constraints = self.problem.lower.len() as f64;
         self.monitor.work +=

@@ -216,7 +216,8 @@ pub(super) fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> Contro
     // A correction can drift too, so its result has the same check.
     for is_first in [true, false].into_iter().filter(|_| role.corrects) {
         let drifted = if role.poses_auxiliaries { drift::undo(context)? } else { Drift::None };
-        if context.has_verdict() || (!is_first && matches!(drifted, Drift::None)) {
+        let is_doubted = is_first && role.poses_auxiliaries && correction::is_inconclusive(context);
+        if (context.has_verdict() && !is_doubted) || (!is_first && matches!(drifted, Drift::None)) {
             break;
         }
         if let stop @ ControlFlow::Break(Stop::Ray) = correction::correct(context, role) {

@@ -12,22 +12,29 @@
 //! where ŷ and ẑ are the multipliers of the constraints that are *held* as equalities. These vectors
 //! are summed with compensation, so they keep every digit of the data and none of its large parts.
 //! The same back end solves that problem, and the verifier judges x̂ + d on the caller's own.
+//!
+//! It also tests a point that has passed short of working accuracy. Its objective errs by up to rᵀd for the
+//! dual residual r, and without curvature nothing bounds d: with times in Unix seconds as a column of A, it is
+//! 1e9 times the data. In the correction r is the whole cost, so the solve shows whether r is a slope.
 
 use std::ops::ControlFlow::{self, Continue};
 
 use super::presolve::Presolve;
 use super::{Driver, Role, policy};
-use crate::api::{Activity, Purpose, Solution, Status};
+use crate::api::{Activity, Algorithm, Purpose, Solution, Status};
+use crate::backend::convexity::Shape;
 use crate::backend::start::Start;
 use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, dot, largest_product};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::by_precision;
+use crate::tolerance::{by_precision, optimality, rounding, same_objective};
 use crate::verify::{Point, Precision};
 
 /// Each round gains about as many digits as a solve has, or removes one conflict.
 const MAX_ROUNDS: usize = 6;
+/// Working accuracy is known only to within this factor.
+const DIGIT: f64 = 10.0;
 
 /// A constraint is held if its multiplier is this many times the error of the dual residual. The
 /// correction is then unlikely to change its sign.
@@ -43,7 +50,18 @@ struct Correction<T> {
     moves: Vec<T>,
 }
 
-/// Improves the best point of `context`, which its back end has left without a verdict.
+/// Whether the best point owes its verdict to τ by a digit or more, and no curvature bounds its distance from an
+/// optimum. A larger excess is that of an equation whose terms vanish. The interior point needs no such test: it
+/// goes on from a point that has passed with ever less regularisation, and so follows any slope.
+pub(super) fn is_inconclusive<T: Scalar>(context: &Context<T>) -> bool {
+    let excess = T::of(DIGIT)..=optimality::<T>() / rounding::<T>();
+    let own = context.monitor.attempts.iter().rfind(|attempt| attempt.purpose == Purpose::Solve);
+    excess.contains(&context.record.over_rounding())
+        && context.convexity.shape != Shape::Definite
+        && own.is_some_and(|attempt| attempt.algorithm != Algorithm::InteriorPoint)
+}
+
+/// Improves the best point of `context`. If that has a verdict, it stands unless the objective changes.
 pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
     let Some(mut check) = context.write_best() else { return Continue(()) };
     let mut correction = Correction {
@@ -58,6 +76,12 @@ pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> Contro
         let start = correction.pose(context, &point, holds);
         let Some(found) = correction.solve(context, role, holds.then_some(start)) else { break };
         context.monitor.poll()?;
+        if context.has_verdict() {
+            if correction.confirms(context, &found)? {
+                break;
+            }
+            context.record.refute_best();
+        }
         match found.status {
             Status::Infeasible => {
                 context.point.y.copy_from_slice(&found.y);
@@ -75,7 +99,8 @@ pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> Contro
                 let last = std::mem::replace(&mut check, context.offer(Precision::Compensated)?);
                 let gained =
                     found.status == Status::Optimal || check.worst() < T::of(0.5) * last.worst();
-                if context.has_verdict() || !gained {
+                let is_doubted = role.poses_auxiliaries && is_inconclusive(context);
+                if !is_doubted && (context.has_verdict() || !gained) {
                     break;
                 }
                 point.copy_from(context.point);
@@ -161,6 +186,27 @@ impl<T: Scalar> Correction<T> {
             ..Driver::default()
         };
         driver.solve_derived(&self.problem, &settings, Purpose::Correction, context.monitor).ok()
+    }
+
+    /// Whether its solution shows that the best point's residuals can fall with no change in the objective.
+    fn confirms(
+        &mut self,
+        context: &mut Context<T>,
+        found: &Solution<T>,
+    ) -> ControlFlow<Stop, bool> {
+        let objective = context.record.best().map_or(T::nan(), |best| best.1.objective);
+        Continue(match found.status {
+            // A conflict or a ray there is within the tolerance here.
+            Status::Infeasible | Status::Unbounded => true,
+            _ if !same_objective(objective, found.objective) => false,
+            Status::Optimal => true,
+            _ => {
+                let before = context.record.over_rounding();
+                self.write_corrected(context.problem, found, context.point);
+                context.offer(Precision::Compensated)?;
+                T::of(DIGIT) * context.record.over_rounding() <= before
+            }
+        })
     }
 
     fn write_corrected(

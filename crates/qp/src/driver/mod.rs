@@ -99,7 +99,7 @@ impl<'a, 'c> PerScalar for Solve<'a, 'c> {
     #[inline]
     fn single((driver, problem, settings, monitor, solution): Self::Input<f32>) -> Self::Output {
         driver.solve(problem, settings, monitor, solution)?;
-        single::confirm_feasibility(problem, settings, monitor, solution)
+        single::confirm(problem, settings, monitor, solution)
     }
 }
 
@@ -354,9 +354,10 @@ fn solve_in_double(
     problem: &Problem,
     settings: &Settings,
     mut driver: Driver<f64>,
+    purpose: Purpose,
     monitor: &mut Monitor,
 ) -> Result<Solution, Error> {
-    driver.solve_derived(problem, settings, Purpose::Feasibility, monitor)
+    driver.solve_derived(problem, settings, purpose, monitor)
 }
 
 fn solve_part(
@@ -366,5 +367,11 @@ fn solve_part(
     monitor: &mut Monitor,
 ) -> Result<Solution, Error> {
     let role = Role { is_step: true, ..Role::default() };
-    solve_in_double(problem, settings, Driver { start, ..Driver::in_role(role) }, monitor)
+    solve_in_double(
+        problem,
+        settings,
+        Driver { start, ..Driver::in_role(role) },
+        Purpose::Feasibility,
+        monitor,
+    )
 }

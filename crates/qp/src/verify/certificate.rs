@@ -13,12 +13,12 @@
 
 use super::evaluation::exact_sum;
 use super::{Allowance, Point, Precision, Verdict, Verifier, ratio};
-use crate::api::{Activity, Conflict, Criterion, Residuals, Status};
+use crate::api::{Activity, Conflict, Criterion, Residuals, Solution, Status};
 use crate::linalg::{Sums, dot, larger, largest, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
 use crate::tolerance::{
-    absolute, certificate, certificate_margin, feasibility, noise, optimality, rounding,
+    absolute, certificate, certificate_margin, feasibility, flatness, noise, optimality, rounding,
 };
 
 /// The allowances of the equations that a certificate combines, each times its weight.
@@ -53,11 +53,18 @@ impl<T: Scalar> Combined<T> {
 /// Whether a certificate with this relative `error` wins by more than is `allowed`. The gain is a sum
 /// with these `terms`.
 fn convincing<T: Scalar>(error: T, gain: T, terms: T, allowed: T) -> bool {
-    error <= certificate::<T>() && gain > allowed + certificate_margin::<T>() * error * terms
+    gain > allowed + certificate_margin::<T>() * error * terms
 }
 
 /// Evidence that some point meets the constraints.
 pub(crate) struct Feasible(());
+
+impl Feasible {
+    /// From a `solution` of the same problem in double precision.
+    pub fn shown_by(solution: &Solution) -> Option<Self> {
+        matches!(solution.status, Status::Optimal | Status::Unbounded).then_some(Self(()))
+    }
+}
 
 /// Evidence that the problem is unbounded if it is feasible.
 #[derive(Clone, Copy)]
@@ -179,7 +186,7 @@ impl<T: Scalar> Verifier<T> {
         // error and the gain, so ‖x‖ is taken as the largest limit over norm among all rows.
         allowed += certificate_margin::<T>() * total_error * length;
 
-        convincing(error, gain, terms, allowed).then_some(verdict)
+        (error <= certificate::<T>() && convincing(error, gain, terms, allowed)).then_some(verdict)
     }
 
     /// Judges x alone.
@@ -233,11 +240,11 @@ impl<T: Scalar> Verifier<T> {
         let lifted = problem.target().iter().enumerate().map(|(c, &target)| {
             (found.lift_error[c] + target, (found.lift_terms[c] - target.abs()).max(T::zero()))
         });
-        let (mut error, mut largest_error) = (T::zero(), T::zero());
-        for (sum, terms) in rows.chain(curvature).chain(lifted) {
-            (error, largest_error) =
-                (worse(error, ratio(sum, terms)), worse(largest_error, sum.abs()));
-        }
+        let measure = |(relative, absolute): (T, T), (sum, terms): (T, T)| {
+            (worse(relative, ratio(sum, terms)), worse(absolute, sum.abs()))
+        };
+        let of_rows = rows.chain(lifted).fold((T::zero(), T::zero()), measure);
+        let (error, largest_error) = curvature.fold(of_rows, measure);
 
         // An entry of d that is within those sums' errors may be an error itself, and so may its slope.
         let hidden = rounding::<T>() + certificate_margin::<T>() * error;
@@ -259,7 +266,9 @@ impl<T: Scalar> Verifier<T> {
         let gain = -exact_sum(problem.q.iter().copied().zip(d.iter().copied()));
         // An error in d enters dᵀPd squared, so there P may change by rounding alone.
         let terms: T = d.iter().zip(&found.hessian_terms).map(|(d, &terms)| d.abs() * terms).sum();
-        let proved = dot(d, &found.px) <= noise::<T>() * terms
+        let proved = of_rows.0 <= certificate::<T>()
+            && error <= flatness::<T>()
+            && dot(d, &found.px) <= noise::<T>() * terms
             && convincing(error, gain, slopes().map(T::abs).sum(), allowed);
         proved.then_some(Ray(Verdict::certified(Status::Unbounded, criterion, largest_error)))
     }

@@ -3,7 +3,7 @@
 use crate::linalg::{larger, largest, simd, smallest, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{GROWTH, absolute, rounding};
+use crate::tolerance::{GROWTH, absolute, by_precision, rounding};
 
 /// A size for x and one for the gradient.
 #[derive(Clone, Copy, Default)]
@@ -144,13 +144,15 @@ impl<T: Scalar> Norms<T> {
     }
 
     /// The same at the problem's own sizes. If |`cost`|·`longest` > κ, the cost can change the
-    /// objective by more than the tolerance, and its entry has no floor.
+    /// objective by more than the tolerance, and its entry has no floor. In `f32` a floor would hide
+    /// costs that are no noise, so no entry with a cost has one, and a point that fails is sought in `f64`.
     #[inline(always)]
     pub fn dual_unless_costly(&self) -> impl Fn([T; 2], T) -> T + use<T> {
         let (dual, longest) = (self.dual(self.sizes), self.longest);
+        let negligible = by_precision::<T>(1.0, 0.0) * absolute::<T>();
         move |norms, cost| {
             let unit = dual(norms);
-            if cost.abs() * longest > absolute() { T::zero() } else { unit }
+            if cost.abs() * longest > negligible { T::zero() } else { unit }
         }
     }
 }

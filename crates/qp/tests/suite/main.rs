@@ -6,6 +6,7 @@ mod common;
 mod applications;
 mod batches;
 mod branching;
+mod calendars;
 mod cases;
 mod conjugate_gradient;
 mod control;

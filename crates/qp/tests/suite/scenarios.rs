@@ -45,6 +45,17 @@ fn neither_multipliers_nor_a_point_pass_by_growing() {
     }
 }
 
+/// In `f32` alone, these pass with a hidden slope, at a point that has run away, or with a poor ray.
+#[test]
+fn double_precision_decides_what_single_leaves_in_doubt() {
+    for seed in [384, 1124, 1158, 1855, 2144, 2783, 3732] {
+        let (outcome, detail) = Trial::Single.run(&Scenario::of_seed(seed)).unwrap();
+        // The last is infeasible once it is rounded.
+        let expected = if seed == 3732 { Outcome::Inaccurate } else { Outcome::Right };
+        assert_eq!(outcome, expected, "seed {seed}: {detail}");
+    }
+}
+
 #[test]
 fn the_generator_reaches_every_shape_twist_and_verdict() {
     let sample: Vec<Scenario> = (0..200).map(Scenario::of_seed).collect();

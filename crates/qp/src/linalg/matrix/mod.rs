@@ -53,6 +53,13 @@ impl<T: Scalar> Matrix<T> {
         Self::compressed(ncols, vec![0; nrows + 1], Vec::new(), Vec::new())
     }
 
+    /// The same matrix exactly, in the same storage.
+    pub(crate) fn in_double(&self) -> Matrix {
+        let (values, pattern) =
+            (self.values.iter().map(|v| v.as_f64()).collect(), self.pattern.clone());
+        Matrix { nrows: self.nrows, ncols: self.ncols, values, pattern, short_row: self.short_row }
+    }
+
     /// A dense matrix from rows of one length, such as a `Vec<Vec<f64>>`.
     ///
     /// # Errors

@@ -130,6 +130,18 @@ impl<T: Scalar> Hessian<T> {
         Self(Structure::LowRank(LowRank { diagonal, factor, target }))
     }
 
+    /// The same P exactly, unless it is an operator.
+    pub(crate) fn in_double(&self) -> Option<Hessian> {
+        let exact = |values: &[T]| values.iter().map(|value| value.as_f64()).collect();
+        match &self.0 {
+            Structure::Explicit(matrix) => Some(Hessian::new(matrix.in_double())),
+            Structure::LowRank(LowRank { diagonal, factor, target }) => {
+                Some(Hessian::with_target(exact(diagonal), factor.in_double(), exact(target)))
+            }
+            Structure::Operator(_) => None,
+        }
+    }
+
     /// Whether the entries are computed on demand. A product can then cost as much as a solve.
     pub(crate) fn is_operator(&self) -> bool {
         matches!(self.0, Structure::Operator(_))

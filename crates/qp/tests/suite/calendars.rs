@@ -1,0 +1,55 @@
+//! Trends in raw calendar units. The columns of A are nearly parallel, so a point or a certificate can be right
+//! to nine digits and still be far from the truth.
+
+use qp::{Matrix, Problem, Settings, Status};
+
+use crate::common::GENERAL;
+use crate::common::data::INF;
+use crate::support::on;
+
+const UNIX_SECONDS: f64 = 1.7e9;
+
+#[test]
+fn a_line_in_unix_seconds_is_not_left_flat() {
+    let rows = Vec::from_iter((0..6).map(|k| [1.0, UNIX_SECONDS + f64::from(k)]));
+    let cost = [6.0, rows.iter().map(|row| row[1]).sum()];
+    // The lowest line above these readings rises by one a second from 3. The best flat one costs 48.
+    let above = Problem::builder([[0.0; 2]; 2], &cost)
+        .at_least(Matrix::from_rows(2, &rows).unwrap(), &[3.0, 3.0, 4.0, 4.0, 7.0, 8.0]);
+
+    // The least absolute deviations from these are 9, and 12 for a flat line.
+    let with_errors = rows.iter().enumerate().map(|(i, row)| {
+        let errors = (0..12).map(|j| f64::from(j == i) - f64::from(j == i + 6));
+        Vec::from_iter(row.iter().copied().chain(errors))
+    });
+    let each = |free: f64, error: f64| [&[free; 2][..], &[error; 12]].concat();
+    let deviations = Problem::builder([[0.0; 14]; 14], &each(0.0, 1.0))
+        .equalities(Matrix::from_rows(14, with_errors).unwrap(), &[1.0, 5.0, 6.0, 7.0, 9.0, 4.0])
+        .lower_bounds(&each(-INF, 0.0));
+
+    for (problem, optimum) in [(above, 33.0), (deviations, 9.0)] {
+        let problem = problem.build().unwrap();
+        for backend in GENERAL {
+            let solution = problem.solve(&on(backend)).unwrap();
+            assert!(matches!(solution.status, Status::Optimal | Status::Inaccurate), "{backend}");
+            assert!((solution.objective - optimum).abs() < 1e-4, "{backend}: {solution:?}");
+        }
+    }
+}
+
+#[test]
+fn a_parabola_through_ordinal_dates_is_feasible() {
+    let days = [0.0, 1.0, 2.0, 3.0, 4.0];
+    let rows = days.map(|day| [1.0, 738e3 + day, (738e3 + day) * (738e3 + day)]);
+    let [lower, upper] = [-1.0, 1.0].map(|side| days.map(|day: f64| 3.0 * day * day + side));
+    let band =
+        Problem::builder([[0.0; 3]; 3], &[0.0; 3]).rows(rows, &lower, &upper).build().unwrap();
+    let solution = band.solve(&Settings::default()).unwrap();
+    assert_eq!(solution.status, Status::Optimal);
+    assert!((solution.x[2] - 3.0).abs() < 0.51, "{:?}", solution.x);
+
+    let stamps = [[1.0_f64, 1.7e12], [1.0, 1.7e12 + 10.0]];
+    let line = Problem::builder([[0.0; 2]; 2], &[0.0; 2]).equalities(stamps, &[0.0, 30.0]);
+    let solution = line.build().unwrap().solve(&Settings::default()).unwrap();
+    assert!(solution.status == Status::Inaccurate || (solution.x[1] - 3.0).abs() < 1e-3);
+}
