@@ -1,29 +1,29 @@
 //! Runs the Rust snippets of the manual as doctests: one module for each page that has any.
 #![cfg(doctest)]
 
-#[doc = include_str!("../README.md")]
-mod readme {}
+#[doc = include_str!("rust.md")]
+mod rust {}
 
-#[doc = include_str!("qp.md")]
+#[doc = include_str!("reference/qp.md")]
 mod qp {}
 
-#[doc = include_str!("changes.md")]
+#[doc = include_str!("reference/changes.md")]
 mod changes {}
 
-#[doc = include_str!("back-ends.md")]
+#[doc = include_str!("reference/back-ends.md")]
 mod back_ends {}
 
-#[doc = include_str!("control.md")]
+#[doc = include_str!("reference/control.md")]
 mod control {}
 
-#[doc = include_str!("batches.md")]
+#[doc = include_str!("reference/batches.md")]
 mod batches {}
 
-#[doc = include_str!("svm.md")]
+#[doc = include_str!("reference/svm.md")]
 mod svm {}
 
 #[doc = include_str!("architecture.md")]
 mod architecture {}
 
-#[doc = include_str!("evaluation.md")]
+#[doc = include_str!("reference/evaluation.md")]
 mod evaluation {}

@@ -48,5 +48,5 @@ pub use svm;
 pub use valid_params::SvmValidParams;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/linfa.md")]
+#[doc = include_str!("../../../docs/reference/linfa.md")]
 mod manual {}

@@ -1,4 +1,4 @@
-"""The Python examples in the documentation run, and print what their comments say."""
+"""The manual's Python examples print what their comments say, and its links lead somewhere."""
 
 import re
 
@@ -8,15 +8,15 @@ import pytest
 @pytest.mark.parametrize(
     "page",
     [
-        "README.md",
         "crates/python/README.md",
-        "docs/batches.md",
-        "docs/changes.md",
-        "docs/cluster.md",
-        "docs/control.md",
-        "docs/estimators.md",
-        "docs/plug-ins.md",
+        "docs/reference/batches.md",
+        "docs/reference/changes.md",
+        "docs/reference/cluster.md",
+        "docs/reference/control.md",
+        "docs/reference/estimators.md",
+        "docs/reference/plug-ins.md",
         "docs/python.md",
+        "docs/reference/python.md",
     ],
 )
 def test_examples(page, root, tmp_path, monkeypatch, capsys):
@@ -28,3 +28,18 @@ def test_examples(page, root, tmp_path, monkeypatch, capsys):
     assert promised, "no example says what it prints"
     printed = capsys.readouterr().out.splitlines()
     assert [line for line in promised if line not in printed] == []
+
+
+def test_links(root):
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in [*root.glob("*.md"), *root.glob("docs/**/*.md"), root / "data/README.md"]:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []

@@ -284,7 +284,7 @@ def test_rounded_combinations_of_rows_do_not_constrain_x(batch):
 
 
 def test_the_manuals_example(root, capsys):
-    page = (root / "docs/batches.md").read_text(encoding="utf-8")
+    page = (root / "docs/reference/batches.md").read_text(encoding="utf-8")
     code = re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[0]
     exec(code, {})
     assert code.endswith("# " + capsys.readouterr().out.replace("-0.0000", " 0.0000"))

@@ -15,12 +15,14 @@ fn the_manuals_worked_example_runs() {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
     let read = |name: &str| std::fs::read_to_string(format!("{root}/{name}")).unwrap();
     let folder = Folder::with(&[]);
-    std::fs::create_dir(folder.path("data")).unwrap();
-    ["data/pumps.csv", "data/pumps-new.csv"]
-        .iter()
-        .for_each(|name| folder.write(name, &read(name)));
+    for name in
+        ["data/pumps.csv", "data/pumps-new.csv", "crates/cli/tests/command/files/example.qps"]
+    {
+        std::fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
+        folder.write(name, &read(name));
+    }
 
-    let (page, mut printed, mut commands) = (read("docs/worked-example.md"), String::new(), 0);
+    let (page, mut printed, mut commands) = (read("docs/command.md"), String::new(), 0);
     for block in page.split("```").skip(1).step_by(2) {
         if let Some(args) = block.strip_prefix("sh\nkarush ") {
             let run = folder.run(args);
@@ -30,7 +32,7 @@ fn the_manuals_worked_example_runs() {
             shown.lines().for_each(|line| assert_contains(&printed, line));
         }
     }
-    assert_eq!(commands, 3);
+    assert_eq!(commands, 4);
 }
 
 #[test]
