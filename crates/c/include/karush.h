@@ -285,7 +285,8 @@ typedef struct karush_svm_info {
 #define KARUSH_OPTIMAL 1
 
 // No x meets the constraints. y and z prove it: A'y + z = 0, and the sum of each multiplier times
-// its limit is negative. The active set names the limits that conflict.
+// its limit is negative. The active set names the limits that conflict. A lower limit above its
+// own upper one needs no multiplier, and is marked KARUSH_AT_BOTH.
 #define KARUSH_INFEASIBLE 2
 
 // The constraints can be met, and the objective falls for ever along the ray x.
@@ -512,7 +513,8 @@ karush_code karush_svm_class(karush_svm svm,
                              struct karush_error *error);
 
 // Writes each row's label, or its value in a regression. The rows are in the data's own units, and
-// the model applies any scaling. In a dense matrix, NaN is a missing cell.
+// the model applies any scaling. In a dense matrix, NaN is a missing cell. A label is the machines'
+// vote, which need not be the most probable class.
 karush_code karush_svm_predict(karush_svm svm,
                                const struct karush_matrix *rows,
                                struct karush_buffer labels,

@@ -122,6 +122,8 @@ pub(crate) fn guard(
     error: Option<&mut MaybeUninit<karush_error>>,
     work: impl FnOnce() -> Result,
 ) -> karush_code {
+    #[cfg(unix)]
+    crate::fork::leave_inherited_pool();
     let Err(Fault { code, message: text }) = catch(work) else { return KARUSH_OK };
     if let Some(error) = error {
         let end = (0..KARUSH_MESSAGE_SIZE).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);

@@ -10,6 +10,9 @@
 #![allow(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+#[cfg(unix)]
+mod fork;
+
 // The header lists the functions in this order.
 mod error;
 mod pointers;

@@ -147,7 +147,8 @@ pub extern "C" fn karush_svm_class(
 }
 
 /// Writes each row's label, or its value in a regression. The rows are in the data's own units, and
-/// the model applies any scaling. In a dense matrix, NaN is a missing cell.
+/// the model applies any scaling. In a dense matrix, NaN is a missing cell. A label is the machines'
+/// vote, which need not be the most probable class.
 #[unsafe(no_mangle)]
 pub extern "C" fn karush_svm_predict(
     svm: karush_svm,

@@ -17,7 +17,8 @@ pub type karush_status = i32;
 /// x, y and z meet the KKT conditions, and x is inside its bounds exactly.
 pub const KARUSH_OPTIMAL: karush_status = 1;
 /// No x meets the constraints. y and z prove it: A'y + z = 0, and the sum of each multiplier times
-/// its limit is negative. The active set names the limits that conflict.
+/// its limit is negative. The active set names the limits that conflict. A lower limit above its
+/// own upper one needs no multiplier, and is marked KARUSH_AT_BOTH.
 pub const KARUSH_INFEASIBLE: karush_status = 2;
 /// The constraints can be met, and the objective falls for ever along the ray x.
 pub const KARUSH_UNBOUNDED: karush_status = 3;

@@ -26,3 +26,10 @@ foreach(source matrices.c errors.c changes.c outcomes.c svm.c wrapper.cpp)
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endforeach()
 target_link_libraries(wrapper PRIVATE Eigen3::Eigen)
+
+# Not under Valgrind, which counts the memory of running threads as lost.
+if(UNIX)
+  add_executable(fork fork.c)
+  target_link_libraries(fork PRIVATE karush::karush)
+  add_test(NAME fork COMMAND fork WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endif()
