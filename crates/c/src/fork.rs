@@ -13,7 +13,6 @@ type Handler = Option<extern "C" fn()>;
 
 // SAFETY: this is POSIX's declaration. The C library drops the handlers when this library is unloaded.
 unsafe extern "C" {
-    /// cbindgen:ignore
     safe fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> c_int;
 }
 

@@ -10,6 +10,7 @@
 #![allow(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+/// cbindgen:ignore
 #[cfg(unix)]
 mod fork;
 
