@@ -163,7 +163,7 @@ fn subscripts_may_hold_operators() {
         assert_contains(&lp(&format!("min\n {sum}\nend")).warnings[0], "do not group terms");
         let error =
             ProblemFile::parse(&format!("min\n {sum}\nst\n x + y + z >= 1\nend"), Format::Lp);
-        assert_contains(&error.unwrap_err().to_string(), "line 2: parentheses do not group terms");
+        assert_contains(error.unwrap_err(), "line 2: parentheses do not group terms");
     }
 }
 

@@ -61,7 +61,7 @@ pub(super) fn is_inconclusive<T: Scalar>(context: &Context<T>) -> bool {
         && own.is_some_and(|attempt| attempt.algorithm != Algorithm::InteriorPoint)
 }
 
-/// Improves the best point of `context`. If that has a verdict, it stands unless the objective changes.
+/// Improves the best point of `context`. If that has a verdict, it stands only if a correction confirms it.
 pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
     let Some(mut check) = context.write_best() else { return Continue(()) };
     let mut correction = Correction {

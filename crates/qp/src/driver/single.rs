@@ -36,7 +36,9 @@ pub(super) fn confirm<T: Scalar>(
         true => (settings, Purpose::Solve),
         false => (settings.backend(Default::default()), Purpose::Feasibility),
     };
-    let found = solve_in_double(&exact, &settings, Driver::default(), purpose, monitor)?;
+    // A solve that is denied its memory confirms nothing.
+    let found =
+        solve_in_double(&exact, &settings, Driver::default(), purpose, monitor).unwrap_or_default();
 
     let is_replaced =
         (is_whole || found.status == Status::Infeasible) && take_rounded(problem, &found, solution);
