@@ -70,7 +70,7 @@ pub(crate) fn cancellation<T: Scalar>() -> T {
 }
 
 /// The relative error allowed in each equation of a certificate. One that errs by δ rules out only points
-/// within 1/δ times the data, and an optimum can be as far as rounding allows, so no more is allowed than that.
+/// within 1/δ times the data, and a feasible point can be nearly 1/ε times the data, so δ must be near ε.
 pub(crate) fn certificate<T: Scalar>() -> T {
     by_precision::<T>(64.0, 32.0) * T::epsilon()
 }

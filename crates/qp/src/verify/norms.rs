@@ -144,8 +144,8 @@ impl<T: Scalar> Norms<T> {
     }
 
     /// The same at the problem's own sizes. If |`cost`|·`longest` > κ, the cost can change the
-    /// objective by more than the tolerance, and its entry has no floor. In `f32` a floor would hide
-    /// costs that are no noise, so no entry with a cost has one, and a point that fails is sought in `f64`.
+    /// objective by more than the tolerance, and its entry has no floor. In `f32` the floor is large enough to
+    /// hide a real cost, so no entry with a cost has one. A solve that then fails is repeated in `f64`.
     #[inline(always)]
     pub fn dual_unless_costly(&self) -> impl Fn([T; 2], T) -> T + use<T> {
         let (dual, longest) = (self.dual(self.sizes), self.longest);

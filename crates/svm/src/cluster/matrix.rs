@@ -53,7 +53,7 @@ impl Slot {
     /// Σⱼ K(xᵢ, xⱼ)·xⱼ over `columns`, for each of `rows`.
     fn sum(&self, rows: &[usize], columns: &[usize], x: &[f64]) -> Result<Vec<f64>, Trouble> {
         let (slot, link, roster) = (self.number, &self.matrix.link, self.matrix.link.roster()?);
-        let start = |places| Message::Sum { slot, rows: picked(rows, places) };
+        let start = |places: Vec<usize>| Message::Sum { slot, rows: picked(rows, &places) };
         link.divide::<()>(&roster, rows.iter().copied(), start)?;
         for (columns, x) in columns.chunks(TERMS_PER_MESSAGE).zip(x.chunks(TERMS_PER_MESSAGE)) {
             let terms = self.matrix.terms(columns.to_vec(), x.to_vec())?;
@@ -112,8 +112,9 @@ impl Matrix {
     }
 }
 
-fn picked(rows: &[usize], places: Vec<usize>) -> Vec<usize> {
-    places.into_iter().map(|place| rows[place]).collect()
+/// The entries of `rows` at these `places`.
+pub(super) fn picked(rows: &[usize], places: &[usize]) -> Vec<usize> {
+    places.iter().map(|&place| rows[place]).collect()
 }
 
 impl Remote for Arc<Matrix> {
@@ -140,8 +141,10 @@ impl Remote for Arc<Matrix> {
     }
 
     fn diagonal(&self, rows: &[usize]) -> Result<Vec<f64>, Error> {
-        let ask =
-            |places| Message::Diagonal { kernel: self.kernel.clone(), rows: picked(rows, places) };
+        let ask = |places: Vec<usize>| Message::Diagonal {
+            kernel: self.kernel.clone(),
+            rows: picked(rows, &places),
+        };
         persevere(|| {
             let roster = self.link.roster()?;
             roster.merged(rows, self.link.divide(&roster, rows.iter().copied(), ask)?)

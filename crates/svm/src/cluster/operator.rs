@@ -6,7 +6,7 @@ use qp::shard::{Fault, Part, Reply, Request, Shards};
 use qp::{Operator, Scalar};
 
 use super::link::Trouble;
-use super::matrix::Slot;
+use super::matrix::{Slot, picked};
 use super::message::Message;
 use crate::error::Error;
 use crate::kernel::bulk::{Gram, merged_terms};
@@ -28,7 +28,7 @@ impl Hessian {
     }
 
     fn rows_of(&self, variables: &[usize]) -> Vec<usize> {
-        variables.iter().map(|&variable| self.rows[variable]).collect()
+        picked(&self.rows, variables)
     }
 
     /// Fetches the variables' rows, and has `write` compute their block from their own kernel matrix.

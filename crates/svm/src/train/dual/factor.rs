@@ -72,6 +72,11 @@ impl Frame {
         self.columns.get(at).copied().unwrap_or(at)
     }
 
+    /// The sum of the magnitudes of the terms of f, at a row of that length.
+    pub fn terms_of_f(&self, beta: &[f64]) -> f64 {
+        self.usual_length(beta) * self.reach(beta)
+    }
+
     /// w·centre: the bias for the centred rows, less the bias for the data's own.
     pub fn offset(&self, w: &[f64]) -> f64 {
         w.iter().zip(&self.centre).map(|(w, centre)| w * centre).sum()

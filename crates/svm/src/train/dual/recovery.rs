@@ -95,13 +95,13 @@ pub(super) fn scale_of_f(dual: &Dual, solution: Option<&Solution>, frame: &Frame
     match (dual.formulation, solution) {
         (Formulation::NuSvc { .. }, Some(solution)) => {
             let [first, last] = multipliers(dual, &solution.x, solution);
-            (0.5 * (last - first)).max(NO_MARGIN * terms_of_f(&solution.x, frame))
+            (0.5 * (last - first)).max(NO_MARGIN * frame.terms_of_f(&solution.x))
         }
         // The multiplier of a row's bound is its |f|. That of a long row is counted at the usual length.
         (Formulation::OneClass { .. }, Some(Solution { x, z, .. })) => {
             let usual = frame.usual_length(x);
             let shortened = |(k, f): (usize, &f64)| f.abs() * (usual / frame.length(k)).min(1.0);
-            z.iter().enumerate().map(shortened).fold(LEAST_SCALE * terms_of_f(x, frame), f64::max)
+            z.iter().enumerate().map(shortened).fold(LEAST_SCALE * frame.terms_of_f(x), f64::max)
         }
         (Formulation::EpsilonSvr { .. } | Formulation::NuSvr { .. }, _) => {
             let most = dual.linear.iter().copied().fold(f64::NEG_INFINITY, f64::max);
@@ -109,11 +109,6 @@ pub(super) fn scale_of_f(dual: &Dual, solution: Option<&Solution>, frame: &Frame
         }
         _ => 1.0,
     }
-}
-
-/// The sum of the magnitudes of the terms of f, at a usual support vector.
-fn terms_of_f(beta: &[f64], frame: &Frame) -> f64 {
-    frame.usual_length(beta) * frame.reach(beta)
 }
 
 /// Whether this is a ν-SVC whose ρ, plus the remaining violation, is within rounding of zero. If there is
@@ -130,7 +125,7 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
     };
     let is_significant =
         |(w, extent): (&f64, &f64)| w.abs() > NO_MARGIN.sqrt() * extent * size && *extent > 0.0;
-    rho + violation <= NO_MARGIN * terms_of_f(&solution.x, frame)
+    rho + violation <= NO_MARGIN * frame.terms_of_f(&solution.x)
         && !(rho > 0.0 && solution.w.iter().zip(&frame.extents()).any(is_significant))
 }
 

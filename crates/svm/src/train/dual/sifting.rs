@@ -60,14 +60,9 @@ pub(super) fn train(
             max_iterations: fitter.trainer.max_iterations.map(|cap| cap.saturating_sub(rounds)),
             ..fitter.trainer.clone()
         };
-        let start = Some(&pool.machine);
-        pool.move_to(fitter.with(&trainer).train_dual(
-            formulation,
-            &part,
-            labels,
-            start,
-            &worker,
-        )?)?;
+        let (inner, start) = (fitter.with(&trainer), Some(&pool.machine));
+        let next = inner.train_dual(formulation, &part, labels, start, &worker)?;
+        pool.move_to(next)?;
 
         let worst = pool.outside().map(|k| -pool.slack(k)).fold(0.0, f64::max);
         let is_done = pool.machine.summary.as_mut().is_none_or(|summary| {
@@ -111,8 +106,8 @@ fn guide(
     }
 }
 
-/// One in [`THINNING`] of each class's rows, from its first. The multiples of √2 follow no period in them,
-/// nor the golden ratio, by which rows are commonly dealt to nodes.
+/// One in [`THINNING`] of each class's rows, from its first. It picks by the multiples of √2 modulo 1, which
+/// share no period with the data, nor with the golden ratio by which `karush.dask` deals rows to nodes.
 fn thinned(sample: &Sample, kind: Kind) -> Sample {
     let mut counts = [0.0; 2];
     let is_taken = |&(_, target, _): &(usize, f64, f64)| {

@@ -187,8 +187,7 @@ impl Duals<'_> {
         let mut machine = recovered.machine;
         if dual.formulation.kind() == Kind::OneClass {
             // Free support vectors have f = 0 but for the violation, and must not count as outliers.
-            machine.bias +=
-                violation + ROUNDING * frame.usual_length(&solution.x) * frame.reach(&solution.x);
+            machine.bias += violation + ROUNDING * frame.terms_of_f(&solution.x);
         }
         if self.trainer.weights_only {
             (machine.support, machine.coefficients) = (Vec::new(), Vec::new());
