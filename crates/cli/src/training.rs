@@ -26,7 +26,8 @@ pub struct Files {
     /// A table (*.csv, *.tsv) or data in LIBSVM's format, gzipped or not; - is standard input
     data: PathBuf,
     /// The model to write: Karush's format if named *.json, and otherwise LIBSVM's
-    /// [default: DATA.model, or DATA.model.json if LIBSVM's format cannot hold the model]
+    /// [default, in the current folder: DATA.model, or DATA.model.json for a table or a model that
+    /// LIBSVM's format cannot hold]
     model: Option<PathBuf>,
 }
 

@@ -23,6 +23,9 @@
 //!
 //! `F` is `f64` or `f32`, and the arithmetic is in `f64` for both. Records are arrays or views of
 //! any stride. If the data set has weights, a weight of k counts as k copies of its row.
+//!
+//! A parameter out of range is an [`svm::Error::Parameter`] inside [`SvmError::Svm`], where linfa-svm
+//! has `InvalidC`, `InvalidNu` and `InvalidEps`.
 
 pub mod error;
 

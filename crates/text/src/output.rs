@@ -2,7 +2,8 @@
 //!
 //! The text goes to a draft first. If the draft can take the old file's metadata, it is renamed over it, which is
 //! atomic. Where a rename would change more than the text, as with hard links, another owner, a mount point or an open
-//! descriptor, the finished draft is copied into the old file.
+//! descriptor, the finished draft is copied into the old file, and a crash during that copy can leave the file mixed.
+//! On Windows, a rename loses the file's alternate streams.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};

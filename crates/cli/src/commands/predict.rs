@@ -29,7 +29,8 @@ pub struct Args {
     data: PathBuf,
     /// A model in Karush's format (*.json) or LIBSVM's
     model: PathBuf,
-    /// Gets one prediction a line [default: standard output, unless only a score is wanted]
+    /// Gets one prediction a line, as a table if named *.csv or *.tsv [default: standard output,
+    /// unless only a score is wanted]
     output: Option<PathBuf>,
     /// Write each class's probability after the prediction
     #[arg(short = 'b', long, value_name = "0|1", default_value = "0", action = ArgAction::Set, value_parser = options::switch(), hide_possible_values = true)]

@@ -36,7 +36,8 @@ pub struct Args {
     /// Cross-validate in this many folds, and write no model
     #[arg(short = 'v', long)]
     folds: Option<usize>,
-    /// Write the dual QP to this file, for solve or compare, and train no model
+    /// Write the dual QP to this file, for solve or compare, and train no model. Its variable
+    /// alpha7 belongs to line 7 of the data. Several machines get numbered files
     #[arg(long, value_name = "FILE", conflicts_with_all = ["folds", "model"])]
     write_dual: Option<PathBuf>,
     #[command(flatten)]

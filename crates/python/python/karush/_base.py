@@ -187,13 +187,19 @@ class Estimator(BaseEstimator):
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a model file: Karush's format if the name ends in .json, and else LIBSVM's."""
+        """Writes a model file: Karush's format if the name ends in .json, and else LIBSVM's.
+
+        A callable kernel is saved as a precomputed one. A pickle keeps the function.
+        """
         self._fitted().save(path)
 
     def plot(
         self, X: MatrixLike, y: ArrayLike | None = None, *, margins: bool = False
     ) -> _karush.Picture:
-        """Draws the model on these rows, as `karush plot` does. A notebook displays the result."""
+        """Draws the model on these rows, as `karush plot` does. A notebook displays the result.
+
+        A boundary needs no `y`. With `margins`, it draws a histogram of the margins instead.
+        """
         features = self._features(X)
         labels = None if y is None else self._labels(y, features.shape[0])
         return _karush.plot(self._model, (features, labels), margins, self._threads())
@@ -202,6 +208,8 @@ class Estimator(BaseEstimator):
         """The same fitted model as its namesake in `sklearn.svm`, for skl2onnx and other exporters.
 
         A model that standardises its input becomes a pipeline that starts with a `StandardScaler`.
+        It raises `ValueError` if scikit-learn could not predict the same, as with a kernel that it
+        lacks.
         """
         self._fitted()
         return _export.to_sklearn(self)

@@ -290,6 +290,14 @@ def load(path: str | os.PathLike[str]) -> Loaded:
     """Reads a model file that `save`, the `karush` command or LIBSVM wrote, as a fitted estimator.
 
     The kernel's parameters come from the file. Those that only training uses, such as C, do not.
+    Nor do `n_iter_`, `summary_`, `fit_status_`, `shape_fit_` and `class_weight_`, or from LIBSVM's
+    format `support_` and `n_features_in_`. Labels that are not numbers load as strings, and
+    booleans as 0 and 1. A linear model loads as `LinearSVC` or `LinearSVR` if only they fit it.
+
+    A model that was trained on a table takes a data frame of that table's columns, or else the
+    one-hot features of `feature_names_in_`. If pandas changes a category, as it does `007` and
+    `None`, the model finds it again only as it was spelt in training. `score` compares labels as
+    they are.
     """
     model = _karush.Model.load(path)
     estimator = _estimator_for(model)

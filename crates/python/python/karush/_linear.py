@@ -95,7 +95,11 @@ class LinearSVC(Labelled, Linear):
 
     It has the parameters and attributes of `sklearn.svm.LinearSVC`. It adds the parameters
     `probability`, `backend`, `threads` and `warm_start`, the attributes `margin_` and `summary_`,
-    and `save`.
+    and `save`. It lacks `sparsify` and `densify`.
+
+    The intercept is not penalised. `intercept_scaling` and `dual` have no effect, and
+    `random_state` only seeds the folds for probabilities. `max_iter` counts rounds, each of
+    several passes over the rows.
     """
 
     _kind = "c-svc"
@@ -163,6 +167,9 @@ class LinearSVR(Regressor, Linear):
 
     It has the parameters and attributes of `sklearn.svm.LinearSVR`. It adds the parameters
     `backend`, `threads` and `warm_start`, the attributes `margin_` and `summary_`, and `save`.
+
+    The intercept is not penalised. `intercept_scaling`, `dual` and `random_state` have no effect.
+    `max_iter` counts rounds, each of several passes over the rows.
     """
 
     _kind = "epsilon-svr"

@@ -4,6 +4,9 @@
 //! which holds the labels and fetches only the rows that enter a working set. They exchange bytes, over a
 //! [`Network`] that the caller supplies. The model meets the same check as one from [`Trainer::train`].
 //!
+//! A solve keeps about 430 bytes on the coordinator for each of its rows. So a machine with few support vectors is
+//! solved only on the rows nearest to its margin, and then checked on all of them.
+//!
 //! ```
 //! use std::sync::{Arc, Mutex};
 //! use svm::cluster::{Cluster, Fault, Network, Node};

@@ -1,4 +1,7 @@
 //! The distinct values of a column of text, and which of them a cell means.
+//!
+//! Two values are one if they differ only in Unicode form (NFKC), the shape of dashes and quotes, a final `.0`, or
+//! whether each word is in lower, upper or title case.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};

@@ -51,9 +51,9 @@ pub struct Plot<'a> {
 #[non_exhaustive]
 pub enum View {
     /// The boundary, margins and support vectors of up to ten classes or of a one-class model, on a
-    /// plane or a number line.
+    /// plane or a number line. One class against the rest has no margins to draw.
     Boundary,
-    /// A regression on one feature, with its tube.
+    /// A regression on one feature, with its tube. LIBSVM's model format does not record a tube.
     Curve,
     /// Any other regression's predictions against the actual values.
     Predictions,

@@ -32,7 +32,12 @@ def fit(
 
     X is a Dask array or frame, dense or sparse. `y` and `sample_weight` have an entry for each of
     its rows, in their order, and need not be Dask collections. The model meets the same check as
-    that of `estimator.fit`.
+    that of `estimator.fit`. With the same number of workers throughout, the same rows give the
+    same model, whatever the blocks.
+
+    By default a worker uses as many threads as Dask gave it. `max_iter` limits the rounds, and each
+    does the work of several local ones. After Ctrl-C, the workers finish their round and free
+    their rows.
     """
     _require_supported(estimator, y)
     X, client = _blocks.whole_rows(X), client or get_client()
