@@ -204,9 +204,9 @@ impl<'a> Fitter<'a> {
         let (trainer, fault) = (self.trainer, |error| kernel_fault(error, &dual.rows));
         let cache_bytes = worker.share_of(self.matrix.cache_bytes);
         let (hessian, frame) = self.matrix.hessian(dual, trainer.backend, cache_bytes)?;
-        let mut problem = Some(dual.problem(hessian.clone()).map_err(fault)?);
-        let accuracy =
-            problem.as_ref().map_or(Accuracy::Requested, |problem| Accuracy::of(trainer, problem));
+        let problem = dual.problem(hessian.clone()).map_err(fault)?;
+        let accuracy = Accuracy::of(trainer, &problem);
+        let mut problem = Some(problem);
         let settings = self.settings(accuracy, &frame);
         let mut solve = |asked: f64, start: Option<&[f64]>, used: usize| {
             if let Some(advice) = advice(trainer, dual, &frame, asked) {
