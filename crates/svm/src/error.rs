@@ -143,6 +143,9 @@ fn remedy(status: Status) -> &'static str {
 
 /// The proof that two classes have no hard margin: a point that lies in both convex hulls, in the
 /// kernel's feature space, to within rounding.
+///
+/// [`equal_rows`](Self::equal_rows) proves that the overlap is exact, and
+/// [`only_to_rounding`](Self::only_to_rounding) that it is not. With neither, it may be either.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Overlap {
@@ -154,8 +157,8 @@ pub struct Overlap {
     pub weights: Vec<f64>,
     /// Whether the rows are two with the same features, which no kernel can separate.
     pub equal_rows: bool,
-    /// Whether a margin exists but is too thin to compute. That is so for a Gaussian, Laplacian
-    /// or χ² kernel on distinct rows, where a larger γ widens it.
+    /// Whether a margin is known to exist, but is too thin to compute. That is so for a Gaussian,
+    /// Laplacian, χ² or Tanimoto kernel on distinct rows. Scaled features or a larger γ widen it.
     pub only_to_rounding: bool,
 }
 
@@ -170,16 +173,17 @@ impl std::fmt::Display for Overlap {
             true => format!("class {first} from the rest"),
             false => format!("classes {first} and {second}"),
         };
+        let meet = "to within rounding, their convex hulls meet at";
         let (finding, advice) = match (self.equal_rows, self.only_to_rounding) {
             (true, _) => (
                 "the features are equal in",
                 "no kernel can separate those, so use a finite C or correct the labels",
             ),
             (_, true) => (
-                "to within rounding, their convex hulls meet at",
-                "this kernel separates distinct rows, so use a larger gamma or a finite C",
+                meet,
+                "this kernel separates distinct rows, so scale the features, use a larger gamma if it has one, or use a finite C",
             ),
-            _ => ("their convex hulls meet at", "use a finite C or another kernel"),
+            _ => (meet, "use a finite C or another kernel"),
         };
         let rows = rows.join(", ");
         write!(f, "no hard margin separates {sides}: {finding} rows {rows}{more}; {advice}")

@@ -169,9 +169,17 @@ impl Kernel {
         !matches!(self, Self::Chi2 { .. } | Self::Intersection)
     }
 
-    /// Whether it is exp(−γ × a distance). With γ > 0, its matrix on distinct rows is positive definite.
+    /// Whether it is exp(−γ × a distance).
     pub(crate) fn is_radial(&self) -> bool {
         matches!(self, Self::Gaussian { .. } | Self::Laplacian { .. } | Self::Chi2 { .. })
+    }
+
+    /// Whether its matrix on distinct rows is always positive definite, so that it separates any labels.
+    ///
+    /// Tanimoto's is Σₖ ∫ (u·v)ᵏ exp(−s‖u‖²) exp(−s‖v‖²) sᵏ⁻¹/(k − 1)! ds, over k ≥ 1 and s > 0. So cᵀKc = 0
+    /// needs Σ cᵢp(xᵢ) = 0 for every polynomial with p(0) = 0. A row of zeros is orthogonal to the others.
+    pub(crate) fn is_definite(&self) -> bool {
+        matches!(self, Self::Tanimoto) || (self.is_radial() && self.gamma() > Some(0.0))
     }
 
     /// False for the kernels that are known to have indefinite Gram matrices.

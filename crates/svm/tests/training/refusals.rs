@@ -164,6 +164,9 @@ fn a_missing_hard_margin_has_its_true_cause() {
     let (line, curve) = (overlap(&points, Kernel::Linear), overlap(&points, flat.clone()));
     assert_eq!([line.equal_rows, line.only_to_rounding, curve.equal_rows], [false; 3]);
     assert!(curve.only_to_rounding && curve.to_string().contains("use a larger gamma"));
+    // The solver's ray is never exact, so no message may say that it is.
+    assert!(line.to_string().contains("to within rounding"), "{line}");
+    assert!(overlap(&[[1.7e9], [1.7e9 + 1.0]], Kernel::Tanimoto).only_to_rounding);
 
     // Equal rows are named even where other rows give a ray too.
     points.extend([[4.0], [-0.0]]);

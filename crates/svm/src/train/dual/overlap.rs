@@ -29,8 +29,7 @@ pub(super) fn overlap(
         [1.0, -1.0].map(|side| blamed().map(|(_, beta)| (side * beta).max(0.0)).sum::<f64>());
     let (rows, weights) =
         blamed().map(|(row, &beta)| (row, beta.abs() / totals[usize::from(beta < 0.0)])).unzip();
-    let only_to_rounding = kernel.is_radial() && kernel.gamma() > Some(0.0);
-    Overlap { labels, rows, weights, equal_rows: false, only_to_rounding }
+    Overlap { labels, rows, weights, equal_rows: false, only_to_rounding: kernel.is_definite() }
 }
 
 /// Two rows of opposite classes with the same features, in ascending order.
