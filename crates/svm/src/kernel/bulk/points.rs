@@ -150,6 +150,8 @@ pub(crate) struct Points<F> {
     pub(super) storage: Storage<F>,
     /// Each h = ½‖p‖², in the inner product of the layout's term.
     pub(super) half_norms: Vec<F>,
+    /// Whether each is the origin, and comes from a row of zeros. An h of zero may also be underflow.
+    is_zero: Vec<bool>,
     source: Features,
     first: usize,
 }
@@ -228,7 +230,10 @@ impl Points<f64> {
             }
             Packing::Rows => Storage::Rows,
         };
-        Self { storage, half_norms, source: source.clone(), first }
+        let is_zero =
+            |(row, &h): (usize, &f64)| h == 0.0 && source.row(row).nonzeros().next().is_none();
+        let is_zero = (first..).zip(&half_norms).map(is_zero).collect();
+        Self { storage, half_norms, is_zero, source: source.clone(), first }
     }
 
     /// The same points in single precision.
@@ -250,7 +255,7 @@ impl Points<f64> {
             Storage::Rows => Storage::Rows,
         };
         let (half_norms, source) = (round(&self.half_norms), self.source.clone());
-        Points { storage, half_norms, source, first: self.first }
+        Points { storage, half_norms, is_zero: self.is_zero.clone(), source, first: self.first }
     }
 }
 
@@ -271,9 +276,11 @@ impl<F> Points<F> {
         self.half_norms.len()
     }
 
-    /// The row that a point was made from.
+    /// The row that a point was made from. A row of zeros stores nothing, so that the kernel's definition
+    /// does not read all its columns again for every pair.
     pub(super) fn row(&self, point: usize) -> Row<'_> {
-        self.source.row(self.first + point)
+        let row = self.source.row(self.first + point);
+        if self.is_zero[point] { row.before(0) } else { row }
     }
 }
 

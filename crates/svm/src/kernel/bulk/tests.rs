@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Gram;
+use super::{Gram, Layout, Points};
 use crate::data::Features;
 use crate::kernel::Kernel;
 
@@ -54,4 +54,16 @@ fn double_precision_is_accurate_and_single_is_within_its_bound() {
             assert!((f64::from(single[at]) - exact).abs() <= bound, "{kernel:?} {i} {j}");
         }
     }
+}
+
+#[test]
+fn a_row_of_zeros_is_read_once_and_told_from_one_that_underflows() {
+    let x = Features::from_rows(&[[0.0, 0.0], [-0.0, 0.0], [1e-200, 0.0], [2e-200, 0.0]]).unwrap();
+    let points = Points::new(&Layout::fastest(&Kernel::Tanimoto, &x), &x, 1..4);
+    assert_eq!([0, 1, 2].map(|point| points.row(point).values.len()), [0, 2, 2]);
+    let (found, k) =
+        (Gram::computed(&Kernel::Tanimoto, &x).unwrap().block(&[0, 1, 2, 3]), 2.0 / 3.0);
+    let exact =
+        [[1.0, 1.0, 0.0, 0.0], [1.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, k], [0.0, 0.0, k, 1.0]];
+    assert_eq!(found, exact.concat());
 }
