@@ -156,10 +156,11 @@ impl Lattice {
         ];
 
         let mut lattice = Self { trainer: trainer.clone(), metric, axes };
-        if trainer.tolerance == Trainer::DEFAULT_TOLERANCE {
-            // A trainer already follows the scale of targets under one, and of those over a million.
-            lattice.trainer.tolerance *= spread.clamp(1.0, 1e6);
-        }
+        // A trainer already follows the scale of targets under one, and of those over a million.
+        lattice
+            .trainer
+            .tolerance
+            .get_or_insert(Trainer::DEFAULT_TOLERANCE * spread.clamp(1.0, 1e6));
         let first = lattice.first_points();
         first.iter().try_for_each(|&point| lattice.trainer_at(point).check())?;
         lattice.trainer = lattice.trainer_at(first[0]);
@@ -258,4 +259,24 @@ fn product([first, second, third]: [Vec<usize>; 3]) -> Vec<Point> {
 /// A value in so many significant digits, so that a report's settings can be typed again exactly.
 fn rounded(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Features;
+
+    #[test]
+    fn only_a_tolerance_that_was_not_set_follows_the_targets() {
+        let rows = Features::from_rows(&[[0.0], [1.0]]).unwrap();
+        let data = Dataset::new(rows, vec![-1000.0, 1000.0]).unwrap();
+        let unset = Trainer::new(Formulation::NuSvr { c: 1.0, nu: 0.5 }, Kernel::Linear);
+        let found = [unset.clone().tolerance(Trainer::DEFAULT_TOLERANCE), unset].map(|trainer| {
+            Lattice::new(&Grid::automatic(), &trainer, &data)
+                .unwrap()
+                .trainer
+                .tolerance_or_default()
+        });
+        assert_eq!(found, [Trainer::DEFAULT_TOLERANCE, 1.0]);
+    }
 }

@@ -212,7 +212,7 @@ impl<'a> Validator<'a> {
             is_pair
                 && kind == Kind::CSvc
                 && rows.len() == 1
-                && values().is_some_and(|f| side * f[0] < -self.trainer.tolerance)
+                && values().is_some_and(|f| side * f[0] < -self.trainer.tolerance_or_default())
         };
         (rows.iter().all(is_idle) || rows.iter().all(is_wrong)).then(values)?
     }

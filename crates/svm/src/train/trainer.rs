@@ -29,7 +29,8 @@ pub struct Trainer {
     pub(crate) probabilities: bool,
     pub(crate) seed: u64,
     pub(crate) backend: Backend,
-    pub(crate) tolerance: f64,
+    /// `None` unless the caller set one. An automatic grid scales only the default.
+    pub(crate) tolerance: Option<f64>,
     pub(crate) cache_bytes: usize,
     pub(crate) shrinking: bool,
     pub(crate) threads: usize,
@@ -108,7 +109,7 @@ impl Trainer {
             probabilities: false,
             seed: 0,
             backend: Backend::Auto,
-            tolerance: Self::DEFAULT_TOLERANCE,
+            tolerance: None,
             cache_bytes: Self::DEFAULT_CACHE_BYTES,
             shrinking: true,
             threads: 0,
@@ -175,7 +176,11 @@ impl Trainer {
     /// span. Coordinate descent also closes the relative duality gap to it. A small or narrow problem
     /// is solved to full accuracy regardless.
     pub fn tolerance(self, tolerance: f64) -> Self {
-        Self { tolerance, ..self }
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    pub(crate) fn tolerance_or_default(&self) -> f64 {
+        self.tolerance.unwrap_or(Self::DEFAULT_TOLERANCE)
     }
 
     /// The most memory for SMO's cache of kernel values, over all threads.
@@ -287,7 +292,7 @@ impl Trainer {
             c,
             "finite with the L1 penalty",
         )?;
-        require_positive("the tolerance", self.tolerance)?;
+        require_positive("the tolerance", self.tolerance_or_default())?;
         let ClassWeights::Given(factors) = &self.class_weights else { return Ok(()) };
         factors.iter().try_for_each(|&(_, factor)| require_not_negative("a class weight", factor))
     }

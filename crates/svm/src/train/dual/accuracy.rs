@@ -56,18 +56,17 @@ impl Accuracy {
     /// The violation to ask of the solver, given the scale of f and the largest target.
     pub fn goal(self, trainer: &Trainer, scale_of_f: f64, target: f64) -> f64 {
         let unit = tolerance_unit(scale_of_f);
+        let requested = trainer.tolerance_or_default() * unit;
         match self {
-            Self::Requested => trainer.tolerance * unit,
-            Self::Full => {
-                (trainer.tolerance * unit).min(FULL_ACCURACY * unit.max(FINEST_SHARE * target))
-            }
+            Self::Requested => requested,
+            Self::Full => requested.min(FULL_ACCURACY * unit.max(FINEST_SHARE * target)),
         }
     }
 
     /// The violation to accept in a machine from this back end, in the [unit of the tolerance](tolerance_unit).
     pub fn allowance(self, trainer: &Trainer, backend: Backend) -> f64 {
         let is_full = self == Self::Full || is_exact(backend);
-        if is_full { trainer.tolerance.max(EXACT_ALLOWANCE) } else { trainer.tolerance }
+        trainer.tolerance_or_default().max(if is_full { EXACT_ALLOWANCE } else { 0.0 })
     }
 
     /// The caller's cap on iterations, if it applies. A machine that reaches it is returned as it stands.
@@ -98,7 +97,7 @@ pub(super) fn advice(
 ) -> Option<&'static str> {
     let (c, advice) = match dual.formulation {
         Formulation::NuSvc { .. } => (
-            trainer.tolerance / asked,
+            trainer.tolerance_or_default() / asked,
             "training is slow, since nu leaves almost no margin; scale the features or raise nu",
         ),
         formulation => (

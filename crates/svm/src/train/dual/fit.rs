@@ -250,7 +250,7 @@ impl<'a> Fitter<'a> {
     }
 
     fn settings(&self, accuracy: Accuracy, frame: &Frame) -> Settings {
-        let Trainer { backend, shrinking, tolerance, .. } = *self.trainer;
+        let Trainer { backend, shrinking, .. } = *self.trainer;
         // Only SMO finds a KKT point of a kernel that is not convex. And where SMO stalls on a large
         // kernel matrix the cause is rounding, which storing that matrix would not remove.
         let is_large = frame.selection.is_none() && accuracy == Accuracy::Requested;
@@ -260,7 +260,9 @@ impl<'a> Fitter<'a> {
         let settings =
             Settings::default().backend(backend).assume_convex(true).shrinking(shrinking);
         match (&frame.selection, backend) {
-            (Some(_), Backend::Auto | Backend::Coordinate) => settings.gap_tolerance(tolerance),
+            (Some(_), Backend::Auto | Backend::Coordinate) => {
+                settings.gap_tolerance(self.trainer.tolerance_or_default())
+            }
             // Not this worker's share: the limit steers the solve, and the threads must not.
             (None, Backend::Auto | Backend::Decomposition) => {
                 settings.memory_limit(self.matrix.cache_bytes.max(LEAST_MEMORY) as u64)

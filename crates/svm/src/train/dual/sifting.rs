@@ -56,7 +56,7 @@ pub(super) fn train(
         let (part, formulation) = pool.widen();
         // The pool and the other rows each get half the tolerance, so that every pair of rows is within it.
         let trainer = Trainer {
-            tolerance: 0.5 * fitter.trainer.tolerance,
+            tolerance: Some(0.5 * fitter.trainer.tolerance_or_default()),
             max_iterations: fitter.trainer.max_iterations.map(|cap| cap.saturating_sub(rounds)),
             ..fitter.trainer.clone()
         };
@@ -93,7 +93,7 @@ fn guide(
         (RESERVE * guide.checked.machine.support.len()) as f64
             <= LARGEST_POOL * thin.rows.len() as f64
     };
-    let tolerance = fitter.trainer.tolerance.max(GUIDE_TOLERANCE);
+    let tolerance = Some(fitter.trainer.tolerance_or_default().max(GUIDE_TOLERANCE));
     let trainer = Trainer { tolerance, ..fitter.trainer.clone() };
     match train(&fitter.with(&trainer), formulation, &thin, labels, &worker.for_share(0.0)) {
         // These say nothing of the whole sample.

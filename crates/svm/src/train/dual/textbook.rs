@@ -177,7 +177,7 @@ impl Duals<'_> {
         let recovered = recovery::machine(&dual, &solution, &frame, &self.fitter().matrix)?;
         let unit = tolerance_unit(recovery::scale_of_f(&dual, Some(&solution), &frame));
         let violation = violation(&dual, &solution);
-        if !(violation <= self.trainer.tolerance * unit) {
+        if !(violation <= self.trainer.tolerance_or_default() * unit) {
             let is_divided = dual.formulation.kind() == Kind::NuSvc;
             return Err(Error::Stopped {
                 status: Status::Inaccurate,

@@ -89,7 +89,7 @@ impl<'a> Lasso<'a> {
         start: Option<&Machine>,
         worker: &Worker,
     ) -> Result<Machine, Error> {
-        let (width, tolerance) = (self.x.width(), self.trainer.tolerance);
+        let (width, tolerance) = (self.x.width(), self.trainer.tolerance_or_default());
         if let Some((start, w)) = start.and_then(|start| Some((start, start.weights()?))) {
             (0..width).for_each(|j| self.w[j] = w.get(frame.column(j)));
             self.w[width] =
