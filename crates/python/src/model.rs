@@ -9,7 +9,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 use rayon::prelude::*;
 use svm::io::{Batch, ModelFile, ModelFormat, Role};
-use svm::{Calibration, Dataset, Features, Kernel, KktReport, Loss, Machine, Multiclass, Summary};
+use svm::{
+    Calibration, Dataset, Features, Kernel, KktReport, Loss, Machine, Multiclass, Regulariser,
+    Summary,
+};
 
 use crate::arrays::{self, Matrix, Vector, copied, counted_from, positions};
 use crate::error::{Result, invalid};
@@ -240,6 +243,11 @@ impl Model {
     #[getter]
     fn squared_hinge(&self) -> bool {
         self.0.model.loss() == Loss::SquaredHinge
+    }
+
+    #[getter]
+    fn l1(&self) -> bool {
+        self.0.model.regulariser() == Regulariser::L1
     }
 
     #[getter]

@@ -124,7 +124,7 @@ def test_probabilities_are_calibrated_and_survive_a_file(penalty, classes, tmp_p
     assert abs(p.max(axis=1).mean() - (model.classes_[p.argmax(axis=1)] == y[1::2]).mean()) < 0.04
     model.save(tmp_path / "model.json")
     loaded = karush.load(tmp_path / "model.json")
-    assert isinstance(loaded, karush.LinearSVC)
+    assert isinstance(loaded, karush.LinearSVC) and loaded.penalty == penalty
     assert_array_equal(loaded.predict_proba(X[1::2]), p)
     assert not hasattr(karush.LinearSVC(), "predict_proba")
 

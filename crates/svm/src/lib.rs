@@ -44,7 +44,8 @@ pub use evaluate::{
 };
 pub use kernel::{Kernel, KernelFunction};
 pub use model::{
-    Calibration, Kind, KktReport, Loss, Machine, Model, ModelBuilder, Multiclass, Penalty, Summary,
+    Calibration, Kind, KktReport, Loss, Machine, Model, ModelBuilder, Multiclass, Penalty,
+    Regulariser, Summary,
 };
 pub use qp::{self, Backend, Status};
-pub use train::{ClassOrder, ClassWeights, Duals, Formulation, Progress, Regulariser, Trainer};
+pub use train::{ClassOrder, ClassWeights, Duals, Formulation, Progress, Trainer};

@@ -322,6 +322,9 @@ def _estimator_for(model: _karush.Model) -> Loaded:
                 loss="squared_epsilon_insensitive" if squared else "epsilon_insensitive"
             )
         if model.kind == "c-svc" and (model.one_against_rest or len(model.labels) == 2):
-            return LinearSVC(loss="squared_hinge" if model.squared_hinge else "hinge")
+            return LinearSVC(
+                penalty="l1" if model.l1 else "l2",
+                loss="squared_hinge" if model.squared_hinge else "hinge",
+            )
     kinds = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
     return kinds[model.kind](**model.kernel)

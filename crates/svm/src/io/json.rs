@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Column, Error, ModelFile, Schema};
 use crate::data::{Features, Row};
 use crate::kernel::Kernel;
-use crate::model::{Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty};
+use crate::model::{Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty, Regulariser};
 
 const FORMAT: &str = "karush-svm-model";
 /// The newest version. A model is written in the oldest that holds it.
@@ -26,6 +26,9 @@ struct Document<'a> {
     /// From version 2.
     #[serde(default, skip_serializing_if = "is_default")]
     multiclass: Multiclass,
+    /// From version 4.
+    #[serde(default, skip_serializing_if = "is_default")]
+    regulariser: Regulariser,
     classes: Cow<'a, [f64]>,
     features: usize,
     schema: Cow<'a, Schema>,
@@ -180,6 +183,7 @@ impl<'a> Document<'a> {
             | Kernel::Chi2 { .. }
             | Kernel::Intersection
             | Kernel::Tanimoto => 4,
+            _ if !is_default(&model.regulariser()) => 4,
             _ if schema.keep_case || schema.outlier.is_some() => 3,
             _ if schema.missing.is_some() => 2,
             _ if !is_default(&model.loss()) || !is_default(&model.multiclass()) => 2,
@@ -191,6 +195,7 @@ impl<'a> Document<'a> {
             kind: model.kind(),
             kernel: model.kernel().try_into()?,
             loss: model.loss(),
+            regulariser: model.regulariser(),
             multiclass: model.multiclass(),
             classes: model.classes().into(),
             features: model.support_vectors().columns(),
@@ -209,6 +214,7 @@ impl<'a> Document<'a> {
         let model = Model::builder(self.kind, self.kernel.into(), support_vectors)
             .classes(self.classes.into_owned())
             .loss(self.loss)
+            .regulariser(self.regulariser)
             .multiclass(self.multiclass)
             .build_with(machines, self.support_rows.map(Cow::into_owned))?;
         let file = ModelFile::new(model, self.schema.into_owned());

@@ -60,6 +60,23 @@ pub enum Loss {
     SquaredHinge,
 }
 
+/// The penalty on a linear machine's w.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "kebab-case")
+)]
+#[non_exhaustive]
+pub enum Regulariser {
+    /// ½‖w‖², which maximises the margin.
+    #[default]
+    L2,
+    /// ‖w‖₁, which makes most weights exactly zero. It needs [`Loss::SquaredHinge`] and a finite C, and
+    /// its model has no support vectors.
+    L1,
+}
+
 /// How more than two classes are divided among machines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(

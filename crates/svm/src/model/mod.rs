@@ -15,7 +15,7 @@ mod weights;
 
 pub use conditions::KktReport;
 pub(crate) use conditions::{Observation, kkt_report};
-pub use kind::{Kind, Loss, Multiclass};
+pub use kind::{Kind, Loss, Multiclass, Regulariser};
 pub use machine::{Calibration, Machine, Penalty, Summary};
 pub use parts::{Model, ModelBuilder};
 pub(crate) use parts::{pairs, sides};

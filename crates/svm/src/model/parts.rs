@@ -6,7 +6,7 @@ use super::expansion::Prepared;
 use crate::data::{Features, Row};
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::model::{Calibration, Kind, Loss, Machine, Multiclass, Penalty};
+use crate::model::{Calibration, Kind, Loss, Machine, Multiclass, Penalty, Regulariser};
 
 /// A trained SVM: support vectors, and the [machines](Machine) that share them.
 ///
@@ -23,6 +23,7 @@ pub struct Model {
     classes: Vec<f64>,
     machines: Vec<Machine>,
     loss: Loss,
+    regulariser: Regulariser,
     multiclass: Multiclass,
     pub(super) prepared: Arc<Prepared>,
 }
@@ -50,6 +51,7 @@ impl Model {
             classes: vec![],
             machines: vec![],
             loss: Loss::Hinge,
+            regulariser: Regulariser::L2,
             multiclass: Multiclass::OneAgainstOne,
             prepared: Arc::default(),
         })
@@ -68,6 +70,11 @@ impl Model {
     /// The loss that it was trained with.
     pub fn loss(&self) -> Loss {
         self.loss
+    }
+
+    /// The penalty on w that it was trained with.
+    pub fn regulariser(&self) -> Regulariser {
+        self.regulariser
     }
 
     /// How its classes are divided among its machines. Two classes always make one pair.
@@ -199,6 +206,12 @@ impl ModelBuilder {
         self
     }
 
+    /// Sets the penalty on w.
+    pub fn regulariser(mut self, regulariser: Regulariser) -> Self {
+        self.0.regulariser = regulariser;
+        self
+    }
+
     /// Sets how the classes are divided among machines. Those of one class against the rest come
     /// in the order of the classes, of which there must be more than two, and name none.
     pub fn multiclass(mut self, multiclass: Multiclass) -> Self {
@@ -286,6 +299,9 @@ fn check_counts(model: &Model) -> Result<(), String> {
     let (classes, vectors) = (model.classes.len(), model.support_vectors.rows());
     if model.kind.is_classification() == (classes == 0) {
         return Err(format!("{classes} classes do not suit a model of kind {:?}", model.kind));
+    }
+    if model.regulariser == Regulariser::L1 && model.loss != Loss::SquaredHinge {
+        return Err("the L1 penalty needs the squared hinge".into());
     }
     let mut labels = model.classes.clone();
     labels.sort_by(f64::total_cmp);

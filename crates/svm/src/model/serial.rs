@@ -10,7 +10,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::data::Features;
 use crate::error::Error;
 use crate::kernel::Kernel;
-use crate::model::{Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty, Summary};
+use crate::model::{
+    Calibration, Kind, Loss, Machine, Model, Multiclass, Penalty, Regulariser, Summary,
+};
 
 const VERSION: u32 = 1;
 
@@ -20,12 +22,21 @@ struct Record<'a> {
     version: u32,
     kind: Kind,
     kernel: Cow<'a, Kernel>,
-    loss: Loss,
+    loss: Objective,
     multiclass: Multiclass,
     classes: Cow<'a, [f64]>,
     features: usize,
     support_rows: Option<Cow<'a, [usize]>>,
     body: Body<'a>,
+}
+
+/// The loss with its regulariser. A binary format can take a new variant, but not a new field.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Loss", rename_all = "kebab-case")]
+enum Objective {
+    Hinge,
+    SquaredHinge,
+    SquaredHingeWithL1,
 }
 
 /// The bulk of a model.
@@ -142,7 +153,11 @@ impl Serialize for Model {
             version: VERSION,
             kind: self.kind(),
             kernel: Cow::Borrowed(self.kernel()),
-            loss: self.loss(),
+            loss: match (self.loss(), self.regulariser()) {
+                (Loss::Hinge, _) => Objective::Hinge,
+                (Loss::SquaredHinge, Regulariser::L2) => Objective::SquaredHinge,
+                (Loss::SquaredHinge, Regulariser::L1) => Objective::SquaredHingeWithL1,
+            },
             multiclass: self.multiclass(),
             classes: self.classes().into(),
             features: self.support_vectors().columns(),
@@ -170,9 +185,15 @@ impl Record<'_> {
         }
         let (support_vectors, machines) =
             self.body.into_parts(self.features, self.support_rows.as_deref())?;
+        let (loss, regulariser) = match self.loss {
+            Objective::Hinge => (Loss::Hinge, Regulariser::L2),
+            Objective::SquaredHinge => (Loss::SquaredHinge, Regulariser::L2),
+            Objective::SquaredHingeWithL1 => (Loss::SquaredHinge, Regulariser::L1),
+        };
         Model::builder(self.kind, self.kernel.into_owned(), support_vectors)
             .classes(self.classes.into_owned())
-            .loss(self.loss)
+            .loss(loss)
+            .regulariser(regulariser)
             .multiclass(self.multiclass)
             .build_with(machines, self.support_rows.map(Cow::into_owned))
     }

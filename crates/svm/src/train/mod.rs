@@ -15,4 +15,4 @@ pub use formulation::Formulation;
 pub(crate) use plan::Plan;
 pub use progress::Progress;
 pub(crate) use progress::{Run, Worker};
-pub use trainer::{ClassOrder, ClassWeights, Regulariser, Trainer};
+pub use trainer::{ClassOrder, ClassWeights, Trainer};

@@ -185,8 +185,11 @@ impl Plan {
         };
 
         let builder = Model::builder(trainer.formulation.kind(), trainer.kernel.clone(), vectors);
-        let mut builder =
-            builder.classes(self.labels.clone()).support_rows(rows).loss(trainer.loss);
+        let mut builder = builder
+            .classes(self.labels.clone())
+            .support_rows(rows)
+            .loss(trainer.loss)
+            .regulariser(trainer.regulariser);
         if self.is_against_rest() {
             builder = builder.multiclass(Multiclass::OneAgainstRest);
         }

@@ -7,7 +7,7 @@ use qp::Backend;
 use crate::data::Dataset;
 use crate::error::{Error, require, require_not_negative, require_positive};
 use crate::kernel::Kernel;
-use crate::model::{Kind, Loss, Model, Multiclass};
+use crate::model::{Kind, Loss, Model, Multiclass, Regulariser};
 use crate::train::dual::Fitter;
 use crate::train::{Formulation, Plan, Progress, Run};
 
@@ -37,18 +37,6 @@ pub struct Trainer {
     pub(crate) time_limit: Option<Duration>,
     pub(crate) max_iterations: Option<usize>,
     pub(crate) observer: Option<Observer>,
-}
-
-/// The penalty on a linear machine's w.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Regulariser {
-    /// ½‖w‖², which maximises the margin.
-    #[default]
-    L2,
-    /// ‖w‖₁, which makes most weights exactly zero. It needs [`Loss::SquaredHinge`] and a finite C, and
-    /// its model has no support vectors.
-    L1,
 }
 
 /// Factors on the weight of each class's rows. Only classification uses them. A class whose

@@ -1,5 +1,6 @@
 //! The L1 penalty.
 
+use svm::io::{Input, ModelFile, ModelFormat, Schema};
 use svm::{
     Backend, Dataset, Error, Features, Formulation, Kernel, Loss, Model, Regulariser, Trainer,
 };
@@ -89,4 +90,26 @@ fn what_it_cannot_do_is_refused() {
     assert!(matches!(l1(Trainer::new(SOFT, GAUSSIAN)), Err(Error::Unsupported(_))));
     assert!(matches!(lasso(Formulation::HARD_MARGIN).train(&data), Err(Error::Parameter { .. })));
     assert!(matches!(lasso(SOFT).duals(&data), Err(Error::Unsupported(_))));
+}
+
+#[test]
+fn every_stored_form_keeps_the_penalty() {
+    let data = cubes(4, [30, 3, 2], 1.0);
+    for (regulariser, version, loss) in
+        [(Regulariser::L1, 4, "squared-hinge-with-l1"), (Regulariser::L2, 2, "squared-hinge")]
+    {
+        let model = lasso(SOFT).regulariser(regulariser).train(&data).unwrap();
+        let (file, mut text) = (ModelFile::new(model, Schema::default()), Vec::new());
+        file.write(&mut text, ModelFormat::Json).unwrap();
+        assert_eq!(serde_json::from_slice::<serde_json::Value>(&text).unwrap()["version"], version);
+        let record = serde_json::to_value(&file.model).unwrap();
+        assert_eq!(record["loss"], loss);
+        for loaded in [
+            ModelFile::read(Input::new(&text[..]), ModelFormat::Json).unwrap().model,
+            ModelFile::from_bytes(&file.to_bytes().unwrap()).unwrap().model,
+            serde_json::from_value(record).unwrap(),
+        ] {
+            assert_eq!((loaded.loss(), loaded.regulariser()), (Loss::SquaredHinge, regulariser));
+        }
+    }
 }

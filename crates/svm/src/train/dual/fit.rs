@@ -13,8 +13,8 @@ use super::statement::{Dual, Sample};
 use crate::data::{Dataset, Features, largest};
 use crate::error::{Error, require};
 use crate::kernel::Kernel;
-use crate::model::{Kind, Loss, Machine, Observation, Summary, kkt_report};
-use crate::train::{Forecast, Formulation, Regulariser, Trainer, Worker};
+use crate::model::{Kind, Loss, Machine, Observation, Regulariser, Summary, kkt_report};
+use crate::train::{Forecast, Formulation, Trainer, Worker};
 
 /// Training and prediction may round a kernel value differently, by this share of the largest.
 const KERNEL_ERROR: f64 = 1e-11;

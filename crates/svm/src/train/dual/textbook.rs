@@ -14,8 +14,8 @@ use crate::data::{Dataset, largest};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::kernel::bulk::{Gram, Table};
-use crate::model::{Kind, Machine, Model};
-use crate::train::{Plan, Regulariser, Trainer};
+use crate::model::{Kind, Machine, Model, Regulariser};
+use crate::train::{Plan, Trainer};
 
 /// The relative error allowed in a given α, at its active bounds and in its equalities.
 const NEAR: f64 = 1e-3;
