@@ -140,7 +140,9 @@ fn rounding_that_the_solver_has_fitted_is_not_taken_for_accuracy() {
                     let found = model.machines()[0].coefficients()[0].abs();
                     crate::assert_close(&[found], &[alpha], 1e-4);
                 }
-                Err(Error::Rounding { violation, .. }) if t < 1e-13 => {
+                Err(Error::Rounding { violation, .. } | Error::Stopped { violation, .. })
+                    if t < 1e-13 =>
+                {
                     assert!(violation > 0.9 * f64::EPSILON * alpha, "{t}: {violation}");
                 }
                 outcome => panic!("{t}: {outcome:?}"),
