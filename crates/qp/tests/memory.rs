@@ -1,6 +1,7 @@
 //! A solve holds no more memory than it has asked the system for, so a refusal cannot abort it.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,6 +16,8 @@ static GRANTED: AtomicUsize = AtomicUsize::new(0);
 static CAP: AtomicUsize = AtomicUsize::new(usize::MAX);
 /// The most that was held beyond the promise.
 static EXCESS: AtomicUsize = AtomicUsize::new(0);
+/// The tests take turns, since the counters are shared.
+static TURN: Mutex<()> = Mutex::new(());
 
 struct Capped;
 
@@ -73,11 +76,29 @@ fn problems() -> Result<[(&'static str, Problem); 7], Error> {
     ])
 }
 
-/// One test, since the counters are shared.
+#[test]
+fn a_shape_that_the_system_cannot_hold_is_an_error() -> Result<(), Error> {
+    const HUGE: usize = 2_000_000_000;
+    let _turn = TURN.lock();
+    let wide = Matrix::<f64>::from_triplets(1, HUGE, [])?;
+    CAP.store(1 << 30, Relaxed);
+    let outcomes = [
+        Matrix::<f64>::from_triplets(HUGE, 1, []).map(drop),
+        Matrix::<f64>::from_compressed_columns(HUGE, 1, &[0, 0], &[], &[]).map(drop),
+        Problem::least_squares(wide, &[0.0]).build().map(drop),
+    ];
+    CAP.store(usize::MAX, Relaxed);
+    for outcome in outcomes {
+        assert!(matches!(outcome, Err(Error::OutOfMemory { .. })), "{outcome:?}");
+    }
+    Ok(())
+}
+
 #[test]
 fn a_solve_stays_within_what_it_was_granted() -> Result<(), Error> {
     /// Requests under this size are left to the headroom.
     const UNASKED: usize = 1 << 22;
+    let _turn = TURN.lock();
     let backends = [Backend::Auto, Backend::ConjugateGradient, Backend::Coordinate];
     // The first solver allocates the buffers of matrix products, which the headroom is for.
     Solver::new(Problem::builder([[1.0]], &[0.0]).build()?, Settings::default())?.solve()?;

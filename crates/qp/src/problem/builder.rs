@@ -4,6 +4,7 @@ use super::hessian::Hessian;
 use super::{Problem, check_limits, widened};
 use crate::error::{Error, check_entries, check_size};
 use crate::linalg::matrix::Matrix;
+use crate::linalg::{ask_system, bytes_of};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> Problem<T> {
@@ -37,10 +38,15 @@ impl<T: Scalar> Problem<T> {
     /// ```
     pub fn least_squares(c: impl Into<Matrix<T>>, d: &[T]) -> ProblemBuilder<T> {
         let c = c.into();
-        let (fault, factor) = (c.check_finite("C").err(), c.transposed());
+        // Each column needs a row of Cᵀ, entries of D, q, lb and ub, and one of `zeros`.
+        let needed = bytes_of::<f64>(6.0 * c.ncols() as f64);
+        if let Err(fault) = c.check_finite("C").and_then(|()| ask_system(needed)) {
+            return ProblemBuilder { fault: Some(fault), ..Self::builder(Hessian::zero(0), &[]) };
+        }
+        let factor = c.transposed();
         let zeros = vec![T::zero(); factor.nrows()];
         let low_rank = Hessian::with_target(zeros.clone(), factor, d.to_vec());
-        ProblemBuilder { fault, ..Self::builder(low_rank, &zeros) }
+        Self::builder(low_rank, &zeros)
     }
 }
 
@@ -56,7 +62,7 @@ pub struct ProblemBuilder<T = f64> {
     lower_bounds: Vec<T>,
     upper_bounds: Vec<T>,
     blocks: Vec<(Matrix<T>, Vec<T>, Vec<T>)>,
-    /// A fault that is best named before the data changes its form.
+    /// An error in a least-squares C, which `build` returns.
     fault: Option<Error>,
 }
 

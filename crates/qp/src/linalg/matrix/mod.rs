@@ -3,6 +3,7 @@
 mod edit;
 
 pub(crate) use super::row::Row;
+use super::{ask_system, bytes_of};
 use crate::error::{Error, check_size};
 use crate::scalar::Scalar;
 
@@ -107,13 +108,14 @@ impl<T: Scalar> Matrix<T> {
     /// A matrix from `(row, column, value)` entries in any order. Repeated entries add up.
     ///
     /// # Errors
-    /// If an entry lies outside the matrix.
+    /// If an entry lies outside the matrix, or the system refuses the memory for so many rows.
     pub fn from_triplets(
         nrows: usize,
         ncols: usize,
         entries: impl IntoIterator<Item = (usize, usize, T)>,
     ) -> Result<Self, Error> {
         check_dimensions(nrows, ncols)?;
+        ask_system(bytes_of::<usize>(nrows as f64))?;
         let entries: Vec<_> = entries.into_iter().collect();
         if let Some(&(i, j, _)) = entries.iter().find(|&&(i, j, _)| i >= nrows || j >= ncols) {
             return Err(Error::InvalidMatrix(format!(
@@ -176,7 +178,8 @@ impl<T: Scalar> Matrix<T> {
     /// for `k` in `starts[j]..starts[j + 1]`. Rows may be unsorted; repeats add up.
     ///
     /// # Errors
-    /// If the three arrays contradict each other or an index lies outside the matrix.
+    /// If the three arrays contradict each other, an index lies outside the matrix, or the system
+    /// refuses the memory for so many rows.
     pub fn from_compressed_columns(
         nrows: usize,
         ncols: usize,
@@ -187,7 +190,9 @@ impl<T: Scalar> Matrix<T> {
         if let Some(i) = rows.iter().find(|&&i| i >= nrows) {
             return Err(Error::InvalidMatrix(format!("row {i} lies outside {nrows} rows")));
         }
-        Ok(Self::from_compressed_rows(ncols, nrows, starts, rows, values)?.transposed())
+        let transpose = Self::from_compressed_rows(ncols, nrows, starts, rows, values)?;
+        ask_system(bytes_of::<usize>(nrows as f64))?;
+        Ok(transpose.transposed())
     }
 
     /// The number of rows.
