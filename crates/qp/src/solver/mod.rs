@@ -47,7 +47,7 @@ impl<T: Scalar> Problem<T> {
     }
 
     /// The least eigenvalue of an explicit P to within a few per cent, or zero if it is not
-    /// negative. It says how far from convex P is, at the cost of a dozen factorisations.
+    /// negative. It says how far from convex P is, at the cost of 17 factorisations.
     ///
     /// ```
     /// let saddle = qp::Problem::builder([[1.0_f64, 2.0], [2.0, 1.0]], &[0.0; 2]).build()?;

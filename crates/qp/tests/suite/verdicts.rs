@@ -143,6 +143,22 @@ fn the_least_eigenvalue_is_measured_in_either_form() -> Result<(), Error> {
 }
 
 #[test]
+fn the_least_eigenvalue_is_measured_at_any_scale() -> Result<(), Error> {
+    for (p, expected) in [
+        ([[1e308, 1.7e308], [1.7e308, 1e308]], -7e307),
+        ([[-1e308, 0.0], [0.0, 1.0]], -1e308),
+        ([[1e308, 0.0], [0.0, -1.0]], -1.0),
+        ([[1e-280, 2e-280], [2e-280, 1e-280]], -1e-280),
+        ([[1e308, 0.0], [0.0, 0.0]], 0.0_f64),
+    ] {
+        let problem = Problem::builder(p, &[0.0_f64; 2]).build()?;
+        let least = problem.least_eigenvalue(&Settings::default())?;
+        assert!((least - expected).abs() <= 0.05 * expected.abs(), "{least:e} for {p:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_floor_above_a_cap_names_those_two_limits() {
     let (random, mut data) = (&mut Random(5), Data::empty(12));
     data.set_factors(vec![0.5; 12], (0..4).map(|_| random.reals(12, -0.5, 0.5)).collect());

@@ -320,15 +320,25 @@ impl<T: Scalar> Convexity<T> {
     /// The least eigenvalue of P to within a few per cent, or zero if it is not negative beyond
     /// rounding. It bisects on the shift that lets P be factored.
     pub fn least_eigenvalue(p: &Matrix<T>, settings: &Settings) -> Result<T, Error> {
-        const BISECTIONS: usize = 11;
+        /// These narrow the whole range of `f64` to about two per cent.
+        const BISECTIONS: usize = 16;
         let (n, mut factor) = (p.nrows(), Factor::default());
+        // A shifted diagonal entry is at most 2n + 1 times the largest entry, and must not overflow.
+        let divisor = T::of((4 * n + 4).next_power_of_two() as f64);
+        if largest(p.values().iter().copied()) > T::max_value() / divisor {
+            ask_system(bytes_of::<(T, u32)>(p.values().len() as f64))?;
+            let mut scaled = p.clone();
+            scaled.values_mut().iter_mut().for_each(|entry| *entry /= divisor);
+            return Ok((Self::least_eigenvalue(&scaled, settings)? * divisor).max(-T::max_value()));
+        }
         let settings =
             &Settings { backend: Backend::InteriorPoint, time_limit: None, ..settings.clone() };
         factor.prepare(p, settings)?;
         let monitor = &mut Monitor::start(settings, None);
         let mut factors = |shift: T| factor.of(p, |_| shift, settings, monitor).is_ok();
         let norm = largest((0..n).map(|j| p.row(j).values().iter().map(|p| p.abs()).sum::<T>()));
-        let range = [T::epsilon().powi(2) * norm, T::of(2.0) * norm];
+        // With variables in different units, the eigenvalue can be any fraction of the norm.
+        let range = [T::min_positive_value() / T::epsilon(), T::of(2.0) * norm];
         if norm == T::zero() || factors(range[0]) {
             return Ok(T::zero());
         }
