@@ -52,7 +52,7 @@ impl<T: Scalar> Problem<T> {
         self.slacks
     }
 
-    /// P.
+    /// P. In least squares it also holds d, which a problem that is built from it inherits.
     pub fn hessian(&self) -> &Hessian<T> {
         &self.hessian
     }

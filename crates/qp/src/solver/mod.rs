@@ -246,8 +246,9 @@ impl<T: Scalar> Solver<T> {
         Ok(())
     }
 
-    /// Replaces P by one of the same size in any form. A least-squares target is kept. The slacks of
-    /// soft rows may be left out, and then keep their penalties.
+    /// Replaces P by one of the same size in any form. A least-squares d is kept, so unless that is
+    /// zero, P must be low-rank with as many columns of V. The slacks of soft rows may be left out,
+    /// and then keep their penalties.
     ///
     /// # Errors
     /// If a size is wrong, an entry is not finite, or P is not symmetric or not convex. A P that is
@@ -265,6 +266,9 @@ impl<T: Scalar> Solver<T> {
         if target.iter().any(|&d| d != T::zero()) {
             check_size("the number of columns of V", target.len(), hessian.rank())?;
             hessian.target_mut().copy_from_slice(target);
+        } else {
+            // A P that was cloned from a least-squares problem holds that problem's d.
+            hessian.target_mut().fill(T::zero());
         }
         self.driver.admit_hessian(&hessian, None, &self.settings)?;
         self.driver.note_new_matrices();

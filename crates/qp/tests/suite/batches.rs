@@ -210,3 +210,25 @@ fn a_callback_stops_the_whole_batch() {
         Batch::new(&shared, 6).solve_with(&Settings::default(), |_| ControlFlow::Break(()));
     assert_eq!(outcomes.iter().flatten().filter(|s| s.status == Status::Interrupted).count(), 6);
 }
+
+#[test]
+fn a_hessian_from_least_squares_brings_no_target_into_a_batch() -> Result<(), qp::Error> {
+    let fit = |c: f64, d: f64| Problem::least_squares([[c]], &[d]).build();
+    let (shared, settings) = (fit(1.0, 0.0)?, Settings::default().threads(1));
+    let hessians = [fit(2.0, 6.0)?.hessian().clone(), fit(4.0, 8.0)?.hessian().clone()];
+    let batch = Batch::new(&shared, 2).hessians(&hessians)?;
+    for solution in batch.solve(&settings) {
+        assert!(solution?.x[0].abs() < 1e-12);
+    }
+
+    // x = d/c, so its derivative by d is 1/c.
+    let batch = batch.targets(&[6.0, 8.0])?;
+    let solutions = batch.solve(&settings).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let derivatives = batch.derivatives(&solutions, &[1.0; 2], &settings)?;
+    for (found, expected) in derivatives.into_iter().zip([0.5, 0.25]) {
+        let found = found?;
+        assert!((found.target[0] - expected).abs() < 1e-12);
+        assert!((found.linear_cost[0] + expected * expected).abs() < 1e-12);
+    }
+    Ok(())
+}
