@@ -16,34 +16,23 @@
 
 use crate::error::{check_entries, check_size};
 use crate::linalg::Sums;
+use crate::named::named;
 use crate::{
     Activity, Algorithm, Error, Problem, Scalar, Settings, Solution, Solver, Status, tolerance,
 };
 
-/// Why the derivatives of a solution may not exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Degeneracy {
-    /// A limit holds with no multiplier. The derivatives are those from one side.
-    WeaklyActive,
-    /// The active limits depend on each other, or nearly, so the multipliers are not unique. The
-    /// derivatives by the objective hold, and those by the constraints are one choice of many.
-    DependentLimits,
-    /// The loss differs between optima, or x is too ill-conditioned to tell. All are given as zero.
-    NotUnique,
-    /// The solution is not an optimum. All are given as zero.
-    NotOptimal,
-}
-
-impl Degeneracy {
-    /// The name in kebab case, such as `"weakly-active"`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::WeaklyActive => "weakly-active",
-            Self::DependentLimits => "dependent-limits",
-            Self::NotUnique => "not-unique",
-            Self::NotOptimal => "not-optimal",
-        }
+named! {
+    /// Why the derivatives of a solution may not exist.
+    Degeneracy {
+        /// A limit holds with no multiplier. The derivatives are those from one side.
+        WeaklyActive = "weakly-active",
+        /// The active limits depend on each other, or nearly, so the multipliers are not unique. The
+        /// derivatives by the objective hold, and those by the constraints are one choice of many.
+        DependentLimits = "dependent-limits",
+        /// The loss differs between optima, or x is too ill-conditioned to tell. All are given as zero.
+        NotUnique = "not-unique",
+        /// The solution is not an optimum. All are given as zero.
+        NotOptimal = "not-optimal",
     }
 }
 

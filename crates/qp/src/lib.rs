@@ -30,6 +30,8 @@
 //! | `ndarray`, `nalgebra` | Their matrices convert into a [`Matrix`] |
 
 // The layers. Each imports only those above it.
+mod named;
+
 mod cost;
 mod method;
 mod scalar;

@@ -1,26 +1,25 @@
 //! The names of the back ends.
 
-use std::fmt;
+use crate::named::named;
 
-/// An algorithm. A back end that the caller names is the one that runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
-#[non_exhaustive]
-pub enum Backend {
-    /// Runs the method with the least estimated cost, and another if that falls short.
-    #[default]
-    Auto,
-    /// For any problem, dense, sparse or low-rank.
-    InteriorPoint,
-    /// For definite or small problems, exact active sets and warm starts.
-    ActiveSet,
-    /// For box constraints with one equality per group of variables, when P is too large to store.
-    Decomposition,
-    /// The interior point with no factorisation, for sparse problems whose factor would fill in.
-    ConjugateGradient,
-    /// For the constraints of decomposition, when P is D + VVᵀ and V is large: dual coordinate descent.
-    Coordinate,
+named! {
+    /// An algorithm. A back end that the caller names is the one that runs.
+    #[derive(Default)]
+    Backend {
+        /// Runs the method with the least estimated cost, and another if that falls short.
+        #[default]
+        Auto = "auto",
+        /// For any problem, dense, sparse or low-rank.
+        InteriorPoint = "interior-point",
+        /// For definite or small problems, exact active sets and warm starts.
+        ActiveSet = "active-set",
+        /// For box constraints with one equality per group of variables, when P is too large to store.
+        Decomposition = "decomposition",
+        /// The interior point with no factorisation, for sparse problems whose factor would fill in.
+        ConjugateGradient = "conjugate-gradient",
+        /// For the constraints of decomposition, when P is D + VVᵀ and V is large: dual coordinate descent.
+        Coordinate = "coordinate",
+    }
 }
 
 impl Backend {
@@ -33,22 +32,4 @@ impl Backend {
         Self::Decomposition,
         Self::ConjugateGradient,
     ];
-
-    /// The name that [`FromStr`](std::str::FromStr) reads, such as `"interior-point"`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::InteriorPoint => "interior-point",
-            Self::ActiveSet => "active-set",
-            Self::Decomposition => "decomposition",
-            Self::Coordinate => "coordinate",
-            Self::ConjugateGradient => "conjugate-gradient",
-        }
-    }
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
 }

@@ -4,35 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::method::Backend;
-
-/// Declares an enum whose variants have names in kebab case.
-macro_rules! named {
-    ($(#[$doc:meta])* $type:ident { $($(#[$about:meta])* $variant:ident = $name:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-        #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
-        #[non_exhaustive]
-        pub enum $type {
-            $($(#[$about])* $variant,)*
-        }
-
-        impl $type {
-            /// The name in kebab case.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-        }
-
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.name())
-            }
-        }
-    };
-}
+use crate::named::named;
 
 named! {
     /// A method that some [`Backend`] runs.

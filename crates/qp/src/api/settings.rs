@@ -19,7 +19,7 @@ impl FromStr for Backend {
             .find(|backend| backend.name().eq_ignore_ascii_case(&name));
         named.copied().ok_or(Error::InvalidSetting {
             name: "the back end",
-            requirement: "auto, interior-point, active-set or decomposition, or conjugate-gradient or coordinate",
+            requirement: "auto, interior-point, active-set, decomposition, conjugate-gradient or coordinate",
         })
     }
 }

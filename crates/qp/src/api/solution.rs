@@ -1,58 +1,34 @@
 //! What a solve returns.
 
-use std::fmt;
 use std::time::Duration;
 
 use crate::api::{Attempt, Backend};
+use crate::named::named;
 use crate::scalar::Scalar;
 use crate::tolerance::optimality;
 
-/// How a solve ended. The first three and the last are verdicts, and each was checked on the caller's data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
-#[non_exhaustive]
-pub enum Status {
-    /// The solution meets its [`Criterion`], and x is inside its bounds exactly.
-    Optimal,
-    /// No x satisfies the constraints. y and z prove it: Aᵀy + z = 0, and the sum of each
-    /// multiplier times its limit is negative. The active set names the limits that conflict.
-    /// A lower limit above its own upper one needs no multiplier and is marked [`Activity::Both`].
-    Infeasible,
-    /// The constraints can be met, and the objective falls for ever along the ray x.
-    Unbounded,
-    /// No verdict could be proved. The solution is the best point found.
-    Inaccurate,
-    /// The iteration cap was reached.
-    IterationLimit,
-    /// The time limit was reached.
-    TimeLimit,
-    /// The caller's callback stopped the solve.
-    Interrupted,
-    /// No feasible point has an objective under the [cutoff](crate::Solver::set_cutoff). x, y and z prove
-    /// that by weak duality, and the objective is the lower bound that they give.
-    Cutoff,
-}
-
-impl Status {
-    /// The status in kebab case, such as `"iteration-limit"`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Optimal => "optimal",
-            Self::Infeasible => "infeasible",
-            Self::Unbounded => "unbounded",
-            Self::Inaccurate => "inaccurate",
-            Self::IterationLimit => "iteration-limit",
-            Self::TimeLimit => "time-limit",
-            Self::Interrupted => "interrupted",
-            Self::Cutoff => "cutoff",
-        }
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+named! {
+    /// How a solve ended. The first three and the last are verdicts, and each was checked on the caller's data.
+    Status {
+        /// The solution meets its [`Criterion`], and x is inside its bounds exactly.
+        Optimal = "optimal",
+        /// No x satisfies the constraints. y and z prove it: Aᵀy + z = 0, and the sum of each
+        /// multiplier times its limit is negative. The active set names the limits that conflict.
+        /// A lower limit above its own upper one needs no multiplier and is marked [`Activity::Both`].
+        Infeasible = "infeasible",
+        /// The constraints can be met, and the objective falls for ever along the ray x.
+        Unbounded = "unbounded",
+        /// No verdict could be proved. The solution is the best point found.
+        Inaccurate = "inaccurate",
+        /// The iteration cap was reached.
+        IterationLimit = "iteration-limit",
+        /// The time limit was reached.
+        TimeLimit = "time-limit",
+        /// The caller's callback stopped the solve.
+        Interrupted = "interrupted",
+        /// No feasible point has an objective under the [cutoff](crate::Solver::set_cutoff). x, y and z prove
+        /// that by weak duality, and the objective is the lower bound that they give.
+        Cutoff = "cutoff",
     }
 }
 

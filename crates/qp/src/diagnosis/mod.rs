@@ -21,5 +21,5 @@ fn after(spent: Duration, settings: &Settings) -> Settings {
 
 /// The caller's limits on time and memory, with the default test and any back end.
 fn for_feasibility(settings: &Settings) -> Settings {
-    Settings { backend: Backend::Auto, eps_abs: None, eps_rel: None, ..settings.clone() }
+    Settings { backend: Backend::Auto, ..settings.with_default_criterion() }
 }

@@ -40,40 +40,26 @@ impl Direction {
     /// The changes times `sign`, for every entry of `problem`.
     pub(crate) fn rates(&self, problem: &Problem, sign: f64) -> Result<Vectors, Error> {
         let (n, m) = problem.shape();
-        let full =
-            |names: [&'static str; 2], given: &Option<Vec<f64>>, len: usize, slacks: usize| {
-                let mut change = given.clone().unwrap_or_default();
-                if given.is_some() && change.len() != len {
-                    check_size(names[0], len - slacks, change.len())?;
-                }
-                check_entries(names[1], &change, f64::is_finite)?;
-                change.iter_mut().for_each(|change| *change *= sign);
-                change.resize(len, 0.0);
-                Ok::<_, Error>(change)
-            };
-        let mut rates = Vectors {
-            q: full(["the length of q's change", "q's change"], &self.q, n, problem.slacks)?,
-            lower: full(
-                ["the length of lb's change", "lb's change"],
-                &self.bounds[0],
-                n,
-                problem.slacks,
-            )?,
-            upper: full(
-                ["the length of ub's change", "ub's change"],
-                &self.bounds[1],
-                n,
-                problem.slacks,
-            )?,
-            target: full(
-                ["the length of d's change", "d's change"],
-                &self.target,
-                problem.target().len(),
-                0,
-            )?,
+        let full = |[length, name]: [_; 2], given: &Option<Vec<f64>>, len: usize, slacks: usize| {
+            let mut change = given.clone().unwrap_or_default();
+            if given.is_some() && change.len() != len {
+                check_size(length, len - slacks, change.len())?;
+            }
+            check_entries(name, &change, f64::is_finite)?;
+            change.iter_mut().for_each(|change| *change *= sign);
+            change.resize(len, 0.0);
+            Ok::<_, Error>(change)
         };
-        rates.lower.extend(full(["the length of l's change", "l's change"], &self.rows[0], m, 0)?);
-        rates.upper.extend(full(["the length of u's change", "u's change"], &self.rows[1], m, 0)?);
+        let ([lb, ub], [l, u], slacks) = (&self.bounds, &self.rows, problem.slacks);
+        let rank = problem.target().len();
+        let mut rates = Vectors {
+            q: full(["the length of q's change", "q's change"], &self.q, n, slacks)?,
+            lower: full(["the length of lb's change", "lb's change"], lb, n, slacks)?,
+            upper: full(["the length of ub's change", "ub's change"], ub, n, slacks)?,
+            target: full(["the length of d's change", "d's change"], &self.target, rank, 0)?,
+        };
+        rates.lower.extend(full(["the length of l's change", "l's change"], l, m, 0)?);
+        rates.upper.extend(full(["the length of u's change", "u's change"], u, m, 0)?);
         for (rates, limits) in
             [(&mut rates.lower, &problem.lower), (&mut rates.upper, &problem.upper)]
         {

@@ -125,7 +125,7 @@ fn a_setting_out_of_range_is_named() -> Result<(), Error> {
     assert_names(problem.solve(&settings().eps_rel(NAN)), "eps_rel must be finite");
     assert_names(problem.solve(&on(Backend::Decomposition)), "every row must be an equality");
     assert_names(Solver::new(problem, settings().violation_tolerance(0.0)), "violation_tolerance");
-    assert_names("simplex".parse::<Backend>(), "auto, interior-point, active-set or decomposition");
+    assert_names("simplex".parse::<Backend>(), "auto, interior-point, active-set, decomposition");
     assert_eq!("Active_Set".parse(), Ok(Backend::ActiveSet));
     Ok(())
 }
