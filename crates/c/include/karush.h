@@ -11,7 +11,7 @@
 //
 // Allocation. After the first solve by the active set or the interior point, updates, warm starts,
 // solves and copies of the solution allocate nothing. Edits and errors do, as do the last resorts
-// that the manual lists under "Sequences of problems".
+// that the manual lists under "Without allocating".
 //
 // cbindgen generates this file from crates/c/src. Do not edit it.
 

@@ -249,7 +249,8 @@ fn by_side<T: Scalar>(activities: &[Activity], multipliers: &[T], v: &[T]) -> (V
     sides.unzip()
 }
 
-/// Equations are independent if they can be met with an arbitrary right side. Bounds alone are.
+/// Equations are independent if they can be met with an arbitrary right side, so this solves with a
+/// generic one. Bounds alone are always independent.
 fn has_dependent_limits<T: Scalar>(
     solver: &mut Solver<T>,
     rows: &[Activity],
@@ -288,7 +289,7 @@ fn has_weakly_active_limit<T: Scalar>(
 
     let rounding = tolerance::rounding::<T>();
     let least_force = |j: usize| rounding * terms[j] + tolerance::optimality::<T>() * forces[j];
-    // How far rounding in its own equation can move a free variable.
+    // The error in a free variable from rounding in its own equation.
     let play = |j: usize| match active_bounds[j] {
         Activity::Inactive if curvature[j] > T::zero() => {
             rounding * (terms[j] + forces[j]) / curvature[j]

@@ -41,8 +41,8 @@ pub enum Error {
         /// Its column.
         column: usize,
     },
-    /// P has a negative eigenvalue that is too large for an error of printing, or is worth more than
-    /// the tolerance within the limits.
+    /// P has a negative eigenvalue that rounded entries cannot explain, or that could lower the
+    /// objective by more than the tolerance within the limits.
     /// [`Problem::least_eigenvalue`](crate::Problem::least_eigenvalue) measures it.
     #[error(
         "P is not convex: it curves downwards in a direction that moves variable {variable}; to look for a KKT point anyway, set assume_convex"

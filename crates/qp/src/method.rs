@@ -11,7 +11,7 @@ named! {
         Auto = "auto",
         /// For any problem, dense, sparse or low-rank.
         InteriorPoint = "interior-point",
-        /// For definite or small problems, exact active sets and warm starts.
+        /// For definite, small or very wide problems, exact active sets and warm starts.
         ActiveSet = "active-set",
         /// For box constraints with one equality per group of variables, when P is too large to store.
         Decomposition = "decomposition",

@@ -57,7 +57,8 @@ class Derivatives:
 
         "weakly-active": a limit holds with no multiplier, so they are one-sided.
         "dependent-limits": the multipliers are not unique, and nor are the derivatives by the rows.
-        "not-unique": x is one of many optima. "not-optimal": there is no optimum, and all are zero.
+        "not-unique": the loss differs between optima, and all are given as zero.
+        "not-optimal": the solution is not an optimum, and all are given as zero.
         """
         names = self._found.degeneracy()
         return names[0] if self._batched is None else np.array(names, dtype=str)

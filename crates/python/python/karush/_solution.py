@@ -125,7 +125,10 @@ class Solution:
     objective: float
     residuals: Residuals
     active_rows: NDArray[np.str_]
-    """The limit that holds each row: "inactive", "lower", "upper" or "both"."""
+    """The limit that holds each row: "inactive", "lower", "upper" or "both".
+
+    If the problem is infeasible, these are the limits that conflict. Limits that cross are "both".
+    """
     active_bounds: NDArray[np.str_]
     """The bound that holds each variable, likewise."""
     convexity_checked: bool

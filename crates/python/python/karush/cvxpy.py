@@ -45,7 +45,11 @@ def register() -> None:
 
 
 class Karush(QpSolver):
-    """Solves cvxpy's linear and quadratic programs. Settings given to `solve` override these."""
+    """Solves cvxpy's linear and quadratic programs. Settings given to `solve` override these.
+
+    A solve starts from the last one, or from the variables' values if those have changed since.
+    `warm_start=False` starts afresh.
+    """
 
     BOUNDED_VARIABLES = True
 

@@ -17,7 +17,12 @@ __all__ = ["register"]
 
 
 def register() -> None:
-    """Makes `solver="karush"` work throughout qpsolvers, with Karush's settings as keywords."""
+    """Makes `solver="karush"` work throughout qpsolvers, with Karush's settings as keywords.
+
+    A bad setting raises `ParamError`, and bad data `ProblemError`. `y`, `z` and `z_box` are None
+    if the problem has no constraint of their kind. In `solve_ls`, `initvals` has an entry for each
+    column of R, dense or sparse.
+    """
     solvers.solve_function["karush"] = _solve
     for names in (solvers.available_solvers, solvers.dense_solvers, solvers.sparse_solvers):
         if "karush" not in names:

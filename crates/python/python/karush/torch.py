@@ -33,7 +33,11 @@ class QPLayer(torch.nn.Module):
     A tensor with an extra first axis has an entry for each problem of the batch, and any other is
     shared, as is one whose first axis has length one. Shared matrices may be sparse. P stands for
     its symmetric part, and may be singular. The solves run on the processor in double precision,
-    and x has the type and the device of q. Forward-mode and second derivatives raise an error.
+    and x has the type and the device of q.
+
+    First derivatives work in reverse mode, including `torch.func.grad` and `vjp`. Forward-mode and
+    second derivatives raise an error, as does `vmap`. If a problem's gradient at x is not finite,
+    its data and all shared data get NaN, so that a `GradScaler` skips the step.
     """
 
     def __init__(self, **settings: Unpack[Settings]) -> None:

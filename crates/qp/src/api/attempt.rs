@@ -35,7 +35,7 @@ named! {
     Purpose {
         /// The caller's, after any presolve.
         Solve = "solve",
-        /// The correction to a point that lacked digits.
+        /// The correction to a point that was not accurate enough.
         Correction = "correction",
         /// The least violation of the rows, whose multipliers prove infeasibility.
         Infeasibility = "infeasibility",

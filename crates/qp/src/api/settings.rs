@@ -26,8 +26,6 @@ impl FromStr for Backend {
 
 /// The choices for a solve. The defaults give the right answer whatever the problem's units.
 ///
-/// A binary serde format has fixed fields, and leaves out `presolve` and `gap_tolerance`.
-///
 /// ```
 /// use qp::{Backend, Settings};
 /// use std::time::Duration;
@@ -81,7 +79,8 @@ impl Settings {
 
     /// Replaces the default test by [`Criterion::Residuals`](crate::Criterion::Residuals) with
     /// this absolute tolerance, taken literally. The relative one is zero unless it is given too.
-    /// Above 1e-6 (1e-3 in `f32`), it is also what the errors of printing P may cost.
+    /// Above 1e-6 (1e-3 in `f32`), it also loosens the convexity check: it is the most that negative
+    /// curvature from rounded entries of P may lower the objective.
     pub fn eps_abs(self, tolerance: f64) -> Self {
         Self { eps_abs: Some(tolerance), ..self }
     }
@@ -115,7 +114,8 @@ impl Settings {
         Self { time_limit: Some(limit), ..self }
     }
 
-    /// Refuses a problem whose factorisation would need more bytes than this. The default is 8 GB.
+    /// The most bytes that a factorisation may need. The default is 8 GB. Beyond it a named back end
+    /// returns [`Error::TooLarge`], and [`Backend::Auto`] turns to a method that needs less.
     pub fn memory_limit(self, bytes: u64) -> Self {
         Self { memory_limit: bytes, ..self }
     }

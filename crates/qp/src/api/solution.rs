@@ -8,7 +8,8 @@ use crate::scalar::Scalar;
 use crate::tolerance::optimality;
 
 named! {
-    /// How a solve ended. The first three and the last are verdicts, and each was checked on the caller's data.
+    /// How a solve ended. The first three and the last are verdicts, which were checked on the
+    /// caller's data.
     Status {
         /// The solution meets its [`Criterion`], and x is inside its bounds exactly.
         Optimal = "optimal",
@@ -66,7 +67,7 @@ pub enum Criterion {
         /// The largest gap, as a share of the objective without its constant.
         gap: f64,
     },
-    /// One of the last two tests, where P is an [`Operator`](crate::Operator). A product with it
+    /// `Violation` or `DualityGap`, where P is an [`Operator`](crate::Operator). A product with it
     /// can cost as much as the solve, so the verifier takes the gradient from the back end's audit,
     /// with a bound on each entry's error.
     Audited {

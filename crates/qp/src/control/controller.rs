@@ -11,7 +11,8 @@ use crate::{Error, Problem, Progress, Scalar, Settings, Solution, Solver, Status
 ///
 /// The stages may be changed between solves. New values keep the solver's symbolic work, and the
 /// controller allocates no memory for them. An entry outside the sparse pattern makes it grow.
-/// Another number of rows or soft rows sets the solver up afresh, and clears the plan.
+/// Another number of rows or soft rows in a stage, or its first bounds on Δu, sets the solver up
+/// afresh and clears the plan.
 #[derive(Debug)]
 pub struct Controller<T: Scalar = f64> {
     horizon: Horizon<T>,

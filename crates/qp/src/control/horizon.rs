@@ -72,7 +72,7 @@ impl<T: Scalar> Horizon<T> {
         })
     }
 
-    /// Gives the entries of P. Each weight stands for its symmetric part.
+    /// Adds the entries of P to `p`, from the symmetric part of each weight.
     pub fn hessian(&self, places: &[Place], p: &mut Pattern<T>) {
         let half = T::of(0.5);
         for (k, (stage, here)) in self.stages.iter().zip(places).enumerate() {
@@ -99,7 +99,7 @@ impl<T: Scalar> Horizon<T> {
         }
     }
 
-    /// Gives the entries of A.
+    /// Adds the entries of A to `a`.
     pub fn rows(&self, places: &[Place], a: &mut Pattern<T>) {
         let one = T::one();
         for (k, (stage, here)) in self.stages.iter().zip(places).enumerate() {
@@ -122,7 +122,7 @@ impl<T: Scalar> Horizon<T> {
         }
     }
 
-    /// Writes what the stages decide. [`write_start`](Self::write_start) must follow.
+    /// Writes the vectors of every stage but the first. [`write_start`](Self::write_start) must follow.
     pub fn write_vectors(&self, places: &[Place], vectors: &mut Vectors<T>) {
         for k in 1..self.stages.len() {
             let offset = &self.stages[k - 1].offset;
@@ -140,7 +140,7 @@ impl<T: Scalar> Horizon<T> {
             row_limits.lower[i] += before;
             row_limits.upper[i] += before;
         }
-        // No input can mend a limit that a measured state breaks.
+        // The first state is given, so a limit on it alone could only make the problem infeasible.
         let switch_off =
             |limits: &mut Limits<T>, at| limits.write(at, &[-T::infinity()], &[T::infinity()]);
         place.state.clone().for_each(|j| switch_off(bounds, j));

@@ -1,4 +1,4 @@
-//! What a user says about one stage, checked as it is said.
+//! The data of one stage, which each setter validates.
 
 use crate::error::{check_entries, check_size};
 use crate::problem::check_limits;
@@ -13,8 +13,8 @@ use crate::{Error, Matrix, Penalty, Scalar};
 /// ```
 ///
 /// Here x̃ and ũ are the distances from the references, and Δu is u less the input before it.
-/// Everything starts as zero or without a limit. The last stage has no inputs, and its dynamics
-/// are not used.
+/// Everything starts as zero or without a limit. Only the symmetric parts of Q, R and W count. The
+/// last stage has no inputs, and its dynamics are not used.
 ///
 /// Each setter returns the stage, or an error if a size is wrong or an entry is NaN or wrongly
 /// infinite, and then changes nothing. Those that take only slices do not allocate memory.

@@ -167,7 +167,8 @@ impl<T: Scalar> Problem<T> {
             return Ok(None);
         }
 
-        // Every point that holds the limits with a multiplier is as good, and generic costs pick a vertex of those.
+        // The optima are the feasible points at which each limit with a multiplier is active. Fix those
+        // limits, and let generic costs pick a vertex.
         let moved = (n..costs.len()).filter(|&j| least.x[j] > T::zero());
         if moved.clone().count() > 1 || moved.clone().any(|j| costs[j] == T::zero()) {
             for (k, &multiplier) in least.z.iter().chain(&least.y).enumerate() {

@@ -207,7 +207,7 @@ impl ProblemFile {
         }
     }
 
-    /// Replaces a file, in the format that its name gives. A failure leaves the old one whole.
+    /// Replaces a file, in the format that its name gives.
     ///
     /// # Errors
     /// As for [`write`](Self::write). An existing file is then left as it was.

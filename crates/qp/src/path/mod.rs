@@ -70,7 +70,8 @@ impl Problem {
 ///
 /// x is linear in t between two breakpoints. The multipliers are too, unless they are not unique, and may then
 /// bend within. The verifier has checked both ends of each segment, and that the same limits hold at both, which
-/// proves every point between. Where the optimum at a breakpoint is not unique, the path may jump there.
+/// proves every point between. Where the optimum at a breakpoint is not unique, the path may jump there,
+/// and [`at`](Self::at) gives the start of the next segment.
 pub struct Path {
     mover: Mutex<Mover>,
     /// The pieces are in terms of s = `sign`·t, which grows along the path.
@@ -130,7 +131,7 @@ impl Path {
     }
 
     /// The solution at `t`, checked as any other is. Beyond the last segment, or if rounding fails the segment's
-    /// point, it solves that problem.
+    /// point, it solves that problem, and may then find another optimum if there are several.
     ///
     /// # Errors
     /// If `t` is not finite, or is not between the start and the end.

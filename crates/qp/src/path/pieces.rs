@@ -92,7 +92,7 @@ impl Segments for Pieces {
                     && (old.at(start) - value).abs() <= share * (value.abs() + terms)
             };
             if !(old.activity == activity && agrees(noise(), 0.0)) {
-                // A value that has come to 0 is left with the rounding of the piece that brought it there.
+                // A value near 0 carries the rounding error of the earlier pieces, so they set the scale.
                 let recent = self.lists[k].iter().rev().take(2).map(|piece| piece.value);
                 bends |= k < self.variables && !agrees(optimality(), largest(recent));
                 *old = Piece { start, value, slope, activity };

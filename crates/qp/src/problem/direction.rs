@@ -118,7 +118,7 @@ impl Family {
         for (vector, origin, rates) in vectors {
             let pairs = origin.iter().zip(rates);
             if s.is_finite() {
-                // The s at which an entry passes through zero is seldom a floating-point number.
+                // Round to zero what cancels, since the s of an exact zero is seldom a floating-point number.
                 simd!(for (entry, (&origin, &rate)) in vector.iter_mut().zip(pairs) {
                     let moved = s.mul_add(rate, origin);
                     *entry = if moved.abs() < noise::<f64>() * origin.abs() { 0.0 } else { moved };

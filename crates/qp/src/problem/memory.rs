@@ -9,8 +9,8 @@ use crate::scalar::Scalar;
 
 // `tests/memory.rs` holds the back ends to these bounds.
 
-/// The vectors with an entry for each variable and row, and the copies of the matrices, that a
-/// first-order method holds with the verifier and presolve.
+/// How many vectors with an entry for each variable and row, and how many copies of the matrices, a
+/// first-order method needs together with the verifier and presolve.
 const FIRST_ORDER: [f64; 2] = [80.0, 1.0];
 /// The other methods also transpose the matrices, and assemble and order a KKT matrix.
 const FACTORING: [f64; 2] = [128.0, 4.0];

@@ -247,7 +247,8 @@ impl<'de> Deserialize<'de> for Attempt {
     }
 }
 
-/// A binary format has fixed fields, so there `A`, `B` and `C` are `()`.
+/// The last three fields are newer than the first saved solutions. A binary format cannot tell that a
+/// field is missing, so there their types are `()`, which takes no bytes.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Solution")]
 struct SolutionRecord<A: Default, B: Default, C: Default> {

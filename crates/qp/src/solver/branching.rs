@@ -1,4 +1,4 @@
-//! What a tree search needs of a solver: a way back to a node, and a way to give one up.
+//! What branch and bound needs of a solver: checkpoints, a cutoff and copies.
 
 use std::sync::Arc;
 
@@ -64,7 +64,8 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// Goes back to the limits and the start of a checkpoint. Rows that were added since then stay as they
-    /// are, and so do the objective, the matrices and the cutoff.
+    /// are, and so do the objective, the matrices and the cutoff. Rows are matched by number, so copies
+    /// that exchange checkpoints must have added the same rows.
     ///
     /// # Errors
     /// If any other edit came between, or the checkpoint is from an unrelated solver.

@@ -13,6 +13,9 @@ use crate::scalar::Scalar;
 /// Each edit keeps the working set, and whatever factor it leaves valid. Later rows or variables are
 /// renumbered after a removal, and a rejected edit changes nothing.
 ///
+/// An edit of the variables copies the matrices. P is then factored again to check its convexity,
+/// unless the edit only adds variables that have no curvature, or that keep a dense P definite.
+///
 /// ```
 /// use qp::{Problem, Settings, Solver};
 ///
@@ -130,6 +133,7 @@ impl<T: Scalar> Solver<T> {
         Ok(())
     }
 
+    /// Installs the edited P, and applies `edit` to q and to the columns of A, which gains `entries`.
     fn replace_variables(
         &mut self,
         hessian: Hessian<T>,

@@ -32,9 +32,9 @@ impl<T: Scalar> Problem<T> {
         self.solve_once(settings, None)
     }
 
-    /// Like [`solve`](Self::solve), and calls `callback` after each iteration, and [within](Progress::is_repeat) a long
-    /// one. If that breaks,
-    /// the solve ends as [`Interrupted`](crate::Status::Interrupted).
+    /// Like [`solve`](Self::solve), and calls `callback` after each iteration, and
+    /// [within](Progress::is_repeat) a long one. If that breaks, the solve ends as
+    /// [`Interrupted`](crate::Status::Interrupted).
     ///
     /// # Errors
     /// As for [`solve`](Self::solve).
@@ -91,10 +91,8 @@ impl<T: Scalar> Problem<T> {
 /// Each solve starts from the last one and keeps every factorisation that the updates left valid.
 /// A poor start costs time, never correctness, and a rejected update changes nothing. With the
 /// active set or the interior point, no solve after the first allocates memory, nor does an update
-/// of vectors or of stored values. The exceptions are a second back end, a factor in double-word
-/// arithmetic, an auxiliary problem (always to prove unboundedness, and seldom otherwise), new
-/// matrices in a sparse factor with a low-rank P, sifting, a working set whose sparse factor outgrows its
-/// room, and any solver that was copied or has gained or lost rows or variables.
+/// of vectors or of stored values. The manual's page "QPs in Rust" lists the exceptions, under
+/// "Without allocating".
 ///
 /// ```
 /// use qp::{Problem, Settings, Solver};
@@ -118,7 +116,8 @@ pub struct Solver<T = f64> {
     solved: bool,
     /// A P in the same pattern, in which new values are checked before they take its place.
     spare: Option<Hessian<T>>,
-    /// Stands for this numbering of the rows and variables. Checkpoints and copies share it.
+    /// A token that is replaced whenever an edit renumbers rows or variables. A checkpoint is valid
+    /// while it holds the same one.
     numbering: Arc<()>,
 }
 
@@ -151,9 +150,9 @@ impl<T: Scalar> Solver<T> {
         self.run(None)
     }
 
-    /// Like [`solve`](Self::solve), and calls `callback` after each iteration, and [within](Progress::is_repeat) a long
-    /// one. If that breaks,
-    /// the solve ends as [`Interrupted`](crate::Status::Interrupted).
+    /// Like [`solve`](Self::solve), and calls `callback` after each iteration, and
+    /// [within](Progress::is_repeat) a long one. If that breaks, the solve ends as
+    /// [`Interrupted`](crate::Status::Interrupted).
     ///
     /// # Errors
     /// As for [`solve`](Self::solve).
@@ -251,8 +250,8 @@ impl<T: Scalar> Solver<T> {
     /// and then keep their penalties.
     ///
     /// # Errors
-    /// If a size is wrong, an entry is not finite, or P is not symmetric or not convex. A P that is
-    /// indefinite only by printing is judged by each solve, within the limits that it then has.
+    /// If a size is wrong, an entry is not finite, or P is not symmetric or not convex. If rounded
+    /// entries could explain its negative curvature, each solve decides by the limits that it then has.
     pub fn set_hessian(&mut self, p: impl Into<Hessian<T>>) -> Result<(), Error> {
         let (mut hessian, n) = (p.into(), self.problem.num_variables());
         let own = n - self.problem.slacks;

@@ -39,7 +39,7 @@ impl<'a> Reader<'a> {
         let mut fields = Vec::new();
         for line in text.lines().flat_map(|line| line.split('\r')) {
             reader.line += 1;
-            // PuLP says so nowhere else.
+            // PuLP records a maximisation only in this comment.
             if reader.section.is_none() && line.trim_end().eq_ignore_ascii_case("*SENSE:Maximize") {
                 reader.draft.sense = Sense::Maximise;
                 reader.draft.warn(

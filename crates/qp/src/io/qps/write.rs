@@ -46,7 +46,7 @@ fn write_sections(file: &ProblemFile, out: &mut dyn Write) -> Result<(), Error> 
     let sides = sides
         .map(|(name, (&lower, &upper))| Sides::new(name, lower, upper))
         .collect::<Result<Vec<_>, _>>()?;
-    // A set's name may be left out, so readers take one that is also a row's or a column's for that.
+    // A set's name is optional, so it must differ from every row's and column's to be read as one.
     let mut taken: HashSet<_> = variables.iter().chain(rows).cloned().collect();
     let [objective, rhs_set, range_set, bound_set] =
         ["obj0", "rhs", "range", "bound"].map(|name| names::unused(name, &mut taken));

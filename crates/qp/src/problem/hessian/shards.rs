@@ -35,7 +35,8 @@ impl Fault {
     pub const MAX_LOSSES: usize = 10;
 }
 
-/// One shard's part of the problem, in the variables of the standard form.
+/// One shard's part of the problem, in the scaled variables u of decomposition.
+// The fields are those of the back end's `StandardForm`, with the current u.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Part {
@@ -67,8 +68,9 @@ pub struct Request {
 pub(crate) enum Task {
     /// Add it to the running gradient.
     Start,
-    /// The same on the active variables. Then report those in `values` and, for rising and for falling, this many
-    /// of the worst violators and as many others. `extremes` are each group's before the change, over all shards.
+    /// Add it on the active variables only. Then report the gradient of the variables in `values`, and in each
+    /// direction that of the `candidates` worst violators and as many others. `extremes` holds each group's
+    /// extreme gradients before the change, over all shards.
     Round { extremes: Vec<[f64; 2]>, shrinks: bool, candidates: usize },
     /// Add it to the gradient of the last audit, and take the sum as the running gradient.
     Audit,
