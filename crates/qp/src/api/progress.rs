@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::{Purpose, Residuals};
 use crate::method::Backend;
 
-/// The state of a solve after an iteration, as passed to a callback. It displays as a line of a log.
+/// The state of a solve after an iteration, as passed to a callback. It displays as a line of a log,
+/// with a dash for a figure that was not computed, and the purpose of an auxiliary problem at its end.
 ///
 /// ```
 /// let problem = qp::Problem::builder([[2.0]], &[-4.0]).upper_bounds(&[1.0]).build()?;
@@ -26,7 +27,7 @@ pub struct Progress {
     pub backend: Backend,
     /// The problem that the objective and the residuals belong to.
     pub purpose: Purpose,
-    /// The iterations so far.
+    /// The iterations so far. A solve within sifting, SMO or coordinate descent counts as one.
     pub iteration: usize,
     /// The objective at the current point, which need not be feasible.
     pub objective: f64,

@@ -40,7 +40,8 @@ pub struct Checkpoint<T = f64> {
 impl<T: Scalar> Solver<T> {
     /// Lets later solves end as [`Cutoff`](crate::Status::Cutoff) once the verifier has checked that no
     /// feasible point has a smaller objective than this. A solve that finds the optimum first still returns
-    /// it. Infinity, the default, switches this off.
+    /// it, and only the dual active set, principal pivoting and the interior point stop early. Infinity, the
+    /// default, switches this off.
     ///
     /// # Errors
     /// If it is NaN.
