@@ -7,18 +7,6 @@ mod rust {}
 #[doc = include_str!("reference/qp.md")]
 mod qp {}
 
-#[doc = include_str!("reference/changes.md")]
-mod changes {}
-
-#[doc = include_str!("reference/back-ends.md")]
-mod back_ends {}
-
-#[doc = include_str!("reference/control.md")]
-mod control {}
-
-#[doc = include_str!("reference/batches.md")]
-mod batches {}
-
 #[doc = include_str!("reference/svm.md")]
 mod svm {}
 
