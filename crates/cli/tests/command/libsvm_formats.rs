@@ -51,10 +51,12 @@ fn faults_in_data_name_their_line() {
 #[test]
 fn an_index_means_the_same_feature_in_training_and_prediction() {
     let one_based = model(THREE_CLASSES).unwrap();
-    let file =
-        one_based.read_data(Input::new("0 0:7 1:5\n".as_bytes()), &ReadOptions::default()).unwrap();
-    assert_eq!(dense(file.data.features()), [[5.0, 0.0, 7.0]]);
-    assert_contains(&file.warnings[0], "index 0 is a feature that it never saw");
+    let read = |text: &str| one_based.read_data(Input::new(text.as_bytes()), &Default::default());
+    assert_eq!(dense(read("0 1:5\n").unwrap().data.features()), [[5.0, 0.0]]);
+    assert_contains(
+        read("0 1:5\n0 0:7 1:5\n").unwrap_err(),
+        "line 2: the model's indices count from 1",
+    );
 
     let zero_based = model(&THREE_CLASSES.replace(" 1:", " 0:").replace(" 2:", " 1:")).unwrap();
     let file =

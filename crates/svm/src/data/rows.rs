@@ -33,19 +33,10 @@ impl Rows {
         try_push(&mut self.starts, self.values.len())
     }
 
-    /// Lowers every index by one. Index 0 has no column then, so it moves to `spare`, past all the others.
+    /// Lowers every index by one. None may be 0.
     #[cfg(feature = "io")]
-    pub fn count_from_one(&mut self, spare: u32) {
-        for row in 0..self.len() {
-            let span = self.starts[row]..self.starts[row + 1];
-            if self.indices[span.clone()].first() == Some(&0) {
-                self.indices[span.clone()].rotate_left(1);
-                self.values[span.clone()].rotate_left(1);
-            }
-            self.indices[span]
-                .iter_mut()
-                .for_each(|index| *index = index.checked_sub(1).unwrap_or(spare));
-        }
+    pub fn count_from_one(&mut self) {
+        self.indices.iter_mut().for_each(|index| *index -= 1);
     }
 
     pub fn finish(mut self, columns: usize) -> Result<Features, Error> {

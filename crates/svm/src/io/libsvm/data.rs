@@ -27,7 +27,6 @@ pub(in crate::io) fn read(
     let mut read = Lines::read(input, precomputed)?;
     target.map_or(Ok(()), |file| read.check_for(file, precomputed))?;
 
-    let mut warnings = Vec::new();
     let mut schema = target.map_or_else(Schema::default, |file| Schema {
         standardisation: None,
         ..file.schema.clone()
@@ -51,12 +50,7 @@ pub(in crate::io) fn read(
         columns = columns.max(target.map_or(0, |file| file.model.support_vectors().columns()));
     }
     if !schema.zero_based {
-        let spare = u32::try_from(columns).unwrap_or(u32::MAX);
-        read.rows.count_from_one(spare);
-        if let Some(line) = read.first_zero {
-            warnings.push(format!("line {line}: the model's indices start at 1, so index 0 is a feature that it never saw"));
-            columns = spare as usize + 1;
-        }
+        read.rows.count_from_one();
     }
 
     let mut data = Dataset::new(read.rows.finish(columns)?, read.labels)?;
@@ -78,7 +72,7 @@ pub(in crate::io) fn read(
         // Only training rows have serial numbers.
         _ => {}
     }
-    let (skipped, unlabelled, kept) = Default::default();
+    let (skipped, unlabelled, kept, warnings) = Default::default();
     Ok(DataFile {
         data,
         labelled: true,
@@ -161,6 +155,11 @@ impl Lines {
             "the model's kernel is precomputed, so a row must hold kernel values and not features";
         let (line, cause) = match (self.first_without_serial, beyond, self.first_zero) {
             (Some(line), ..) => (line, format!("{kernel}: 0:? and then one for each training row")),
+            (.., Some(line)) if first > 0 => {
+                let cause = "the model's indices count from 1, not 0; add 1 to every index, or in \
+                             scikit-learn write the file with zero_based=False";
+                (line, cause.into())
+            }
             _ if !file.refuses_new_columns() => return Ok(()),
             (_, Some(index), _) if precomputed => (
                 self.widest,
@@ -168,9 +167,6 @@ impl Lines {
             ),
             (_, Some(index), _) => {
                 (self.widest, format!("the index {index} is past the model's {width} columns"))
-            }
-            (.., Some(line)) if first > 0 => {
-                (line, "the model's columns count from 1, not 0".into())
             }
             _ => return Ok(()),
         };

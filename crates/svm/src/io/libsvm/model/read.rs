@@ -240,7 +240,7 @@ impl Body {
         }
         let schema = Schema { zero_based: self.zero_based, ..Schema::default() };
         if !self.zero_based {
-            self.vectors.count_from_one(0);
+            self.vectors.count_from_one();
         }
         let vectors = self.vectors.finish(
             self.largest_index.map_or(0, |index| index as usize + 1 - schema.first_index()),
