@@ -100,7 +100,7 @@ impl fmt::Display for Unsolved {
                     ),
                     (_, true) => (
                         meet,
-                        "The rows are distinct, so this is only rounding. Use a larger gamma (-g), or a soft margin (-c 1).",
+                        "The rows are distinct, so this is only rounding. Use --scale, a larger gamma (-g) if the kernel has one, or a soft margin (-c 1).",
                     ),
                     _ => (meet, "Use a soft margin (-c 1) or another kernel (-t)."),
                 };

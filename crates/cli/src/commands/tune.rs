@@ -77,7 +77,8 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
                     "the classes are not separable, since equal rows have different labels".into()
                 }
                 svm::Error::NotSeparable(overlap) if overlap.only_to_rounding => {
-                    "the classes are not separable to within rounding; a larger gamma helps".into()
+                    "the classes are not separable to within rounding, though the rows are distinct"
+                        .into()
                 }
                 svm::Error::NotSeparable(_) => "the classes are not separable".into(),
                 _ => error.to_string(),

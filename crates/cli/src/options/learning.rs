@@ -67,9 +67,9 @@ pub struct Learning {
     /// The algorithm
     #[arg(long, help_heading = "Solver", default_value = "auto", ignore_case = true, value_parser = backend())]
     backend: Backend,
-    /// The largest KKT violation to accept
-    #[arg(short = 'e', long, help_heading = "Solver", default_value_t = Trainer::DEFAULT_TOLERANCE)]
-    tolerance: f64,
+    /// The largest KKT violation to accept [default: 0.001]
+    #[arg(short = 'e', long, help_heading = "Solver")]
+    tolerance: Option<f64>,
     /// Megabytes for stored kernel values
     #[arg(short = 'm', long, help_heading = "Solver", value_name = "MB", default_value_t = Trainer::DEFAULT_CACHE_BYTES as f64 / MEGABYTE, value_parser = positive)]
     cache: f64,
@@ -210,7 +210,7 @@ impl Learning {
             .weights_only(self.weights_only || self.l1)
             .probabilities(self.probabilities)
             .backend(self.backend)
-            .tolerance(self.tolerance)
+            .with(self.tolerance, Trainer::tolerance)
             .cache_bytes((self.cache * MEGABYTE) as usize)
             .shrinking(self.shrinking)
             .seed(self.seed)

@@ -43,7 +43,7 @@ fn advice_on_a_missing_margin_follows_its_cause() {
     let folder = Folder::with(&[("d", &distinct), ("equal", &format!("{distinct}1 1:4\n"))]);
     let advice = |args: &str| folder.run(&format!("train --hard-margin {args}")).out;
     assert_contains(advice("-t 0 d"), "Use a soft margin (-c 1) or another kernel (-t).");
-    assert_contains(advice("-g 1e-6 d"), "only rounding. Use a larger gamma (-g)");
+    assert_contains(advice("-g 1e-6 d"), "only rounding. Use --scale, a larger gamma (-g)");
     folder.report("train --hard-margin -g 1 d", 0);
     assert_contains(advice("-g 1e-6 equal"), "equal on lines 5, 13.\nNo kernel can separate");
     assert_eq!(folder.report("train --hard-margin equal", 1)["equal_rows"], true);
