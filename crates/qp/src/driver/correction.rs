@@ -21,7 +21,7 @@ use std::ops::ControlFlow::{self, Continue};
 
 use super::presolve::Presolve;
 use super::{Driver, Role, policy};
-use crate::api::{Activity, Algorithm, Purpose, Solution, Status};
+use crate::api::{Activity, Purpose, Solution, Status};
 use crate::backend::convexity::Shape;
 use crate::backend::start::Start;
 use crate::backend::{Context, Stop};
@@ -51,14 +51,10 @@ struct Correction<T> {
 }
 
 /// Whether the best point owes its verdict to τ by a digit or more, and no curvature bounds its distance from an
-/// optimum. A larger excess is that of an equation whose terms vanish. The interior point needs no such test: it
-/// goes on from a point that has passed with ever less regularisation, and so follows any slope.
+/// optimum. A larger excess is that of an equation whose terms vanish.
 pub(super) fn is_inconclusive<T: Scalar>(context: &Context<T>) -> bool {
     let excess = T::of(DIGIT)..=optimality::<T>() / rounding::<T>();
-    let own = context.monitor.attempts.iter().rfind(|attempt| attempt.purpose == Purpose::Solve);
-    excess.contains(&context.record.over_rounding())
-        && context.convexity.shape != Shape::Definite
-        && own.is_some_and(|attempt| attempt.algorithm != Algorithm::InteriorPoint)
+    excess.contains(&context.record.over_rounding()) && context.convexity.shape != Shape::Definite
 }
 
 /// Improves the best point of `context`. If that has a verdict, it stands only if a correction confirms it.
@@ -77,6 +73,10 @@ pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> Contro
         let Some(found) = correction.solve(context, role, holds.then_some(start)) else { break };
         context.monitor.poll()?;
         if context.has_verdict() {
+            // A conflict may show only that the wrong constraints are held.
+            if found.status == Status::Infeasible && std::mem::take(&mut holds) {
+                continue;
+            }
             if correction.confirms(context, &found)? {
                 break;
             }

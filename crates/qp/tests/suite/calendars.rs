@@ -4,7 +4,7 @@
 use qp::{Matrix, Problem, Settings, Status};
 
 use crate::common::GENERAL;
-use crate::common::data::INF;
+use crate::common::data::{Data, Form, INF};
 use crate::support::on;
 
 const UNIX_SECONDS: f64 = 1.7e9;
@@ -33,6 +33,37 @@ fn a_line_in_unix_seconds_is_not_left_flat() {
             let solution = problem.solve(&on(backend)).unwrap();
             assert!(matches!(solution.status, Status::Optimal | Status::Inaccurate), "{backend}");
             assert!((solution.objective - optimum).abs() < 1e-4, "{backend}: {solution:?}");
+        }
+    }
+}
+
+#[test]
+fn a_line_in_unix_milliseconds_is_never_called_optimal_when_flat() {
+    for seed in 0..4 {
+        // Readings that rise by one a millisecond, of which two in the middle are off by one.
+        let n = 12 + 4 * seed;
+        let error = |k: usize| f64::from(k == 5) - f64::from(k == 6);
+        let readings = Vec::from_iter((0..n).map(|k| 40.0 + k as f64 + error(k)));
+        let columns = [vec![1.0; n], Vec::from_iter((0..n).map(|k| 1.7e12 + k as f64))];
+
+        let (mut deviations, mut dual) = (Data::empty(2), Data::empty(0));
+        for (k, &reading) in readings.iter().enumerate() {
+            let [over, under] = [(); 2].map(|()| deviations.add_variable(1.0, [0.0, INF]));
+            let row = [(0, 1.0), (1, columns[1][k]), (over, 1.0), (under, -1.0)];
+            deviations.add_row(row, [reading; 2]);
+            dual.add_variable(-reading, [-1.0, 1.0]);
+        }
+        columns.into_iter().for_each(|row| dual.add_row(row.into_iter().enumerate(), [0.0; 2]));
+
+        for (data, optimum) in [(deviations, 2.0), (dual, -2.0)] {
+            for backend in GENERAL {
+                let found = data.problem::<f64>(Form::Dense).solve(&on(backend)).unwrap();
+                let is_right = match found.status {
+                    Status::Optimal => (found.objective - optimum).abs() < 1e-2,
+                    status => !matches!(status, Status::Infeasible | Status::Unbounded),
+                };
+                assert!(is_right, "{backend}, {n} readings: {found:?}");
+            }
         }
     }
 }
