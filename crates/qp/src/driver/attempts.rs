@@ -46,9 +46,11 @@ impl<T: Scalar> Driver<T> {
         stored: &mut Option<Solution<T>>,
     ) -> Result<Stop, Error> {
         let (ceiling, first_work) = (monitor.ceiling, monitor.work);
-        let allow = |monitor: &mut Monitor| {
-            monitor.ceiling =
-                ceiling.min(monitor.work + policy::allowance(monitor.work - first_work));
+        // The allowance is set at the first failure. If it counted the work that it had allowed, it would compound.
+        let mut allowance = None;
+        let mut allow = |monitor: &mut Monitor| {
+            let work = *allowance.get_or_insert(policy::allowance(monitor.work - first_work));
+            monitor.ceiling = ceiling.min(monitor.work + work);
         };
         let _ = self.context(task, monitor).offer_crossed_limits();
         // The last attempt's outcome, and its candidate if no recovery has followed it.
