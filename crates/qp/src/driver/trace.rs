@@ -129,12 +129,17 @@ impl Mover {
             f64::INFINITY,
         );
         let (mut pivoting, mut systems) = (Pivoting::default(), Default::default());
-        let mut context = self.context(monitor);
+        let (role, mut context) = (self.driver.role, self.context(monitor));
         let stop = pivoting.solve(&mut context, &mut systems)?;
+        let _ = auxiliary::conclude_from_ray(&mut context, role);
         if !context.has_verdict() {
             return Ok((monitor.stopped().unwrap_or(stop).status(), None));
         }
-        self.driver.workspace.clear(&self.problem, true);
+        // A slope or a conflict near the tolerance can be proved although the first optimum passed.
+        let found = self.take_verdict();
+        if found.status != Status::Optimal {
+            return Ok((found.status, Some((start, found))));
+        }
         monitor.cap_iterations(1000 + PIVOTS_PER_CONSTRAINT * self.problem.lower.len());
         let (last, ends) = (end.min(self.family.crossing.max(start)), Default::default());
         let mut tracer = Tracer { mover: self, pivoting, monitor, s: start, last, ends };
@@ -322,7 +327,15 @@ impl Tracer<'_, '_> {
                 (criterion, recomputed.unwrap_or_default()),
                 &mut self.ends[1],
             );
-            if suffice(&self.ends, recomputed.is_none() && judged.over_rounding > DRIFT) {
+            // A limit that is reached here has no multiplier until the next segment, so its error shows no other way.
+            let reaching = event.and_then(|(event, _)| self.homotopy().reaching_limit(event));
+            let is_short = reaching.is_some_and(|k| !self.ends[1].is_at_limit(k));
+            let has_drifted = match recomputed {
+                None => is_short || judged.over_rounding > DRIFT,
+                Some(Precision::Working) => is_short,
+                Some(Precision::Compensated) => false,
+            };
+            if suffice(&self.ends, has_drifted) {
                 return true;
             }
         }

@@ -24,6 +24,11 @@ impl End {
         self.is_optimal
     }
 
+    /// Whether constraint `k` is at one of its limits.
+    pub fn is_at_limit(&self, k: usize) -> bool {
+        self.holding[k] != 0
+    }
+
     /// Whether every point between the two is optimal for its own problem.
     pub fn joins(&self, other: &Self) -> bool {
         let needed = self.with_multiplier.iter().zip(&other.with_multiplier).map(|(a, b)| a | b);

@@ -304,3 +304,38 @@ fn bad_input_is_named() {
     let path = problem.path(&costs(&[1.0; 2]), [1.0, 2.0], &settings).unwrap();
     assert!([0.5, 2.5, f64::NAN].into_iter().all(|t| path.at(t).is_err()));
 }
+
+#[test]
+fn a_row_that_is_reached_after_a_long_segment_holds_to_its_own_rounding() {
+    // The Dantzig selector of two columns in raw units. The first segment is 2,000 times as long as the second.
+    let x = [
+        [8056.0, 14006.0, 27373.0, 8356.0, 22385.0, 6303.0],
+        [56833.0, 57470.0, 158733.0, 133010.0, 412466.0, 170325.0],
+    ];
+    let y = [59872.0, 58961.0, 165663.0, 142937.0, 444276.0, 184269.0];
+    let (gram, b) = (x.map(|a| x.map(|b| dot(&a, &b))), x.map(|a| dot(&a, &y)));
+    let problem = Problem::builder(Hessian::zero(4), &[1.0; 4])
+        .equalities(gram.map(|[a, b]| [a, b, -a, -b]), &b)
+        .lower_bounds(&[0.0; 4]);
+    let path = trace(problem, Direction::default().row_limits(&[-1.0; 2], &[1.0; 2]), [b[1], 0.0]);
+    assert_eq!((path.status(), path.breakpoints().len()), (Status::Optimal, 3));
+    let found = stored(&path, 1e6);
+    let w = [found[0] - found[2], found[1] - found[3]];
+    assert_near(&[0, 1].map(|i| (dot(&gram[i], &w) - b[i]).abs()), &[1e6; 2], 1e-3);
+}
+
+#[test]
+fn a_ray_that_pivoting_proves_at_the_start_is_the_verdict() {
+    // Bonds with fair prices, but for the rounding of those to eight decimals.
+    let payments = [[0.875, 101.4375, 0.25, -1.0, 0.0], [100.875, 0.0, 100.25, 1.0, -1.0]];
+    let (prices, due) =
+        ([97.81574394, 99.44852941, 96.60226836, 0.0, 0.0], [42405215.0, 33582558.0]);
+    let problem = Problem::builder(Hessian::zero(5), &prices)
+        .equalities(payments, &due)
+        .lower_bounds(&[-INF, -INF, -INF, 0.0, 0.0]);
+    let path = trace(problem, Direction::default().row_limits(&due, &due), [0.0, 1.0]);
+    let (t, ray) = path.certificate().unwrap();
+    assert_eq!((path.status(), t), (Status::Unbounded, 0.0));
+    assert!(dot(&prices, &ray.x) < 0.0);
+    assert_near(&payments.map(|row| dot(&row, &ray.x)), &[0.0; 2], 1e-12);
+}

@@ -178,6 +178,11 @@ impl<T: Scalar> Homotopy<T> {
         self.end[1] -= self.end[0] * t;
     }
 
+    /// The constraint that reaches a limit at `event`, unless that is where a multiplier reaches zero.
+    pub fn reaching_limit(&self, Event { k, .. }: Event) -> Option<usize> {
+        (!self.tableau.states[k].is_held).then_some(k)
+    }
+
     /// How far t must move for the basic quantity of `event` to be at the end of its range.
     pub fn distance_to(&self, Event { k, end }: Event) -> T {
         let slack = self.tableau.states[k].slack(end);
