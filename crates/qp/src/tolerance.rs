@@ -75,7 +75,12 @@ pub(crate) fn certificate<T: Scalar>() -> T {
     by_precision::<T>(64.0, 32.0) * T::epsilon()
 }
 
-/// The same for each entry of Pd along a ray. It enters dᵀPd squared, and that is held to rounding.
+/// Up to this relative error, a certificate is worth refining: one step then leaves rounding.
+pub(crate) fn near_certificate<T: Scalar>() -> T {
+    T::epsilon().sqrt()
+}
+
+/// The relative error allowed in each entry of Pd along a ray. It enters dᵀPd squared, and that is held to rounding.
 pub(crate) fn flatness<T: Scalar>() -> T {
     by_precision(1e-11, 4e-6)
 }

@@ -12,7 +12,7 @@ use crate::cost;
 use crate::error::Error;
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{GROWTH, same_objective};
+use crate::tolerance::{GROWTH, near_certificate, same_objective};
 use crate::verify::{Check, Evaluation, Judgement, Point, Precision, Ray, Verdict, Verifier};
 
 /// Solves a part of the problem from a start, in double precision. The driver supplies it, so that no
@@ -52,6 +52,8 @@ pub(crate) struct Record<T> {
     /// Whether it is still worth seeking a certificate of each kind.
     pub may_be_infeasible: bool,
     pub may_be_unbounded: bool,
+    /// The relative error under which a guess at a certificate is refined.
+    pub(super) refinable_error: T,
 }
 
 impl<T: Scalar> Record<T> {
@@ -149,6 +151,7 @@ impl<T: Scalar> Workspace<T> {
         self.candidate.reset(problem);
         self.record.forget_best();
         self.record.refuted = None;
+        self.record.refinable_error = near_certificate();
         self.record.may_be_infeasible = seeks_certificates;
         self.record.may_be_unbounded = seeks_certificates;
     }

@@ -102,9 +102,10 @@ fn take_rounded<T: Scalar>(
         Status::Optimal => {
             verifier.judge(problem, &point, criterion, Precision::Compensated).verdict
         }
-        Status::Infeasible => verifier.judge_farkas(problem, &point, criterion),
+        Status::Infeasible => verifier.judge_farkas(problem, &point, criterion).ok(),
         Status::Unbounded => verifier
             .judge_ray(problem, &point, criterion)
+            .ok()
             .zip(Feasible::shown_by(found))
             .map(|(ray, feasible)| ray.verdict(feasible)),
         _ => None,

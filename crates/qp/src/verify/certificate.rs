@@ -56,6 +56,9 @@ fn convincing<T: Scalar>(error: T, gain: T, terms: T, allowed: T) -> bool {
     gain > allowed + certificate_margin::<T>() * error * terms
 }
 
+/// What a certificate proves. Otherwise its relative error, which is infinite unless that is its only fault.
+pub(crate) type Proof<V, T> = Result<V, T>;
+
 /// Evidence that some point meets the constraints.
 pub(crate) struct Feasible(());
 
@@ -151,7 +154,7 @@ impl<T: Scalar> Verifier<T> {
         problem: &Problem<T>,
         point: &Point<T>,
         criterion: Criterion,
-    ) -> Option<Verdict<T>> {
+    ) -> Proof<Verdict<T>, T> {
         let (sums, sum_terms) = self.combine_rows(problem, &point.y);
         let errors = || sums.iter().zip(&point.z).map(|(&sum, &z)| sum + z);
         let error = largest(errors().zip(sum_terms).map(|(error, &terms)| ratio(error, terms)));
@@ -186,7 +189,8 @@ impl<T: Scalar> Verifier<T> {
         // error and the gain, so ‖x‖ is taken as the largest limit over norm among all rows.
         allowed += certificate_margin::<T>() * total_error * length;
 
-        (error <= certificate::<T>() && convincing(error, gain, terms, allowed)).then_some(verdict)
+        convincing(error, gain, terms, allowed).then_some(()).ok_or(T::infinity())?;
+        (error <= certificate::<T>()).then_some(verdict).ok_or(error)
     }
 
     /// Judges x alone.
@@ -206,7 +210,7 @@ impl<T: Scalar> Verifier<T> {
         problem: &Problem<T>,
         point: &Point<T>,
         criterion: Criterion,
-    ) -> Option<Ray<T>> {
+    ) -> Proof<Ray<T>, T> {
         let (d, n) = (&point.x, point.x.len());
         let forbidden = |k: usize, change: T| {
             let is_limited = problem.limit(k, Activity::of_multiplier(change)).is_finite();
@@ -214,7 +218,7 @@ impl<T: Scalar> Verifier<T> {
         };
         let slopes = || problem.q.iter().zip(d).map(|(&q, &d)| q * d);
         if !(slopes().sum::<T>() < T::zero()) || (0..n).any(|j| forbidden(j, d[j]) != T::zero()) {
-            return None;
+            return Err(T::infinity());
         }
         self.norms.update(problem, T::one());
         self.found.compute(problem, point, Precision::Compensated);
@@ -266,10 +270,10 @@ impl<T: Scalar> Verifier<T> {
         let gain = -exact_sum(problem.q.iter().copied().zip(d.iter().copied()));
         // An error in d enters dᵀPd squared, so there P may change by rounding alone.
         let terms: T = d.iter().zip(&found.hessian_terms).map(|(d, &terms)| d.abs() * terms).sum();
-        let proved = of_rows.0 <= certificate::<T>()
-            && error <= flatness::<T>()
-            && dot(d, &found.px) <= noise::<T>() * terms
+        let falls = dot(d, &found.px) <= noise::<T>() * terms
             && convincing(error, gain, slopes().map(T::abs).sum(), allowed);
-        proved.then_some(Ray(Verdict::certified(Status::Unbounded, criterion, largest_error)))
+        falls.then_some(()).ok_or(T::infinity())?;
+        let ray = Ray(Verdict::certified(Status::Unbounded, criterion, largest_error));
+        (of_rows.0 <= certificate::<T>() && error <= flatness::<T>()).then_some(ray).ok_or(error)
     }
 }

@@ -35,7 +35,7 @@ mod segment;
 mod violation;
 
 use backward_error::Allowance;
-pub(crate) use certificate::{Feasible, Ray};
+pub(crate) use certificate::{Feasible, Proof, Ray};
 pub(crate) use evaluation::{Evaluation, Precision};
 use norms::Norms;
 pub(crate) use point::Point;
@@ -406,9 +406,9 @@ impl<T: Scalar> Problem<T> {
             }
             Status::Infeasible => {
                 Verdict::of_crossed_limits(self, criterion).is_some()
-                    || verifier.judge_farkas(self, &point, criterion).is_some()
+                    || verifier.judge_farkas(self, &point, criterion).is_ok()
             }
-            Status::Unbounded => verifier.judge_ray(self, &point, criterion).is_some(),
+            Status::Unbounded => verifier.judge_ray(self, &point, criterion).is_ok(),
             Status::Cutoff => {
                 verifier.judge_bound(self, &point, criterion, solution.objective).is_some()
             }

@@ -4,7 +4,7 @@ use qp::{Activity, Backend, Error, Hessian, Matrix, Problem, Settings, Status};
 
 use crate::common::GENERAL;
 use crate::common::audit::Claim;
-use crate::common::data::{Data, Form, INF};
+use crate::common::data::{Data, Form, INF, dot, largest};
 use crate::common::random::Random;
 use crate::support::{assert_near, on, optimum};
 
@@ -283,4 +283,49 @@ fn a_huge_penalty_does_not_hide_a_ray() -> Result<(), Error> {
         assert_near(&solution.x, &[1.0, 1.0, 0.0], 1e-9);
     }
     Ok(())
+}
+
+/// Sparse rows whose units and whose variables' units span six decades each, and then their total.
+fn rows_and_their_total(random: &mut Random, n: usize) -> Vec<Vec<f64>> {
+    let unit = |random: &mut Random| 10_f64.powf(random.real(-3.0, 3.0));
+    let columns = Vec::from_iter((0..n).map(|_| unit(random)));
+    let mut rows = vec![vec![0.0; n]; n / 2];
+    for row in &mut rows {
+        let own = unit(random);
+        for _ in 0..6 {
+            let j = random.count(0, n - 1);
+            row[j] = own * columns[j] * random.real(-1.0, 1.0);
+        }
+    }
+    rows.push((0..n).map(|j| rows.iter().map(|row| row[j]).sum()).collect());
+    rows
+}
+
+#[test]
+fn a_total_that_disagrees_with_its_parts_is_infeasible_in_any_units() {
+    for seed in 0..12 {
+        let (random, mut data) = (&mut Random(seed), Data::empty(80));
+        let rows = rows_and_their_total(random, 80);
+        let x = random.reals(80, -1.0, 1.0);
+        let mut values = Vec::from_iter(rows.iter().map(|row| dot(row, &x)));
+        values[40] += 1e-3 * largest(values.iter().copied());
+        for (row, value) in rows.into_iter().zip(values) {
+            data.add_row(row.into_iter().enumerate(), [value; 2]);
+        }
+        let found = data.problem::<f64>(Form::Sparse).solve(&Settings::default()).unwrap();
+        assert_eq!(found.status, Status::Infeasible, "seed {seed}");
+        assert_near(&found.y[..40], &[-found.y[40]; 40], 1e-9);
+    }
+}
+
+#[test]
+fn a_column_that_is_the_total_of_the_others_gives_a_ray_in_any_units() {
+    for seed in 0..12 {
+        let (columns, mut data) = (rows_and_their_total(&mut Random(seed), 80), Data::empty(41));
+        data.q[40] = 1.0;
+        (0..80).for_each(|i| data.add_row(columns.iter().map(|of| of[i]).enumerate(), [0.0; 2]));
+        let found = data.problem::<f64>(Form::Sparse).solve(&Settings::default()).unwrap();
+        assert_eq!(found.status, Status::Unbounded, "seed {seed}");
+        assert_near(&found.x, &[&[1.0; 40][..], &[-1.0]].concat(), 1e-9);
+    }
 }
