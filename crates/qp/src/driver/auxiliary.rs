@@ -17,10 +17,12 @@ use super::{Driver, Role, policy};
 use crate::api::{Activity, Purpose, Solution};
 use crate::backend::convexity::Shape;
 use crate::backend::{Context, Stop};
+use crate::linalg::dense;
 use crate::linalg::matrix::Matrix;
 use crate::problem::Problem;
 use crate::problem::hessian::Hessian;
 use crate::scalar::Scalar;
+use crate::tolerance::rounding;
 use crate::verify::{Feasible, Point, Verifier};
 
 /// Looks for a Farkas certificate, unless that was done before or some point is feasible.
@@ -189,11 +191,9 @@ impl<T: Scalar> Problem<T> {
                 let coupled = |j: usize| p.row(j).entries().any(|(i, _)| i != j);
                 (0..n).filter(|&j| !coupled(j) && p.row(j).get(j) != T::zero()).for_each(&mut pin);
                 let rows: Vec<usize> = (0..n).filter(|&j| coupled(j)).collect();
-                let entries = rows
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(i, &j)| p.row(j).entries().map(move |(j, p)| (i, j, p)));
-                Matrix::from_triplets(rows.len(), n, entries).ok()?
+                independent_rows(p, &rows).unwrap_or_else(|| {
+                    Matrix::of_rows(n, rows.iter().map(|&j| p.row(j).entries())).in_best_storage()
+                })
             }
             None => {
                 let (diagonal, factor) = hessian.as_low_rank()?;
@@ -206,4 +206,25 @@ impl<T: Scalar> Problem<T> {
         self.a = Matrix::stacked(n, vec![self.a, flat]);
         Some(self)
     }
+}
+
+/// For a dense P, the rows of its pivoted Cholesky factor on these `variables`, which have the same null space. P's
+/// own rows are dependent to rounding and have the square of the factor's condition number, so a solve with them needs
+/// double-word arithmetic.
+fn independent_rows<T: Scalar>(p: &Matrix<T>, variables: &[usize]) -> Option<Matrix<T>> {
+    let (values, n, count) = (p.as_dense()?, p.nrows(), variables.len());
+    let entry = |a: usize, b: usize| values[variables[a] * n + variables[b]];
+    let roots = Vec::from_iter((0..count).map(|a| entry(a, a).sqrt()));
+    roots.iter().all(|root| root.is_normal()).then_some(())?;
+    let mut factor = faer::Mat::from_fn(count, count, |a, b| entry(a, b) / roots[a] / roots[b]);
+    let (order, rank) = dense::pivoted_cholesky(factor.as_mut())?;
+    let least = rounding::<T>() * T::of(count as f64).sqrt();
+    let rank = (0..rank).take_while(|&k| factor[(k, k)].powi(2) > least).count();
+    let mut rows = vec![T::zero(); rank * n];
+    for (k, row) in rows.chunks_mut(n).enumerate() {
+        for (place, &a) in order.iter().enumerate().skip(k) {
+            row[variables[a]] = roots[a] * factor[(place, k)] / factor[(k, k)];
+        }
+    }
+    Some(Matrix::dense(rank, n, rows))
 }

@@ -2,8 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use faer::dyn_stack::MemStack;
-use faer::linalg::cholesky::llt;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::{llt, llt_pivoting};
 use faer::linalg::triangular_inverse;
 use faer::{Accum, MatMut, MatRef, Par};
 
@@ -87,6 +87,18 @@ pub(crate) fn signed_cholesky<T: Scalar>(
         column[0] = root;
     }
     if factored { Ok(()) } else { Err(0) }
+}
+
+/// Overwrites a semidefinite matrix with the Cholesky factor of its rows in another order, as far as
+/// its numerical rank. Returns that order and the rank.
+pub(crate) fn pivoted_cholesky<T: Scalar>(matrix: MatMut<T>) -> Option<(Vec<usize>, usize)> {
+    use llt_pivoting::factor::{cholesky_in_place, cholesky_in_place_scratch};
+    let (n, params) = (matrix.nrows(), Default::default());
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<usize, T>(n, Par::Seq, params));
+    let (mut order, mut inverse, stack) = (vec![0; n], vec![0; n], MemStack::new(&mut scratch));
+    let found = cholesky_in_place(matrix, &mut order, &mut inverse, Par::Seq, stack, params);
+    let rank = found.ok()?.0.rank;
+    Some((order, rank))
 }
 
 /// Adds BBᵀ to the lower triangle of `sum`, or replaces that triangle with it.
