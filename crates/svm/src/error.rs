@@ -91,13 +91,12 @@ pub enum Error {
     /// A machine whose f = Σ cᵢK(xᵢ, x) + b cannot be computed to the tolerance, since its terms are
     /// so large.
     #[error(
-        "rounding can move a prediction by {violation:.1e}, since it sums kernel values up to \
+        "rounding moves a prediction by {violation:.1e}, since it sums kernel values up to \
          {kernel_value:.0e} times multipliers up to {multiplier:.0e}; scale the features, lower C \
          or loosen the tolerance"
     )]
     Rounding {
-        /// The largest violation of the KKT conditions that rounding leaves possible, in the units of the
-        /// tolerance.
+        /// The largest violation of the KKT conditions, in the units of the tolerance.
         violation: f64,
         /// The largest kernel value among the machine's rows.
         kernel_value: f64,

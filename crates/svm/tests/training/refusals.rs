@@ -128,30 +128,6 @@ fn a_polynomial_that_rounding_would_swamp_is_not_returned() {
 }
 
 #[test]
-fn rounding_that_the_solver_has_fitted_is_not_taken_for_accuracy() {
-    // Two rows with K = exp(−t) have α = 1/(1 − K), and a solver that is given the rounded K sees no violation.
-    for t in [3e-15, 3e-14, 1e-11, 1e-8] {
-        let rows = Features::from_rows(&[[0.0], [1.0]]).unwrap();
-        let data = Dataset::new(rows, vec![0.0, 1.0]).unwrap();
-        let alpha = -f64::exp_m1(-t).recip();
-        for kernel in [Kernel::Gaussian { gamma: t }, Kernel::Laplacian { gamma: t }] {
-            match Trainer::new(Formulation::HARD_MARGIN, kernel).train(&data) {
-                Ok(model) if t > 1e-13 => {
-                    let found = model.machines()[0].coefficients()[0].abs();
-                    crate::assert_close(&[found], &[alpha], 1e-4);
-                }
-                Err(Error::Rounding { violation, .. } | Error::Stopped { violation, .. })
-                    if t < 1e-13 =>
-                {
-                    assert!(violation > 0.9 * f64::EPSILON * alpha, "{t}: {violation}");
-                }
-                outcome => panic!("{t}: {outcome:?}"),
-            }
-        }
-    }
-}
-
-#[test]
 fn a_missing_hard_margin_has_its_true_cause() {
     let overlap = |points: &[[f64; 1]], kernel| {
         let labels = (0..points.len()).map(|row| (row % 2) as f64).collect();

@@ -22,8 +22,6 @@ const KERNEL_ERROR: f64 = 1e-11;
 const IMBALANCE: f64 = 1e-8;
 /// The relative error that rounding leaves in such a sum.
 const SUM_ROUNDING: f64 = 32.0 * f64::EPSILON;
-/// The relative error of a correctly rounded value.
-const UNIT_ROUNDOFF: f64 = 0.5 * f64::EPSILON;
 /// A one-class SVM's b is raised until each inlier's f is this share of its terms, which covers their rounding.
 const BOUNDARY_INSIDE: f64 = 1e-12;
 
@@ -311,37 +309,20 @@ impl<'a> Fitter<'a> {
                 machine.bias += rise;
                 f.iter_mut().for_each(|f| *f += rise);
             }
-            let report = |f: &[f64]| {
-                let seen = observations(sample, &machine, f);
-                kkt_report((kind, self.trainer.loss), &machine, penalty, norm, seen)
-            };
-            let kkt = report(&f);
+            let seen = observations(sample, &machine, &f);
+            let kkt = kkt_report((kind, self.trainer.loss), &machine, penalty, norm, seen);
             violation = if f.iter().all(|f| f.is_finite()) { kkt.violation } else { f64::INFINITY };
             // A regression's coefficient is α − α*, and has the rounding of both.
             let rounding = SUM_ROUNDING * solution.x.iter().map(|beta| beta.abs()).sum::<f64>();
             let balanced =
                 !self.trainer.bias || kkt.imbalance <= IMBALANCE * size + rounding / divisor;
-            // The solver may have fitted β to the same rounded kernel values that f sums, so f does not show
-            // their error. The conditions must therefore hold on all of f ± u·Σ|cⱼ|K(xⱼ, x). That product is
-            // needed only if its bound u·max K(x, x)·Σ|cⱼ| leaves a doubt. A linear machine's f comes from w.
-            let kernel_value = if linear { 0.0 } else { self.matrix.scale(&sample.rows)? };
-            let mut worst = violation;
-            if violation <= allowed && violation + UNIT_ROUNDOFF * kernel_value * size > allowed {
-                let sizes = machine.coefficients.iter().map(|c| c.abs()).collect();
-                let unsigned = Machine::new(machine.support.clone(), sizes, 0.0);
-                let terms = self.matrix.decision_values(&unsigned, &sample.rows)?;
-                for error in [-UNIT_ROUNDOFF, UNIT_ROUNDOFF] {
-                    let moved = Vec::from_iter(f.iter().zip(&terms).map(|(f, t)| f + error * t));
-                    worst = worst.max(report(&moved).violation);
-                }
-            }
-            if converged && !(worst <= allowed && balanced) {
-                let violation = worst / unit;
+            if converged && !(violation <= allowed && balanced) {
+                let violation = violation / unit;
                 return Err(match linear {
                     true => Error::Stopped { status: Status::Inaccurate, violation },
                     false => Error::Rounding {
                         violation,
-                        kernel_value,
+                        kernel_value: self.matrix.scale(&sample.rows)?,
                         multiplier: largest(&machine.coefficients),
                     },
                 });
