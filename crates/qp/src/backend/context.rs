@@ -86,6 +86,11 @@ impl<T: Scalar> Record<T> {
         self.forget_best();
     }
 
+    /// Keeps the best candidate without its verdict.
+    pub fn withdraw_verdict(&mut self) {
+        self.verdict = None;
+    }
+
     /// Discards the best candidate, and any verdict on it.
     pub fn forget_best(&mut self) {
         (self.judged, self.verdict) = (None, None);
@@ -128,6 +133,8 @@ pub(crate) struct Context<'a, 'c, T> {
     pub verifier: &'a mut Verifier<T>,
     pub record: &'a mut Record<T>,
     pub(super) scratch: &'a mut Vec<T>,
+    /// Whether memory was reserved, so that the solve should not allocate.
+    pub(super) reserved: bool,
 }
 
 impl<T: Scalar> Workspace<T> {
@@ -179,6 +186,7 @@ impl<T: Scalar> Workspace<T> {
             verifier: &mut self.verifier,
             record: &mut self.record,
             scratch: &mut self.scratch,
+            reserved: self.reserved,
         }
     }
 

@@ -28,8 +28,8 @@ use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, dot, largest_product};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{by_precision, optimality, rounding, same_objective};
-use crate::verify::{Point, Precision};
+use crate::tolerance::{by_precision, rounding, same_objective};
+use crate::verify::{Allowance, Point, Precision};
 
 /// Each round gains about as many digits as a solve has, or removes one conflict.
 const MAX_ROUNDS: usize = 6;
@@ -51,10 +51,22 @@ struct Correction<T> {
 }
 
 /// Whether the best point owes its verdict to τ by a digit or more, and no curvature bounds its distance from an
-/// optimum. A larger excess is that of an equation whose terms vanish.
-pub(super) fn is_inconclusive<T: Scalar>(context: &Context<T>) -> bool {
-    let excess = T::of(DIGIT)..=optimality::<T>() / rounding::<T>();
-    excess.contains(&context.record.over_rounding()) && context.convexity.shape != Shape::Definite
+/// optimum. An equation with small terms inherits the rounding of larger ones, which hides nothing, so the error
+/// must be as large in norm.
+pub(super) fn is_inconclusive<T: Scalar>(context: &mut Context<T>) -> bool {
+    context.convexity.shape != Shape::Definite
+        && context.record.over_rounding() >= T::of(DIGIT)
+        && errors_of_best(context).into_iter().any(is_large)
+}
+
+fn errors_of_best<T: Scalar>(
+    Context { problem, record, evaluation, .. }: &mut Context<T>,
+) -> [T; 2] {
+    record.best().map_or([T::zero(); 2], |(point, _)| evaluation.normwise_errors(problem, point))
+}
+
+fn is_large<T: Scalar>(error: T) -> bool {
+    error >= T::of(DIGIT) * rounding::<T>()
 }
 
 /// Improves the best point of `context`. If that has a verdict, it stands only if a correction confirms it.
@@ -73,8 +85,8 @@ pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> Contro
         let Some(found) = correction.solve(context, role, holds.then_some(start)) else { break };
         context.monitor.poll()?;
         if context.has_verdict() {
-            // A conflict may show only that the wrong constraints are held.
-            if found.status == Status::Infeasible && std::mem::take(&mut holds) {
+            if correction.holds_wrongly(context, &found) {
+                holds = false;
                 continue;
             }
             if correction.confirms(context, &found)? {
@@ -201,10 +213,16 @@ impl<T: Scalar> Correction<T> {
             _ if !same_objective(objective, found.objective) => false,
             Status::Optimal => true,
             _ => {
-                let before = context.record.over_rounding();
+                // A more feasible point bounds the optimum from above, whatever its multipliers are.
+                let before = errors_of_best(context);
                 self.write_corrected(context.problem, found, context.point);
-                context.offer(Precision::Compensated)?;
-                T::of(DIGIT) * context.record.over_rounding() <= before
+                let passed = context.offer(Precision::Compensated)?.passed();
+                let [primal, dual] =
+                    context.evaluation.normwise_errors(context.problem, context.point);
+                let after = [primal, if passed { dual } else { T::infinity() }];
+                (0..2).all(|side| {
+                    !is_large(before[side]) || T::of(DIGIT) * after[side] <= before[side]
+                })
             }
         })
     }
@@ -230,9 +248,26 @@ impl<T: Scalar> Correction<T> {
         }
     }
 
-    /// The constraints conflict, but by too little to be called infeasible. This moves each row of
-    /// the certificate by the same share of its allowance, and returns whether that is enough.
-    fn remove_conflict(&mut self, context: &mut Context<T>, certificate: &Solution<T>) -> bool {
+    /// Whether `found` is a conflict beyond rounding that needs a held inequality to be an equality.
+    fn holds_wrongly(&mut self, context: &mut Context<T>, found: &Solution<T>) -> bool {
+        let mut multipliers = found.z.iter().chain(&found.y).enumerate();
+        let is_added = |(k, &multiplier): (usize, &T)| {
+            !context.problem.is_equality(k)
+                && multiplier * *self.reference.multiplier(k) < T::zero()
+        };
+        found.status == Status::Infeasible
+            && multipliers.any(is_added)
+            && self.least_moves(context, found, |allowed| allowed.rounding).0 > T::one()
+    }
+
+    /// The share of its allowance by which each row of the certificate must move to end the conflict, and each
+    /// row's allowance with the sign of that move.
+    fn least_moves(
+        &self,
+        context: &mut Context<T>,
+        certificate: &Solution<T>,
+        part: fn(Allowance<T>) -> T,
+    ) -> (T, Vec<T>) {
         let (problem, criterion) = (&self.problem, context.criterion);
         let multipliers = certificate.z.iter().chain(&certificate.y).enumerate();
         let gain = -multipliers
@@ -245,10 +280,16 @@ impl<T: Scalar> Correction<T> {
         let terms = context.evaluation.row_terms.iter().zip(&certificate.y).enumerate();
         let directions: Vec<T> = terms
             .map(|(i, (&terms, &y))| {
-                Activity::of_multiplier(y).sign::<T>() * allowance(i, terms).total
+                Activity::of_multiplier(y).sign::<T>() * part(allowance(i, terms))
             })
             .collect();
-        let share = gain / dot(&directions, &certificate.y);
+        (gain / dot(&directions, &certificate.y), directions)
+    }
+
+    /// The constraints conflict, but by too little to be called infeasible. This moves each row of
+    /// the certificate by the same share of its allowance, and returns whether that is enough.
+    fn remove_conflict(&mut self, context: &mut Context<T>, certificate: &Solution<T>) -> bool {
+        let (share, directions) = self.least_moves(context, certificate, |allowed| allowed.total);
         axpy(share, &directions, &mut self.moves);
         share <= T::one()
     }

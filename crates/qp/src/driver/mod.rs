@@ -231,6 +231,12 @@ impl<T: Scalar> Driver<T> {
         if !self.workspace.record.has_verdict() {
             stop = self.follow(plan, task, monitor, &mut stored)?;
         }
+        // A limit may have cut short the correction that was to confirm the verdict.
+        if monitor.stopped().is_some()
+            && correction::is_inconclusive(&mut self.context(task, monitor))
+        {
+            self.workspace.record.withdraw_verdict();
+        }
         let record = &self.workspace.record;
         // A first-order method's point is feasible, which matters most if a limit has cut the solve short.
         let is_beaten =

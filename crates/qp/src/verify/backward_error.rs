@@ -48,16 +48,16 @@ impl<T: Scalar> Verifier<T> {
         // A larger reach only raises allowances, so the search is needless unless these two differ.
         self.norms.update(problem, largest(point.x.iter().copied()));
         self.reach.of_data(problem, point, &self.norms);
-        let excess = self.backward_error(problem, point, tolerance, T::of(GROWTH));
+        let excess = self.backward_error(problem, point, [tolerance; 2], T::of(GROWTH));
         if passes(excess) == [true; 3] {
             return excess;
         }
-        let uncapped = self.backward_error(problem, point, tolerance, T::infinity());
+        let uncapped = self.backward_error(problem, point, [tolerance; 2], T::infinity());
         if passes(uncapped) == passes(excess) {
             return uncapped;
         }
         self.reach.extend(problem, point, &self.norms, &self.found);
-        self.backward_error(problem, point, tolerance, T::of(GROWTH))
+        self.backward_error(problem, point, [tolerance; 2], T::of(GROWTH))
     }
 
     /// The `excess` of the point that has just passed, with τ at the level of rounding. No allowance shrinks by
@@ -76,7 +76,8 @@ impl<T: Scalar> Verifier<T> {
         if bound <= T::one() {
             return bound;
         }
-        largest(self.backward_error(problem, point, rounding(), T::infinity()).as_array())
+        let excess = self.backward_error(problem, point, [rounding(), tolerance], T::infinity());
+        larger(largest(excess.as_array()), self.loosest)
     }
 
     /// The residuals, and the magnitude of each x and y that the data account for, or else zero.
@@ -97,12 +98,12 @@ impl<T: Scalar> Verifier<T> {
     }
 
     /// Each kind of residual over its allowance for a tolerance τ, with terms counted up to
-    /// `growth` times their reach.
+    /// `growth` times their reach. The criterion's own τ decides which limits hold and which terms vanish.
     pub(super) fn backward_error(
         &mut self,
         problem: &Problem<T>,
         point: &Point<T>,
-        tolerance: T,
+        [tolerance, own]: [T; 2],
         growth: T,
     ) -> Residuals<T> {
         let Self { norms, reach, found, dual, allowances, loosest } = self;
@@ -133,6 +134,7 @@ impl<T: Scalar> Verifier<T> {
                 *loosest = worse(*loosest, ratio(slack, allowed.total));
                 match row {
                     _ if slack <= allowed.total => {}
+                    _ if slack <= Allowance::of(own.min(feasibility()), capped, unit).total => {}
                     Some(i) => problem.a.row(i).add_to(-multiplier, dual),
                     None => dual[k] -= multiplier,
                 }
@@ -155,12 +157,12 @@ impl<T: Scalar> Verifier<T> {
             let (q, roots, columns) = (&problem.q[..n], &norms.roots[..n], &norms.columns[..n]);
             let (dual_terms, hessian_terms) = (&found.dual_terms[..n], &found.hessian_terms[..n]);
             let (reach, dual, allowances) = (&reach.dual[..n], &mut dual[..n], &mut allowances[..n]);
-            let (unit, tolerance, growth, zero) = (norms.dual_unless_costly(), tolerance, growth, T::zero());
+            let (unit, tolerance, own, growth, zero) = (norms.dual_unless_costly(), tolerance, own, growth, T::zero());
             for j in 0..n {
                 let (terms, unit, residual) = (dual_terms[j], unit([roots[j], columns[j]], q[j]), dual[j]);
                 // A variable outside the objective has no scale but that of the multipliers as a whole.
                 let is_costless = (q[j] == zero) & (roots[j] == zero);
-                let vanishes = is_costless & (terms <= smaller(tolerance * unit, absolute()));
+                let vanishes = is_costless & (terms <= smaller(own * unit, absolute()));
                 let counted = smaller(if vanishes { zero } else { terms }, growth * reach[j]);
                 let allowed = Allowance::of(tolerance, counted, unit).total;
                 let of_px = noise::<T>() * smaller(hessian_terms[j], growth * reach[j]);

@@ -1,11 +1,11 @@
 //! The residuals of a point, each beside the total magnitude of the terms that it is the sum of.
 
-use crate::api::Residuals;
+use crate::api::{Activity, Residuals};
 use crate::linalg::vector::{add_product_exactly, dot, sum_pairs};
 use crate::linalg::{Sums, larger, largest, simd, worse, zeroed};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{GROWTH, absolute, noise, optimality, rounding};
+use crate::tolerance::{GROWTH, absolute, noise, optimality, rounding, same_objective};
 use crate::verify::Point;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -142,6 +142,29 @@ impl<T: Scalar> Evaluation<T> {
             <= absolute()
             && columns()
                 .all(|(&terms, &curved)| rounding::<T>() * curved <= optimality::<T>() * terms)
+    }
+
+    /// The largest violation at `point` and the largest dual residual, each over the terms that its equation would
+    /// have if every x and every y were as large as the largest (Arioli, Demmel and Duff 1989). It leaves out a dual
+    /// residual that cannot change the objective within its variable's bounds.
+    pub fn normwise_errors(&mut self, problem: &Problem<T>, point: &Point<T>) -> [T; 2] {
+        self.compute(problem, point, Precision::Compensated);
+        let (n, [x, y]) = (point.x.len(), [&point.x, &point.y].map(|v| largest(v.iter().copied())));
+        self.low.clone_from(&self.hessian_terms);
+        let [mut primal, mut dual] = [T::zero(); 2];
+        for i in 0..problem.num_rows() {
+            let row = problem.a.row(i);
+            row.update(&mut self.low, |a, terms| terms + a.abs() * y);
+            let norm: T = row.values().iter().map(|a| a.abs()).sum();
+            primal = primal.max(self.violation(problem, i) / (norm * x));
+        }
+        for (j, &r) in self.dual.iter().enumerate() {
+            let room = problem.limit(j, Activity::of_multiplier(-r)) - point.x[j];
+            if !same_objective(self.objective, self.objective + T::of(n as f64) * r * room) {
+                dual = dual.max(r.abs() / (self.dual_terms[j] + self.low[j]));
+            }
+        }
+        [primal, dual]
     }
 
     /// Repeats the sums of the last point with compensation, unless they had it.

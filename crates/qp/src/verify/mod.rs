@@ -34,7 +34,7 @@ mod reach;
 mod segment;
 mod violation;
 
-use backward_error::Allowance;
+pub(crate) use backward_error::Allowance;
 pub(crate) use certificate::{Feasible, Proof, Ray};
 pub(crate) use evaluation::{Evaluation, Precision};
 use norms::Norms;

@@ -56,8 +56,13 @@ fn a_line_in_unix_milliseconds_is_never_called_optimal_when_flat() {
         columns.into_iter().for_each(|row| dual.add_row(row.into_iter().enumerate(), [0.0; 2]));
 
         for (data, optimum) in [(deviations, 2.0), (dual, -2.0)] {
-            for backend in GENERAL {
-                let found = data.problem::<f64>(Form::Dense).solve(&on(backend)).unwrap();
+            for (backend, is_cut_short) in GENERAL.into_iter().flat_map(|b| [(b, false), (b, true)])
+            {
+                // A limit that cuts the confirmation short must not leave the verdict standing.
+                let problem = data.problem::<f64>(Form::Dense);
+                let limit = Some(40).filter(|_| is_cut_short);
+                let settings = limit.into_iter().fold(on(backend), Settings::max_iterations);
+                let found = problem.solve(&settings).unwrap();
                 let is_right = match found.status {
                     Status::Optimal => (found.objective - optimum).abs() < 1e-2,
                     status => !matches!(status, Status::Infeasible | Status::Unbounded),

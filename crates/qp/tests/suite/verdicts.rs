@@ -329,3 +329,24 @@ fn a_column_that_is_the_total_of_the_others_gives_a_ray_in_any_units() {
         assert_near(&found.x, &[&[1.0; 40][..], &[-1.0]].concat(), 1e-9);
     }
 }
+
+#[test]
+fn supplies_that_balance_only_to_rounding_have_an_optimum() {
+    // The rounding of the large supplies falls on the node that has a small one.
+    let arcs = [
+        [-1.0, -1.0, 0.0, -1.0, -1.0],
+        [1.0, 0.0, 0.0, 1.0, 1.0],
+        [0.0, 1.0, -1.0, 0.0, 0.0],
+        [0.0, 0.0, 1.0, 0.0, 0.0],
+    ];
+    for seed in 0..40 {
+        let costs = Random(seed).reals(5, 6.0, 9.0);
+        let flow = Problem::builder(Hessian::zero(5), &costs)
+            .equalities(arcs, &[-803.64, 789.13, 14.35, 0.16])
+            .lower_bounds(&[0.0; 5]);
+        let least =
+            789.13 * costs[0].min(costs[3]).min(costs[4]) + 14.51 * costs[1] + 0.16 * costs[2];
+        let found = optimum(&flow.build().unwrap(), &Settings::default());
+        assert_near(&[found.objective], &[least], 1e-9);
+    }
+}

@@ -52,12 +52,18 @@ impl Kind {
 impl<T: Scalar> Context<'_, '_, T> {
     /// Tries to make a Farkas certificate from the guess in `point.y`.
     pub fn offer_farkas(&mut self) -> ControlFlow<Stop> {
+        self.offer_farkas_guess(true)
+    }
+
+    /// The same, but unless it `refines`, the guess has to be accurate as it is. That allocates nothing.
+    pub fn offer_farkas_guess(&mut self, refines: bool) -> ControlFlow<Stop> {
         let (problem, n) = (self.problem, self.problem.num_variables());
         let admissible =
             |(i, &y): (usize, &T)| if problem.admits_multiplier(n + i, y) { y } else { T::zero() };
         self.scratch.clear();
         self.scratch.extend(self.point.y.iter().enumerate().map(admissible));
-        self.prove(Kind::Farkas, Self::judge_farkas)?.map_or(Continue(()), |_| self.accept_farkas())
+        self.prove(Kind::Farkas, Self::judge_farkas, refines)?
+            .map_or(Continue(()), |_| self.accept_farkas())
     }
 
     /// Tries to make a ray from the guess in `point.x`. It leaves an accepted one there.
@@ -69,18 +75,19 @@ impl<T: Scalar> Context<'_, '_, T> {
         self.scratch.clear();
         self.scratch.extend(self.point.x.iter().enumerate().map(admissible));
         self.point.reset(problem);
-        let Some(ray) = self.prove(Kind::Ray, Self::judge_ray)? else { return Continue(()) };
+        let Some(ray) = self.prove(Kind::Ray, Self::judge_ray, true)? else { return Continue(()) };
         self.record.ray = Some(ray);
         self.monitor.report(|| ray.state());
         Break(Stop::Ray)
     }
 
     /// Judges the guess in `scratch` with ever fewer entries dropped as noise. If none is a proof, it
-    /// refines the nearest.
+    /// may refine the nearest.
     fn prove<V>(
         &mut self,
         kind: Kind,
         judge: fn(&mut Self) -> Proof<V, T>,
+        refines: bool,
     ) -> ControlFlow<Stop, Option<V>> {
         let (mut support, mut least, mut nearest) = (0, self.record.refinable_error, None);
         for exponent in NOISE_EXPONENTS {
@@ -93,7 +100,7 @@ impl<T: Scalar> Context<'_, '_, T> {
                 }
             }
         }
-        let Some(exponent) = nearest else { return Continue(None) };
+        let Some(exponent) = nearest.filter(|_| refines) else { return Continue(None) };
         self.write_without_noise(kind, exponent);
         let mut vector = take(kind.vector(self.point));
         let refined = self.refine_certificate(&kind.equations(self.problem), &mut vector);

@@ -222,7 +222,7 @@ impl<T: Scalar> InteriorPoint<T> {
             }
         }
         self.finish(context, kkt)?;
-        self.offer_farkas(context, kkt)?;
+        self.offer_farkas(context, kkt, true)?;
         self.offer_ray(context)?;
         Break(Stop::Finished)
     }
