@@ -59,9 +59,10 @@ fn an_index_means_the_same_feature_in_training_and_prediction() {
     );
 
     let zero_based = model(&THREE_CLASSES.replace(" 1:", " 0:").replace(" 2:", " 1:")).unwrap();
-    let file =
-        zero_based.read_data(Input::new("0 1:5\n".as_bytes()), &ReadOptions::default()).unwrap();
-    assert_eq!(dense(file.data.features()), [[0.0, 5.0]]);
+    let read = |text: &str| zero_based.read_data(Input::new(text.as_bytes()), &Default::default());
+    assert_eq!(dense(read("0 1:5\n").unwrap().data.features()), [[0.0, 5.0]]);
+    assert_contains(read("0 1:7 2:5\n").unwrap_err(), "these seem to count from 1");
+    assert_eq!(dense(read("0 0:0 1:7 2:5\n").unwrap().data.features()), [[0.0, 7.0, 5.0]]);
 }
 
 #[test]

@@ -160,6 +160,12 @@ impl Lines {
                              scikit-learn write the file with zero_based=False";
                 (line, cause.into())
             }
+            // Only the last column of data that counts from 1 would be just past the model's.
+            (_, Some(index), None) if first == 0 && index as usize == width => {
+                let cause = "the model's indices count from 0, but these seem to count from 1; subtract 1 \
+                             from every index, or if they are right add 0:0 to a line";
+                (self.widest, cause.into())
+            }
             _ if !file.refuses_new_columns() => return Ok(()),
             (_, Some(index), _) if precomputed => (
                 self.widest,
