@@ -101,11 +101,6 @@ trait Sweep {
         poll: Poll,
     ) -> ControlFlow<Stop>;
 
-    /// The multiple of an exact step's cost that the rounds are given before the first is taken.
-    fn patience(&self) -> f64 {
-        1.0
-    }
-
     /// Goes over to full precision. Returns false if it was using that already.
     fn drop_approximation(&mut self) -> bool {
         false
@@ -208,7 +203,8 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         let (mut rounds, mut objective) =
             (Round { work: 0.0, is_stuck: false }, self.point.objective);
         // The multiple of an exact step's cost that their work must reach before the next is taken.
-        let mut patience = self.sweep.patience();
+        // At one, the worse of the two at most doubles the time of the better.
+        let mut patience = 1.0;
         loop {
             let extremes = self.point.extremes();
             let violation = largest_violation(&extremes);

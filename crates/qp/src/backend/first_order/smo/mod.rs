@@ -126,11 +126,6 @@ impl<T: Scalar> Sweep for Smo<'_, T> {
         self.auditor.recompute(point, poll)
     }
 
-    /// With a factor, an exact step costs no more than a round or two, but seldom gains more either.
-    fn patience(&self) -> f64 {
-        if self.subproblems.estimates.has_factor() { 16.0 } else { 1.0 }
-    }
-
     fn drop_approximation(&mut self) -> bool {
         self.subproblems.rough.take().is_some()
     }
