@@ -41,7 +41,7 @@ pub(super) fn machine(
     frame: &Frame,
     matrix: &KernelMatrix,
 ) -> Result<Recovered, Error> {
-    let beta = snapped(dual, solution, frame.scale);
+    let beta = snapped(dual, &solution.x, frame.scale);
     let [first, last] = multipliers(dual, &beta, solution);
     let (divisor, c, tube) = match dual.formulation {
         Formulation::CSvc { c } => (1.0, c, 0.0),
@@ -130,8 +130,7 @@ pub(super) fn lacks_margin(dual: &Dual, solution: &Solution, frame: &Frame) -> b
 }
 
 /// β, with each variable that is within rounding of a bound put on it.
-fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
-    let beta = &solution.x[..];
+fn snapped(dual: &Dual, beta: &[f64], kernel_scale: f64) -> Vec<f64> {
     let (bounds, most) = (&dual.bounds, largest(beta));
     let nearest = |k: usize| if beta[k].abs() > 0.5 * bounds[k].abs() { bounds[k] } else { 0.0 };
     let distance = |k: usize| (beta[k] - nearest(k)).abs();
@@ -153,14 +152,8 @@ fn snapped(dual: &Dual, solution: &Solution, kernel_scale: f64) -> Vec<f64> {
     let at_vertex = [0, 1].map(|group| {
         change[group] <= VERTEX * narrowest[group] && change[group] * kernel_scale <= VERTEX * unit
     });
-    let snaps = |k: usize| {
-        // An interior point stops just short of its active bounds.
-        let is_active = distance(k) * (kernel_scale + dual.diagonal[k]) < solution.z[k].abs()
-            && distance(k) <= VERTEX.sqrt() * most;
-        is_active
-            || at_vertex[dual.group(k)]
-            || distance(k) <= SNAPPING_DISTANCE * most.min(size(k))
-    };
+    let snaps =
+        |k: usize| at_vertex[dual.group(k)] || distance(k) <= SNAPPING_DISTANCE * most.min(size(k));
     (0..beta.len()).map(|k| if snaps(k) { nearest(k) } else { beta[k] }).collect()
 }
 
