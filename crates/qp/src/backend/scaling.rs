@@ -32,9 +32,11 @@ const MOST_MOVE: f64 = 4096.0;
 /// An entry under this share of its row does not count towards a mean.
 const LEAST_COUNTED: f64 = 1e-10;
 
-/// A limit is no guide to the size of x if it is this many times the size that the other data imply,
-/// and also this large, as numbers that stand for "none" are.
-const LOOSE: [f64; 2] = [1e4, 1e5];
+/// A limit is no guide to the size of x if it is this many times the size that the other data imply.
+const LOOSE_RATIO: f64 = 1e4;
+/// It must also be this large, as numbers that stand for "none" are. Otherwise data that imply a tiny
+/// size, such as a right-hand side that is rounding error, would make every limit loose.
+const LEAST_LOOSE: f64 = 1e5;
 
 #[derive(Default)]
 pub(crate) struct Scaling<T> {
@@ -294,7 +296,7 @@ impl<T: Scalar> Scaling<T> {
         let needed =
             larger(largest(counted(size.len()).map(distance)), unconstrained.unwrap_or_default());
         let loose = if needed > T::zero() {
-            (T::of(LOOSE[0]) * needed).max(T::of(LOOSE[1]))
+            (T::of(LOOSE_RATIO) * needed).max(T::of(LEAST_LOOSE))
         } else {
             T::infinity()
         };
