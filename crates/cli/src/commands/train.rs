@@ -37,7 +37,8 @@ pub struct Args {
     #[arg(short = 'v', long)]
     folds: Option<usize>,
     /// Write the dual QP to this file, for solve or compare, and train no model. Its variable
-    /// alpha7 belongs to line 7 of the data, and in a regression so does alpha7star. Several machines get numbered files
+    /// alpha7 belongs to line 7 of the data, and in a regression so does alpha7star. Several
+    /// machines get numbered files
     #[arg(long, value_name = "FILE", conflicts_with_all = ["folds", "model"])]
     write_dual: Option<PathBuf>,
     #[command(flatten)]

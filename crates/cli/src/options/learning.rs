@@ -60,7 +60,8 @@ pub struct Learning {
     #[arg(short = 'b', long, value_name = "0|1", default_value = "0", action = ArgAction::Set, value_parser = switch(), hide_possible_values = true)]
     probabilities: bool,
     /// Standardise the features, and store that in the model. A regression's default C and epsilon
-    /// then follow the spread of its targets. Categories stay 0 or 1, and large sparse data is not centred
+    /// then follow the spread of its targets. Categories stay 0 or 1, and large sparse data is
+    /// not centred
     #[arg(long)]
     pub scale: bool,
 

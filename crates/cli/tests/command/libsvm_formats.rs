@@ -126,6 +126,21 @@ fn scale_saves_and_restores_ranges() {
 }
 
 #[test]
+fn scale_refuses_data_that_counts_its_indices_differently() {
+    let folder = Folder::with(&[
+        ("from0", "1 0:10 1:4\n2 0:30 1:2\n"),
+        ("from1", "1 1:10 2:4\n2 1:30 2:2\n"),
+        ("constant", "1 0:1 1:10 2:4\n2 0:1 1:30 2:2\n"),
+    ]);
+    folder.run("scale -s ranges0 from0");
+    folder.run("scale -s ranges1 from1");
+    folder.refuses("scale -r ranges1 from0 -o out", "seem to count from 0");
+    folder.refuses("scale -r ranges0 from1 -o out", "seem to count from 1");
+    assert_eq!(folder.run("scale -r ranges0 from0").out, "1 0:-1 1:1 \n2 0:1 1:-1 \n");
+    assert_eq!(folder.run("scale -r ranges1 constant").out, "1 1:-1 2:1 \n2 1:1 2:-1 \n");
+}
+
+#[test]
 fn precomputed_rows_may_be_reordered() {
     let folder = Folder::with(&[
         ("k", "-1 0:3 1:6 2:7 3:2\n1 0:1 1:18 2:21 3:6\n"),

@@ -139,8 +139,28 @@ impl Ranges {
     }
 
     /// The indices that have a range in `other` but not here. Scaling drops them.
-    pub fn missing_from(&self, other: &Self) -> Vec<usize> {
-        other.features.keys().copied().filter(|index| !self.features.contains_key(index)).collect()
+    ///
+    /// # Errors
+    /// If one seems to count from 0 and the other from 1, so that every feature would get its
+    /// neighbour's range.
+    pub fn missing_from(&self, other: &Self) -> Result<Vec<usize>, Error> {
+        let has_zero = |ranges: &Self| ranges.features.contains_key(&0);
+        let last = |ranges: &Self| ranges.features.keys().next_back().copied();
+        let refuse = |ours: usize, theirs: usize, index: usize| {
+            Err(Error::invalid(format!(
+                "the range file's indices count from {ours}, but the data's seem to count from {theirs}; \
+                 renumber the data, or if it is right remove its index {index}, which has no range"
+            )))
+        };
+        match (has_zero(self), has_zero(other), last(self).zip(last(other))) {
+            (false, true, _) => return refuse(1, 0, 0),
+            (true, false, Some((ours, theirs))) if theirs == ours + 1 => {
+                return refuse(0, 1, theirs);
+            }
+            _ => {}
+        }
+        let indices = other.features.keys().copied();
+        Ok(indices.filter(|index| !self.features.contains_key(index)).collect())
     }
 
     /// Writes the scaled data in LIBSVM's format, and returns the number of feature values written. Values outside
