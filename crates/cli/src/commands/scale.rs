@@ -63,7 +63,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<ExitCode> {
     let mut ranges =
         Ranges::fit(&file, [args.lower, args.upper], args.label_limits.first_chunk().copied())?;
     if let Some(restored) = restored {
-        let missing = restored.missing_from(&ranges)?;
+        let missing = restored.missing_from(&ranges);
         if !missing.is_empty() {
             warnings.push(format!(
                 "the range file lacks the indices {}, so those features are dropped",

@@ -130,14 +130,33 @@ fn scale_refuses_data_that_counts_its_indices_differently() {
     let folder = Folder::with(&[
         ("from0", "1 0:10 1:4\n2 0:30 1:2\n"),
         ("from1", "1 1:10 2:4\n2 1:30 2:2\n"),
-        ("constant", "1 0:1 1:10 2:4\n2 0:1 1:30 2:2\n"),
+        ("row0", "1 0:20 1:3\n"),
+        ("row1", "1 1:20 2:3\n"),
+        ("constant_ends", "1 0:1 1:10 2:4\n2 0:1 1:30 2:4\n"),
     ]);
     folder.run("scale -s ranges0 from0");
     folder.run("scale -s ranges1 from1");
-    folder.refuses("scale -r ranges1 from0 -o out", "seem to count from 0");
-    folder.refuses("scale -r ranges0 from1 -o out", "seem to count from 1");
+    for (from0, from1) in [("from0", "from1"), ("row0", "row1")] {
+        folder.refuses(&format!("scale -r ranges1 {from0} -o out"), "count from 1, not 0");
+        folder.refuses(&format!("scale -r ranges0 {from1} -o out"), "seem to count from 1");
+    }
     assert_eq!(folder.run("scale -r ranges0 from0").out, "1 0:-1 1:1 \n2 0:1 1:-1 \n");
-    assert_eq!(folder.run("scale -r ranges1 constant").out, "1 1:-1 2:1 \n2 1:1 2:-1 \n");
+
+    folder.run("scale -s ends constant_ends");
+    assert_eq!(folder.run("scale -r ends constant_ends").out, "1 1:-1 \n2 1:1 \n");
+    assert_eq!(folder.run("scale -r ends row1").out, "1 \n");
+}
+
+#[test]
+fn a_libsvm_model_counts_from_zero_though_no_support_vector_shows_it() {
+    let folder = Folder::with(&[
+        ("train", "1 1:1\n-1 1:-1\n1 0:1 1:5\n-1 1:-5 2:1\n"),
+        ("last", "-1 1:-5 2:1\n"),
+    ]);
+    folder.run("train -t 0 train out.model");
+    for (data, labels) in [("train", "1\n-1\n1\n-1\n"), ("last", "-1\n")] {
+        assert_eq!(folder.run(&format!("predict {data} out.model -")).out, labels);
+    }
 }
 
 #[test]

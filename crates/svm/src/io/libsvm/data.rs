@@ -2,7 +2,7 @@
 
 use text::Quoted;
 
-use super::words;
+use super::{miscount, words};
 use crate::data::Dataset;
 use crate::data::rows::{Rows, try_push};
 use crate::io::data_file::{Target, refuse_arff};
@@ -153,25 +153,19 @@ impl Lines {
             self.largest_index.filter(|&index| index as usize >= width.saturating_add(first));
         let kernel =
             "the model's kernel is precomputed, so a row must hold kernel values and not features";
-        let (line, cause) = match (self.first_without_serial, beyond, self.first_zero) {
+        let end = self.largest_index.map_or(0, |index| index as usize + 1);
+        let miscounted = miscount((first == 0).then_some(width), self.first_zero.is_some(), end);
+        let (line, cause) = match (self.first_without_serial, miscounted, beyond) {
             (Some(line), ..) => (line, format!("{kernel}: 0:? and then one for each training row")),
-            (.., Some(line)) if first > 0 => {
-                let cause = "the model's indices count from 1, not 0; add 1 to every index, or in \
-                             scikit-learn write the file with zero_based=False";
-                (line, cause.into())
-            }
-            // Only the last column of data that counts from 1 would be just past the model's.
-            (_, Some(index), None) if first == 0 && index as usize == width => {
-                let cause = "the model's indices count from 0, but these seem to count from 1; subtract 1 \
-                             from every index, or if they are right add 0:0 to a line";
-                (self.widest, cause.into())
+            (_, Some(cause), _) => {
+                (self.first_zero.unwrap_or(self.widest), format!("the model's {cause}"))
             }
             _ if !file.refuses_new_columns() => return Ok(()),
-            (_, Some(index), _) if precomputed => (
+            (.., Some(index)) if precomputed => (
                 self.widest,
                 format!("{kernel}: the index {index} is past its {width} training rows"),
             ),
-            (_, Some(index), _) => {
+            (.., Some(index)) => {
                 (self.widest, format!("the index {index} is past the model's {width} columns"))
             }
             _ => return Ok(()),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use text::Exact;
 
-use super::words;
+use super::{miscount, words};
 use crate::data::statistics::{extents, merged};
 use crate::io::{DataFile, Error, Input};
 
@@ -31,6 +31,8 @@ pub struct Ranges {
     limits: Interval,
     /// The range of each feature that varies, by its index in the file.
     features: BTreeMap<usize, Interval>,
+    /// The number of columns, if their indices count from 0.
+    width_from_zero: Option<usize>,
     /// The labels' limits and range.
     labels: Option<(Interval, Interval)>,
 }
@@ -54,7 +56,9 @@ impl Ranges {
         let widen = |[min, max]: Interval, &label: &f64| [min.min(label), max.max(label)];
         let range = file.data.labels().iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen);
         let labels = label_limits.map(ascending).transpose()?.map(|limits| (limits, range));
-        Ok(Self { limits: ascending(limits)?, features: features.collect(), labels })
+        let width_from_zero = file.schema.zero_based.then(|| file.data.features().columns());
+        let (limits, features) = (ascending(limits)?, features.collect());
+        Ok(Self { limits, features, width_from_zero, labels })
     }
 
     /// Reads a range file.
@@ -99,7 +103,8 @@ impl Ranges {
                 (Next::Feature(_), [index, min, max]) => {
                     let (index, range) =
                         (words::whole::<u32>(index)? as usize, interval(min, max)?);
-                    if range[0] != range[1] && features.insert(index, ascending(range)?).is_some() {
+                    let range = if range[0] == range[1] { range } else { ascending(range)? };
+                    if features.insert(index, range).is_some() {
                         return Err(Error::invalid(format!("the index {index} appears twice")));
                     }
                     next
@@ -108,8 +113,11 @@ impl Ranges {
             };
             Ok(())
         })?;
+        let width = features.keys().next_back().map(|last| last + 1);
+        let width_from_zero = width.filter(|_| features.contains_key(&0));
+        features.retain(|_, [min, max]| min != max);
         match next {
-            Next::Feature(limits) => Ok(Self { limits, features, labels }),
+            Next::Feature(limits) => Ok(Self { limits, features, width_from_zero, labels }),
             _ => Err(Error::invalid("the range file is truncated: it has no limits for x")),
         }
     }
@@ -120,13 +128,17 @@ impl Ranges {
     /// If writing fails. An existing file is then left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let both = |[low, high]: Interval| format!("{} {}", Exact(low), Exact(high));
+        // The ends show how the indices count, even if they are constant. Readers skip an empty range.
+        let mut listed = self.features.clone();
+        for index in self.width_from_zero.into_iter().flat_map(|width| [0, width - 1]) {
+            listed.entry(index).or_default();
+        }
         text::save(path.as_ref(), |out| {
             if let Some((limits, range)) = self.labels {
                 writeln!(out, "y\n{}\n{}", both(limits), both(range))?;
             }
             writeln!(out, "x\n{}", both(self.limits))?;
-            Ok(self
-                .features
+            Ok(listed
                 .iter()
                 .try_for_each(|(index, &range)| writeln!(out, "{index} {}", both(range)))?)
         })
@@ -139,37 +151,20 @@ impl Ranges {
     }
 
     /// The indices that have a range in `other` but not here. Scaling drops them.
-    ///
-    /// # Errors
-    /// If one seems to count from 0 and the other from 1, so that every feature would get its
-    /// neighbour's range.
-    pub fn missing_from(&self, other: &Self) -> Result<Vec<usize>, Error> {
-        let has_zero = |ranges: &Self| ranges.features.contains_key(&0);
-        let last = |ranges: &Self| ranges.features.keys().next_back().copied();
-        let refuse = |ours: usize, theirs: usize, index: usize| {
-            Err(Error::invalid(format!(
-                "the range file's indices count from {ours}, but the data's seem to count from {theirs}; \
-                 renumber the data, or if it is right remove its index {index}, which has no range"
-            )))
-        };
-        match (has_zero(self), has_zero(other), last(self).zip(last(other))) {
-            (false, true, _) => return refuse(1, 0, 0),
-            (true, false, Some((ours, theirs))) if theirs == ours + 1 => {
-                return refuse(0, 1, theirs);
-            }
-            _ => {}
-        }
-        let indices = other.features.keys().copied();
-        Ok(indices.filter(|index| !self.features.contains_key(index)).collect())
+    pub fn missing_from(&self, other: &Self) -> Vec<usize> {
+        other.features.keys().copied().filter(|index| !self.features.contains_key(index)).collect()
     }
 
     /// Writes the scaled data in LIBSVM's format, and returns the number of feature values written. Values outside
     /// their range are not clipped.
     ///
     /// # Errors
-    /// If writing fails, or a scaled value overflows.
+    /// If writing fails, a scaled value overflows, or the data seems to count its indices differently.
     pub fn write_scaled(&self, file: &DataFile, mut out: impl Write) -> Result<usize, Error> {
-        let first = file.schema.first_index();
+        let (first, width) = (file.schema.first_index(), file.data.features().columns());
+        if let Some(cause) = miscount(self.width_from_zero, first == 0, width + first) {
+            return Err(Error::invalid(format!("the data does not fit the ranges, whose {cause}")));
+        }
         // Only features whose zero moves need a visit in rows that lack them.
         let moved = |(&index, &range): (&usize, &Interval)| {
             Some((index, map(0.0, range, self.limits))).filter(|zero| zero.1 != 0.0)

@@ -55,12 +55,14 @@ pub(in crate::io) fn write(
         if matches!(model.kernel(), Kernel::Precomputed) {
             words::write_pairs(out, row.nonzeros().map(|(column, _)| (0, column as f64 + 1.0)))?;
         } else {
-            // The format has no count of features, which a table needs, so the first vector spells out its last.
-            let last = vectors
-                .columns()
-                .checked_sub(1)
-                .filter(|&last| place == 0 && !schema.columns.is_empty() && row.get(last) == 0.0);
-            let entries = row.nonzeros().chain(last.map(|column| (column, 0.0)));
+            // The format does not say where indices start or end, so the first vector spells that out if it matters.
+            let absent = |end: Option<usize>| {
+                end.filter(|&end| place == 0 && row.get(end) == 0.0).map(|end| (end, 0.0))
+            };
+            let last = vectors.columns().checked_sub(1);
+            let first = last.filter(|&last| schema.zero_based && last > 0).map(|_| 0);
+            let last = last.filter(|_| schema.zero_based || !schema.columns.is_empty());
+            let entries = absent(first).into_iter().chain(row.nonzeros()).chain(absent(last));
             words::write_pairs(
                 out,
                 entries.map(|(column, value)| (column + schema.first_index(), value)),
