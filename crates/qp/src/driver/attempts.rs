@@ -108,7 +108,8 @@ impl<T: Scalar> Driver<T> {
                 _ => Continue(()),
             };
             let _ = auxiliary::conclude_from_ray(&mut context, role);
-            if candidate.is_complete() && !stop.can_resume() {
+            // A recovery may withdraw a verdict, and the plan then goes on.
+            if context.has_verdict() || (candidate.is_complete() && !stop.can_resume()) {
                 // A derived problem has served its purpose if it is solved roughly.
                 if candidate == Candidate::InteriorPoint && monitor.purpose == Purpose::Solve {
                     plan.add_finish(turn);
@@ -227,7 +228,11 @@ pub(super) fn recover<T: Scalar>(context: &mut Context<T>, role: Role) -> Contro
         }
         if let (Drift::Usable(point), false) = (drifted, context.has_verdict()) {
             context.point.copy_from(&point);
-            return context.offer(Precision::Compensated).map_continue(drop);
+            context.offer(Precision::Compensated)?;
+            return match correction::is_inconclusive(context) {
+                true => correction::correct(context, role),
+                false => Continue(()),
+            };
         }
     }
     if role.poses_auxiliaries && drift::could_hide_conflict(context) {

@@ -28,7 +28,7 @@ use crate::backend::{Context, Stop};
 use crate::linalg::{axpy, dot, largest_product};
 use crate::problem::Problem;
 use crate::scalar::Scalar;
-use crate::tolerance::{by_precision, rounding, same_objective};
+use crate::tolerance::{by_precision, noise, rounding, same_objective};
 use crate::verify::{Allowance, Point, Precision};
 
 /// Each round gains about as many digits as a solve has, or removes one conflict.
@@ -46,7 +46,7 @@ struct Correction<T> {
     problem: Problem<T>,
     /// x̂, with the multipliers of the held constraints.
     reference: Point<T>,
-    /// How far each row's limit has been moved to remove a conflict.
+    /// How far each row's limit has been moved, to prevent or remove a conflict.
     moves: Vec<T>,
 }
 
@@ -69,13 +69,33 @@ fn is_large<T: Scalar>(error: T) -> bool {
     error >= T::of(DIGIT) * rounding::<T>()
 }
 
+/// The outward move of each inequality by half of its allowance for rounding. A confirmation asks only for working
+/// accuracy, and without that room, rows that are dependent to rounding can conflict by too little for a certificate.
+fn room_for_rounding<T: Scalar>(
+    Context { problem, point, evaluation, .. }: &mut Context<T>,
+) -> Vec<T> {
+    evaluation.compute(problem, point, Precision::Compensated);
+    let room = |(k, &terms): (usize, &T)| {
+        let [below, above] =
+            [problem.lower[k], problem.upper[k]].map(|limit| match limit.is_finite() {
+                true => evaluation.distance(&point.x, k, limit).abs(),
+                false => T::infinity(),
+            });
+        Activity::of_multiplier(below - above).sign::<T>() * T::of(0.5) * noise::<T>() * terms
+    };
+    (point.x.len()..).zip(&evaluation.row_terms).map(room).collect()
+}
+
 /// Improves the best point of `context`. If that has a verdict, it stands only if a correction confirms it.
 pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> ControlFlow<Stop> {
     let Some(mut check) = context.write_best() else { return Continue(()) };
     let mut correction = Correction {
         problem: context.problem.clone(),
         reference: Point::default(),
-        moves: vec![T::zero(); context.problem.num_rows()],
+        moves: match context.has_verdict() {
+            true => room_for_rounding(context),
+            false => vec![T::zero(); context.problem.num_rows()],
+        },
     };
     let mut point = Point::default();
     point.copy_from(context.point);
@@ -111,8 +131,11 @@ pub(super) fn correct<T: Scalar>(context: &mut Context<T>, role: Role) -> Contro
                 let last = std::mem::replace(&mut check, context.offer(Precision::Compensated)?);
                 let gained =
                     found.status == Status::Optimal || check.worst() < T::of(0.5) * last.worst();
-                let is_doubted = role.poses_auxiliaries && is_inconclusive(context);
-                if !is_doubted && (context.has_verdict() || !gained) {
+                let goes_on = match context.has_verdict() {
+                    true => role.poses_auxiliaries && is_inconclusive(context),
+                    false => gained,
+                };
+                if !goes_on {
                     break;
                 }
                 point.copy_from(context.point);

@@ -42,7 +42,8 @@ pub(super) fn undo<T: Scalar>(context: &mut Context<T>) -> ControlFlow<Stop, Dri
     } else {
         return Continue(Drift::None);
     };
-    let is_usable = context.has_verdict() && context.evaluation.residuals.primal <= absolute();
+    let is_usable = context.has_verdict()
+        && context.record.best().is_some_and(|(_, check)| check.residuals.primal <= absolute());
     let found = auxiliary::solve(context, &auxiliary, Purpose::Drift)?;
     let Some(found) =
         found.filter(|found| matches!(found.status, Status::Optimal | Status::Inaccurate))

@@ -89,3 +89,19 @@ fn a_parabola_through_ordinal_dates_is_feasible() {
     let solution = line.build().unwrap().solve(&Settings::default()).unwrap();
     assert!(solution.status == Status::Inaccurate || (solution.x[1] - 3.0).abs() < 1e-3);
 }
+
+#[test]
+fn a_median_line_in_unix_milliseconds_keeps_its_large_intercept() {
+    // The optima are those of the same readings against minutes from zero.
+    for (n, optimum) in [(20, 92.0), (40, 205.0), (50, 272.28125), (60, 314.0)] {
+        let mut deviations = Data::empty(2);
+        for k in 0..n {
+            let [over, under] = [(); 2].map(|()| deviations.add_variable(1.0, [0.0, INF]));
+            let row = [(0, 1.0), (1, 1.7e12 + 6e4 * f64::from(k)), (over, 1.0), (under, -1.0)];
+            deviations.add_row(row, [f64::from(k * k * 7 % 23 + 2 * k); 2]);
+        }
+        let found = deviations.problem::<f64>(Form::Sparse).solve(&Settings::default()).unwrap();
+        assert_eq!(found.status, Status::Optimal, "{n} readings");
+        assert!((found.objective - optimum).abs() < 1e-5, "{n} readings: {}", found.objective);
+    }
+}

@@ -350,3 +350,28 @@ fn supplies_that_balance_only_to_rounding_have_an_optimum() {
         assert_near(&[found.objective], &[least], 1e-9);
     }
 }
+
+#[test]
+fn a_blend_whose_limits_add_up_to_the_whole_has_an_optimum() {
+    // Percentages sum to 100 only to rounding, and the least amounts are those of one recipe.
+    let (costs, recipe) = ([18.0, 9.0, 453.0, 351.0, 187.0, 31.0], [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    for seed in 25..65_u32 {
+        let ppm = |i: u32, j: u32| {
+            ((seed * (i + 2) * (j + 3) + 7 * i * i + 11 * j.pow(3)) % 997 + 1) * 10_u32.pow(i)
+        };
+        let traces = [0, 1, 2].map(|i| [0, 1, 2, 3, 4, 5].map(|j| f64::from(ppm(i, j))));
+        let rest = std::array::from_fn(|j| 1e8 - traces.iter().map(|row| row[j]).sum::<f64>());
+        let shares = [traces[0], traces[1], traces[2], rest].map(|row| row.map(|ppm| ppm / 1e6));
+        let blend = |rows: usize| {
+            let least = shares.map(|row| row.iter().zip(recipe).map(|(a, x)| a * x).sum::<f64>());
+            let (a, least) = (Matrix::from_rows(6, &shares[..rows]).unwrap(), &least[..rows]);
+            let builder = Problem::builder(Hessian::zero(6), &costs).lower_bounds(&[0.0; 6]);
+            let limited =
+                if rows == 4 { builder.at_least(a, least) } else { builder.equalities(a, least) };
+            limited.equalities([[1.0; 6]], &[21.0]).build().unwrap()
+        };
+        // Every limit must hold exactly, so the last follows from the others.
+        let [found, independent] = [4, 3].map(|rows| optimum(&blend(rows), &Settings::default()));
+        assert_near(&[found.objective / independent.objective], &[1.0], 1e-7);
+    }
+}
