@@ -42,6 +42,10 @@ const PENALTY_RISE: f64 = 10.0;
 /// Shrinking: a variable is left out while a gradient of this share of the largest violation holds
 /// it at a bound.
 const SETTLED: f64 = 0.05;
+/// A free variable is left out once its gradient is under this share of the violation twice in a row. The
+/// sweeps then go to the few that converge slowly, such as equal rows of opposite classes. Under the
+/// squared hinge most variables are free, so shrinking alone would leave every sweep long.
+const CONVERGED: f64 = 0.005;
 /// μ is the mean of about this many rows.
 const SAMPLE: usize = 2000;
 /// The work between two checks of the limits.
@@ -75,6 +79,8 @@ struct Variable<'a, T> {
     along_mean: f64,
     /// The step for a unit gradient. It is zero once the variable has settled.
     step: f64,
+    /// Whether its last gradient was [small](CONVERGED).
+    is_small: bool,
     index: u32,
     group: u32,
 }
@@ -207,6 +213,7 @@ impl<'a, T: Scalar> Descent<'a, T> {
             } else {
                 0.0
             },
+            is_small: false,
             index: i as u32,
             group: form.group[i],
         }
@@ -219,7 +226,7 @@ impl<'a, T: Scalar> Descent<'a, T> {
         let (len, stride) = (set.len(), self.random_stride(set.len()));
         let next = |k: usize| if k + stride >= len { k + stride - len } else { k + stride };
         let (w, settled) = (&mut self.w[..], last.map(|end| SETTLED * end));
-        let (mut least, mut most) = (0.0, 0.0);
+        let (mut least, mut most, converged) = (0.0, 0.0, CONVERGED * (last[1] - last[0]));
         // The variable to step, a later one whose row is prefetched, and one that is itself prefetched.
         let mut places = [0, 3, 8].map(|ahead| ahead * stride % len);
         for _ in 0..len {
@@ -245,6 +252,8 @@ impl<'a, T: Scalar> Descent<'a, T> {
                     (*r, sums.residual) = (*r + change, sums.residual + change);
                 }
                 (v.u, least, most) = (moved, -larger(-least, -g), larger(most, g));
+                let was_small = std::mem::replace(&mut v.is_small, g.abs() < converged);
+                v.step = if was_small & v.is_small { 0.0 } else { v.step };
             } else if g < settled[0] || g > settled[1] {
                 v.step = 0.0;
             }
