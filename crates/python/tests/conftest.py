@@ -1,9 +1,13 @@
 import json
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from sklearn.datasets import load_iris
+
+# A shell's background job ignores Ctrl-C, and the tests of it would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
