@@ -81,6 +81,7 @@ fn room_for_rounding<T: Scalar>(
                 true => evaluation.distance(&point.x, k, limit).abs(),
                 false => T::infinity(),
             });
+        // The nearer limit moves. An equality has no nearer one, and stays.
         Activity::of_multiplier(below - above).sign::<T>() * T::of(0.5) * noise::<T>() * terms
     };
     (point.x.len()..).zip(&evaluation.row_terms).map(room).collect()

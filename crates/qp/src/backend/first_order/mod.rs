@@ -203,7 +203,7 @@ impl<T: Scalar> Run<'_, '_, '_, T> {
         let (mut rounds, mut objective) =
             (Round { work: 0.0, is_stuck: false }, self.point.objective);
         // The multiple of an exact step's cost that their work must reach before the next is taken.
-        // It starts at one, so that the first costs no more than the rounds have.
+        // It starts at one, so the first exact step costs no more than the rounds before it.
         let mut patience = 1.0;
         loop {
             let extremes = self.point.extremes();

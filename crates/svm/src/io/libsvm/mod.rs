@@ -5,8 +5,9 @@ pub(super) mod model;
 pub(super) mod ranges;
 mod words;
 
-/// Why data seems to count its indices differently from the training data, which would move every feature by one.
-/// That had `width_from_zero` columns if it counted from 0. The data's indices are all under `end`.
+/// The error's text if new data seems to count its indices differently from the training data, which would move
+/// every feature by one. `width_from_zero` is the training data's number of columns, or `None` if it counted from 1.
+/// `has_zero` says that the new data has an index 0, and `end` is its largest index plus one.
 fn miscount(width_from_zero: Option<usize>, has_zero: bool, end: usize) -> Option<&'static str> {
     match (width_from_zero, has_zero) {
         (None, true) => Some(
